@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+COMPILED := pyproject.toml setup.py $(wildcard abstat/*.pyx abstat/native/*)
+
+.PHONY: setup demo test lint clean
+
+setup: $(READY)
+
+$(READY): $(COMPILED)
+	@command -v $(firstword $(CC)) >/dev/null || { \
+		echo "abstat needs a C compiler to build, and '$(CC)' was not found." >&2; exit 2; }
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/abstat compare --blocks 30 -n 'gzip -6' -n 'gzip -1' \
+		'gzip -6 -c /bin/sh' \
+		'gzip -1 -c /bin/sh'
+
+test: $(READY)
+	$(BIN)/python -m pytest -q
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+clean:
+	rm -rf .venv build dist *.egg-info abstat/*.so abstat/_launcher

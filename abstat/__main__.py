@@ -1,0 +1,3 @@
+from abstat.cli.main import main
+
+main()

@@ -1,0 +1,9 @@
+"""The errors that users see."""
+
+
+class AbstatError(Exception):
+    """A fault in the input or the surroundings. Its message names the cause."""
+
+
+class CandidateBuildError(AbstatError):
+    """The revision under test does not build, which `git bisect` must skip."""

@@ -1,0 +1,1 @@
+"""Files to Record: one reader for each format."""

@@ -1,0 +1,1 @@
+"""Plan to Record: the scheduler, its executors and the machine."""

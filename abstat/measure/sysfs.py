@@ -1,0 +1,175 @@
+"""What Linux says about the processor, read from /sys and /proc under a given root."""
+
+import functools
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+_CPU = "sys/devices/system/cpu"
+
+
+class CpuTicks(NamedTuple):
+    """Hundredths of a second, since boot."""
+
+    busy: int
+    idle: int
+    steal: int
+
+
+def parse_cpu_list(text: str) -> set[int]:
+    """The CPUs in a list such as `0-3,8`."""
+    cpus: set[int] = set()
+    for part in text.split(","):
+        if not (match := re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", part.strip(), re.ASCII)):
+            raise ValueError(text)
+        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return cpus
+
+
+class Sysfs:
+    """Every reading is None, or empty, where this machine does not have it."""
+
+    def __init__(self, root: Path = Path("/")) -> None:
+        self.root = root
+        self._thermometers: dict[int, dict[str, Path]] = {}
+        self._cgroups = self._find_cpu_cgroups()
+
+    def text(self, path: str | Path) -> str | None:
+        try:
+            return (self.root / path).read_bytes().decode(errors="replace").strip()
+        except OSError:
+            return None
+
+    def number(self, path: str | Path) -> int | None:
+        text = self.text(path)
+        return int(text) if text and re.fullmatch(r"-?\d+", text) else None
+
+    def _cpus(self, path: str) -> set[int]:
+        try:
+            return parse_cpu_list(self.text(path) or "")
+        except ValueError:
+            return set()
+
+    def ticks(self) -> dict[int, CpuTicks]:
+        found = {}
+        for match in re.finditer(r"^cpu(\d+)((?: +\d+){8})", self.text("proc/stat") or "", re.M):
+            user, nice, system, idle, io, irq, softirq, steal = map(int, match[2].split())
+            found[int(match[1])] = CpuTicks(user + nice + system + irq + softirq, idle + io, steal)
+        return found
+
+    def siblings(self, cpu: int) -> set[int]:
+        return self._cpus(f"{_CPU}/cpu{cpu}/topology/thread_siblings_list") - {cpu}
+
+    def speed_rank(self, cpu: int) -> int:
+        """Higher for the faster cores of a hybrid processor."""
+        if fast := self._cpus("sys/devices/cpu_core/cpus"):
+            return 1000 if cpu in fast else 500
+        return (
+            self.number(f"{_CPU}/cpu{cpu}/cpu_capacity")
+            or self.number(f"{_CPU}/cpu{cpu}/cpufreq/cpuinfo_max_freq")
+            or 0
+        )
+
+    def hybrid_pmu(self, cpu: int) -> int:
+        """The perf type of the counters for this kind of core; 0 if all cores are alike."""
+        for name in ("cpu_core", "cpu_atom"):
+            if cpu in self._cpus(f"sys/devices/{name}/cpus"):
+                return self.number(f"sys/devices/{name}/type") or 0
+        return 0
+
+    def cpufreq(self, cpu: int, name: str) -> str | None:
+        return self.text(f"{_CPU}/cpu{cpu}/cpufreq/{name}")
+
+    def turbo(self, cpu: int) -> tuple[bool, str, str] | None:
+        """Whether turbo is on, the file that switches it, and the value that turns it off."""
+        for path, off in (
+            (f"{_CPU}/intel_pstate/no_turbo", "1"),
+            (f"{_CPU}/cpufreq/boost", "0"),
+            (f"{_CPU}/cpu{cpu}/cpufreq/boost", "0"),
+        ):
+            if (value := self.text(path)) is not None:
+                return value != off, f"/{path}", off
+        return None
+
+    def on_mains(self) -> bool | None:
+        supplies = [
+            supply
+            for supply in (self.root / "sys/class/power_supply").glob("*")
+            if self.text(supply / "scope") != "Device"  # a mouse's battery, say
+        ]
+        if any(self.text(supply / "status") == "Discharging" for supply in supplies):
+            return False
+        online = [self.text(s / "online") for s in supplies if self.text(s / "type") != "Battery"]
+        return "1" in online if online else None
+
+    def cpuinfo(self, key: str) -> str | None:
+        match = re.search(rf"^{key}\s*: *(.*)$", self.text("proc/cpuinfo") or "", re.M)
+        return match[1] if match else None
+
+    def sensors(self, cpu: int) -> dict[str, float]:
+        """`cpufreq` in GHz, `core_temp` and `package_temp` in degrees Celsius."""
+        if cpu not in self._thermometers:
+            self._thermometers[cpu] = self._find_thermometers(cpu)
+        sources = {name: (path, 1e3) for name, path in self._thermometers[cpu].items()}
+        sources["cpufreq"] = Path(f"{_CPU}/cpu{cpu}/cpufreq/scaling_cur_freq"), 1e6
+        return {
+            name: value / per_unit
+            for name, (path, per_unit) in sources.items()
+            if (value := self.number(path)) is not None
+        }
+
+    def _find_thermometers(self, cpu: int) -> dict[str, Path]:
+        core = self.number(f"{_CPU}/cpu{cpu}/topology/core_id")
+        package = self.number(f"{_CPU}/cpu{cpu}/topology/physical_package_id") or 0
+        amd: list[Path] = []
+        for chip in sorted((self.root / "sys/class/hwmon").glob("*"), key=Path.resolve):
+            inputs = {
+                self.text(label): label.with_name(label.name.replace("_label", "_input"))
+                for label in chip.glob("temp*_label")
+            }
+            name = self.text(chip / "name")
+            if name == "coretemp" and f"Package id {package}" in inputs:
+                labels = {"package_temp": f"Package id {package}", "core_temp": f"Core {core}"}
+                return {key: inputs[label] for key, label in labels.items() if label in inputs}
+            if name == "k10temp":
+                # Tctl can carry an offset meant for the fans; Tdie is the temperature itself.
+                amd.append(inputs.get("Tdie", chip / "temp1_input"))
+        return {"package_temp": amd[package]} if 0 <= package < len(amd) else {}
+
+    def _find_cpu_cgroups(self) -> list[Path]:
+        """This process's CPU cgroup and its ancestors, whose limits apply too."""
+        entries = [line.split(":", 2) for line in (self.text("proc/self/cgroup") or "").split("\n")]
+        paths = {names: path for _, names, path in (e for e in entries if len(e) == 3)}
+        names = next((names for names in paths if "cpu" in names.split(",")), "")
+        own = Path(paths.get(names, "/").lstrip("/"))
+        base = self.root / "sys/fs/cgroup" / ("cpu" if names else "")
+        return [base / part for part in (own, *own.parents) if (base / part).is_dir()]
+
+    def _limits(self) -> list[tuple[float, Path]]:
+        limits = []
+        for group in self._cgroups:
+            quota, _, period = (self.text(group / "cpu.max") or "").partition(" ")
+            if not period:
+                quota = self.text(group / "cpu.cfs_quota_us") or ""
+                period = self.text(group / "cpu.cfs_period_us") or ""
+            if quota.isdigit() and period.isdigit() and int(period):
+                limits.append((int(quota) / int(period), group))
+        return limits
+
+    def cpu_quota(self) -> float | None:
+        """How many cores' worth of time the cgroup allows."""
+        return min((cores for cores, _ in self._limits()), default=None)
+
+    @functools.cached_property
+    def _limited_groups(self) -> list[Path]:
+        return [group for _, group in self._limits()]
+
+    def throttled(self) -> float:
+        """Seconds for which a CPU quota has held this process's cgroups back."""
+        seconds = 0.0
+        for group in self._limited_groups:
+            if match := re.search(
+                r"throttled_(usec|time) (\d+)", self.text(group / "cpu.stat") or ""
+            ):
+                seconds += int(match[2]) * (1e-6 if match[1] == "usec" else 1e-9)
+        return seconds

@@ -1,0 +1,64 @@
+"""What the executors of one run share: the machine, a core, a scratch folder and helpers."""
+
+import contextlib
+import functools
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from abstat.measure.cores import place
+from abstat.measure.hooks import Hooks
+from abstat.measure.launcher import Launcher
+from abstat.measure.machine import RAMP_TIME, Machine
+
+_SHORTEST_IDLE = 0.003
+
+
+class Workbench(contextlib.ExitStack):
+    def __init__(self, machine: Machine, cpu: str | None, *, show_output: bool = False) -> None:
+        super().__init__()
+        self.machine, self.show_output = machine, show_output
+        self.placement = place(machine, cpu)
+        self._began = machine.now()
+        self._last_busy = -RAMP_TIME + self._began
+        self._sitting_on: Collection[int] = machine.allowed_cpus()
+        self.callback(machine.pin, machine.allowed_cpus())
+        self._scratch = Path(
+            self.enter_context(
+                tempfile.TemporaryDirectory(prefix="abstat-", ignore_cleanup_errors=True)
+            )
+        )
+        self.hooks = Hooks(machine, self._scratch, show_output=show_output)
+        self.callback(self.hooks.close)
+        if self.placement.core is not None:
+            self.sit_on(self.placement.cpus)
+        self.chain = machine.chain
+
+    @functools.cached_property
+    def launcher(self) -> Launcher:
+        return self.enter_context(contextlib.closing(Launcher()))
+
+    def new_folder(self) -> Path:
+        """A scratch folder. All have names of one length, so no variant's path is longer."""
+        return Path(tempfile.mkdtemp(dir=self._scratch))
+
+    def elapsed(self) -> float:
+        return round(self.machine.now() - self._began, 6)
+
+    def sit_on(self, cpus: Collection[int]) -> None:
+        """Move abstat's own thread; to every allowed CPU if none is given."""
+        cpus = set(cpus) or self.machine.allowed_cpus()
+        if cpus != self._sitting_on:
+            self.machine.pin(cpus)
+            self._sitting_on = cpus
+
+    def mark_busy(self) -> None:
+        self._last_busy = self.machine.now()
+
+    def mark_cold(self) -> None:
+        self._last_busy = self.machine.now() - RAMP_TIME
+
+    def warming_time(self) -> float:
+        """How long to spin before timing: as long as the core may have idled, up to a full ramp."""
+        idle = self.machine.now() - self._last_busy
+        return min(idle, RAMP_TIME) if idle > _SHORTEST_IDLE else 0.0

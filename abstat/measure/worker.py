@@ -1,0 +1,206 @@
+"""Times one kernel, in a process of its own or in the caller's.
+
+It runs as a script under any Python from 3.7, with no abstat installed. It imports little,
+because a run starts it many times, and the kernel's imports should be the kernel's own.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import resource
+import sys
+import time
+import types
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Loop = Callable[[int], "tuple[float, float | None]"]
+    """Makes this many calls. Returns their wall time, and CPU time if it is not all the loop's."""
+
+_PLAIN = """
+{define} _loop(_calls, {names}):
+    _start = _clock()
+    for _ in _repeat(None, _calls):
+        {body}
+    return _clock() - _start, None
+"""
+_FRESH = """
+{define} _loop(_calls, {names}):
+    _wall = _cpu = 0.0
+    for _ in _repeat(None, _calls):
+        {fresh}
+        _cpu_start = _cpu_clock()
+        _start = _clock()
+        {body}
+        _wall += _clock() - _start
+        _cpu += _cpu_clock() - _cpu_start
+    return _wall, _cpu
+"""
+
+
+def _indented(source: str) -> str:
+    return source.replace("\n", "\n        ")
+
+
+def _names(code: types.CodeType) -> set[str]:
+    inner = (_names(item) for item in code.co_consts if isinstance(item, types.CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _compile_loop(body: str, fresh: str, scope: dict[str, Any], define: str = "def") -> Any:
+    scope.update(_clock=time.perf_counter, _cpu_clock=time.process_time, _repeat=itertools.repeat)
+    template = _FRESH if fresh else _PLAIN
+    parts = {"define": define, "body": _indented(body), "fresh": _indented(fresh)}
+    code = compile(template.format(names="", **parts), "<kernel>", "exec")
+    function = next(item for item in code.co_consts if isinstance(item, types.CodeType))
+    # What --init defined becomes local, as in timeit: quick to read, and free to rebind.
+    used = _names(function) | set(function.co_varnames) | set(function.co_cellvars)
+    names = ", ".join(f"{name}={name}" for name in sorted(used & set(scope)) if name != "_calls")
+    exec(compile(template.format(names=names, **parts), "<kernel>", "exec"), scope)
+    return scope.pop("_loop")
+
+
+def python_loop(statement: str, fresh: str, scope: dict[str, Any]) -> tuple[Loop, float]:
+    """The loop for a statement, and the time of its first execution.
+
+    A statement whose value is a coroutine or a generator is run to its end.
+    """
+    exec(fresh, scope)
+    try:
+        code = compile(statement, "<kernel>", "eval")
+    except SyntaxError:
+        code = compile(statement, "<kernel>", "exec")
+    start = time.perf_counter()
+    value = eval(code, scope)
+    if isinstance(value, types.GeneratorType):
+        import collections
+
+        scope["_drain"] = collections.deque(maxlen=0).extend
+        scope["_drain"](value)
+        statement = f"_drain(({statement}\n))"
+    elif isinstance(value, (types.CoroutineType, types.AsyncGeneratorType)):  # noqa: UP038
+        return _async_loop(statement, fresh, scope, value)
+    first = time.perf_counter() - start
+    return _compile_loop(statement, fresh, scope), first
+
+
+def _async_loop(
+    statement: str, fresh: str, scope: dict[str, Any], value: Any
+) -> tuple[Loop, float]:
+    import asyncio
+    import weakref
+
+    form = (
+        "await ({}\n)" if isinstance(value, types.CoroutineType) else "async for _ in ({}\n): pass"
+    )
+    events = asyncio.new_event_loop()
+    once = _compile_loop(form.format("_first"), "", {"_first": value}, "async def")
+    first, _ = events.run_until_complete(once(1))
+    loop = _compile_loop(form.format(statement), fresh, scope, "async def")
+    weakref.finalize(loop, events.close)
+    return lambda calls: events.run_until_complete(loop(calls)), first
+
+
+def timed(loop: Loop, calls: int) -> tuple[float, float, float, float]:
+    """Seconds of wall time, of CPU time, lost to other work, and of CPU in other threads."""
+    sleeps = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+    own_start, cpu_start = time.thread_time(), time.process_time()
+    wall, cpu = loop(calls)
+    all_cpu, own = time.process_time() - cpu_start, time.thread_time() - own_start
+    slept = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw > sleeps
+    helpers = all_cpu - own if all_cpu > 1.2 * own else 0.0
+    cpu = all_cpu if cpu is None else cpu
+    # The CPU clock is read outside the wall clock, so it also holds the cost of reading them.
+    cpu = cpu if helpers else min(cpu, wall)
+    return wall, cpu, 0.0 if slept else max(0.0, wall - cpu), helpers
+
+
+def _import_file(path: str) -> types.ModuleType:
+    import importlib.machinery
+
+    folder, name = os.path.split(os.path.splitext(os.path.abspath(path))[0])
+    sys.path.insert(0, folder)
+    # A file inside a package is imported as part of it, for its relative imports.
+    while os.path.exists(os.path.join(folder, "__init__.py")):
+        folder, package = os.path.split(folder)
+        name = f"{package}.{name}"
+    sys.path.insert(0, folder)
+    module = types.ModuleType(name)
+    module.__file__, module.__package__ = os.path.abspath(path), name.rpartition(".")[0]
+    sys.modules.setdefault(name, module)
+    importlib.machinery.SourceFileLoader(name, module.__file__).exec_module(module)
+    return module
+
+
+def _load_c(extension: str, library: str, function: str) -> tuple[Loop, float, Loop]:
+    import importlib.machinery
+
+    loader = importlib.machinery.ExtensionFileLoader("_cloop", extension)
+    module = loader.create_module(
+        importlib.machinery.ModuleSpec("_cloop", loader, origin=extension)
+    )
+    loader.exec_module(module)
+    kernel, empty = module.Loop(os.fsencode(library), function.encode()), module.Loop()
+    return lambda calls: (kernel(calls), None), kernel(1), lambda calls: (empty(calls), None)
+
+
+def load_callable(function: Any, fresh: str, scope: dict[str, Any]) -> tuple[Loop, float, Loop]:
+    """The loop for a function, its first call's time, and the same loop around an empty one."""
+    exec(fresh, scope)
+    statement = "_kernel(*args)" if "args" in scope else "_kernel()"
+    scope["_kernel"] = function
+    empty, _ = python_loop("_kernel()", fresh and "pass", {"_kernel": lambda: None})
+    return (*python_loop(statement, fresh, scope), empty)
+
+
+def _load(kind: str, source: str, name: str, init: str, fresh: str) -> tuple[Loop, float, Loop]:
+    if kind == "c":
+        return _load_c(init, source, name)
+    scope: dict[str, Any] = {}
+    if kind == "statement":
+        exec(init, scope)
+        for missing in set(name.split()) - set(scope):
+            scope[missing] = __import__(missing)
+        return (*python_loop(source, fresh, scope), python_loop("pass", fresh and "pass", {})[0])
+    if kind == "file":
+        module = _import_file(source)
+    else:
+        __import__(source)
+        module = sys.modules[source]
+    scope.update(item for item in vars(module).items() if item[0] != "args")
+    exec(init, scope)
+    function: Any = module
+    for part in name.split("."):
+        function = getattr(function, part)
+    return load_callable(function, fresh, scope)
+
+
+def main() -> None:
+    sys.path[0] = os.getcwd()  # not this file's folder, whose modules would shadow the kernel's
+    requests, replies = int(sys.argv[1]), int(sys.argv[2])
+    arguments, sys.argv = sys.argv[3:], ["kernel"]
+    loop, first, empty = _load(*arguments)
+    os.write(replies, f"{first!r}\n".encode())
+    while True:
+        calls = int(os.read(requests, 32) or 0)
+        if not calls:
+            return
+        os.sched_yield()  # lets abstat, on the same core, go to sleep before the clock starts
+        reading = timed(loop, calls) if calls > 0 else timed(empty, -calls)
+        os.write(replies, (" ".join(map(repr, reading)) + "\n").encode())
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Exception as error:
+        import traceback
+
+        frames = traceback.extract_tb(error.__traceback__)
+        for frame in [f for f in frames if f.filename != __file__ and f.filename[0] != "<"][-3:]:
+            sys.stderr.write(f"{frame.filename}, line {frame.lineno}, in {frame.name}\n")
+        sys.exit("".join(traceback.format_exception_only(type(error), error)))

@@ -1,0 +1,1 @@
+"""Report to text, in each output format."""

@@ -1,0 +1,64 @@
+"""A page, in parts that can be written as text, Markdown or HTML. All strings are plain text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    strong: bool = False
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: bool = True  # the columns after the first align right
+
+
+@dataclass(frozen=True)
+class Figure:
+    caption: str
+    draw: Callable[["matplotlib.figure.Figure"], None]
+    height: float = 3.0  # inches
+    characters: str | None = None  # the same picture for a terminal
+
+
+@dataclass(frozen=True)
+class Folded:
+    summary: str
+    parts: Sequence["Part"]
+
+
+Part = Heading | Paragraph | Bullets | Table | Figure | Folded
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    parts: Sequence[Part]
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """Everything that a command's result can be turned into, each made only on demand."""
+
+    text: Callable[[], str]
+    page: Callable[[], Page]
+    data: Callable[[], object]
+    rows: Callable[[], Sequence[Sequence[object]]]

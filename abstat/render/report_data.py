@@ -1,0 +1,23 @@
+"""A Report for programs: one JSON document, or one row for each comparison."""
+
+from dataclasses import asdict, astuple, fields
+
+from abstat import codec
+from abstat.record import FORMAT_VERSION
+from abstat.report import Comparison, Report
+
+
+def report_document(report: Report) -> dict[str, object]:
+    """The results, then the whole Record that they can be worked out from again."""
+    return {
+        "abstat": FORMAT_VERSION,
+        "kind": "record",
+        "gate": report.gate,
+        "comparisons": [asdict(comparison) for comparison in report.comparisons],
+        "caveats": [asdict(caveat) for caveat in report.caveats],
+        **codec.encode(report.record),
+    }
+
+
+def report_rows(report: Report) -> list[tuple[object, ...]]:
+    return [tuple(f.name for f in fields(Comparison)), *map(astuple, report.comparisons)]

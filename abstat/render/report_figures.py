@@ -1,0 +1,122 @@
+"""The pictures of a Report."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from abstat.render.images import COLOURS, GREY, label, look
+from abstat.render.page import Figure
+from abstat.render.sentences import subject, title
+from abstat.render.tables import shown_metrics
+from abstat.report import BenchmarkResult, Comparison, MetricResult, Report
+from abstat.samples import series_of
+from abstat.units import Scale, scale_for
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+_MOST_DOTS, _MOST_ROWS = 400, 60
+_VERDICT_LOOKS = {
+    "better": {"color": COLOURS[0], "marker": "D"},
+    "worse": {"color": COLOURS[1], "marker": "s"},
+    "inconclusive": {"color": GREY, "marker": "o"},
+}
+
+
+def _axis(metric: MetricResult) -> tuple[Scale, str]:
+    scale = scale_for(max(abs(s.mean) for s in metric.samples.values()), metric.metric.unit)
+    return scale, label(title(metric.name), 30) + (f" ({scale.heading})" if scale.heading else "")
+
+
+def _forest(rows: list[tuple[str, Comparison]], confidence: float) -> Figure:
+    def draw(canvas: "Canvas") -> None:
+        axes = canvas.subplots()
+        axes.axvline(0, color="black", linewidth=0.8)
+        for y, (_, c) in enumerate(rows):
+            style = _VERDICT_LOOKS[c.verdict]
+            if c.low is not None and c.high is not None:
+                axes.hlines(y, 100 * c.low, 100 * c.high, color=style["color"], linewidth=2)
+            axes.plot(100 * (c.change or 0), y, color=style["color"], marker=style["marker"])
+            if c.max_slowdown is not None:
+                margin = 100 * c.max_slowdown * (-1 if c.higher_is_better else 1)
+                axes.vlines(margin, y - 0.5, y + 0.5, color=COLOURS[1], linestyles="dashed")
+        axes.set_yticks(range(len(rows)), [label(name) for name, _ in rows])
+        axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="change against the baseline (%)")
+
+    caption = (
+        f"Change, with its {100 * confidence:g}% interval. Blue diamonds are better, "
+        "orange squares worse, and grey circles show no difference found."
+    )
+    if any(c.max_slowdown is not None for _, c in rows):
+        caption += " The dashed line is the margin."
+    return Figure(caption, draw, 0.8 + 0.38 * len(rows))
+
+
+def _intervals(report: Report) -> list[Figure]:
+    single = len(report.results) == 1
+    rows = [
+        (f"{c.candidate}: {title(c.metric)}" if single else subject(c, report), c)
+        for result in report.results
+        for metric in shown_metrics(result, verbose=False)
+        for c in metric.comparisons
+        if c.change is not None and (single or c.gate or metric is result.main)
+    ]
+    confidence = report.record.plan.confidence
+    return [
+        _forest(rows[start : start + _MOST_ROWS], confidence)
+        for start in range(0, len(rows), _MOST_ROWS)
+    ]
+
+
+def _distribution(metric: MetricResult) -> Figure:
+    def draw(canvas: "Canvas") -> None:
+        axes, (scale, name) = canvas.subplots(), _axis(metric)
+        rng = np.random.default_rng(0)
+        for y, sample in enumerate(metric.samples.values()):
+            values = np.empty(0) if sample.values is None else sample.values
+            if len(values) > _MOST_DOTS:
+                values = np.quantile(values, np.linspace(0, 1, _MOST_DOTS))
+            heights = y + rng.uniform(-0.25, 0.15, len(values))
+            axes.plot(values / scale.size, heights, linestyle="", ms=3.5, alpha=0.6, **look(y))
+            spread = (sample.stddev or 0) / scale.size
+            axes.errorbar(sample.mean / scale.size, y + 0.3, xerr=spread, fmt="|", color="black")
+        axes.set_yticks(range(len(metric.samples)), [label(name) for name in metric.samples])
+        axes.set(ylim=(len(metric.samples) - 0.5, -0.5), xlabel=name)
+
+    caption = "Each variant's samples, above a bar for their mean and standard deviation."
+    return Figure(caption, draw, 0.8 + 0.6 * len(metric.samples))
+
+
+def _timeline(result: BenchmarkResult, metric: MetricResult) -> Figure:
+    variants = result.benchmark.variants
+    clocks = [series_of(variant.kept, "ghz").keyed for variant in variants]
+    grouped = any(block.group is not None for block in variants[0].kept)
+
+    def draw(canvas: "Canvas") -> None:
+        panels = canvas.subplots(1 + any(clocks), squeeze=False, sharex=True)[:, 0]
+        scale, name = _axis(metric)
+        lines = []
+        for index, variant in enumerate(variants):
+            style = {"ms": 3, "linewidth": 0.8, **look(index)}
+            times = series_of(variant.kept, metric.name).keyed
+            lines += panels[0].plot(list(times), [t / scale.size for t in times.values()], **style)
+            if clocks[index]:
+                panels[1].plot(list(clocks[index]), list(clocks[index].values()), **style)
+                panels[1].set_ylabel("clock (GHz)")
+        panels[0].set_ylabel(name)
+        panels[-1].set_xlabel("set of workers" if grouped else "round")
+        names = [label(variant.name) for variant in variants]
+        canvas.legend(lines, names, loc="outside upper center", ncols=2)
+
+    caption = "In the order measured. Drift moves all variants together, and pairing cancels it."
+    return Figure(caption, draw, 3.8)
+
+
+def report_figures(report: Report) -> list[Figure]:
+    """The main figure comes first."""
+    figures = _intervals(report)
+    if len(report.results) == 1 and (main := report.results[0].main):
+        figures.append(_distribution(main))
+        if report.results[0].benchmark.mode != "file":
+            figures.append(_timeline(report.results[0], main))
+    return figures

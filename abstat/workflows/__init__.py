@@ -1,0 +1,1 @@
+"""Jobs, each joining measuring, reading, analysis and rendering."""

@@ -1,0 +1,55 @@
+"""The compiled parts: two Cython modules and the launcher program."""
+
+import os
+import shlex
+import shutil
+import sysconfig
+from glob import glob
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+HEADERS = sorted(glob("abstat/native/*.h"))
+
+
+class BuildWithLauncher(build_ext):
+    def run(self):
+        compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")[0]
+        if not shutil.which(compiler):
+            raise SystemExit(
+                f"abstat needs a C compiler to build, and '{compiler}' was not found. "
+                "Install one (apt install gcc, dnf install gcc) or set CC."
+            )
+        super().run()
+
+    def build_extensions(self):
+        super().build_extensions()
+        objects = self.compiler.compile(
+            sorted(glob("abstat/native/*.c")), output_dir=self.build_temp, extra_postargs=["-O2"]
+        )
+        self.compiler.link_executable(objects, "_launcher", str(Path(self.build_lib, "abstat")))
+
+    def copy_extensions_to_source(self):
+        super().copy_extensions_to_source()
+        self.copy_file(str(Path(self.build_lib, "abstat", "_launcher")), "abstat/_launcher")
+
+
+setup(
+    cmdclass={"build_ext": BuildWithLauncher},
+    ext_modules=cythonize(
+        [
+            Extension(
+                f"abstat.{name}",
+                [f"abstat/{name}.pyx"],
+                include_dirs=["abstat/native"],
+                depends=HEADERS,
+                extra_compile_args=["-O2"],
+            )
+            for name in ("_chain", "_cloop")
+        ],
+        build_dir="build",
+        language_level=3,
+    ),
+)

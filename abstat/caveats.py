@@ -5,12 +5,11 @@ from statistics import median
 
 import numpy as np
 
-from abstat.record import EVERY_METRIC, Benchmark, Block, Caveat, Record, Variant
+from abstat.record import EVERY_METRIC, TIMES, Benchmark, Block, Caveat, Record, Variant
 from abstat.samples import DISTURBED, cpu_share, lost_share, paired_contrast, total
 from abstat.stats.student import t_quantile
 from abstat.units import percent, percent_range, plural, quantity
 
-TIMES = ("wall", "cpu", "cycles", "user", "system")
 _CLOCK_GAP = 0.01
 _MOSTLY = 0.5
 _CLUSTER_GAP = 2.0

@@ -45,6 +45,8 @@ def _hints(kind: type) -> dict[str, Any]:
 
 
 def _decode(kind: Any, data: Any, where: str, strict: bool) -> Any:
+    if kind is Any:
+        return data
     if kind in _KINDS:
         if type(data) is not kind and not (kind is float and type(data) is int):
             raise AbstatError(f"{where} should be {_KINDS[kind]}, not {data!r:.40}")

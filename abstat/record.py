@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 FORMAT_VERSION = 1
 EVERY_METRIC = "*"
+TIMES = ("wall", "cpu", "cycles", "user", "system")
 
 Array = NDArray[np.float64]
 Values = tuple[float, ...] | Array

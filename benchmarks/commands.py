@@ -5,7 +5,7 @@ import functools
 import harness
 
 
-def trial(make_commands) -> dict:
+def trial(make_commands, number: int) -> dict:
     commands = make_commands()
     ours = harness.abstat("compare", "--blocks", "10", "--warmup", "1", *commands)
     # hyperfine gets as many runs as abstat made, retaken ones included.

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import multiprocessing
 import os
@@ -19,6 +20,7 @@ from tabulate import tabulate
 HERE = Path(__file__).resolve().parent
 ABSTAT = [sys.executable, "-P", "-m", "abstat"]
 CONDITIONS = ("quiet", "loaded")
+BATCH = 10  # trials in one condition before changing to the other
 PYTHON_SCRIPT = """
 counts = {}
 for i in range(150_000):
@@ -106,12 +108,12 @@ def run_trials(settings, name: str, cases: dict, conditions=CONDITIONS) -> list[
     log = settings.results / f"{name}.jsonl"
     log.parent.mkdir(exist_ok=True)
     done = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
-    for state in conditions:
+    for batch, state in itertools.product(range(0, settings.trials, BATCH), conditions):
         with condition(state):
-            for number in range(settings.trials):
+            for number in range(batch, min(batch + BATCH, settings.trials)):
                 for case, trial in cases.items():
                     if settings.only in case and len(select(done, case, state)) <= number:
-                        done.append({"case": case, "condition": state, **trial()})
+                        done.append({"case": case, "condition": state, **trial(number)})
                         with log.open("a") as file:
                             print(json.dumps(done[-1]), file=file)
     return done

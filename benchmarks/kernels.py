@@ -80,13 +80,13 @@ def pytest_benchmark(modules: list[str], seconds: float) -> dict:
     return harness.t_test(*(result["stats"]["data"] for result in results))
 
 
-def trial(language: str, baseline: int, candidate: int, seconds: float, *, peers: bool) -> dict:
+def trial(language: str, baseline: int, candidate: int, seconds: float, number: int) -> dict:
     names = write_kernels(language, baseline, candidate)
     ours = harness.abstat(
         "kernel", "--max-time", f"{seconds}s", *(f"{n}.{language}:f" for n in names)
     )
     found = {"abstat": ours["estimate"]}
-    if peers:
+    if number % 2 == 0:  # the peers take part in every other trial
         modules = [f"{name}_ctypes" if language == "c" else name for name in names]
         per_call = ours["record"]["comparisons"][0]["baseline_mean"]
         found["pyperf"] = pyperf(modules, seconds, per_call)
@@ -96,11 +96,7 @@ def trial(language: str, baseline: int, candidate: int, seconds: float, *, peers
 
 if __name__ == "__main__":
     settings = harness.options(__doc__, trials=40)
-    # The peers' spread and wrong signs show in the cases with a planted change.
-    cases = {
-        name: functools.partial(trial, *case, peers=case[1] != case[2])
-        for name, case in CASES.items()
-    }
+    cases = {name: functools.partial(trial, *case) for name, case in CASES.items()}
     with harness.workloads(settings.work):
         trials = harness.run_trials(settings, "kernels", cases)
     harness.show(
@@ -118,6 +114,6 @@ if __name__ == "__main__":
             for case in cases
             for state in harness.CONDITIONS
             for tool in ("abstat", "pyperf", "pytest-benchmark")
-            if len(own := harness.select(trials, case, state)) > 1 and tool in own[0]
+            if len(own := [t for t in harness.select(trials, case, state) if tool in t]) > 1
         ],
     )

@@ -8,7 +8,7 @@ import harness
 ONE_PERCENT = "work sort 500 against 505"
 
 
-def trial(make_commands, seconds: float) -> dict:
+def trial(make_commands, seconds: float, number: int) -> dict:
     commands = make_commands()
     ours = harness.abstat("compare", "--slice", "--max-time", f"{seconds}s", *commands)
     variants = ours["record"]["benchmarks"][0]["variants"]

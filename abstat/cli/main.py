@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from abstat.cli import compare, kernel
+from abstat.cli import compare, kernel, ministat, report
 from abstat.cli.hyperfine_flags import REPLACEMENTS
 from abstat.errors import AbstatError
 from abstat.units import printable
@@ -70,7 +70,7 @@ def _register(command: Callable[..., None]) -> None:
     app.command()(run)
 
 
-for _command in (compare.compare, kernel.kernel):
+for _command in (compare.compare, kernel.kernel, ministat.ministat, report.report):
     _register(_command)
 
 

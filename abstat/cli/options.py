@@ -19,6 +19,11 @@ class UndecidedChoice(StrEnum):
     skip = "skip"
 
 
+class DecimalChoice(StrEnum):
+    point = "point"
+    comma = "comma"
+
+
 def option(names: str, metavar: str | None, help: str, **settings: Any) -> Any:
     return typer.Option(*names.split(), metavar=metavar, help=help, show_default=False, **settings)
 
@@ -124,3 +129,10 @@ Export = Annotated[
     ),
 ]
 Verbose = Annotated[bool, option("--verbose", None, "Show every metric, and the machine's facts.")]
+
+COLUMN_HELP = "The column to read, by number from 1 or by its header."
+DELIMITER_HELP = "The characters between columns (found from the file)."
+Decimal = Annotated[
+    DecimalChoice | None,
+    option("--decimal", "point|comma", "The decimal mark, where a file leaves it unclear."),
+]

@@ -8,7 +8,8 @@ from abstat.errors import AbstatError
 from abstat.units import parse_duration, parse_percent
 
 if TYPE_CHECKING:
-    from abstat.cli.options import UndecidedChoice
+    from abstat.cli.options import DecimalChoice, UndecidedChoice
+    from abstat.formats.layout import ColumnOptions
     from abstat.record import Plan
 
 
@@ -59,3 +60,23 @@ def plan_from(
         judged=tuple(name.strip() for names in metric or () for name in names.split(",")),
         undecided=undecided.value if undecided else None,
     )
+
+
+def column_options(
+    column: str | None, delimiter: str | None, decimal: "DecimalChoice | None"
+) -> "ColumnOptions":
+    from abstat.formats.layout import ColumnOptions
+
+    if column is not None and re.fullmatch(r"-\d+|0*|\d{7,}", column):
+        raise AbstatError(f"--column (-C): {column!r} should be a number from 1, or a header")
+    if delimiter == "":
+        raise AbstatError("--delimiter (-d) is empty")
+    delimiters = delimiter and delimiter.replace("\\t", "\t")
+    return ColumnOptions(column, delimiters, decimal.value if decimal else None)
+
+
+def pattern(text: str | None) -> re.Pattern[str] | None:
+    try:
+        return None if text is None else re.compile(text)
+    except re.error as error:
+        raise AbstatError(f"--filter: bad regular expression: {error}") from None

@@ -15,6 +15,7 @@ class Placement:
     cpus: tuple[int, ...]  # empty for no pinning
     automatic: bool
     busy: frozenset[int] = frozenset()
+    spare: tuple[int, ...] = ()  # allowed cores beside a single pinned one, on the same package
 
     @property
     def core(self) -> int | None:
@@ -40,9 +41,7 @@ def place(machine: Machine, choice: str | None) -> Placement:
         return Placement((), automatic=False)
     load = _watch_load(machine)
     busy = frozenset(cpu for cpu, share in load.items() if share > 0.5)
-    if choice is not None:
-        return Placement(_chosen(choice, allowed), automatic=False, busy=busy)
-    fastest = max(map(sysfs.speed_rank, allowed))
+    fastest = max(map(sysfs.speed_rank, allowed), default=0)
 
     def drawbacks(cpu: int) -> tuple[float, ...]:
         with_siblings = sum(load.get(other, 0) for other in {cpu} | sysfs.siblings(cpu))
@@ -50,7 +49,10 @@ def place(machine: Machine, choice: str | None) -> Placement:
         # CPU 0 comes last among equals: it takes more than its share of interrupts.
         return cpu in busy, slow, round(with_siblings * 2), -cpu
 
-    return Placement((min(allowed, key=drawbacks),), automatic=True, busy=busy)
+    cpus = (min(allowed, key=drawbacks),) if choice is None else _chosen(choice, allowed)
+    near = {cpu for cpu in allowed if sysfs.package(cpu) == sysfs.package(cpus[0])} - set(cpus)
+    spare = sorted(near, key=drawbacks) if len(cpus) == 1 else []
+    return Placement(cpus, choice is None, busy, tuple(spare))
 
 
 def _chosen(choice: str, allowed: set[int]) -> tuple[int, ...]:

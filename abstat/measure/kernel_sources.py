@@ -19,6 +19,11 @@ from abstat.measure.hooks import Surroundings
 DEFAULT_CFLAGS = "-O2"
 # Every function starts a cache line, so code added elsewhere does not move it within one.
 _LIBRARY_FLAGS = ("-shared", "-fPIC", "-falign-functions=64", "-fno-semantic-interposition")
+# Through a loader, which uses the cached bytecode; a script would be compiled at every start.
+_RUN_WORKER = (
+    f"__file__ = {worker.__file__!r}; from importlib.machinery import SourceFileLoader as L; "
+    "exec(L(__name__, __file__).get_code(__name__))"
+)
 _REFERENCE = re.compile(r"(.+):([^\W\d][\w.]*)")
 _MODULE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 _FILE = re.compile(r".+\.(py|c|dylib|so(\.\d+)*)")
@@ -59,7 +64,7 @@ class Loadable:
 
     @property
     def program(self) -> list[str]:
-        return [*self.interpreter, worker.__file__]
+        return [*self.interpreter, "-c", _RUN_WORKER]
 
 
 def reference(text: str) -> tuple[str, str] | None:

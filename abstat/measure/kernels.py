@@ -11,9 +11,9 @@ from abstat.measure.workbench import Workbench
 from abstat.measure.workers import Worker
 from abstat.record import Benchmark, Block, Caveat, Metric, Variant
 
-BLOCK_TIME = 1e-3
+BLOCK_TIME = 0.6e-3
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 50e-6, 50e-3
-_SET_TIME, _SET_ROUNDS = 0.04, 20
+_SET_TIME, _SET_ROUNDS = 0.02, 20
 _WARM_WINDOW, _LONGEST_WARMUP = 0.03, 2.0
 # Speed on a shared machine wanders by tens of percent, so only more than that is a kernel warming.
 _STILL_WARMING = 1.5
@@ -68,7 +68,8 @@ class KernelExecutor:
             math.inf if rounds is None else max(1, min(_SET_ROUNDS, rounds // FEWEST_UNITS))
         )
         for variant in range(self.variant_count):
-            self._paces.append(self._find_pace(self._hire(variant, {})))
+            self._hire([variant], {})
+            self._paces.append(self._find_pace(self._workers[variant]))
         if not self._calls:
             fitting = BLOCK_TIME / fmean(pace.per_call for pace in self._paces)
             resolvable = _SHORTEST_BLOCK / min(pace.per_call for pace in self._paces)
@@ -81,11 +82,21 @@ class KernelExecutor:
         )
         self._retire()
 
-    def _hire(self, variant: int, env: Mapping[str, str]) -> Worker:
-        self._enter(variant)
-        worker = self._workers[variant] = self._variants[variant].start_worker(env)
-        self._first_calls[variant].append(worker.first_call)
-        return worker
+    def _hire(self, variants: Sequence[int], env: Mapping[str, str]) -> None:
+        """Start workers side by side, since starting is half the cost of a set.
+
+        Each loads on a single core, so that a library sizes its thread pool as it will be timed.
+        """
+        cpus, spare = self._bench.placement.cpus, self._bench.placement.spare
+        for position, variant in enumerate(variants):
+            self._enter(variant)
+            self._workers[variant] = self._variants[variant].start_worker(env)
+            if position < min(len(spare), len(variants) - 1):
+                self._workers[variant].move([spare[position]])
+        for variant in variants:
+            self._first_calls[variant].append(self._workers[variant].wait_until_loaded())
+            if spare:
+                self._workers[variant].move(cpus)
 
     def _enter(self, variant: int) -> None:
         self._bench.hooks.enter(self._variants[variant].place)
@@ -121,15 +132,16 @@ class KernelExecutor:
         machine = self._bench.machine
         began = machine.now()
         env = {**round.padding, "PYTHONHASHSEED": str(round.draw)}
-        for variant in round.order:
-            self._hire(variant, env)
+        staged = any(variant.place.stage for variant in self._variants)
+        for together in [[variant] for variant in round.order] if staged else [list(round.order)]:
+            self._hire(together, env)
         for variant in round.order:
             self._enter(variant)
             self._settle(self._workers[variant], self._paces[variant])
         self._group += 1
         self._rounds_left = self._rounds_per_set
-        # Measure for about as long as starting took: more sets are worth more than longer ones.
-        length = min(max(_SET_TIME, machine.now() - began), self._longest_set)
+        # More sets are worth more than longer ones, until starting them takes most of the time.
+        length = min(max(_SET_TIME, (machine.now() - began) / 2), self._longest_set)
         self._set_ends = machine.now() + length
 
     def _settle(self, worker: Worker, pace: _Pace) -> None:

@@ -60,6 +60,9 @@ class Sysfs:
     def siblings(self, cpu: int) -> set[int]:
         return self._cpus(f"{_CPU}/cpu{cpu}/topology/thread_siblings_list") - {cpu}
 
+    def package(self, cpu: int) -> int:
+        return self.number(f"{_CPU}/cpu{cpu}/topology/physical_package_id") or 0
+
     def speed_rank(self, cpu: int) -> int:
         """Higher for the faster cores of a hybrid processor."""
         if fast := self._cpus("sys/devices/cpu_core/cpus"):
@@ -120,7 +123,7 @@ class Sysfs:
 
     def _find_thermometers(self, cpu: int) -> dict[str, Path]:
         core = self.number(f"{_CPU}/cpu{cpu}/topology/core_id")
-        package = self.number(f"{_CPU}/cpu{cpu}/topology/physical_package_id") or 0
+        package = self.package(cpu)
         amd: list[Path] = []
         for chip in sorted((self.root / "sys/class/hwmon").glob("*"), key=Path.resolve):
             inputs = {

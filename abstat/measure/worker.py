@@ -1,6 +1,6 @@
 """Times one kernel, in a process of its own or in the caller's.
 
-It runs as a script under any Python from 3.7, with no abstat installed. It imports little,
+It runs under any Python from 3.7, with no abstat installed. It imports little,
 because a run starts it many times, and the kernel's imports should be the kernel's own.
 """
 
@@ -180,7 +180,7 @@ def _load(kind: str, source: str, name: str, init: str, fresh: str) -> tuple[Loo
 
 
 def main() -> None:
-    sys.path[0] = os.getcwd()  # not this file's folder, whose modules would shadow the kernel's
+    sys.path.insert(0, os.getcwd())
     requests, replies = int(sys.argv[1]), int(sys.argv[2])
     arguments, sys.argv = sys.argv[3:], ["kernel"]
     loop, first, empty = _load(*arguments)

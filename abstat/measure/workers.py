@@ -5,7 +5,7 @@ import os
 import select
 import signal
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -26,7 +26,11 @@ class Timing(NamedTuple):
 
 
 class Worker(Protocol):
-    first_call: float
+    def move(self, cpus: Collection[int]) -> None:
+        """Pin all its threads."""
+
+    def wait_until_loaded(self) -> float:
+        """The time of the kernel's first call."""
 
     def time(self, calls: int, *, empty: bool = False) -> Timing:
         """Time the kernel, or the loop with nothing in it."""
@@ -36,7 +40,13 @@ class Worker(Protocol):
 
 class LocalWorker:
     def __init__(self, function: Callable[[], object]) -> None:
-        self._loop, self.first_call, self._empty = worker.load_callable(function, "", {})
+        self._loop, self._first_call, self._empty = worker.load_callable(function, "", {})
+
+    def move(self, cpus: Collection[int]) -> None:
+        """It is abstat's own thread, which is pinned already."""
+
+    def wait_until_loaded(self) -> float:
+        return self._first_call
 
     def time(self, calls: int, *, empty: bool = False) -> Timing:
         return Timing(*worker.timed(self._empty if empty else self._loop, calls))
@@ -71,11 +81,14 @@ class ProcessWorker:
         os.close(replies)
         self._poller = select.poll()
         self._poller.register(self._replies, select.POLLIN)
-        try:
-            (self.first_call,) = self._reply()
-        except BaseException:
-            self.close()
-            raise
+
+    def move(self, cpus: Collection[int]) -> None:
+        for thread in Path(f"/proc/{self._process.pid}/task").glob("*"):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread.name), cpus)
+
+    def wait_until_loaded(self) -> float:
+        return self._reply()[0]
 
     def _reply(self) -> list[float]:
         if not self._poller.poll(min(self._timeout * 1e3, 2**31 - 1)):

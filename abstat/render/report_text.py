@@ -75,7 +75,7 @@ def _section(benchmark: Benchmark, result: MetricResult) -> list[str]:
             "-" if value is None else significant(value / scale.size)
             for value in (*order, sample.mean, sample.stddev)
         )
-        row = f"{marks[name]} {sample.n:3} " + "".join(f" {cell:>9}" for cell in cells)
+        row = f"{marks[name]} {sample.n or '-':>3} " + "".join(f" {cell:>9}" for cell in cells)
         lines.append(row + (f"{clocks[name]:8.3f}" if clocks[name] else ""))
         if name in comparisons:
             lines += _difference(comparisons[name], scale.size)

@@ -40,8 +40,11 @@ def change_text(c: Comparison) -> str:
 
 
 def too_few(c: Comparison) -> str:
+    if min(c.baseline_n, c.n) == 0:
+        return "an interval needs the number of samples, which the file leaves out"
     if min(c.baseline_n, c.n) > 1:
-        return "an interval needs more samples, or their deviation"
+        more = "more rounds" if "paired" in c.method else "the deviation, which the file leaves out"
+        return f"an interval needs {more}"
     return f"an interval needs at least 2 samples a side, not {c.baseline_n} and {c.n}"
 
 

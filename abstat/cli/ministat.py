@@ -1,0 +1,86 @@
+import functools
+import shutil
+import sys
+from typing import Annotated, Literal
+
+from abstat.cli import options as o
+from abstat.cli.parsing import column_options, confidence_level
+from abstat.errors import AbstatError
+
+_WIDTH, _WIDEST = 74, 10_000
+
+
+def _plot_width() -> int:
+    if sys.stdout.isatty():
+        return max(2, min(_WIDEST, shutil.get_terminal_size((_WIDTH + 2, 0)).columns - 2))
+    return _WIDTH
+
+
+def ministat(
+    files: Annotated[o.Texts, o.arguments("[FILE...]", "Up to 7; stdin for - or none.")] = None,
+    no_plot: Annotated[bool, o.option("-A", None, "Leave out the plot.")] = False,
+    summary: Annotated[bool, o.option("-n", None, "Leave out the plot and comparisons.")] = False,
+    quiet: Annotated[bool, o.option("-q", None, "Leave out the names and the plot.")] = False,
+    separate: Annotated[bool, o.option("-s", None, "Give each set's bar its own line.")] = False,
+    column: Annotated[o.Text, o.option("--column -C", "COLUMN", o.COLUMN_HELP)] = None,
+    confidence: Annotated[
+        o.Text, o.option("--confidence -c", "PERCENT", "The confidence level (95).")
+    ] = None,
+    delimiter: Annotated[o.Text, o.option("--delimiter -d", "CHARS", o.DELIMITER_HELP)] = None,
+    width: Annotated[
+        int | None,
+        o.option("-w", "WIDTH", "The plot's width (74, or the terminal's).", min=1, max=_WIDEST),
+    ] = None,
+    decimal: o.Decimal = None,
+    classic: Annotated[
+        bool, o.option("--classic", None, "Debian's dialect, with its rounded t.")
+    ] = False,
+    welch: Annotated[bool, o.option("--welch", None, "Do not assume equal variances.")] = False,
+    paired: Annotated[bool, o.option("--paired", None, "Pair the values row by row.")] = False,
+    format: o.Format = o.FormatChoice.text,
+    export: o.Export = None,
+) -> None:
+    """Compare columns of numbers, as ministat does.
+
+    \b
+    Example:
+      abstat ministat -s before.txt after.txt
+    """
+    from abstat.cli.output import Output, mention
+    from abstat.render.ministat import Style, ministat_text
+    from abstat.render.page import Rendering
+    from abstat.workflows.ministat import read_sets, record_of
+
+    if classic + welch + paired > 1:
+        raise AbstatError("give only one of --classic, --welch and --paired")
+    test: Literal["welch", "pooled", "paired"] = (
+        "paired" if paired else "welch" if welch else "pooled"
+    )
+    style = Style(
+        confidence_level(confidence, "-c", lowest=1),
+        test,
+        classic,
+        width or _plot_width(),
+        names=not quiet,
+        plot=not (no_plot or summary or quiet),
+        separate_bars=separate,
+        comparisons=not summary,
+    )
+    destination = Output(format, export, files or ())
+    options = column_options(column, delimiter, decimal)
+    names, columns = read_sets(files or ["-"], options, mention, paired=paired)
+
+    @functools.cache
+    def in_general() -> Rendering:
+        from abstat.analysis import analyse
+        from abstat.render.outputs import rendering_of
+
+        return rendering_of(analyse(record_of(names, columns, style.confidence, test)))
+
+    rendering = Rendering(
+        text=lambda: ministat_text(names, [column.values for column in columns], style),
+        page=lambda: in_general().page(),
+        data=lambda: in_general().data(),
+        rows=lambda: in_general().rows(),
+    )
+    destination.emit(rendering, highlight=False)

@@ -10,10 +10,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from abstat.cli import compare, kernel, ministat, report
+from abstat.cli import check, clock, compare, doctor, history, kernel, ministat, report, track
 from abstat.cli.hyperfine_flags import REPLACEMENTS
+from abstat.cli.messages import complain
 from abstat.errors import AbstatError
-from abstat.units import printable
 from abstat.version import VERSION
 
 ERROR, INTERRUPTED = 2, 130
@@ -70,7 +70,17 @@ def _register(command: Callable[..., None]) -> None:
     app.command()(run)
 
 
-for _command in (compare.compare, kernel.kernel, ministat.ministat, report.report):
+for _command in (
+    compare.compare,
+    kernel.kernel,
+    ministat.ministat,
+    report.report,
+    check.check,
+    track.track,
+    history.history,
+    clock.clock,
+    doctor.doctor,
+):
     _register(_command)
 
 
@@ -98,7 +108,7 @@ def run(arguments: list[str]) -> int:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except MemoryError:
         message = "out of memory"
-    typer.echo("abstat: " + "\n".join(map(printable, message.split("\n"))), err=True)
+    complain(message)
     return ERROR
 
 

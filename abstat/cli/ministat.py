@@ -4,6 +4,7 @@ import sys
 from typing import Annotated, Literal
 
 from abstat.cli import options as o
+from abstat.cli.messages import mention
 from abstat.cli.parsing import column_options, confidence_level
 from abstat.errors import AbstatError
 
@@ -46,7 +47,7 @@ def ministat(
     Example:
       abstat ministat -s before.txt after.txt
     """
-    from abstat.cli.output import Output, mention
+    from abstat.cli.output import Output
     from abstat.render.ministat import Style, ministat_text
     from abstat.render.page import Rendering
     from abstat.workflows.ministat import read_sets, record_of

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import typer
 
+from abstat.cli.messages import mention
 from abstat.errors import AbstatError
 from abstat.render.images import require_matplotlib
 from abstat.render.outputs import as_bytes, as_text, rendering_of
 from abstat.render.page import Rendering
 from abstat.report import Report
-from abstat.units import printable
 
-INTERRUPTED, SKIP = 130, 125
+SKIP = 125
 _KINDS = {
     ".json": "json",
     ".csv": "csv",
@@ -28,10 +28,6 @@ _KINDS = {
     ".png": "png",
 }
 _GATE_CODES = {None: 0, "pass": 0, "fail": 1, "undecided": 3, "skip": SKIP}
-
-
-def mention(message: str) -> None:
-    typer.echo(f"abstat: {printable(message)}", err=True)
 
 
 def _in_colour() -> bool:

@@ -28,9 +28,10 @@ def progress_line(*, wanted: bool = True) -> Iterator[Callable[[Progress], None]
         drawn_at = time.monotonic()
         bar = "#" * round(_BAR * min(1.0, progress.fraction))
         left = progress.seconds_left
-        remaining = f", about {max(0, left):.0f} s left" if math.isfinite(left) else ""
+        count = "" if progress.rounds is None else f" round {progress.rounds},"
+        remaining = f" about {max(0, left):.0f} s left" if math.isfinite(left) else ""
         print(
-            f"{_ERASE}[{bar:<{_BAR}}] round {progress.rounds}{remaining}",
+            f"{_ERASE}[{bar:<{_BAR}}]{count}{remaining}",
             end="",
             file=sys.stderr,
             flush=True,

@@ -2,6 +2,7 @@ from enum import StrEnum
 from typing import Annotated
 
 from abstat.cli import options as o
+from abstat.cli.messages import mention
 from abstat.cli.parsing import column_options, pattern, plan_from
 
 
@@ -39,7 +40,7 @@ def report(
     Example:
       abstat report old.txt new.txt
     """
-    from abstat.cli.output import Output, mention
+    from abstat.cli.output import Output
     from abstat.workflows.files import Reading, read_record, report_on
 
     destination = Output(format, export, files)

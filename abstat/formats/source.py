@@ -66,7 +66,8 @@ def _encoding(data: bytes) -> str:
     return "utf-8"
 
 
-def source_of(data: bytes, name: str, path: Path | None = None) -> Source:
+def source_of(data: bytes, name: str, path: Path | None = None, *, crashed: bool = False) -> Source:
+    """`crashed` allows the NULs that a file system leaves where a write never reached the disk."""
     if data.startswith(b"\x1f\x8b"):
         try:
             data = _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)), name)
@@ -86,21 +87,22 @@ def source_of(data: bytes, name: str, path: Path | None = None) -> Source:
     # Files joined with cat carry a byte-order mark from each part.
     text = text.replace("\ufeff", "").replace("\r\r\n", "\n").replace("\r\n", "\n")
     text = text.replace("\r", "\n").rstrip("\x1a")
+    text = text.replace("\0", "") if crashed else text
     source = Source(name, _COLOUR.sub("", text) if "\x1b" in text else text, path)
     if (position := text.find("\0")) >= 0:
         raise source.error("a NUL byte: this is not text", text.count("\n", 0, position) + 1)
     return source
 
 
-def load(name: str) -> Source:
+def load(name: str, *, crashed: bool = False) -> Source:
     if name == STDIN:
-        return source_of(_read_limited(sys.stdin.buffer, "<stdin>"), "<stdin>")
+        return source_of(_read_limited(sys.stdin.buffer, "<stdin>"), "<stdin>", crashed=crashed)
     path = Path(name)
     try:
         if path.stat().st_size > MOST_BYTES:
             raise _too_large(name)
         with path.open("rb") as file:
-            return source_of(_read_limited(file, name), name, path)
+            return source_of(_read_limited(file, name), name, path, crashed=crashed)
     except OSError as error:
         raise AbstatError(f"cannot open {name}: {error.strerror}") from None
 

@@ -2,15 +2,18 @@
 
 import contextlib
 import os
+import subprocess
 import time
 from collections.abc import Collection, Iterator
 from typing import Protocol
 
 from abstat import _chain
+from abstat.measure import launcher
 from abstat.measure.chain import Calibration, calibrate
 from abstat.measure.sysfs import Sysfs
 
 PROBE_CYCLES = 60_000  # about 20 microseconds
+_SPIN_TURNS = 8000  # about half a millisecond
 RAMP_TIME = 0.15  # an idle core takes up to this long to reach its working frequency
 
 
@@ -24,8 +27,11 @@ class Machine(Protocol):
 
     def sleep(self, seconds: float) -> None: ...
 
-    def spin(self, seconds: float) -> None:
-        """Keep the core busy."""
+    def spin(self, seconds: float) -> float:
+        """Run the chain for about this long, and return how many multiplies were done."""
+
+    def loaded(self, cpus: Collection[int]) -> contextlib.AbstractContextManager[None]:
+        """Keep these other cores busy."""
 
     def probe(self, cycles: int = PROBE_CYCLES) -> float | None:
         """The frequency in GHz of the core that this thread is on."""
@@ -56,10 +62,21 @@ class Host:
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    def spin(self, seconds: float) -> None:
-        end = self.now() + seconds
+    def spin(self, seconds: float) -> float:
+        end, multiplies = self.now() + seconds, 0
         while self.now() < end:
-            _chain.time_chain(True, 2000)
+            _chain.time_chain(True, _SPIN_TURNS)
+            multiplies += _SPIN_TURNS * _chain.LINKS
+        return multiplies
+
+    @contextlib.contextmanager
+    def loaded(self, cpus: Collection[int]) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for cpu in cpus:
+                spinner = stack.enter_context(subprocess.Popen([launcher.PROGRAM, "spin"]))
+                stack.callback(spinner.kill)
+                self.pin([cpu], spinner.pid)
+            yield
 
     def probe(self, cycles: int = PROBE_CYCLES) -> float | None:
         latency = self.chain.latency

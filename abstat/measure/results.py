@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-
 from abstat.errors import AbstatError
 from abstat.measure.commands import Command, CommandExecutor, CommandOptions
 from abstat.measure.executor import Observation, Round

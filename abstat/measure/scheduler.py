@@ -20,7 +20,7 @@ KeepGoing = Callable[[Record], Collection[str]]
 
 
 class Progress(NamedTuple):
-    rounds: int
+    rounds: int | None
     fraction: float
     seconds_left: float
 

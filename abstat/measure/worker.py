@@ -82,7 +82,7 @@ def python_loop(statement: str, fresh: str, scope: dict[str, Any]) -> tuple[Loop
         scope["_drain"] = collections.deque(maxlen=0).extend
         scope["_drain"](value)
         statement = f"_drain(({statement}\n))"
-    elif isinstance(value, (types.CoroutineType, types.AsyncGeneratorType)):  # noqa: UP038
+    elif isinstance(value, (types.CoroutineType, types.AsyncGeneratorType)):
         return _async_loop(statement, fresh, scope, value)
     first = time.perf_counter() - start
     return _compile_loop(statement, fresh, scope), first

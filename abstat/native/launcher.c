@@ -2,6 +2,7 @@
  *
  *   _launcher CONTROL_FD REPLY_FD    serve until the control pipe closes
  *   _launcher exec PROGRAM ARG...    become a program that dies with its parent
+ *   _launcher spin                   keep a core busy until its parent dies
  *
  * A request is a 32-bit size and that many bytes of NUL-terminated fields. An empty one cancels
  * whatever is running, and is answered with "idle". */
@@ -109,6 +110,10 @@ int main(int argc, char **argv) {
         execvp(argv[2], argv + 2);
         perror(argv[2]);
         return 127;
+    }
+    if (argc == 2 && !strcmp(argv[1], "spin")) {
+        die_with_parent();
+        for (;;) chain_time(1, 1000);
     }
     if (argc != 3) return fputs("this program is started by abstat\n", stderr), 2;
     int control = atoi(argv[1]), reply_fd = atoi(argv[2]);

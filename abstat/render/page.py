@@ -1,6 +1,6 @@
 """A page, in parts that can be written as text, Markdown or HTML. All strings are plain text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -29,6 +29,11 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     numeric: bool = True  # the columns after the first align right
+
+
+def machine_table(facts: Mapping[str, str]) -> Table:
+    rows = [[name.replace("_", " "), value] for name, value in facts.items()]
+    return Table(["machine", ""], rows, numeric=False)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A Report as a page: the outcome first, then what changed, with the rest folded away."""
 
 from abstat.render import sentences
-from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, Table
+from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, Table, machine_table
 from abstat.render.report_figures import report_figures
 from abstat.render.tables import legend, shown_metrics, suite_tables
 from abstat.report import Comparison, Report
@@ -73,7 +73,6 @@ def report_page(report: Report) -> Page:
         parts.append(Folded("All figures", suite_tables(report)))
     conditions = sentences.conditions([result.benchmark for result in report.results])
     notes = [*([f"{conditions}."] if conditions else []), *legend(report)]
-    facts = [[name.replace("_", " "), value] for name, value in report.record.machine.items()]
-    machine = [Table(["machine", ""], facts, numeric=False)] if facts else []
+    machine = [machine_table(report.record.machine)] if report.record.machine else []
     parts.append(Folded("Method and machine", [Bullets(notes), *machine]))
     return Page("abstat report", parts)

@@ -114,7 +114,16 @@ def answers(report: Report) -> list[str]:
             + (f", {few} with too few samples." if (few := tally["too few samples"]) else ".")
             for (candidate, baseline), tally in tallies.items()
         ]
-    return found or ["Nothing was compared: no benchmark has results for a second variant."]
+    if found:
+        return found
+    if not report.results:
+        return ["This shard has no benchmarks."]
+    only = report.results[0].main if len(report.results) == 1 else None
+    if only and len(only.samples) == 1:
+        ((name, sample),) = only.samples.items()
+        mean = quantity(sample.mean, only.metric.unit)
+        return [f"{name} has a mean {title(only.name)} of {mean}, and nothing to compare it with."]
+    return ["Nothing was compared: no benchmark has results for a second variant."]
 
 
 def subject(c: Comparison, report: Report) -> str:

@@ -1,0 +1,29 @@
+from typing import Annotated
+
+from abstat.cli import options as o
+from abstat.cli.messages import mention
+from abstat.cli.parsing import pattern
+
+
+def history(
+    file: Annotated[str, o.arguments("FILE", "A history written by abstat track.")],
+    metric: Annotated[
+        o.Text,
+        o.option("--metric", "NAME", "What to judge (ratio if there is one, else cycles or wall)."),
+    ] = None,
+    filter: o.Filter = None,
+    format: o.Format = o.FormatChoice.text,
+    export: o.Export = None,
+) -> None:
+    """Draw each benchmark over time, and name its steps.
+
+    \b
+    Example:
+      abstat history perf.jsonl
+    """
+    from abstat.cli.output import Output
+    from abstat.render.history import history_rendering
+    from abstat.workflows.history import trends_in
+
+    destination = Output(format, export, [file])
+    destination.emit(history_rendering(trends_in(file, metric, pattern(filter), mention)))

@@ -1,0 +1,84 @@
+"""Programs whose cost is known in advance, and what abstat's own work adds to a measurement."""
+
+import statistics
+import time
+from pathlib import Path
+
+import harness
+
+MULTIPLIES = (
+    'long f(long x) { __asm__ volatile(".rept 1000; imul %0, %0; .endr" : "+r"(x)); return x; }'
+)
+
+
+def measured(*arguments: str) -> tuple[dict, dict]:
+    record = harness.abstat(*arguments)["record"]
+    return {c["metric"]: c for c in record["comparisons"]}, record
+
+
+def change(c: dict) -> str:
+    return f"{c['change']:+.1%} ({c['low']:+.1%} to {c['high']:+.1%})"
+
+
+def timed_blocks(record: dict) -> list[dict]:
+    variants = record["benchmarks"][0]["variants"]
+    return [b for variant in variants for b in variant["blocks"] if b.get("aside") != "warmup"]
+
+
+def known_costs():
+    found, _ = measured("compare", "./work alu 1000", "./work alu 1100", "--blocks", "30")
+    yield "`alu 1000` to `alu 1100`, time", "+10%", change(found["wall"])
+    yield "the same, cycles", "+10%", change(found["cycles"])
+    found, _ = measured("compare", "./work alu 2000", "./work alu 2000", "--blocks", "8")
+    yield (
+        "`alu 2000`, cycles",
+        "600M and start-up",
+        f"{found['cycles']['baseline_mean'] / 1e6:.0f}M",
+    )
+    found, _ = measured("compare", "./work sleep 200", "./work sleep 400", "--blocks", "30")
+    yield "`sleep 200` to `sleep 400`, time", "nearly +100%", change(found["wall"])
+    yield "the same, cycles", "about 0", change(found["cycles"])
+    yield "its peak memory", "under 5 MB", f"{found['rss']['baseline_mean'] / 1e6:.1f} MB"
+    Path("k.c").write_text(MULTIPLIES)
+    found, _ = measured("kernel", "k.c:f", "k.c:f", "--max-time", "1s")
+    yield "1,000 dependent multiplies", "3,000 cycles", f"{found['cycles']['baseline_mean']:,.0f}"
+
+
+def overheads():
+    ratios = []
+    for _ in range(7):
+        found, _ = measured("compare", "true", "true", "--blocks", "8")
+        theirs = statistics.fmean(harness.hyperfine(["true"], 500)[0])
+        ratios.append(found["wall"]["baseline_mean"] / theirs)
+    yield "`true`, as a ratio to `hyperfine -N`", "1", f"{statistics.median(ratios):.2f}"
+    start = time.monotonic()
+    _, record = measured("compare", "./work alu 500", "./work alu 500")
+    elapsed, blocks = time.monotonic() - start, timed_blocks(record)
+    timed = sum(block["signals"]["span"] for block in blocks)
+    probing = sum(block["signals"].get("probing", 0) for block in blocks)
+    yield "share of a default run spent timing 50 ms commands", "all", f"{timed / elapsed:.0%}"
+    yield "probes, as a share of timed work", "none", f"{probing / timed:.2%}"
+
+
+def slicing_hazards(trials: int):
+    for workload in ("sleep 500", "cache 300"):
+        commands = "./work alu 500", f"./work {workload}"
+        whole, _ = measured("compare", *commands, "--max-time", "3s")
+        outcomes = [
+            harness.abstat("compare", "--slice", "--max-time", "1.5s", *commands)["estimate"]
+            for _ in range(trials)
+        ]
+        warned = sum(not {"unsliced", "slice-cache"}.isdisjoint(o["caveats"]) for o in outcomes)
+        yield (
+            f"`alu 500` to `{workload}`, sliced",
+            change(whole["wall"]),
+            f"a caveat in {warned} of {trials}",
+        )
+
+
+if __name__ == "__main__":
+    settings = harness.options(__doc__, trials=5)
+    harness.require("hyperfine")
+    with harness.workloads(settings.work):
+        rows = [*known_costs(), *overheads(), *slicing_hazards(settings.trials)]
+    harness.show(["what", "ideal, or unsliced", "measured"], rows)

@@ -1,0 +1,85 @@
+import json
+import os
+import subprocess
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import WORK_SOURCE
+
+from abstat.cli.main import run
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("ABSTAT_TEST_EXAMPLES", "150")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        """Stdout with its wrapping undone."""
+        return " ".join(self.out.split())
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+    @property
+    def caveats(self):
+        return {caveat["code"] for caveat in self.json["caveats"]}
+
+    def comparison(self, metric="wall", **keys):
+        wanted = {"metric": metric, **keys}.items()
+        return next(c for c in self.json["comparisons"] if wanted <= c.items())
+
+    def refused(self, *causes):
+        """True of one clear message, naming each cause, with exit 2."""
+        assert self.code == 2, self
+        assert "Traceback" not in self.err
+        assert all(cause in self.err for cause in causes), self.err
+        return True
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("GITHUB_", "CI_", "GIT_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    return tmp_path
+
+
+@pytest.fixture
+def abstat(capfd):
+    def call(*arguments):
+        capfd.readouterr()
+        code = run([str(argument) for argument in arguments])
+        return Outcome(code, *capfd.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def as_json(abstat):
+    return lambda *arguments: abstat(*arguments, "--format", "json")
+
+
+@pytest.fixture(scope="session")
+def work(tmp_path_factory):
+    """A C program: `work spin N`, `work threads N`, `work memory N` or `work orphan N`."""
+    folder = tmp_path_factory.mktemp("work")
+    (folder / "work.c").write_text(WORK_SOURCE)
+    subprocess.run(["cc", "-O1", "-pthread", "-o", "work", "work.c"], cwd=folder, check=True)
+    return str(folder / "work")

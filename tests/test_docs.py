@@ -1,0 +1,123 @@
+"""Every abstat command in the docs and in --help is run, in a small project, on a tiny budget."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from support import ABSTAT, FIXTURES, ROOT, column, commit, git, write
+
+from abstat import codec
+from abstat.workflows.suite import Suite, spec_of
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Later flags win, so these shorten whatever the example asks for.
+SHIM = f"""#!/bin/sh
+case $1 in
+    compare|check|track) set -- "$@" --blocks 2 --max-time 1s ;;
+    kernel) set -- "$@" --blocks 8 ;;
+    clock) set -- "$@" --seconds 1 ;;
+    doctor) set -- "$@" --max-time 0.1s ;;
+esac
+case $1 in check) set -- "$@" --undecided pass --max-slowdown 900% ;; esac
+exec {shlex.join(ABSTAT)} "$@"
+"""
+
+
+def fenced(page, *languages):
+    return re.findall(rf"^```(?:{'|'.join(languages)})\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def commands_in(page):
+    for block in fenced(page, "sh", "yaml", "console"):
+        for line in re.findall(r"^[ $-]*(?:run: |exec )?((?:abstat|git bisect) .*)", block, re.M):
+            yield from dict.fromkeys(line.replace("${{ matrix.shard }}", n) for n in "12")
+
+
+@pytest.fixture
+def run(scratch):
+    write("bin/abstat", SHIM, executable=True)
+    for name, output in {
+        "a": "",
+        "b": "",
+        "bench": "BenchmarkA 9 5 ns/op",
+        "load": "Requests/sec: 9",
+    }.items():
+        for folder in (".", "old", "new"):
+            write(f"{folder}/{name}", f"#!/bin/sh\necho {output}\n", executable=True)
+    for side in ("old", "new"):
+        write(f"{side}.py", "def f():\n    return 1\n")
+        write(f"{side}.txt", "BenchmarkEncode 9 5 ns/op\nBenchmarkEncode 9 6 ns/op\n")
+    for name in ("input", "before.txt", "after.txt"):
+        column(name, [1, 2, 4])
+    shutil.copy(FIXTURES / "formats/hyperfine-1.json", "hyperfine.json")
+    shutil.copy(FIXTURES / "history-v1.jsonl", "perf.jsonl")
+    write("venv/bin/python", f'#!/bin/sh\nexec {sys.executable} "$@"\n', executable=True)
+    write("sum.c", fenced(ROOT / "docs/kernels.md", "c")[0])
+    write("Makefile", "prog:\n\tcp a prog\n")
+    suite = fenced(ROOT / "docs/gate.md", "toml")[0]
+    write("abstat.toml", suite.replace('"1%"', '"900%"'))
+    git("init", "-b", "main")
+    commit()
+    git("tag", "v1.2")
+    commit()
+    commit()
+    path = os.pathsep.join(
+        [str(scratch / "bin"), os.path.dirname(sys.executable), os.environ["PATH"]]
+    )
+
+    def call(line):
+        # The shell stays abstat's parent, which is how completion tells what shell to write for.
+        done = subprocess.run(
+            ["bash", "-c", f"{line}; exit $?"],
+            env={**os.environ, "PATH": path},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, (line, done.stdout, done.stderr)
+        return done.stdout
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(commands_in(page))], ids=lambda page: page.name
+)
+def test_the_commands_on_each_page(run, page):
+    for line in commands_in(page):
+        if "--load" not in line or len(os.sched_getaffinity(0)) > 1:
+            run(line)
+
+
+def test_each_commands_help_has_an_example_that_runs(run):
+    names = re.findall(r"^  (\w+)", run("abstat --help").partition("Commands:")[2], re.M)
+    assert len(names) == 9
+    for name in names:
+        assert run(re.search(rf"Example:\s+(abstat {name}.*)", run(f"abstat {name} --help"))[1])
+
+
+def test_the_python_example(capsys):
+    exec(fenced(ROOT / "docs/kernels.md", "python")[0], {})
+    assert "Student's t, paired" in capsys.readouterr().out
+
+
+def test_abstats_own_suite_is_valid(run):
+    suite = codec.decode(Suite, tomllib.loads((ROOT / "abstat.toml").read_text()), strict=True)
+    shutil.copytree(FIXTURES, "fixtures")
+    assert all(run(spec_of(name, d).variants[0].text) for name, d in suite.benchmarks.items())
+
+
+def test_links_between_pages_resolve():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
+            path = page.parent / target
+            assert path.exists(), (page, target)
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else []
+            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], (
+                page,
+                anchor,
+            )

@@ -1,0 +1,102 @@
+"""compare --results and --extract."""
+
+import sys
+
+import pytest
+from support import QUICK, write
+
+
+def test_a_suites_own_results_are_paired_for_each_benchmark(as_json):
+    for name, slow in (("old", 100), ("new", 110)):
+        write(
+            name,
+            f'#!/bin/sh\necho >> runs; n=$(($(wc -l < runs) % 3))\necho "BenchmarkSame 9 50.$n ns/op"; echo "BenchmarkSlow 9 {slow}.$n ns/op 8 B/op"\n',
+            True,
+        )
+    outcome = as_json(
+        "compare", "--results", "-", "./old", "./new", "--blocks", 6, "--max-slowdown", "2%"
+    )
+    assert outcome.comparison(benchmark="Slow", method="paired t", n=6, gate="fail")[
+        "change"
+    ] == pytest.approx(0.1, abs=0.01)
+    assert (
+        outcome.comparison("B/op")["gate"]
+        and outcome.comparison(benchmark="Same")["gate"] != "fail"
+    )
+    assert outcome.code == 1 and "unpaired" not in outcome.caveats
+
+
+def test_a_real_pytest_benchmark_suite(as_json):
+    for side, pause in (("old", 0.002), ("new", 0.02)):
+        write(
+            f"{side}/test_it.py",
+            f"import time\ndef test_nap(benchmark):\n    benchmark.pedantic(time.sleep, ({pause},), rounds=3)\n",
+        )
+    run = f"{sys.executable} -m pytest --disable-plugin-autoload -p pytest_benchmark.plugin {{side}} --benchmark-json=out.json"
+    outcome = as_json(
+        "compare",
+        run,
+        "--param",
+        "side=old,new",
+        "--results",
+        "out.json",
+        "--blocks",
+        2,
+        "--warmup",
+        0,
+    )
+    found = outcome.comparison(benchmark="test_nap", n=2)
+    assert found["baseline_mean"] >= 0.002 and found["candidate_mean"] >= 0.02
+
+
+def test_a_stale_results_file_is_never_read(abstat):
+    write("out", "1\n2\n3\n")
+    assert abstat("compare", "true", "true", "--results", "out", *QUICK).refused(
+        "did not write out"
+    )
+
+
+def test_only_what_a_run_appended_is_read(as_json):
+    found = as_json(
+        "compare", "echo 1 >> log", "echo 3 >> log", "--results", "log", *QUICK
+    ).comparison("value")
+    assert (found["baseline_mean"], found["candidate_mean"]) == (1, 3)
+
+
+def test_json_is_found_among_other_output(as_json):
+    command = """echo starting; echo '{"benchmarks": [{"name": "x", "real_time": 5}]}'; echo done"""
+    assert as_json("compare", command, command, "--results", "-", *QUICK).comparison(benchmark="x")
+
+
+def test_extract_takes_a_number_and_its_direction(as_json):
+    flags = (
+        "--extract",
+        r"rps=Requests/sec: (\S+)",
+        "--extract",
+        r"p99=p99 (\S+)",
+        "--higher-is-better",
+        "rps",
+    )
+    outcome = as_json(
+        "compare",
+        "echo Requests/sec: 900 p99 2ms",
+        "echo Requests/sec: 1,800.0 p99 0.004s >&2",
+        *flags,
+        *QUICK,
+    )
+    assert outcome.comparison("rps", change=1, verdict="better")
+    assert outcome.comparison("p99", unit="s", change=1, verdict="worse")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--extract", r"n=total (\d+)"], "nothing matches"),
+        (["--extract", "n=("], "regular expression"),
+        (["--extract", "n=(h.*)"], "not a number"),
+        (["--extract", r"n=\d", "--higher-is-better", "m"], "--higher-is-better m"),
+        (["--results", "-", "--slice"], "--slice"),
+    ],
+)
+def test_errors(abstat, flags, cause):
+    assert abstat("compare", "echo hi 1", "echo hi 2", *flags, *QUICK).refused(cause)

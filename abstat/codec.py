@@ -48,7 +48,8 @@ def _decode(kind: Any, data: Any, where: str, strict: bool) -> Any:
     if kind is Any:
         return data
     if kind in _KINDS:
-        if type(data) is not kind and not (kind is float and type(data) is int):
+        whole = type(data) is int or (type(data) is float and data.is_integer())
+        if type(data) is not kind and not (kind in (int, float) and whole):
             raise AbstatError(f"{where} should be {_KINDS[kind]}, not {data!r:.40}")
         if kind in (int, float) and not abs(data) <= LARGEST_NUMBER:
             raise AbstatError(f"{where} is out of range: {data!r:.40}")

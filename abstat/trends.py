@@ -56,7 +56,8 @@ def _steps_among(course: Course, indexes: list[int]) -> tuple[list[Step], int, f
     _, firsts, counts = np.unique(days, return_index=True, return_counts=True)
     if len(firsts) < steps.FEWEST_POINTS:
         return [], len(firsts), None
-    daily, sums = np.add.reduceat(logs, firsts) / counts, steps.running_sums(logs)
+    # A day's middle entry: its mean would make a level of its own on the day of a change.
+    daily, sums = logs[np.lexsort((logs, days))][firsts + counts // 2], steps.running_sums(logs)
     found = []
     for day, size, margin in steps.find_steps(daily):
         # Which of the entries on that day and the one before was the first at the new level.

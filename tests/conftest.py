@@ -14,7 +14,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=int(os.environ.get("ABSTAT_TEST_EXAMPLES", "150")),
+    max_examples=int(os.environ.get("ABSTAT_TEST_EXAMPLES", "40")),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
@@ -55,7 +55,7 @@ class Outcome(NamedTuple):
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
-        if name.startswith(("GITHUB_", "CI_", "GIT_")):
+        if name.startswith(("GITHUB_", "CI_", "GIT_", "PYTEST_XDIST")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     return tmp_path

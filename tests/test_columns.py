@@ -11,7 +11,7 @@ from support import column, write
 from abstat.errors import AbstatError
 from abstat.formats.layout import ColumnOptions
 from abstat.formats.source import source_of
-from abstat.formats.tabular import read_column
+from abstat.formats.selection import read_column
 
 CLEAN = "12.68\n12.5\n1300.25\n"
 VALUES = [12.68, 12.5, 1300.25]
@@ -88,6 +88,9 @@ def test_columns_by_number_or_name():
         ("1O\n2\n3\n4\n", "line 1: '1O'"),
         ("NaN\n2\n3\n4\n", "line 1: 'NaN'"),
         ("1\n#N/A\n3\n4\n", "line 2"),
+        ("a,b\n#DIV/0!,1\n3,4\n5,6\n", "line 2"),
+        ("old,about 1\nold,2\nold,3\nold,4\n", "line 1"),
+        ('1,"two\nlines"\n2,x\noops,y\n3,z\n', "line 4"),
         ("1\n1e999\n3\n4\n", "line 2"),
         ("1,234\n1,250\n1,300\n", "line 1: .*--decimal"),
         ("1,50\n2,52\n3,51\n", "line 1: .*two columns"),

@@ -73,6 +73,10 @@ def test_two_records_are_unpaired_and_matched_by_variant(as_json):
         "old,new\n10,20\n11,21\n12,22\n",
         "run;old;new\n1;10,0;20,0\n2;11,0;21,0\n3;12,0;22,0\n4;;21,0\n",
         "name,value\nold,10\nnew,20\nold,11\nnew,21\nold,12\nnew,22\n",
+        "old,new\n-,-\n10,20\n11,21\n12,22\n",
+        "old,new,note\n10,20,ok\n11,21,ok\n12,22,warm\n",
+        "name,value\nold,\nnew,20\nold,10\nnew,21\nold,12\nnew,22\n",
+        'name,value,note\nold,10,"a\nb"\nnew,20,ok\nold,12,ok\nnew,22,ok\n',
         "old 10\nold 11\nold 12\nnew 20\nnew 21\nnew 22\n",
         "benchmark,variant,value\n"
         + "".join(f"x,{v},{t + d}\n" for v, t in (("old", 10), ("new", 20)) for d in range(3)),

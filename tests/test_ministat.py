@@ -84,7 +84,8 @@ def test_iguana_and_chameleon_in_both_dialects(abstat):
 def test_nists_certified_values(abstat, name, dialect):
     path = CORPUS / f"nist/{name}.dat"
     mean, stddev = (
-        float(re.search(rf"{key}:\s+(\S+)", path.read_text())[1]) for key in ("ybar", " s")
+        float(re.search(rf"Sample {key}.*:\s+(\S+)", path.read_text())[1])
+        for key in ("Mean", "Standard")
     )
     printed = abstat("ministat", "-q", *dialect, path).out.split()
     assert printed[-2] == f"{mean:.8g}"
@@ -142,6 +143,11 @@ def test_ministats_faults_are_not_inherited(abstat, dialect):
         2:-4
     ]
     assert "".join(plot).count("x") == 200
+
+
+def test_the_default_plot_keeps_a_tall_set_beside_a_flat_one(abstat):
+    plot = abstat("ministat", column("a", [4, 4, 4, 7]), column("b", [1, 2, 9])).out.splitlines()
+    assert "".join(plot[3:6]).count("x") == 4
 
 
 def test_stdin_and_clustered_flags():

@@ -91,7 +91,7 @@ def sliced(short=1.0, long=1.0, whole=1.0, cpu_share=1.0, rss=1e6):
         blocks = []
         for round in range(30):
             turn, ratio = [(0.001, ratios[0]), (0.004, ratios[1]), (None, ratios[2])][round % 3]
-            time = 0.1 * ratio * rng.normal(1, 0.003 if turn else 0.03)
+            time = 0.1 * ratio * rng.normal(1, 0.003 if turn else 0.06)
             readings = {"wall": (time,), "cpu": (time * share,), "rss": (memory,)}
             blocks.append(
                 Block(

@@ -92,7 +92,7 @@ class Output:
         return path, kind
 
     def emit(self, rendering: Rendering, *, highlight: bool = True) -> None:
-        """Exports go first, and one that fails stops nothing else: the readings may be an hour's."""
+        """Exports go first, and one that fails stops nothing else: readings are costly."""
         failures = []
         with _uninterrupted():
             for name, path, kind in self._exports:
@@ -121,8 +121,11 @@ class Output:
                 _add_to_job_summary(rendering)
         if live and record.ended == "interrupted":
             raise KeyboardInterrupt
-        if live and record.error:
+        gated = record.plan.margin is not None
+        if record.error and (live or gated):
             raise AbstatError(record.error)
+        if gated and report.gate is None and record.ended != "complete":
+            raise AbstatError("the run was interrupted before anything could be judged")
         chosen = record.plan.undecided if report.gate == "undecided" else None
         raise typer.Exit(_GATE_CODES[chosen or report.gate])
 

@@ -121,8 +121,12 @@ class Builder:
         text = f"{name} failed{reason}, and is left out. Fix it and measure again."
         self.note("failed", text, EVERY_METRIC)
 
-    def record(self, machine: Mapping[str, object] | None = None) -> Record:
-        names = list(dict.fromkeys(name for found in self._found.values() for name in found))
+    def record(
+        self, machine: Mapping[str, object] | None = None, order: Iterable[str] = ()
+    ) -> Record:
+        """Variants named in `order` come first, and the rest as they were met."""
+        met = dict.fromkeys(name for found in self._found.values() for name in found)
+        names = [name for name in dict.fromkeys([*order, *met]) if name in met]
         benchmarks = tuple(
             Benchmark(
                 name,

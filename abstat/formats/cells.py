@@ -10,6 +10,7 @@ from abstat.units import BYTES, SECONDS, is_rate
 
 Decimal = Literal["point", "comma"]
 BLANKS = " \t"
+SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _HEX = re.compile(r"[-+]?0[xX][0-9a-fA-F]{1,16}")
@@ -22,6 +23,7 @@ _GROUPED = {
 _CLOCK = re.compile(r"(?:(\d{1,9}):)?(\d{1,9}):([0-5]\d(?:[.,]\d+)?)", re.ASCII)
 _SPELLED = re.compile(r"(?:(\d{1,9})h ?)?(\d{1,9})m(?:in)? ?(\d{1,9}(?:[.,]\d+)?) ?s", re.ASCII)
 _WORD = re.compile(r'"[^"]*"(?![^ \t])|[^ \t]+')
+_QUOTED_FIELD = re.compile(r'(?<![^,;\t\n])"(?:[^"]|""){0,2000}+"(?![^,;\t\n])')
 _ONLY_COMMA = re.compile(
     r",(?:\d{1,2}|\d{4,})(?![\d,.])|(?<![\d,.])(?:0|\d{4,}),\d|\.\d{3},\d|,\d+[eE]"
 )
@@ -61,7 +63,7 @@ def split_row(line: str, delimiters: str) -> list[str]:
     if "#" in line:
         for index, field in enumerate(fields):
             # A spreadsheet's #N/A is a missing value, and a lone # heads a column of row numbers.
-            spared = re.fullmatch(r"#(N/A|[A-Z/0]+[!?])", field) or (
+            spared = SPREADSHEET_ERROR.fullmatch(field) or (
                 field == "#" and delimiters != BLANKS and len(fields) > 1
             )
             if field.startswith("#") and not spared:
@@ -69,6 +71,18 @@ def split_row(line: str, delimiters: str) -> list[str]:
             if commented := re.match(r"([-+.,\d]+\w*)\s*#", field):
                 return [*fields[:index], commented[1]]
     return fields
+
+
+def with_rows_on_one_line(text: str) -> str:
+    """Line breaks inside quoted fields become spaces, and later lines keep their numbers."""
+    if '"' not in text:
+        return text
+    marked = _QUOTED_FIELD.sub(lambda field: field[0].replace("\n", "\0"), text)
+    return re.sub(
+        r"(?m)^[^\n\0]*\0.*",
+        lambda row: row[0].replace("\0", " ") + "\n" * row[0].count("\0"),
+        marked,
+    )
 
 
 def _number(text: str, decimal: Decimal | None) -> float | None:

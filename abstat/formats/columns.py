@@ -26,11 +26,6 @@ from abstat.record import Array
 from abstat.units import normalise, plural
 
 _FIRST_CHUNK, _CHUNK = 1 << 12, 1 << 20
-_SUMMARY = re.compile(
-    r"(grand )?(sub)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|count|"
-    r"st(an)?d(ard)?[ ._]?dev(iation)?|std|stdev|sd",
-    re.I,
-)
 _ONLY_NUMBERS = str.maketrans("", "", "0123456789.eE+-\n \t")
 
 
@@ -83,7 +78,7 @@ class ColumnReader:
         ]
         self._skipped: dict[str, list[int]] = {}
         self._doubtful: list[tuple[Row, str]] = []  # an error if more data follows
-        self._texts = Counter(cell.lower() for row in layout.body for cell in row.cells)
+        self._firsts = Counter(row.first for row in layout.body)
         self._headings = [row.cells for row in layout.preamble]
 
     def read(self) -> tuple[list[Column], list[str]]:
@@ -181,14 +176,11 @@ class ColumnReader:
             return
         if row.cells in self._headings or RULE.fullmatch(line):
             return self._skip("a rule or a repeated header", number)
-        label = next(cell for cell in row.cells if cell)
-        if _SUMMARY.fullmatch(label.rstrip(":")) and self._texts[label.lower()] <= 1:
+        if row.sums_up(self._firsts):
             return self._skip("a total or summary", number)
-        if self._layout.delimiters == "," and any(row.cells[self._layout.width :]):
-            if self._layout.header and all(map(is_number, row.cells[self._layout.width :])):
-                raise self._source.error(
-                    "more fields than the header; is a comma unquoted?", number
-                )
+        surplus = row.cells[self._layout.width :] if self._layout.delimiters == "," else []
+        if surplus and self._layout.header and all(map(is_number, surplus)):
+            raise self._source.error("more fields than the header; is a comma unquoted?", number)
         for collector in self._collectors:
             self._read_cell(collector, row)
 
@@ -221,7 +213,7 @@ class ColumnReader:
             r"\d{1,3} \d{3}([.,]\d+)?", " ".join(row.cells)
         ):
             raise self._source.error(
-                f"{' '.join(row.cells)!r} could be one number or two; for one, pass --delimiter ';'",
+                f"{' '.join(row.cells)!r} may be one number or two; for one, pass --delimiter ';'",
                 row.line,
             )
         return cell

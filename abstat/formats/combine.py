@@ -98,7 +98,7 @@ def as_variants(files: Sequence[Named]) -> Record:
     sides = [flattened(file.record) for file in files]
     unnamed = any(b.name in _UNNAMED for file in files for b in file.record.benchmarks)
     if unnamed and all(len(side) == 1 for side in sides) and len({*chain(*sides)}) > 1:
-        sides = [{(None, ""): only for only in side.values()} for side in sides]
+        sides = [{(None, ""): replace(next(iter(side.values())), name="")} for side in sides]
     if any(all(scope is None for scope, _ in side) for side in sides):
         # A file that names no packages can still be matched, wherever names alone are enough.
         sides = [{(None, b.name): b for b in qualified(list(side.values()))} for side in sides]

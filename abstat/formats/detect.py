@@ -27,11 +27,12 @@ _JSON_READERS = (saved, hyperfine, pyperf, pytest_benchmark, jmh, criterion, gbe
 _TEXT_READERS = (golang, perfstat, timelog, hyperfine)
 JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[{\]]')
 _NOT_SAMPLES = {
-    r"│.*\n.*│|vs base|^name +old \S+ +new": "benchstat's summary; give the output of go test -bench",
+    r"│.*\n.*│|vs base|^name +old \S+ +new": "benchstat's summary; give go test's own output",
     r"^Benchmark +Time +CPU": "Google Benchmark's console output; use --benchmark_format=json",
     r"^Name \(time in": "pytest-benchmark's table; use --benchmark-json=FILE",
     r"^Benchmark .*Mode +Cnt": "JMH's console output; use -rf json",
     r"Time \(mean ± σ\)": "hyperfine's console output; use --export-json",
+    r'^\{\s*"\w+" ?:': "JSON with other text above it; keep only the JSON",
     r"^benchmark,baseline,candidate,": "abstat's CSV of results; export .json to read a run again",
 }
 _GLANCE = 1 << 14

@@ -44,10 +44,15 @@ class _Result:
 
 
 @dataclass(frozen=True)
+class _Metadata:
+    platform: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class _File:
     results: tuple[_Result, ...]
     schema_version: int = 1
-    metadata: Mapping[str, Any] = field(default_factory=dict)
+    metadata: _Metadata = field(default_factory=_Metadata)
 
 
 def recognises(data: Any) -> bool:
@@ -80,7 +85,7 @@ def _read_result(name: str, result: _Result, builder: Builder) -> None:
     elif times := result.times:
         good = _successes(name, result.exit_codes, len(times), builder)
         readings.add("wall", [times[index] for index in good], "s")
-        # 1.x keeps only the means of these. Its memory figures are a running maximum, so are unread.
+        # 1.x keeps only the means of these. Its memory is a running maximum, and so is not read.
         if result.user is not None and result.system is not None and len(good) == len(times):
             readings.summarise("cpu", len(times), result.user + result.system, None, "s")
     elif result.mean is not None:
@@ -96,7 +101,7 @@ def read(data: Any) -> Record:
     names = distinct(result.name or result.command for result in file.results)
     for name, result in zip(names, file.results, strict=True):
         _read_result(name, result, builder)
-    platform = codec.decode(Mapping[str, Any], file.metadata.get("platform", {}), "platform")
+    platform = file.metadata.platform
     return builder.record({"os": platform.get("os"), "architecture": platform.get("architecture")})
 
 

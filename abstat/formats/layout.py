@@ -1,5 +1,6 @@
 """Working out how a file of columns is laid out, from its first rows."""
 
+import functools
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 from abstat.formats.cells import (
     BLANKS,
+    SPREADSHEET_ERROR,
     Decimal,
     decimal_mark,
     is_number,
@@ -18,7 +20,12 @@ from abstat.formats.source import Source
 
 LONGEST_LINE = 1 << 16
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 1 << 19, 400
-_HEADER_UNIT = re.compile(r"[(\[]\s*(\S+?)\s*[)\]]$|(?:^|[ _,])([^\s_,]+)$")
+_HEADER_UNIT = re.compile(r"[(\[]\s*(\S+?)\s*[)\]]$|(?:^|[ _,])([^\s_,(\[]+)$")
+_SUMMARY = re.compile(
+    r"(grand )?(sub)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|count|"
+    r"st(an)?d(ard)?[ ._]?dev(iation)?|std|stdev|sd",
+    re.I,
+)
 RULE = re.compile(r"[-=_*+|:~ \t]{3,}")
 
 
@@ -36,6 +43,14 @@ class Row(NamedTuple):
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
 
+    @property
+    def first(self) -> str:
+        return next(filter(None, self.cells), "").rstrip(":").lower()
+
+    def sums_up(self, firsts: Counter[str]) -> bool:
+        """True of a row such as `Total 123`, unless many rows begin so and it is a name."""
+        return firsts[self.first] <= 1 and _SUMMARY.fullmatch(self.first) is not None
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -46,9 +61,9 @@ class Layout:
     numeric: list[int]
     width: int
 
-    @property
+    @functools.cached_property
     def header(self) -> Row | None:
-        last = self.preamble[-1] if self.preamble else None
+        last = _with_units(*self.preamble[-2:]) if self.preamble else None
         if last and self.width == 1:
             return Row(last.line, [" ".join(last.cells)])
         if last and self.delimiters == BLANKS:  # as in `old (ms)  new (ms)`
@@ -76,6 +91,16 @@ class Layout:
         )
 
 
+def _with_units(*rows: Row) -> Row:
+    """The last row; or if it only gives units, the row above with those units in brackets."""
+    names, units = rows[0], [cell.strip("()[]") for cell in rows[-1].cells]
+    only_units = all(is_unit(unit) or unit in ("", "-") for unit in units)
+    if names is rows[-1] or not only_units or len(names.cells) != len(units):
+        return rows[-1]
+    pairs = zip(names.cells, units, strict=True)
+    return Row(names.line, [f"{name} ({unit})" if is_unit(unit) else name for name, unit in pairs])
+
+
 def is_row_label(heading: str) -> bool:
     return heading.lower() in (
         *("", "#", "date", "i", "id", "idx", "index", "iter", "iteration", "no", "rep"),
@@ -95,7 +120,8 @@ def _sample(source: Source) -> list[tuple[int, str]]:
     sample = []
     for number, line in enumerate(lines, 1):
         check_length(source, line, number)
-        if line.strip() and not RULE.fullmatch(line) and not re.match(r"\s*#(?![,;\t]|N/A)", line):
+        comment = re.match(r"\s*#(?![,;\t])", line) and not SPREADSHEET_ERROR.match(line)
+        if line.strip() and not RULE.fullmatch(line) and not comment:
             sample.append((number, line))
     return sample[:_SAMPLE_ROWS]
 
@@ -149,9 +175,10 @@ def _delimiters(source: Source, sample: list[tuple[int, str]], options: ColumnOp
             # Tabs that merely align columns are blanks, as they are to ministat.
             widths = {len(row) for row, has in zip(rows, numeric, strict=True) if has}
             lines = [*above[-1:], *(line for _, line in data)]
-            if len(widths) > 1 or len({len(split_row(line, BLANKS)) for line in lines}) == 1:
-                if len(widths) == 1 or not above or len(rows[first - 1]) < max(widths):
-                    return BLANKS
+            aligned = len({len(split_row(line, BLANKS)) for line in lines}) == 1
+            headed = bool(above) and len(rows[first - 1]) >= max(widths)
+            if aligned or (len(widths) > 1 and not headed):
+                return BLANKS
         if delimiter == ",":
             rest = [entry for entry in sample[first:] if re.search(r"\d", entry[1])]
             if _commas_are_in_numbers(source, rest, above, options):
@@ -176,6 +203,14 @@ def _start(rows: list[Row], numeric: list[int], width: int, wanted: list[int]) -
         first, second, third = (row.line for row in rows[start : start + 3])
         if second > first + 1 and third == second + 1:
             return start + 1
+    # A row that bears one of the data's own labels is data, whatever has become of its value.
+    labels = Counter(row.cell(0) for row in rows[start:] if 0 not in numeric and row.cell(0))
+    while (
+        start > 0
+        and labels[rows[start - 1].cell(0)]
+        and rows[start - 1].cells not in (row.cells for row in rows[start:])
+    ):
+        start -= 1
     # Rows of another width are data too, unless they read as a title: "10 runs of gzip".
     while start > 0 and filled(row := rows[start - 1], wanted):
         words = sum(not is_number(cell) for cell in row.cells if cell)
@@ -191,7 +226,8 @@ def find_layout(source: Source, options: ColumnOptions) -> Layout:
         raise source.error("it holds no data")
     delimiters = _delimiters(source, sample, options)
     rows = [Row(n, cells) for n, line in sample if any(cells := split_row(line, delimiters))]
-    with_numbers = [row for row in rows if any(map(is_number, row.cells))]
+    firsts = Counter(row.first for row in rows)
+    with_numbers = [r for r in rows if any(map(is_number, r.cells)) and not r.sums_up(firsts)]
     if not with_numbers:
         last = rows[-1] if rows else Row(sample[0][0], [sample[0][1]])
         raise source.error(f"no number found in {' '.join(last.cells)[:60]!r}", last.line)

@@ -1,124 +1,120 @@
-"""What a file's columns mean: one series, a column for each variant, or a name and a value."""
+"""What a table means: one series, a column for each variant, or a name and a value in each row."""
 
+import math
 import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
 from abstat.formats.builder import Builder, metric_name
-from abstat.formats.cells import BLANKS, is_date, is_number, is_unit
-from abstat.formats.columns import Column, ColumnReader
-from abstat.formats.layout import ColumnOptions, Layout, find_layout, is_row_label
+from abstat.formats.cells import is_date, is_unit
+from abstat.formats.columns import ColumnReader
+from abstat.formats.layout import ColumnOptions, Layout, is_row_label
+from abstat.formats.selection import chosen_column, measured_columns, open_table
 from abstat.formats.source import Source
 from abstat.record import Record, distinct
 from abstat.units import normalise
 
-_BENCHMARK_HEADINGS = ("benchmark", "bench", "case", "name", "test", "workload")
-_METRIC_HEADING = re.compile(r"(time|wall|real|elapsed|user|sys|cpu|mem|rss)", re.I)
+_BENCHMARK_HEADINGS = ("benchmark", "bench", "case", "test", "workload")
+_VARIANT_HEADINGS = ("variant", "version", "branch", "impl", "implementation", "command", "name")
+_METRIC_HEADING = re.compile(r"(time|wall|real|elapsed|user|sys|cpu|mem|rss)(?!.*(old|new))", re.I)
 _SUMMARY_HEADINGS = ("stddev", "stdev", "std", "sd")
 
 
-def _measured(layout: Layout) -> list[int]:
-    """The numeric columns, less any that only numbers the rows."""
-    first, *others = layout.numeric
-    labels = [c for c in others if layout.header and is_row_label(layout.name(c) or "?")]
-    labels += [first] if others and layout.counts_rows(first) else []
-    return [column for column in layout.numeric if column not in labels] or layout.numeric
+@dataclass(frozen=True)
+class _Roles:
+    """The text columns that say what a row's values belong to."""
+
+    benchmark: list[int]
+    variant: list[int]  # one at most; with none, each column of numbers is a variant
+    unit: list[int]
+    ignored: list[int]
 
 
-def _chosen(source: Source, layout: Layout, choice: str) -> int:
-    if choice.isdecimal():
-        return int(choice) - 1
-    names = [layout.name(column) for column in range(layout.width)]
-    for fold in (str, str.casefold, lambda name: re.sub(r"\s*[(\[].*", "", name).casefold()):
-        matches = [index for index, name in enumerate(names) if fold(name) == fold(choice)]
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise source.error(f"several columns are named {choice!r}; give its number")
-    known = f"its columns are {', '.join(names)}" if layout.header else "it has no header"
-    raise source.error(f"no column is named {choice!r}: {known}")
-
-
-def _layout(source: Source, options: ColumnOptions) -> tuple[Layout, list[str]]:
-    layout = find_layout(source, options)
-    if not layout.numeric:
-        raise source.error("no column holds numbers throughout", layout.body[0].line)
-    guessed = layout.decimal == "comma" and layout.delimiters == BLANKS and not options.decimal
-    return layout, [f"{source.name}: read its commas as decimal marks"] if guessed else []
-
-
-def read_column(source: Source, options: ColumnOptions) -> tuple[Column, list[str]]:
-    """One column, as ministat takes it, and what is worth a mention."""
-    layout, mentions = _layout(source, options)
-    if options.column:
-        index = _chosen(source, layout, options.column)
-    else:
-        candidates = _measured(layout) if layout.header else layout.numeric
-        index = candidates[0]
-        if index or (layout.header and len(candidates) > 1):
-            name = f" ({layout.name(index)})" if layout.name(index) else ""
-            mentions.append(f"{source.name}: read column {index + 1}{name}; -C chooses another")
-    if index not in layout.numeric and (text := layout.body[0].cell(index)):
-        if not is_number(text):
-            raise source.error(f"{text[:40]!r} is not a number", layout.body[0].line)
-    (column,), skipped = ColumnReader(source, layout, [index]).read()
-    return column, mentions + skipped
-
-
-def _label_columns(layout: Layout) -> list[int]:
-    """The text columns that say which benchmark or variant a row belongs to."""
-    labels = []
+def _text_columns(layout: Layout) -> dict[int, set[str]]:
+    found = {}
     for column in range(layout.width):
         cells = [cell for row in layout.body if (cell := row.cell(column))]
-        repeats = 2 * len(set(cells)) <= len(cells) + 2 and len(set(cells)) < len(cells)
-        named = layout.name(column).lower() in _BENCHMARK_HEADINGS
-        if (
-            column not in layout.numeric
-            and 2 * len(cells) > len(layout.body)
-            and (repeats or named or len(_measured(layout)) == 1 < len(cells) <= 2)
-            and not all(is_unit(cell) and cell != "B" for cell in cells)
-            and not is_date(cells[0])
-            and not (layout.header and is_row_label(layout.name(column) or "?"))
+        if column in layout.numeric or 2 * len(cells) <= len(layout.body) or is_date(cells[0]):
+            continue
+        if not (layout.header and is_row_label(layout.name(column) or "?")):
+            found[column] = set(cells)
+    return found
+
+
+def _columns_are_metrics(layout: Layout, columns: list[int]) -> bool:
+    units = {normalise(layout.header_unit(column) or "")[1] for column in columns}
+    return len(units) > 1 or any(_METRIC_HEADING.match(layout.name(c)) for c in columns)
+
+
+def _roles(layout: Layout, columns: list[int]) -> _Roles:
+    texts = _text_columns(layout)
+
+    def headed(*headings: str) -> list[int]:
+        return [c for name in headings for c in texts if layout.name(c).lower() == name]
+
+    # Between blanks, a unit is the word after its number, and has been read with it.
+    unit = headed("unit", "units")[:1]
+    plain_units = [c for c, cells in texts.items() if all(is_unit(x) and x != "B" for x in cells)]
+    benchmark, variant = headed(*_BENCHMARK_HEADINGS), headed(*_VARIANT_HEADINGS)[:1]
+    if len(columns) > 1 and not _columns_are_metrics(layout, columns):
+        if variant == headed("name"):
+            benchmark, variant = benchmark + variant, []
+    elif not variant:
+        rows = len(layout.body)
+        repeating = [c for c, cells in texts.items() if len(cells) < rows or rows == 2]
+        variant = [c for c in repeating if c not in (*benchmark, *unit, *plain_units)][-1:]
+    others = [c for c in texts if c not in (*benchmark, *variant, *unit, *plain_units)]
+    # A column under any other heading names benchmarks only if it is crossed with the variants.
+    for column in others if variant else ():
+        seen = {(row.cell(column), row.cell(variant[0])) for row in layout.body}
+        if len(texts[column]) > 1 and len(seen) >= math.prod(
+            len(texts[c]) for c in (column, *variant)
         ):
-            labels.append(column)
-    # The variant is the last, unless a heading says that it is the benchmark.
-    return sorted(labels, key=lambda c: layout.name(c).lower() not in _BENCHMARK_HEADINGS)
+            benchmark = [*benchmark, column]
+    return _Roles(benchmark, variant, unit, [c for c in others if c not in benchmark])
+
+
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label)
+
+
+def _look_alikes(source: Source, labels: set[str]) -> list[str]:
+    counts = Counter(label.casefold().rstrip(".") for label in labels)
+    alike = sorted(label for label in labels if counts[label.casefold().rstrip(".")] > 1)
+    return [f"{source.name}: kept apart, though they look alike: {', '.join(alike)}"] * bool(alike)
 
 
 def read_text(source: Source, options: ColumnOptions) -> Record:
-    layout, mentions = _layout(source, options)
-    indexes = [_chosen(source, layout, options.column)] if options.column else _measured(layout)
-    if not options.column and any(layout.name(c).lower() in _SUMMARY_HEADINGS for c in indexes):
+    source, layout, mentions = open_table(source, options)
+    chosen = options.column
+    indexes = [chosen_column(source, layout, chosen)] if chosen else measured_columns(layout)
+    if not chosen and any(layout.name(c).lower() in _SUMMARY_HEADINGS for c in indexes):
         raise source.error("these are summaries, and an interval needs the samples behind them")
-    labels = _label_columns(layout)
-    units = [c for c in range(layout.width) if layout.name(c).lower() in ("unit", "units")]
-    labels = [column for column in labels if column not in units]
-    columns, skipped = ColumnReader(source, layout, indexes, [*labels, *units[:1]]).read()
-    builder = Builder("")
+    roles, builder = _roles(layout, indexes), Builder("")
+    labels = [*roles.benchmark, *roles.variant, *roles.unit]
+    columns, skipped = ColumnReader(source, layout, indexes, labels).read()
     names = distinct(column.name or f"column {column.index + 1}" for column in columns)
+    # The baseline is the first variant named, even if its first value is missing.
+    order = [_folded(row.cell(c)) for row in layout.body for c in roles.variant]
+    variants = set()
     for name, column in zip(names, columns, strict=True):
         groups: dict[tuple[str, ...], list[int]] = {}
         for position, key in enumerate(column.labels):
-            groups.setdefault(key, []).append(position)
+            groups.setdefault(tuple(map(_folded, key)), []).append(position)
         for key, positions in groups.items() or [((), None)]:
-            key, unit = (key[:-1], key[-1]) if units and key else (key, column.unit or "")
+            cells = dict(zip(labels, key, strict=False))
+            unit = next((cells.get(c) for c in roles.unit), None) or column.unit or ""
+            variant, metric = name if len(columns) > 1 else "", metric_name(unit)
+            if roles.variant:
+                variant, metric = cells.get(roles.variant[0], ""), variant or metric
             values = column.values if positions is None else column.values[np.array(positions)]
-            benchmark, variant, metric = _place(layout, labels, key, name, len(columns))
-            builder.readings(benchmark, variant).add(metric or metric_name(unit), values, unit)
-    for mention in mentions + skipped:
+            benchmark = "/".join(cells.get(c, "") for c in roles.benchmark)
+            builder.readings(benchmark, variant).add(metric, values, unit)
+            variants.add(variant)
+    ignored = [f"{source.name}: ignored the text in column {c + 1}" for c in roles.ignored]
+    for mention in (*mentions, *skipped, *ignored, *_look_alikes(source, variants)):
         builder.note("mention", mention)
-    return builder.record()
-
-
-def _place(
-    layout: Layout, labels: list[int], key: tuple[str, ...], column: str, columns: int
-) -> tuple[str, str, str | None]:
-    """The benchmark, variant and metric that a column's values with these labels belong to."""
-    rows_are_benchmarks = all(layout.name(c).lower() in _BENCHMARK_HEADINGS for c in labels)
-    units = {normalise(layout.header_unit(c) or "")[1] for c in _measured(layout)}
-    figures = len(units) > 1 or any(
-        _METRIC_HEADING.match(layout.name(c)) for c in _measured(layout)
-    )
-    if columns > 1 and rows_are_benchmarks and not (labels and figures):
-        return "/".join(key), column, None
-    return "/".join(key[:-1]), "".join(key[-1:]), column if columns > 1 else None
+    return builder.record(order=order)

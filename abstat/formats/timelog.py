@@ -17,9 +17,11 @@ _PATTERNS = [
         rf"real[ \t]+(?P<wall>\d\S*){_END}",
         rf"^[ \t]*user[ \t]+(?P<user>\d\S*){_END}",
         rf"^[ \t]*sys[ \t]+(?P<system>\d\S*){_END}",
-        rf"(?P<user>{_T})user (?P<system>{_T})system (?P<wall>\S+)elapsed(?:.* (?P<rss>\d+)maxres)?",
+        rf"(?P<user>{_T})user (?P<system>{_T})system (?P<wall>\S+)elapsed"
+        r"(?:.* (?P<rss>\d+)maxres)?",
         rf"(?P<wall>{_T}) real\s+(?P<user>{_T}) user\s+(?P<system>{_T}) sys",
-        rf"^(?P<command>.*\S) +(?P<user>{_T}) user (?P<system>{_T}) system \S+ cpu (?P<wall>\S+) total",
+        rf"^(?P<command>.*\S) +(?P<user>{_T}) user (?P<system>{_T}) system"
+        r" \S+ cpu (?P<wall>\S+) total",
         r'Command being timed: "(?P<command>.*)"',
         r"User time \(seconds\): (?P<user>\S+)",
         r"System time \(seconds\): (?P<system>\S+)",

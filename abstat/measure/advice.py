@@ -28,7 +28,7 @@ def _frequency_facts(facts: Mapping[str, str], sysfs: Sysfs, cpu: int) -> list[F
                 "governor",
                 "governor",
                 "scaling_governor",
-                "Any but performance lets the clock follow the load, so a variant that waits runs slower.",
+                "Any but performance lets the clock fall while a variant waits.",
             ),
             (
                 "energy preference",
@@ -68,7 +68,7 @@ def _counters(source: str | None, sysfs: Sysfs) -> Fact:
 def diagnose(
     facts: Mapping[str, str], sysfs: Sysfs, cpu: int, steal: float | None, counted: str | None
 ) -> tuple[Fact, ...]:
-    """`steal` is a share of the time just measured; `counted` names the cycle counter that opened."""
+    """`steal` is a share of the time just measured; `counted` names the counter that opened."""
     siblings = sorted(sysfs.siblings(cpu))
     busy = facts.get("busy_siblings", "none") != "none"
     power, virtual, quota = (facts.get(key) for key in ("power", "virtualisation", "cpu_quota"))
@@ -95,7 +95,7 @@ def diagnose(
         Fact(
             "virtualisation",
             virtual,
-            "Under a hypervisor, other guests share the core, its caches and its clock.",
+            "Under a hypervisor, other guests share the caches and the clock.",
             "use a bare-metal or dedicated host" if is_guest else None,
         ),
         Fact(

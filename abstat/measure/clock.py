@@ -27,14 +27,14 @@ def _ticks(
         for number, (_, end) in enumerate(itertools.pairwise(phase_edges(seconds))):
             loaded = load and number > 0 and number % 2 == 0
             with machine.loaded(others) if loaded else contextlib.nullcontext():
-                while (start := machine.now() - began) < end:
+                while (start := round(machine.now() - began, 9)) < end:
                     length = _RAMP_SAMPLE if start < RAMP_PHASE else _SAMPLE
                     reading = reader.submit(machine.sysfs.sensors, core)
                     cycles = machine.spin(length) * machine.chain.latency
                     microseconds = 1e6 * (machine.now() - began - start)
                     ghz, sensors = machine.probe(), reading.result()
                     yield Tick(
-                        round(start, 6),
+                        start,
                         cycles / CYCLES_PER_TURN / microseconds,
                         ghz and 1e3 * ghz,
                         1e3 * sensors["cpufreq"] if "cpufreq" in sensors else None,

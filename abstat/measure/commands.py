@@ -27,7 +27,7 @@ from abstat.record import Benchmark, Block, Caveat, Variant
 
 BLOCK_TIME = 0.02
 _SEVERAL_CORES = 1.3  # CPU time over wall time
-_WARMUP_RUNS, _WARMUP_TIME = 3, 0.05
+_WARMUP_TIME = 0.05
 _FLOOR_RUNS = 7
 _TICK = 0.01
 _PERF_HARDWARE, _PERF_CYCLES, _PERF_INSTRUCTIONS = 0, 0, 1
@@ -53,6 +53,8 @@ class CommandOptions:
 
 
 class CommandExecutor:
+    warmup_runs = 3  # at most, unless --warmup says how many
+
     def __init__(
         self, name: str, commands: Sequence[Command], options: CommandOptions, bench: Workbench
     ) -> None:
@@ -104,7 +106,7 @@ class CommandExecutor:
         wanted, runs = self.options.warmup, list[Run]()
         job = self.job(variant)
         start = self.bench.elapsed()
-        while len(runs) < (_WARMUP_RUNS if wanted is None else wanted):
+        while len(runs) < (self.warmup_runs if wanted is None else wanted):
             runs += self.run_jobs({variant: job}, 1, timed=False)
             if wanted is None and sum(run.elapsed for run in runs) > _WARMUP_TIME * 1e9:
                 break
@@ -227,7 +229,8 @@ class CommandExecutor:
         counted = {name: m for name, m in COUNTED_METRICS.items() if name in self._counted}
         no_cycles = self.bench.chain.problem
         if len(self.cpus) != 1:
-            no_cycles = "the chain speaks for one core, and hardware counters did not open"
+            counters = "count user mode only" if counted else "did not open"
+            no_cycles = f"the chain speaks for one core, and hardware counters {counters}"
         benchmark = Benchmark(
             self.name,
             tuple(

@@ -26,7 +26,7 @@ class Progress(NamedTuple):
 
 
 class _Taken(NamedTuple):
-    index: int
+    round: int
     unit: int
     disturbance: float
     observations: list[Observation]
@@ -75,16 +75,16 @@ class _Track:
         """The rounds that count. Only outside evidence decides this, never a round's value."""
         calmest = sorted(self.counted, key=lambda taken: taken.disturbance)
         if self.plan.blocks is not None and self.has_its_blocks():
-            return {taken.index for taken in calmest[: self.plan.blocks]}
+            return {taken.round for taken in calmest[: self.plan.blocks]}
         if len({taken.unit for taken in calmest[: self.clean]}) < FEWEST_UNITS // 2:
-            return {taken.index for taken in calmest}
+            return {taken.round for taken in calmest}
         kept: set[int] = set()
         units: set[int] = set()
         for taken in calmest:
             if taken.disturbance <= DISTURBED or (
                 len(units) < FEWEST_UNITS and taken.unit not in units
             ):
-                kept.add(taken.index)
+                kept.add(taken.round)
                 units.add(taken.unit)
         return kept
 
@@ -98,7 +98,7 @@ class _Track:
         observations = list(self.uncounted)
         for taken in self.counted:
             observations += (
-                taken.observations if taken.index in kept else _set_aside(taken, "retaken")
+                taken.observations if taken.round in kept else _set_aside(taken, "retaken")
             )
         blocks: dict[tuple[str, int], list[Block]] = {}
         for name, variant, block in sorted(observations, key=lambda seen: seen.block.round or 0):

@@ -12,7 +12,7 @@ from abstat.record import Benchmark, Block, Caveat
 
 TURNS = (0.001, 0.004)
 _FIRST_CONTROLS = 2
-_CONTROL_EVERY = 7  # odd, so that controls do not keep to one place in the order
+_CONTROL_EVERY = 15  # odd, so that controls do not keep to one place in the order
 _LENGTH_MEMORY = 0.7
 
 
@@ -20,9 +20,11 @@ class SlicingExecutor(CommandExecutor):
     """Slices while its guards allow. Once one objects, it says why and runs whole commands."""
 
     slicing = True
+    warmup_runs = 1  # and the control rounds
 
     def start(self, budget: float | None, rounds: int | None) -> None:
         super().start(budget, rounds)
+        self.bench.mark_busy()  # the first control rounds warm the core
         self._controls: list[list[Block]] = [[] for _ in self.commands]
         self._taken = self._sliced = 0
         places = [command.place for command in self.commands]
@@ -50,7 +52,7 @@ class SlicingExecutor(CommandExecutor):
         if not self.slicing:
             return super().run_round(round)
         self._taken += 1
-        if self._taken <= _FIRST_CONTROLS or self._taken % _CONTROL_EVERY == 0:
+        if self._taken <= _FIRST_CONTROLS or self._taken % _CONTROL_EVERY == _CONTROL_EVERY // 2:
             return self._control_round(round)
         self.pin(self.cpus)
         self._sliced += 1

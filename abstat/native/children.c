@@ -123,7 +123,7 @@ void child_read_delay(struct run *run) {
     if (size <= 0) return;
     text[size] = 0;
     char *second;
-    strtoll(text, &second, 10);
+    run->ran = strtoll(text, &second, 10);
     run->delay = strtoll(second, NULL, 10);
 }
 

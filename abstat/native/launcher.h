@@ -34,6 +34,7 @@ struct run {
     int64_t overlap;  /* time spent probing while it was free to run */
     int64_t overhead; /* the launcher's CPU time within `turns` */
     int64_t delay;    /* time for which its main thread was ready and had no core */
+    int64_t ran;      /* time for which its main thread had the core */
     int64_t user, system, rss, sleeps, preemptions, reads, pauses, orphans, probing;
     double cycles, probed; /* the sum of GHz x time, and of time */
 };

@@ -24,7 +24,9 @@ static int furthest_behind(const struct request *request, const struct run *runs
     double least = 0;
     for (int i = 0; i < request->job_count; i++) {
         if (runs[i].ending != RUNNING) continue;
-        double progress = (double)(runs[i].turns - runs[i].delay) / request->jobs[i].length;
+        /* On a busy core the delay runs on past a turn's end; `ran` misses work in children. */
+        int64_t done = runs[i].turns - runs[i].delay;
+        double progress = (double)(done > runs[i].ran ? done : runs[i].ran) / request->jobs[i].length;
         if (chosen < 0 || progress < least) chosen = i, least = progress;
     }
     return chosen;

@@ -116,7 +116,7 @@ def _notes(trace: Trace) -> list[str]:
             else percent_range(cost.low, cost.high)
         )
         notes.append(
-            f"Load on the other cores changed this core's work by {percent(cost.change)} ({bounds})."
+            f"Load on other cores changed this core's work by {percent(cost.change)} ({bounds})."
         )
     return notes
 

@@ -24,9 +24,17 @@ def mark(index: int) -> str:
 
 
 def dot_plot(
-    sets: Sequence[Dots], width: int, *, separate_bars: bool = False, tallest: int | None = None
+    sets: Sequence[Dots],
+    width: int,
+    *,
+    separate_bars: bool = False,
+    tallest: int | None = None,
+    clipped: bool = False,
 ) -> str:
-    """With `tallest`, one dot stands for as many values as it takes to keep to that height."""
+    """With `tallest`, one dot stands for as many values as it takes to keep to that height.
+
+    `clipped` is Debian's habit: each set cuts those before it down to its own height.
+    """
     low = min(min(float(s.values.min()), s.mean - s.stddev) for s in sets)
     high = max(max(float(s.values.max()), s.mean + s.stddev) for s in sets)
     step = (high - low) / max(1, width - 1)
@@ -38,6 +46,9 @@ def dot_plot(
         return np.minimum(((values - origin) / step).astype(np.intp), width - 1)
 
     counts = [np.bincount(columns(s.values), minlength=width) for s in sets]
+    if clipped:
+        ceilings = np.minimum.accumulate([count.max() for count in counts][::-1])[::-1]
+        counts = [np.minimum(*pair) for pair in zip(counts, ceilings, strict=True)]
     height = max(int(count.max()) for count in counts)
     per_dot = math.ceil(height / tallest) if tallest else 1
     levels = np.arange(math.ceil(height / per_dot))[::-1, None] * per_dot

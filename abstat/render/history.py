@@ -60,7 +60,7 @@ def _summary(trend: Trend) -> str:
     if trend.daily_variation is None:
         return (
             f"{trend.benchmark}: steps are judged against the variation between days, which needs "
-            f"{FEWEST_POINTS} days on one machine; there {'is' if trend.days == 1 else 'are'} {trend.days}."
+            f"{FEWEST_POINTS} days on one machine; it has {trend.days}."
         )
     found = plural(len(trend.steps), "step") if trend.steps else "no step"
     variation = percent(trend.daily_variation, signed=False)

@@ -97,7 +97,9 @@ def ministat_text(names: Sequence[str], sets: Sequence[Array], style: Style) -> 
     ]
     lines = [f"{m} {printable(name)}" for m, name in zip(MARKS, names, strict=False) if style.names]
     if style.plot:
-        lines.append(dot_plot(dots, style.width, separate_bars=style.separate_bars))
+        lines.append(
+            dot_plot(dots, style.width, separate_bars=style.separate_bars, clipped=style.classic)
+        )
     lines.append(_HEADER)
     for index, (mark, s) in enumerate(zip(MARKS, dots, strict=False)):
         cells = (s.values.min(), s.values.max(), s.median, s.mean, s.stddev)

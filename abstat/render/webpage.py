@@ -12,10 +12,12 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
        max-width: 46rem; margin: 0 auto; padding: 1rem; overflow-wrap: anywhere; }
 h1 { font-size: 1rem; color: #555; margin: 0; }
 h2, summary { font-size: 1.1rem; font-weight: 600; margin: 1.6rem 0 .4rem; }
-.answer { font-size: 1.2rem; font-weight: 600; border-left: 4px solid #0072b2; padding-left: .8rem; }
+.answer { font-size: 1.2rem; font-weight: 600;
+          border-left: 4px solid #0072b2; padding-left: .8rem; }
 .table { overflow-x: auto; margin: 1rem 0; }
 table { border-collapse: collapse; width: 100%; font-size: .9rem; overflow-wrap: normal; }
-th, td { padding: .25rem .5rem; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top; }
+th, td { padding: .25rem .5rem; border-bottom: 1px solid #ddd;
+         text-align: left; vertical-align: top; }
 .numeric :is(th, td):not(:first-child) { text-align: right; font-variant-numeric: tabular-nums; }
 figure { margin: 1.4rem 0; }
 figcaption { font-size: .9rem; color: #555; }

@@ -18,7 +18,7 @@ _SPIKE = 4.0
 
 
 class Found(NamedTuple):
-    index: int
+    position: int
     size: float
     margin: float  # at 95%
 

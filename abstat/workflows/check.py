@@ -140,7 +140,7 @@ def check(request: Request, settings: Settings, announce: Callable[[str], None])
             elif not project.suite.benchmarks[entry.defined_as].external:
                 same_code.check_own_code(specs[-1], builds, project.repository.top)
         if same_code.are_identical(specs, builds):
-            text = "The two builds are identical, so any difference is noise. Is that the change you meant?"
+            text = "The two builds are identical, so any difference is noise. Check the revisions."
             notes.append(Caveat("identical-builds", text))
         record = measure(specs, replace(settings, plan=plan))
     return conclude(replace(record, notes=(*record.notes, *notes)))

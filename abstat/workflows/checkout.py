@@ -17,7 +17,7 @@ def _git_path(repository: Repository, name: str) -> Path:
 
 
 def _lend_history(repository: Repository, commit: str, folder: Path) -> None:
-    """Give a copy a repository of its own that borrows the objects, for `git describe` in builds."""
+    """Give a copy its own repository, on borrowed objects, for `git describe` in builds."""
     copy = Repository(folder)
     kind = repository.run("rev-parse", "--show-object-format")
     copy.run("init", "--quiet", "--template=", f"--object-format={kind}")
@@ -55,7 +55,7 @@ def copy_commit(repository: Repository, commit: str, folder: Path) -> list[str]:
         repository.run(*whole, *command, GIT_INDEX_FILE=str(index))
     index.unlink(missing_ok=True)
     _lend_history(repository, commit, folder)
-    missing = []
+    missing: list[str] = []
     for entry in repository.entries("ls-tree", "-r", "--full-tree", commit):
         details, _, path = entry.partition("\t")
         mode, _, pinned = details.split()
@@ -65,7 +65,8 @@ def copy_commit(repository: Repository, commit: str, folder: Path) -> list[str]:
             missing.append(path)
         elif inner.commit(pinned) is None:
             raise AbstatError(
-                f"submodule {path} lacks commit {pinned[:10]}; run: git -C {path} fetch origin {pinned}"
+                f"submodule {path} lacks commit {pinned[:10]}; "
+                f"run: git -C {path} fetch origin {pinned}"
             )
         else:
             missing += (f"{path}/{name}" for name in copy_commit(inner, pinned, folder / path))
@@ -82,7 +83,7 @@ def _copy_file(source: Path, target: Path, *, keep_time: bool) -> None:
 def copy_working_tree(repository: Repository, folder: Path) -> list[str]:
     """What `git add -A` would commit. Returns the submodules that are empty."""
     folder.mkdir(parents=True, exist_ok=True)
-    missing = []
+    missing: list[str] = []
     # Untracked files keep their old times, so that make rebuilds a stale product among them.
     for listing, keep_time in ((("--others", "--exclude-standard"), True), (("--cached",), False)):
         for name in dict.fromkeys(repository.entries("ls-files", *listing)):

@@ -80,4 +80,9 @@ def report_on(record: Record, asked: Plan, *, confidence_given: bool, sort: str 
             key=lambda r: (0, r.benchmark.name) if sort == "name" else (-_worsening(r), ""),
         )
         report = analyse(replace(record, benchmarks=tuple(r.benchmark for r in order)))
-    return gate.judge(report)
+    try:
+        return gate.judge(report)
+    except AbstatError:
+        if record.error:  # perhaps this very one; the readings should still be seen
+            return report
+        raise

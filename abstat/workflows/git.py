@@ -8,7 +8,7 @@ from abstat.errors import AbstatError
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 _CI_TARGETS = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CI_DEFAULT_BRANCH")
-# Git sets these for its hooks. Left in place, they would point every build at the user's repository.
+# Git sets these for its hooks. They would point every build at the user's repository.
 _LOCAL_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"),
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
@@ -100,7 +100,7 @@ class Repository:
         head = self.ask("symbolic-ref", "--short", f"refs/remotes/{remote}/HEAD") or ""
         named = head.removeprefix(f"{remote}/")
         usual = [*_USUAL_BRANCHES, *filter(None, [self.ask("config", "init.defaultBranch")])]
-        # A clone of one branch takes that branch for the default, and would be compared with itself.
+        # A clone of one branch takes it for the default, and would compare it with itself.
         if named and (named in usual or self.commit(head) != self.commit("HEAD")):
             return [named, *usual]
         whole = "*" in (self.ask("config", f"remote.{remote}.fetch") or "")

@@ -1,6 +1,7 @@
 """A live run: from executors to a judged Report."""
 
 import datetime
+import math
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -46,11 +47,9 @@ def complete_plan(plan: Plan, benchmarks: int, *, gated: bool, kernels: bool) ->
 
 def _is_settled(c: Comparison, report: Report) -> bool:
     precision = report.record.plan.precision
-    if precision is not None and c.difference_margin == 0:
+    width = math.inf if c.low is None or c.high is None else c.high - c.low
+    if precision is not None and (width <= 2 * precision or c.difference_margin == 0):
         return True
-    if precision is not None and c.low is not None and c.high is not None:
-        if (c.high - c.low) / 2 <= precision:
-            return True
     if c.gate != "undecided":
         return c.gate is not None
     # Held back by a caveat alone: more rounds help only if that caveat can go away.

@@ -7,8 +7,8 @@ from abstat.errors import AbstatError
 from abstat.formats.builder import Builder, metric_name
 from abstat.formats.columns import Column
 from abstat.formats.layout import ColumnOptions
+from abstat.formats.selection import read_column
 from abstat.formats.source import STDIN, load
-from abstat.formats.tabular import read_column
 from abstat.record import Plan, Record, distinct
 from abstat.render.dotplot import MARKS
 from abstat.units import normalise

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 FORMAT_VERSION = 1
 EVERY_METRIC = "*"
+UNNAMED = ("", "compare", "kernel")  # what a lone benchmark is called when nobody named it
 TIMES = ("wall", "cpu", "cycles", "user", "system")
 
 Array = NDArray[np.float64]

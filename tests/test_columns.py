@@ -10,8 +10,8 @@ from support import column, write
 
 from abstat.errors import AbstatError
 from abstat.formats.layout import ColumnOptions
-from abstat.formats.source import source_of
 from abstat.formats.selection import read_column
+from abstat.formats.source import source_of
 
 CLEAN = "12.68\n12.5\n1300.25\n"
 VALUES = [12.68, 12.5, 1300.25]

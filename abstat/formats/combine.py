@@ -7,10 +7,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from abstat.errors import AbstatError
-from abstat.record import TIMES, Benchmark, Caveat, Metric, Record, Variant, distinct
+from abstat.record import TIMES, UNNAMED, Benchmark, Caveat, Metric, Record, Variant, distinct
 
 _IDENTITY = ("cpu", "cpu_count", "architecture", "os", "host")
-_UNNAMED = ("", "compare", "kernel")
 
 _Key = tuple[str | None, str]
 
@@ -36,7 +35,7 @@ def flattened(record: Record) -> dict[_Key, Benchmark]:
         for variant in benchmark.variants:
             if not variant.kept and not variant.summaries:
                 continue
-            parts = [] if benchmark.name in _UNNAMED else [benchmark.name]
+            parts = [] if benchmark.name in UNNAMED else [benchmark.name]
             if len(benchmark.variants) > 1 or not parts:
                 parts.append(variant.name)
             blocks = tuple(
@@ -96,7 +95,7 @@ def as_variants(files: Sequence[Named]) -> Record:
         ]
         return replace(record, benchmarks=qualified(benchmarks))
     sides = [flattened(file.record) for file in files]
-    unnamed = any(b.name in _UNNAMED for file in files for b in file.record.benchmarks)
+    unnamed = any(b.name in UNNAMED for file in files for b in file.record.benchmarks)
     if unnamed and all(len(side) == 1 for side in sides) and len({*chain(*sides)}) > 1:
         sides = [{(None, ""): replace(next(iter(side.values())), name="")} for side in sides]
     if any(all(scope is None for scope, _ in side) for side in sides):

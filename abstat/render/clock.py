@@ -82,7 +82,7 @@ def _table(trace: Trace) -> Table:
     columns = [c for c in _COLUMNS if any(getattr(phase, c[1]) is not None for phase in found)]
     rows = [
         [
-            f"{phase.start:.3g}-{phase.end:.4g}{' (load)' if phase.loaded else ''}",
+            f"{round(phase.start, 1):g}-{round(phase.end, 1):g}{' (load)' if phase.loaded else ''}",
             *(
                 "-" if (v := getattr(phase, key)) is None else format(v, form)
                 for _, key, form in columns

@@ -39,7 +39,7 @@ def label(name: str, width: int = 22) -> str:
     """A name on at most two lines. The end is kept, since that is where names tend to differ."""
     text = printable(name)
     if len(text) > 2 * width:
-        text = f"{text[: width - 1]}…{text[-width:]}"
+        text = f"…{text[1 - 2 * width :]}"
     lines = textwrap.wrap(text, width)
     return "\n".join(lines if len(lines) <= 2 else [text[:width], text[width:]])
 

@@ -4,7 +4,7 @@ from statistics import fmean
 
 import numpy as np
 
-from abstat.record import Benchmark, Variant
+from abstat.record import UNNAMED, Benchmark, Variant
 from abstat.render import sentences
 from abstat.render.dotplot import MARKS, Dots, dot_plot, mark
 from abstat.render.page import Table
@@ -168,7 +168,7 @@ def _one_benchmark(result: BenchmarkResult, *, verbose: bool) -> list[list[str]]
     benchmark = result.benchmark
     names = [wrap(v.name, f"{mark(index)} ", "  ") for index, v in enumerate(benchmark.variants)]
     conditions = sentences.conditions([benchmark])
-    if benchmark.mode in ("file", "results") and benchmark.name not in ("", "compare"):
+    if benchmark.mode in ("file", "results") and benchmark.name not in UNNAMED:
         names.insert(0, printable(benchmark.name))
     paragraphs = [names + ([wrap(conditions)] if conditions else [])]
     rest = dict(result.metrics)

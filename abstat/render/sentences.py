@@ -1,15 +1,16 @@
 """The answer in words, shared by every format."""
 
 from collections import Counter
+from itertools import accumulate
 
-from abstat.record import Benchmark, Caveat
+from abstat.record import UNNAMED, Benchmark, Caveat
 from abstat.report import BenchmarkResult, Comparison, Report
 from abstat.samples import cpu_share, total
 from abstat.units import percent, percent_range, plural, quantity
 
 _TITLES = {"wall": "time", "cpu": "CPU time", "rss": "peak memory"}
 _WORTH_SLICING = 0.005
-_MOST_NAMES = 4
+_ROOM_FOR_NAMES = 80
 
 
 def title(metric: str) -> str:
@@ -129,6 +130,8 @@ def answers(report: Report) -> list[str]:
 def subject(c: Comparison, report: Report) -> str:
     """As much as it takes to tell this comparison from the others."""
     benchmarks = [result.benchmark for result in report.results]
+    if c.benchmark in UNNAMED:
+        return f"{c.candidate} ({title(c.metric)})"
     several = any(len(benchmark.variants) > 2 for benchmark in benchmarks)
     return f"{c.benchmark}{f', {c.candidate}' if several else ''} ({title(c.metric)})"
 
@@ -159,8 +162,9 @@ def outcome(report: Report) -> str | None:
     if report.gate is None:
         return None
     deciding = [subject(c, report) for c in report.comparisons if c.gate == report.gate]
-    names = ", ".join(deciding[:_MOST_NAMES])
-    names += f" and {len(deciding) - _MOST_NAMES} more" if len(deciding) > _MOST_NAMES else ""
+    shown = max(1, sum(end <= _ROOM_FOR_NAMES for end in accumulate(map(len, deciding))))
+    names = ", ".join(deciding[:shown])
+    names += f" and {len(deciding) - shown} more" if len(deciding) > shown else ""
     if report.gate == "pass":
         return "PASS: a slowdown beyond the margin is ruled out."
     if report.gate == "fail":

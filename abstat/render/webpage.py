@@ -7,9 +7,10 @@ from abstat.render.images import image
 from abstat.render.page import Bullets, Figure, Folded, Heading, Page, Paragraph, Part, Table
 from abstat.units import printable
 
+_COLUMNS_ON_A_PHONE = 3
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
-       max-width: 46rem; margin: 0 auto; padding: 1rem; overflow-wrap: anywhere; }
+       max-width: 60rem; margin: 0 auto; padding: 1rem; overflow-wrap: anywhere; }
 h1 { font-size: 1rem; color: #555; margin: 0; }
 h2, summary { font-size: 1.1rem; font-weight: 600; margin: 1.6rem 0 .4rem; }
 .answer { font-size: 1.2rem; font-weight: 600;
@@ -19,6 +20,16 @@ table { border-collapse: collapse; width: 100%; font-size: .9rem; overflow-wrap:
 th, td { padding: .25rem .5rem; border-bottom: 1px solid #ddd;
          text-align: left; vertical-align: top; }
 .numeric :is(th, td):not(:first-child) { text-align: right; font-variant-numeric: tabular-nums; }
+.numeric td:first-child { overflow-wrap: anywhere; }
+.numeric td:not(:first-child) { white-space: nowrap; }
+@media (max-width: 50rem) {
+  .wide thead, .wide td:empty { display: none; }
+  .wide tr { display: block; border-bottom: 1px solid #ddd; padding: .3rem 0; }
+  .wide td { display: block; border: 0; padding: 0; }
+  .wide td:first-child { font-weight: 600; }
+  .wide td:not(:first-child) { white-space: normal; }
+  .wide td:not(:first-child)::before { content: attr(data-name); float: left; color: #555; }
+}
 figure { margin: 1.4rem 0; }
 figcaption { font-size: .9rem; color: #555; }
 svg { width: 100%; max-width: 40rem; height: auto; display: block; }
@@ -33,6 +44,17 @@ def _each(tag: str, texts: Iterable[str]) -> str:
     return "".join(f"<{tag}>{_text(text)}</{tag}>" for text in texts)
 
 
+def _table(table: Table) -> str:
+    def cells(row: Iterable[str]) -> str:
+        pairs = zip(table.headers, row, strict=True)
+        return "".join(f'<td data-name="{_text(name)}">{_text(cell)}</td>' for name, cell in pairs)
+
+    kinds = ["numeric"] * table.numeric + ["wide"] * (len(table.headers) > _COLUMNS_ON_A_PHONE)
+    body = "\n".join(f"<tr>{cells(row)}</tr>" for row in table.rows)
+    head = f"<thead><tr>{_each('th', table.headers)}</tr></thead>"
+    return f'<div class="table {" ".join(kinds)}"><table>{head}\n{body}</table></div>'
+
+
 def _part(part: Part) -> str:
     match part:
         case Heading(text):
@@ -41,12 +63,8 @@ def _part(part: Part) -> str:
             return f'<p class="answer">{_text(text)}</p>' if strong else _each("p", [text])
         case Bullets(items):
             return f"<ul>{_each('li', items)}</ul>" if items else ""
-        case Table(headers, rows, numeric):
-            body = "\n".join(f"<tr>{_each('td', row)}</tr>" for row in rows)
-            kind = "table numeric" if numeric else "table"
-            return (
-                f'<div class="{kind}"><table><tr>{_each("th", headers)}</tr>\n{body}</table></div>'
-            )
+        case Table():
+            return _table(part)
         case Figure():
             svg = image(part, "svg").decode()
             return (

@@ -22,6 +22,7 @@ from support import (
 from abstat.cli.hyperfine_flags import REPLACEMENTS
 from abstat.measure.chain import calibrate
 from abstat.measure.launcher import Counting, Job, Launcher
+from abstat.measure.machine import Host
 
 
 def blocks_of(outcome, variant=0):
@@ -194,20 +195,12 @@ def test_true_against_true_is_at_the_floor(as_json):
 
 
 @needs_two_cores
-def test_several_cores_are_seen_in_the_warm_up(as_json, work):
-    outcome = as_json(
-        "compare", f"{work} spin 50", f"{work} threads 50", "--blocks", 2, "--warmup", 6
-    )
-    (warmup,) = [b["readings"] for b in blocks_of(outcome, 1) if b.get("aside") == "warmup"]
-    if (
-        max(
-            (u + s) / w
-            for u, s, w in zip(warmup["user"], warmup["system"], warmup["wall"], strict=True)
-        )
-        < 1.4
-    ):
-        pytest.skip("the second core was never free")
-    assert "several-cores" in outcome.caveats and "cpus" not in outcome.json["benchmarks"][0]
+@pytest.mark.parametrize("busy", [False, True])
+def test_several_cores_are_seen_in_the_warm_up(as_json, work, busy):
+    with Host().loaded(os.sched_getaffinity(0) if busy else ()):
+        outcome = as_json("compare", f"{work} spin 50", f"{work} threads 200; :", *QUICK)
+    (caveat,) = [c for c in outcome.json["caveats"] if c["code"] == "several-cores"]
+    assert "threads" in caveat["text"] and "cpus" not in outcome.json["benchmarks"][0]
 
 
 def test_threads_forced_onto_one_core_get_a_caveat(as_json, work):

@@ -44,6 +44,11 @@ def test_alternating_reports_no_difference_and_no_caveat():
     assert "no difference found; any is between" in " ".join(report_text(report).split())
 
 
+def test_an_inconclusive_run_says_what_would_narrow_it():
+    report = simulate(SimulatedExecutor(SimulatedMachine(), (1.5e8, 1.5e8)), blocks=100)
+    assert "about 30 s more" in report_text(report) and "--slice" in report_text(report)
+
+
 def test_a_true_two_percent_is_recovered():
     found = by_metric(simulate(laptop((RUN, 1.02 * RUN)), blocks=30))
     for metric in ("wall", "cycles"):

@@ -1,6 +1,7 @@
 """The executor for commands: whole runs, in alternating blocks."""
 
 import filecmp
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +29,7 @@ from abstat.record import Benchmark, Block, Caveat, Variant
 BLOCK_TIME = 0.02
 _SEVERAL_CORES = 1.3  # CPU time over wall time
 _WARMUP_TIME = 0.05
+_FEWEST_SIGHTINGS = 4
 _FLOOR_RUNS = 7
 _TICK = 0.01
 _PERF_HARDWARE, _PERF_CYCLES, _PERF_INSTRUCTIONS = 0, 0, 1
@@ -52,6 +54,13 @@ class CommandOptions:
     same_output: bool = False
 
 
+def _is_parallel(runs: Sequence[Run], runnable: Sequence[int]) -> bool:
+    """It used several cores; or, since they may all be busy, had the threads to use them."""
+    if any(run.cpu > _SEVERAL_CORES * run.elapsed for run in runs):
+        return True
+    return sum(count > 1 for count in runnable) >= max(_FEWEST_SIGHTINGS, len(runnable) / 2)
+
+
 class CommandExecutor:
     warmup_runs = 3  # at most, unless --warmup says how many
 
@@ -68,6 +77,7 @@ class CommandExecutor:
         self.lengths = [1.0] * len(commands)
         self.notes: list[Caveat] = []
         self._warmups: list[tuple[Block, ...]] = [() for _ in commands]
+        self._runnable: list[list[int]] = [[] for _ in commands]  # threads seen in the warm-up
         self._counted = set(COUNTED_METRICS)
         self._floor: float | None = None
 
@@ -82,10 +92,14 @@ class CommandExecutor:
             self.runs_per_block = self.options.runs_per_block or fitting
         parallel = [
             command.name
-            for command, runs in zip(self.commands, warmups, strict=True)
-            if any(run.cpu > _SEVERAL_CORES * run.elapsed for run in runs)
+            for command, runs, counts in zip(self.commands, warmups, self._runnable, strict=True)
+            if _is_parallel(runs, counts)
         ]
-        if parallel and self.bench.placement.automatic:
+        if (
+            parallel
+            and self.bench.placement.automatic
+            and len(self.bench.machine.allowed_cpus()) > 1
+        ):
             text = (
                 f"{parallel[0]} uses several cores, so no variant was pinned to one. "
                 "To compare them on one core, name it with --cpu."
@@ -175,6 +189,7 @@ class CommandExecutor:
                 warm=bench.warming_time() if timed else 0,
                 latency=bench.chain.latency if timed and len(self.cpus) == 1 else 0,
                 events=self.events() if timed and len(jobs) == 1 else (),
+                watch=None if timed else functools.partial(self._count_threads, variants[0]),
             )
             bench.mark_busy()
             # A job is cancelled when another fails, and it is that failure which matters.
@@ -185,6 +200,11 @@ class CommandExecutor:
             for place in places:
                 bench.hooks.run(place.conclude, "--conclude", place)
         return finished
+
+    def _count_threads(self, variant: int) -> None:
+        self._runnable[variant].append(
+            self.bench.machine.sysfs.runnable_below(self.bench.launcher.pid)
+        )
 
     def events(self) -> Sequence[Event]:
         pmu = self.bench.machine.sysfs.hybrid_pmu(self.cpus[0]) if self.cpus else 0

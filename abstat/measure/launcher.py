@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+import select
 import struct
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -19,6 +20,7 @@ STDERR = "&2"  # as a stdout, keeps a child's output apart from abstat's results
 # when they see /dev/null, do not recognise it.
 DISCARD = "/dev/zero"
 PROBE_INTERVAL = 0.02
+_WATCH_MS = 5
 
 Event = tuple[int, int]
 """A perf event's type and config."""
@@ -125,8 +127,12 @@ class Launcher:
         warm: float = 0.0,
         latency: int = 0,
         events: Sequence[Event] = (),
+        watch: Callable[[], None] | None = None,
     ) -> list[Run]:
-        """Run the jobs `runs` times, in turns if there are several; stop at the first failure."""
+        """Run the jobs `runs` times, in turns if there are several; stop at the first failure.
+
+        `watch` is called every few milliseconds meanwhile, so it is for untimed runs only.
+        """
         fields: list[str | int] = [int(self._hook), runs]
         fields += [round(seconds * 1e9) for seconds in (timeout or 0, turn, warm)]
         fields += [latency, len(events), *(part for event in events for part in event), len(jobs)]
@@ -139,17 +145,23 @@ class Launcher:
         if request.count(b"\0") != len(fields):
             raise AbstatError("a command, path or variable holds a NUL character")
         try:
-            return [Run(*map(int, line.split())) for line in self._ask(request, b"done\n")]
+            return [Run(*map(int, line.split())) for line in self._ask(request, b"done\n", watch)]
         except KeyboardInterrupt:
             with contextlib.suppress(AbstatError):
                 self._ask(b"", b"idle\n")
             raise
 
-    def _ask(self, request: bytes, last_line: bytes) -> list[bytes]:
+    def _ask(
+        self, request: bytes, last_line: bytes, watch: Callable[[], None] | None = None
+    ) -> list[bytes]:
         unsent = struct.pack("I", len(request)) + request
         with contextlib.suppress(BrokenPipeError):
             while unsent:
                 unsent = unsent[os.write(self._control, unsent) :]
+        poller = select.poll()
+        poller.register(self._replies, select.POLLIN)
+        while watch and not poller.poll(_WATCH_MS):
+            watch()
         lines = []
         while (line := self._replies.readline()) != last_line:
             if not line:

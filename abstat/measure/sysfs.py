@@ -57,6 +57,24 @@ class Sysfs:
             found[int(match[1])] = CpuTicks(user + nice + system + irq + softirq, idle + io, steal)
         return found
 
+    def runnable_below(self, pid: int | str) -> int:
+        """How many threads of a process's descendants are running, or waiting for a core."""
+        count = 0
+        for child in self._children(pid):
+            states = (self.text(task / "stat") or "" for task in self._tasks(child))
+            count += sum(state.rpartition(") ")[2].startswith("R") for state in states)
+            count += self.runnable_below(child)
+        return count
+
+    def _tasks(self, pid: int | str) -> list[Path]:
+        try:
+            return list((self.root / f"proc/{pid}/task").iterdir())
+        except OSError:  # it has just ended
+            return []
+
+    def _children(self, pid: int | str) -> list[str]:
+        return " ".join(self.text(task / "children") or "" for task in self._tasks(pid)).split()
+
     def siblings(self, cpu: int) -> set[int]:
         return self._cpus(f"{_CPU}/cpu{cpu}/topology/thread_siblings_list") - {cpu}
 

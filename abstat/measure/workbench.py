@@ -30,6 +30,7 @@ class Workbench(contextlib.ExitStack):
         )
         self.hooks = Hooks(machine, self._scratch, show_output=show_output)
         self.callback(self.hooks.close)
+        self.callback(self.hooks.leave)
         if self.placement.core is not None:
             self.sit_on(self.placement.cpus)
         self.chain = machine.chain

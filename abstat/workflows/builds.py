@@ -101,10 +101,12 @@ def _build(project: Project, revision: Revision, root: Path, hooks: Hooks) -> Bu
         for step in (*steps, suite.build):
             hooks.run(step, f"{revision.name} does not build:", Surroundings(str(folder), env))
     except AbstatError as error:
-        advice = "\nSubmodules are empty; run: git submodule update --init --recursive" * bool(
-            missing
-        )
-        raise BuildFailed(f"{error}{advice}") from None
+        lines = [str(error)]
+        if missing:
+            lines.append("Submodules are empty; run: git submodule update --init --recursive")
+        if step != suite.build:
+            lines.append("The suite's `install` key says what pip installs; [] installs nothing.")
+        raise BuildFailed("\n".join(lines)) from None
     return Build(revision.name, root, folder, env, python, sources)
 
 

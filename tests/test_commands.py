@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -209,6 +210,18 @@ def test_threads_forced_onto_one_core_get_a_caveat(as_json, work):
         "compare", f"{work} spin 100", f"{work} threads 100", "--blocks", 3, "--cpu", core
     )
     assert outcome.caveats & {"threads", "disturbed"}
+
+
+def test_a_neighbour_that_wakes_often_is_not_taken_for_threads(as_json, work):
+    core = max(os.sched_getaffinity(0))
+    dozing = "import time\nwhile True: time.sleep(0.002)"
+    with subprocess.Popen([sys.executable, "-c", dozing]) as neighbour:
+        try:
+            os.sched_setaffinity(neighbour.pid, {core})
+            outcome = as_json("compare", *[f"{work} spin 100"] * 2, "--blocks", 3, "--cpu", core)
+        finally:
+            neighbour.kill()
+    assert "threads" not in outcome.caveats
 
 
 @needs_two_cores

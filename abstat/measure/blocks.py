@@ -34,9 +34,18 @@ def _crowded(run: Run) -> bool:
 
 
 def block_of(
-    runs: Sequence[Run], start: float, surroundings: Mapping[str, float], *, sliced: bool = False
+    runs: Sequence[Run],
+    start: float,
+    surroundings: Mapping[str, float],
+    *,
+    sliced: bool = False,
+    one_thread: bool = False,
 ) -> Block:
-    """`surroundings` holds what was read around the runs: steal, throttling and sensors."""
+    """`surroundings` holds what was read around the runs: steal, throttling and sensors.
+
+    A neighbour that wakes often and briefly preempts a program just as its own threads would,
+    so one known to have `one_thread` is never called crowded.
+    """
     walls = [
         # Being stopped and started is not the variant's time, nor is what others took.
         run.turns - run.overhead - run.lost(sliced=True) if sliced else run.elapsed
@@ -63,7 +72,7 @@ def block_of(
         "excluded" if sliced else "lost": denied if sliced else lost,
         "probing": _seconds(sum(run.probing for run in runs)),
         "orphans": sum(run.orphans for run in runs),
-        "crowded": 0 if sliced else sum(map(_crowded, runs)) / len(runs),
+        "crowded": 0 if sliced or one_thread else sum(map(_crowded, runs)) / len(runs),
         "ghz": median([run.hz for run in runs if run.hz] or [0]) / 1e9,
     }
     signals = {name: float(value) for name, value in signals.items() if value}

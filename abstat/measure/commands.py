@@ -226,7 +226,8 @@ class CommandExecutor:
         observations = []
         for position, variant in enumerate(jobs):
             own = [run for run in runs if run.job == position]
-            block = block_of(own, start, around, sliced=len(jobs) > 1)
+            one_thread = max(self._runnable[variant], default=0) == 1
+            block = block_of(own, start, around, sliced=len(jobs) > 1, one_thread=one_thread)
             self._counted &= block.readings.keys()
             observations.append(Observation(self.name, variant, block))
         return observations

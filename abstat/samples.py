@@ -8,7 +8,6 @@ import numpy as np
 from abstat.record import Array, Benchmark, Block, Metric, Variant
 from abstat.stats.estimates import Contrast, Sample, paired
 
-CHAIN_CYCLES = Metric("cycles", source="CPU time x chain frequency")
 _LEADING = ("wall", "cycles", "cpu", "rss")
 DISTURBED = 0.03  # the share of a block that may be lost to other work
 
@@ -23,7 +22,8 @@ def block_value(block: Block, name: str) -> float | None:
         return None if user is None or system is None else user + system
     if name == "chain_cycles":
         cpu, ghz = block_value(block, "cpu"), block.signals.get("ghz")
-        return None if cpu is None or ghz is None else cpu * ghz * 1e9
+        own = 1 - block.signals.get("interrupts", 0.0)
+        return None if cpu is None or ghz is None else cpu * own * ghz * 1e9
     return block.signals.get(name)
 
 
@@ -32,9 +32,11 @@ def metrics_of(benchmark: Benchmark) -> dict[str, Metric]:
     metrics = dict(benchmark.metrics)
     if "user" in metrics and "system" in metrics:
         metrics.setdefault("cpu", Metric("s", source=metrics["user"].source))
-    probed = any("ghz" in b.signals for v in benchmark.variants for b in v.blocks)
+    probed = [b for v in benchmark.variants for b in v.blocks if "ghz" in b.signals]
     if "cpu" in metrics and probed and benchmark.mode != "results":
-        metrics.setdefault("cycles", CHAIN_CYCLES)
+        share = total(probed, "interrupts") / len(probed)
+        less = f" (less {share:.1%} interrupts)" if share else ""
+        metrics.setdefault("cycles", Metric("cycles", source=f"CPU time{less} x chain frequency"))
     leading = _LEADING if next(iter(metrics), None) == "wall" else ()
     return {name: metrics[name] for name in (*leading, *metrics) if name in metrics}
 

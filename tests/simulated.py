@@ -54,6 +54,9 @@ class SimulatedMachine:
     def probe(self, cycles=0):
         return self._ghz(self.time) * self._speed
 
+    def interrupts(self):
+        return 0.0
+
     def spin(self, seconds):
         cycles = self.probe() * 1e9 * seconds
         self.time += seconds

@@ -153,6 +153,22 @@ def test_dependent_multiplies_read_their_latency_in_cycles(kernel):
 
 
 @pytest.mark.parametrize(
+    "command", [("kernel", "sum(range(99))", "sum(range(99))"), ("compare", "true", "true")]
+)
+def test_cycles_leave_out_what_interrupts_take(as_json, monkeypatch, command):
+    if (chain := calibrate()).problem:
+        pytest.skip(chain.problem)
+    monkeypatch.setattr("abstat.measure.machine.Host.interrupts", lambda self: 0.1)
+    outcome = as_json(*command, "--blocks", 8)
+    benchmark = outcome.json["benchmarks"][0]
+    if "cycles" in benchmark["metrics"]:
+        pytest.skip("hardware counters are used here")
+    clocks = [b["signals"]["ghz"] for b in benchmark["variants"][0]["blocks"] if "aside" not in b]
+    cycles, cpu = (outcome.comparison(metric)["baseline_mean"] for metric in ("cycles", "cpu"))
+    assert 0.8999 * min(clocks) <= cycles / cpu / 1e9 <= 0.9001 * max(clocks)
+
+
+@pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["1 / 0"], "ZeroDivisionError"),

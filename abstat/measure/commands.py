@@ -221,6 +221,7 @@ class CommandExecutor:
         around = {name: round(now - before[name], 9) for name, now in self._withheld().items()}
         if len(self.cpus) == 1:
             around |= self.bench.machine.sysfs.sensors(self.cpus[0])
+            around["interrupts"] = self.bench.interrupts
         if len(jobs) > 1:
             around["turn"] = turn
         observations = []

@@ -135,6 +135,7 @@ class KernelExecutor:
         staged = any(variant.place.stage for variant in self._variants)
         for together in [[variant] for variant in round.order] if staged else [list(round.order)]:
             self._hire(together, env)
+        self._bench.look_for_interrupts()
         for variant in round.order:
             self._enter(variant)
             self._settle(self._workers[variant], self._paces[variant])
@@ -157,7 +158,7 @@ class KernelExecutor:
         timing = self._workers[variant].time(self._calls)
         ghz = bench.machine.probe() if bench.placement.core is not None else None
         signals = {"span": timing.wall, "lost": timing.lost, "ghz": ghz}
-        signals["crowded"] = float(timing.helpers > 0)
+        signals |= {"interrupts": bench.interrupts, "crowded": float(timing.helpers > 0)}
         return Block(
             {"wall": (timing.wall / self._calls,), "cpu": (timing.cpu / self._calls,)},
             runs=self._calls,

@@ -14,6 +14,7 @@ from abstat.measure.sysfs import Sysfs
 
 PROBE_CYCLES = 60_000  # about 20 microseconds
 _SPIN_TURNS = 8000  # about half a millisecond
+_FASTEST_TICK = 1_000_000  # ns
 RAMP_TIME = 0.15  # an idle core takes up to this long to reach its working frequency
 
 
@@ -35,6 +36,9 @@ class Machine(Protocol):
 
     def probe(self, cycles: int = PROBE_CYCLES) -> float | None:
         """The frequency in GHz of the core that this thread is on."""
+
+    def interrupts(self) -> float:
+        """Spin for a millisecond, and return the share of its CPU time that interrupts took."""
 
     def allowed_cpus(self) -> set[int]:
         """Empty where the system cannot pin."""
@@ -81,6 +85,9 @@ class Host:
     def probe(self, cycles: int = PROBE_CYCLES) -> float | None:
         latency = self.chain.latency
         return (_chain.probe(latency, cycles) or None) if latency else None
+
+    def interrupts(self) -> float:
+        return _chain.interrupted_share(_FASTEST_TICK)
 
     def allowed_cpus(self) -> set[int]:
         return set(self._allowed)

@@ -5,6 +5,7 @@ import functools
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
+from statistics import fmean
 
 from abstat.measure.cores import place
 from abstat.measure.hooks import Hooks
@@ -12,6 +13,8 @@ from abstat.measure.launcher import Launcher
 from abstat.measure.machine import RAMP_TIME, Machine
 
 _SHORTEST_IDLE = 0.003
+_FIRST_LOOKS = 20  # two periods of the slowest timer
+_STALLED = 0.25  # more than interrupts take: a rare stall, or a clock too slow to read
 
 
 class Workbench(contextlib.ExitStack):
@@ -34,6 +37,16 @@ class Workbench(contextlib.ExitStack):
         if self.placement.core is not None:
             self.sit_on(self.placement.cpus)
         self.chain = machine.chain
+        self.interrupts = 0.0  # their share of the core's CPU time, which a probe leaves out
+        self._interrupted: list[float] = []
+        for _ in range(_FIRST_LOOKS):
+            self.look_for_interrupts()
+
+    def look_for_interrupts(self) -> None:
+        """Add to the estimate. abstat's thread must be on the pinned core."""
+        if self.placement.core is not None and (share := self.machine.interrupts()) < _STALLED:
+            self._interrupted.append(share)
+            self.interrupts = round(fmean(self._interrupted), 4)
 
     @functools.cached_property
     def launcher(self) -> Launcher:

@@ -1,4 +1,4 @@
-"""The compiled parts: two Cython modules and the launcher program."""
+"""The compiled parts: three Cython modules and the launcher program."""
 
 import os
 import shlex
@@ -47,7 +47,7 @@ setup(
                 depends=HEADERS,
                 extra_compile_args=["-O2"],
             )
-            for name in ("_chain", "_cloop")
+            for name in ("_chain", "_cloop", "_scan")
         ],
         build_dir="build",
         language_level=3,

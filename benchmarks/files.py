@@ -28,7 +28,7 @@ def write_history(entries: int) -> str:
     with open("history.jsonl", "w") as file:
         for hour, ratio in enumerate(rng.normal(1, 0.01, entries).tolist()):
             entry["date"] = (first + datetime.timedelta(hours=hour)).isoformat()
-            entry["points"][0]["figures"]["ratio"]["mean"] = ratio
+            entry["points"][0]["figures"]["ratio"]["mean"] = round(ratio, 7)
             print(json.dumps(entry, separators=(",", ":")), file=file)
     return "history.jsonl"
 

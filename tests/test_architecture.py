@@ -7,7 +7,7 @@ import typer
 from support import ABSTAT, ROOT
 
 import abstat
-from abstat.cli.main import app
+from abstat.cli.app import app
 
 PACKAGE = ROOT / "abstat"
 COMMANDS = typer.main.get_command(app).commands

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import column, write
 
+from abstat import _scan
 from abstat.errors import AbstatError
 from abstat.formats.layout import ColumnOptions
 from abstat.formats.selection import read_column
@@ -130,6 +131,40 @@ def test_a_long_file_reads_the_same_throughout(form):
     for bad in ("nan", "1.2.3", "5ms"):
         with pytest.raises(AbstatError, match="line 20001"):
             read("\n".join([*rows[:20_000], form.format(bad), *rows[20_000:]]))
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "odd", "outcome"),
+    [
+        ("name,time", "a,5", "a,1,234", "line 20002"),
+        ("time", "5", "1 234", "line 20002"),
+        ("time", "5", "5 ms", "line 20002"),
+        ("time", "5", "5" + " " * 70_000, "line 20002"),
+        ("name;time", "a;5", "Subtotal;99", None),
+        ("name time", "a 5", "Total: 99", None),
+        ("name\ttime", "a\t5", "a\t", None),
+    ],
+    ids=lambda text: str(text)[:12],
+)
+def test_an_odd_line_deep_in_a_long_file_is_seen(header, row, odd, outcome):
+    text = "\n".join([header, *[row] * 20_000, odd, *[row] * 20_000])
+    if outcome:
+        with pytest.raises(AbstatError, match=outcome):
+            read(text)
+    else:
+        assert read(text)[0] == [5] * 40_000
+
+
+@given(st.from_regex(r"[-+]?[0-9]{0,18}\.?[0-9]{0,18}([eE][-+]?[0-9]{0,3})?[.x-]?", fullmatch=True))
+def test_the_compiled_reader_agrees_with_float(text):
+    table = np.empty((1, 1))
+    rows = _scan.scan(text.encode(), b"", np.zeros(1, np.intc), table, True, 99)
+    try:
+        expected = float(text)
+    except ValueError:
+        assert not rows
+    else:
+        assert rows == 1 and repr(table.item()) == repr(expected)
 
 
 @given(

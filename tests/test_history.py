@@ -189,4 +189,30 @@ def test_the_first_format_of_history_still_opens_whole(as_json):
     (found,) = as_json("history", path).json["benchmarks"]
     assert found["n"] == len(lines(path)) and found["metric"] == "ratio"
     for data in map(json.loads, lines(path)):
-        assert {"abstat": 1, "kind": "history", **codec.encode(codec.decode(Entry, data))} == data
+        history_file.append("again.jsonl", codec.decode(Entry, data))
+    assert lines("again.jsonl") == lines(path)
+
+
+@pytest.mark.parametrize("bad", ["1e999", "NaN", '"1"', "null", "[]"])
+def test_a_bad_figure_names_its_line(abstat, bad):
+    for day in range(3):
+        history_file.append("perf.jsonl", entry(day, cycles=day + 0.5))
+    write("perf.jsonl", Path("perf.jsonl").read_text().replace('"mean":1.5,', f'"mean":{bad},'))
+    assert abstat("history", "perf.jsonl").refused("line 2")
+
+
+def test_entries_with_different_metrics_join_in_order_of_date():
+    for day in (2, 0, 3, 1):
+        extra = {"rss": Figure(day)} if day % 2 else {}
+        history_file.append("perf.jsonl", entry(day, cycles=day + 1, **extra))
+    (courses,) = history_file.read("perf.jsonl", pytest.fail).values()
+    assert courses["cycles"].means.tolist() == [1, 2, 3, 4]
+    assert courses["rss"].means.tolist() == [1, 3]
+
+
+def test_a_name_that_is_not_utf8_survives():
+    name = os.fsdecode(b"caf\xe9")
+    history_file.append(
+        "perf.jsonl", Entry("2025-01-01", (Point(name, 8, {"wall": Figure(1)}),), {})
+    )
+    assert list(history_file.read("perf.jsonl", pytest.fail)) == [name]

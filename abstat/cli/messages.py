@@ -2,18 +2,16 @@
 
 import sys
 
-import typer
-
 from abstat.units import printable
 
 
 def mention(message: str) -> None:
-    typer.echo(f"abstat: {printable(message)}", err=True)
+    print(f"abstat: {printable(message)}", file=sys.stderr)
 
 
 def complain(message: str) -> None:
     """An error, which may go on for some lines with the end of a program's output."""
-    typer.echo("abstat: " + "\n".join(map(printable, message.split("\n"))), err=True)
+    print("abstat: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 def announce(activity: str) -> None:

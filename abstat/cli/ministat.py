@@ -1,20 +1,7 @@
-import functools
-import shutil
-import sys
-from typing import Annotated, Literal
+from typing import Annotated
 
 from abstat.cli import options as o
-from abstat.cli.messages import mention
-from abstat.cli.parsing import column_options, confidence_level
-from abstat.errors import AbstatError
-
-_WIDTH, _WIDEST = 74, 10_000
-
-
-def _plot_width() -> int:
-    if sys.stdout.isatty():
-        return max(2, min(_WIDEST, shutil.get_terminal_size((_WIDTH + 2, 0)).columns - 2))
-    return _WIDTH
+from abstat.cli.ministat_core import WIDEST, Flags, run
 
 
 def ministat(
@@ -30,7 +17,7 @@ def ministat(
     delimiter: Annotated[o.Text, o.option("--delimiter -d", "CHARS", o.DELIMITER_HELP)] = None,
     width: Annotated[
         int | None,
-        o.option("-w", "WIDTH", "The plot's width (74, or the terminal's).", min=1, max=_WIDEST),
+        o.option("-w", "WIDTH", "The plot's width (74, or the terminal's).", min=1, max=WIDEST),
     ] = None,
     decimal: o.Decimal = None,
     classic: Annotated[
@@ -47,41 +34,4 @@ def ministat(
     Example:
       abstat ministat -s before.txt after.txt
     """
-    from abstat.cli.output import Output
-    from abstat.render.ministat import Style, ministat_text
-    from abstat.render.page import Rendering
-    from abstat.workflows.ministat import read_sets, record_of
-
-    if classic + welch + paired > 1:
-        raise AbstatError("give only one of --classic, --welch and --paired")
-    test: Literal["welch", "pooled", "paired"] = (
-        "paired" if paired else "welch" if welch else "pooled"
-    )
-    style = Style(
-        confidence_level(confidence, "-c", lowest=1),
-        test,
-        classic,
-        width or _plot_width(),
-        names=not quiet,
-        plot=not (no_plot or summary or quiet),
-        separate_bars=separate,
-        comparisons=not summary,
-    )
-    destination = Output(format, export, files or ())
-    options = column_options(column, delimiter, decimal)
-    names, columns = read_sets(files or ["-"], options, mention, paired=paired)
-
-    @functools.cache
-    def in_general() -> Rendering:
-        from abstat.analysis import analyse
-        from abstat.render.outputs import rendering_of
-
-        return rendering_of(analyse(record_of(names, columns, style.confidence, test)))
-
-    rendering = Rendering(
-        text=lambda: ministat_text(names, [column.values for column in columns], style),
-        page=lambda: in_general().page(),
-        data=lambda: in_general().data(),
-        rows=lambda: in_general().rows(),
-    )
-    destination.emit(rendering, highlight=False)
+    run(Flags(**locals()))

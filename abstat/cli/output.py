@@ -7,17 +7,19 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-import typer
+from typing import TYPE_CHECKING
 
 from abstat.cli.messages import mention
 from abstat.errors import AbstatError
 from abstat.render.images import require_matplotlib
 from abstat.render.outputs import as_bytes, as_text, rendering_of
 from abstat.render.page import Rendering
-from abstat.report import Report
+
+if TYPE_CHECKING:
+    from abstat.report import Report
 
 SKIP = 125
+_BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
 _KINDS = {
     ".json": "json",
     ".csv": "csv",
@@ -103,7 +105,7 @@ class Output:
         text = as_text(rendering, self.format)
         if highlight and self.format == "text" and _in_colour():
             body, gap, answer = text.rstrip("\n").rpartition("\n\n")
-            text = f"{body}{gap}{typer.style(answer, bold=True)}\n"
+            text = f"{body}{gap}{_BOLD}{answer}{_PLAIN}\n"
         try:
             sys.stdout.write(text)
             sys.stdout.flush()
@@ -112,8 +114,10 @@ class Output:
         if failures:
             raise AbstatError("; ".join(failures))
 
-    def finish(self, report: Report, *, verbose: bool = False, live: bool = True) -> None:
+    def finish(self, report: "Report", *, verbose: bool = False, live: bool = True) -> None:
         """Show a report, and exit as its run and its gate say."""
+        import typer
+
         record, rendering = report.record, rendering_of(report, verbose=verbose)
         if record.benchmarks or record.ended == "complete":
             self.emit(rendering)

@@ -1,7 +1,6 @@
 """Reading the values in a file's columns."""
 
 import re
-import warnings
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from abstat import _scan
 from abstat.codec import LARGEST_NUMBER
 from abstat.errors import AbstatError
 from abstat.formats.cells import (
@@ -20,13 +20,12 @@ from abstat.formats.cells import (
     parse_cell,
     split_row,
 )
-from abstat.formats.layout import RULE, Layout, Row, check_length
+from abstat.formats.layout import LONGEST_LINE, RULE, Layout, Row, check_length, may_hold_a_summary
 from abstat.formats.source import Source
 from abstat.record import Array
 from abstat.units import normalise, plural
 
 _FIRST_CHUNK, _CHUNK = 1 << 12, 1 << 20
-_ONLY_NUMBERS = str.maketrans("", "", "0123456789.eE+-\n \t")
 
 
 @dataclass
@@ -136,7 +135,7 @@ class ColumnReader:
             line, start = line + chunk.count("\n") + 1, start + len(chunk) + 1
 
     def _read_quickly(self, chunk: str) -> bool:
-        """Read plain numbers with numpy; False leaves the chunk to be read line by line."""
+        """Read a chunk of plain numbers; False leaves it to be read line by line."""
         layout, delimiter = self._layout, self._layout.delimiters
         if self._labels or self._doubtful or '"' in chunk or "#" in chunk:
             return False
@@ -146,27 +145,24 @@ class ColumnReader:
             if "." in chunk or delimiter == ",":
                 return False
             chunk = chunk.replace(",", ".")
-        if delimiter == BLANKS:
-            # Words may be units, unless the columns that follow the numbers already hold words.
-            if len(layout.numeric) == layout.width and chunk.translate(_ONLY_NUMBERS):
-                return False
-        elif len(delimiter) > 1 or delimiter == " ":
+        mark = b"" if delimiter == BLANKS else delimiter.encode()
+        if len(mark) > 1 or mark == b" ":
             return False
-        try:
-            with warnings.catch_warnings(action="error"):
-                table = np.loadtxt(
-                    chunk.split("\n"),
-                    delimiter=None if delimiter == BLANKS else delimiter,
-                    usecols=[collector.column.index for collector in self._collectors],
-                    comments=None,
-                    ndmin=2,
-                )
-        except (ValueError, UserWarning):
+        only_numbers = len(layout.numeric) == layout.width
+        if not only_numbers and may_hold_a_summary(chunk, self._firsts):
             return False
-        if not np.abs(table).max() <= LARGEST_NUMBER:
+        wanted = [collector.column.index for collector in self._collectors]
+        # Past the usual last field there may be a unit, or the rest of a number with a comma in it.
+        closed = mark == b"," or (not mark and only_numbers)
+        fields = range(max(max(wanted) + 1, layout.width if closed else 0))
+        read = wanted if mark or not only_numbers else list(fields)
+        slots = np.array([read.index(i) if i in read else -1 for i in fields], dtype=np.intc)
+        table = np.empty((chunk.count("\n") + 1, len(read)))
+        rows = _scan.scan(chunk.encode(), mark, slots, table, closed, LONGEST_LINE)
+        if not rows or not np.abs(table[:rows]).max() <= LARGEST_NUMBER:
             return False
-        for collector, values in zip(self._collectors, table.T, strict=True):
-            collector.values.frombytes(values.tobytes())
+        for collector, index in zip(self._collectors, wanted, strict=True):
+            collector.values.frombytes(table[:rows, read.index(index)].tobytes())
         return True
 
     def _read_line(self, number: int, line: str) -> None:

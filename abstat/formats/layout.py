@@ -52,6 +52,11 @@ class Row(NamedTuple):
         return firsts[self.first] <= 1 and _SUMMARY.fullmatch(self.first) is not None
 
 
+def may_hold_a_summary(lines: str, firsts: Counter[str]) -> bool:
+    found = re.finditer(rf"\n\W*+({_SUMMARY.pattern})\b", f"\n{lines}", re.I)
+    return any(Row(0, [word]).sums_up(firsts) for word in {match[1] for match in found})
+
+
 @dataclass(frozen=True)
 class Layout:
     delimiters: str
@@ -123,7 +128,9 @@ def _sample(source: Source) -> list[tuple[int, str]]:
         comment = re.match(r"\s*#(?![,;\t])", line) and not SPREADSHEET_ERROR.match(line)
         if line.strip() and not RULE.fullmatch(line) and not comment:
             sample.append((number, line))
-    return sample[:_SAMPLE_ROWS]
+        if len(sample) == _SAMPLE_ROWS:
+            break
+    return sample
 
 
 def _mostly(flags: list[bool]) -> bool:

@@ -85,9 +85,10 @@ def source_of(data: bytes, name: str, path: Path | None = None, *, crashed: bool
         text = data.decode("cp1252", errors="replace")
     del data
     # Files joined with cat carry a byte-order mark from each part.
-    text = text.replace("\ufeff", "").replace("\r\r\n", "\n").replace("\r\n", "\n")
-    text = text.replace("\r", "\n").rstrip("\x1a")
-    text = text.replace("\0", "") if crashed else text
+    text = text.replace("\ufeff", "").rstrip("\x1a")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\0", "") if crashed and "\0" in text else text
     source = Source(name, _COLOUR.sub("", text) if "\x1b" in text else text, path)
     if (position := text.find("\0")) >= 0:
         raise source.error("a NUL byte: this is not text", text.count("\n", 0, position) + 1)

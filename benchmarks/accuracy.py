@@ -40,8 +40,10 @@ def known_costs():
     yield "the same, cycles", "about 0", change(found["cycles"])
     yield "its peak memory", "under 5 MB", f"{found['rss']['baseline_mean'] / 1e6:.1f} MB"
     Path("k.c").write_text(MULTIPLIES)
-    found, _ = measured("kernel", "k.c:f", "k.c:f", "--max-time", "1s")
-    yield "1,000 dependent multiplies", "3,000 cycles", f"{found['cycles']['baseline_mean']:,.0f}"
+    runs = [measured("kernel", "k.c:f", "k.c:f", "--max-time", "2s")[0] for _ in range(10)]
+    cycles = [found["cycles"]["baseline_mean"] for found in runs]
+    summary = f"{statistics.median(cycles):,.0f} ({min(cycles):,.0f} to {max(cycles):,.0f})"
+    yield "1,000 dependent multiplies, in 10 runs", "3,000 cycles", summary
 
 
 def overheads():

@@ -56,6 +56,6 @@ if __name__ == "__main__":
                 row(f"two files of {lines:,} lines", f"ministat {files}", f"ministat {files}", runs)
             )
         rows.append(
-            row("a history of 100,000 entries", f"history {write_history(100_000)}", "true", 3)
+            row("a history of 100,000 entries", f"history {write_history(100_000)}", "true", 8)
         )
     harness.show(["task", "abstat", "its peak memory", "ministat", "ratio"], rows)

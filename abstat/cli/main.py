@@ -1,5 +1,6 @@
 """The entry point: signals, errors and exit codes."""
 
+import gc
 import io
 import signal
 import sys
@@ -49,4 +50,5 @@ def main() -> NoReturn:
         # A fault of abstat's own. Python's exit status for it, 1, would mean a proven regression.
         sys.excepthook(*sys.exc_info())
         code = ERROR
+    gc.freeze()  # spares the exit a last collection, which can take a tenth of a second
     sys.exit(code)

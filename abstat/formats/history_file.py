@@ -10,7 +10,7 @@ import os
 import tempfile
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from abstat.history import Course, Entry, Figure, Occasion
 from abstat.record import FORMAT_VERSION, Array
 
 _OPENING = '{"abstat":'
+_PIECE = 1 << 15
 _DEFAULTS = (("unit", ""), ("higher_is_better", False))
 _MACHINE_FACTS = ("host", "cpu", "cpu_count", "virtualisation")
 
@@ -93,11 +94,11 @@ class _Table:
         self.numbers = array("d")  # each figure's mean and margin
 
     def add(self, figures: dict[str, Any], occasion: Occasion, line: int) -> None:
-        numbers = self.numbers
+        numbers: list[float] = []
         for figure in figures.values():
             margin = figure.get("margin")
-            numbers.append(figure["mean"])
-            numbers.append(math.nan if margin is None else margin)
+            numbers += (figure["mean"], math.nan if margin is None else margin)
+        self.numbers.fromlist(numbers)
         self.occasions.append(occasion)
         self.lines.append(line)
 
@@ -157,6 +158,15 @@ def _courses(tables: Collection[_Table], source: Source) -> dict[str, Course]:
     return courses
 
 
+def _lines(text: str) -> Iterator[str]:
+    """As str.split, without a second copy of the whole file."""
+    start = 0
+    while (end := text.find("\n", start + _PIECE)) >= 0:
+        yield from text[start:end].split("\n")
+        start = end + 1
+    yield from text[start:].split("\n")
+
+
 def _decode(line: str) -> Any:
     try:
         return from_json(line)  # twice as fast as json
@@ -169,7 +179,7 @@ def read(name: str, mention: Callable[[str], None]) -> dict[str, dict[str, Cours
     source = load(name, crashed=True)
     found: _Tables = defaultdict(dict)
     torn = []
-    for number, line in enumerate(source.text.split("\n"), 1):
+    for number, line in enumerate(_lines(source.text), 1):
         if not (line := line.strip()):
             continue
         try:

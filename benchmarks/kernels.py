@@ -9,11 +9,13 @@ from pathlib import Path
 
 import harness
 
+# Multiplies cost the same however many there are. Shifts do not: on Ice Lake they contend with the
+# loop's branch for a port, and 1% more steps took over 2% longer.
 C_KERNEL = """
 #include <stdint.h>
 uint64_t f(uint64_t call) {{
-    uint64_t x = call;
-    for (int i = 0; i < {steps}; i++) {{ x ^= x << 13; x ^= x >> 7; x ^= x << 17; }}
+    uint64_t x = call | 1;
+    for (int i = 0; i < {steps}; i++) x *= x;
     return x;
 }}
 """
@@ -34,8 +36,8 @@ def test_b(benchmark): benchmark({1}.f)
 PYPERF_PROCESS_TIME = 0.25  # its start-up, a warm-up and three values
 # language, steps in the baseline and in the candidate, seconds
 CASES = {
-    "C, +1%": ("c", 10_000, 10_100, 2),
-    "C, identical": ("c", 10_000, 10_000, 2),
+    "C, +1%": ("c", 20_000, 20_200, 2),
+    "C, identical": ("c", 20_000, 20_000, 2),
     "Python, +2%": ("py", 1000, 1020, 5),
     "Python, identical": ("py", 1000, 1000, 2),
 }

@@ -55,6 +55,21 @@ def test_the_first_format_of_record_still_opens_whole(as_json):
         assert {key: new[key] for key in old} == pytest.approx(old)
 
 
+@pytest.mark.parametrize(
+    "path",
+    [FIXTURES / "record-v1.json", *(path for path in SAMPLES if path.suffix == ".json")],
+    ids=lambda path: path.name,
+)
+def test_sorting_a_files_keys_changes_no_verdict(as_json, path):
+    verdicts = []
+    for sort_keys in (False, True):
+        for name in "xy":
+            write(name, json.dumps(json.loads(path.read_text()), sort_keys=sort_keys))
+        found = as_json("report", "x", "y", "--max-slowdown", "2%").json["comparisons"]
+        verdicts.append({(c["benchmark"], c["metric"]): c["gate"] for c in found})
+    assert verdicts[0] == verdicts[1] and any(verdicts[0].values())
+
+
 def test_a_record_from_the_future_is_refused(abstat):
     assert abstat("report", document("new.json", {"abstat": 2, "kind": "record"})).refused(
         "newer abstat"
@@ -87,6 +102,14 @@ def test_csv_with_a_column_or_a_name_for_each_variant(as_json, text):
         "value", baseline="old", candidate="new"
     )
     assert (found["baseline_mean"], found["candidate_mean"]) == pytest.approx((11, 21))
+
+
+def test_names_in_a_table_are_the_same_only_if_they_are_the_same_text(as_json):
+    rows = [("10³", 1), ("103", 5), ("caf\u00e9", 8), ("cafe\u0301", 10)] * 2
+    outcome = as_json("report", write("t", "name,value\n" + "".join(f"{n},{v}\n" for n, v in rows)))
+    found = [(c["baseline"], c["candidate"], c["change"]) for c in outcome.json["comparisons"]]
+    assert found == [("10³", "103", 4), ("10³", "caf\u00e9", 8)]
+    assert "look alike: 103, 10³" in outcome.err
 
 
 def test_equal_values_and_a_zero_baseline_get_true_answers(abstat, as_json):

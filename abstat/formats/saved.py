@@ -1,10 +1,11 @@
 """abstat's own records."""
 
+from dataclasses import replace
 from typing import Any
 
 from abstat import codec
 from abstat.errors import AbstatError
-from abstat.record import FORMAT_VERSION, Record
+from abstat.record import FORMAT_VERSION, Benchmark, Record
 
 
 def recognises(data: Any) -> bool:
@@ -20,6 +21,13 @@ def check_header(data: dict[str, Any], kind: str) -> None:
     if data.get("kind") != kind:
         advice = "; abstat history reads those" if data.get("kind") == "history" else ""
         raise AbstatError(f"its kind is {data.get('kind')!r:.20}, not {kind!r}{advice}")
+
+
+def _in_saved_order(benchmark: Benchmark, data: dict[str, Any]) -> Benchmark:
+    where = f"the metric_order of {benchmark.name!r}"
+    order = codec.decode(tuple[str, ...], data.get("metric_order", []), where)
+    metrics = benchmark.metrics
+    return replace(benchmark, metrics={m: metrics[m] for m in (*order, *metrics) if m in metrics})
 
 
 def read(data: dict[str, Any]) -> Record:
@@ -39,4 +47,5 @@ def read(data: dict[str, Any]) -> Record:
         for variant in benchmark.variants:
             if any(s.n < 0 or (s.stddev or 0) < 0 for s in variant.summaries.values()):
                 raise AbstatError(f"a count or deviation of {variant.name!r} is negative")
-    return record
+    benchmarks = map(_in_saved_order, record.benchmarks, data["benchmarks"])
+    return replace(record, benchmarks=tuple(benchmarks))

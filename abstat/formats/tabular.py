@@ -78,12 +78,17 @@ def _roles(layout: Layout, columns: list[int]) -> _Roles:
 
 
 def _folded(label: str) -> str:
-    return unicodedata.normalize("NFKC", label)
+    """One spelling for each accent. NFKC would go too far, and make 10³ the same name as 103."""
+    return unicodedata.normalize("NFC", label)
+
+
+def _appearance(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def _look_alikes(source: Source, labels: set[str]) -> list[str]:
-    counts = Counter(label.casefold().rstrip(".") for label in labels)
-    alike = sorted(label for label in labels if counts[label.casefold().rstrip(".")] > 1)
+    counts = Counter(map(_appearance, labels))
+    alike = sorted(label for label in labels if counts[_appearance(label)] > 1)
     return [f"{source.name}: kept apart, though they look alike: {', '.join(alike)}"] * bool(alike)
 
 
@@ -99,7 +104,7 @@ def read_text(source: Source, options: ColumnOptions) -> Record:
     names = distinct(column.name or f"column {column.index + 1}" for column in columns)
     # The baseline is the first variant named, even if its first value is missing.
     order = [_folded(row.cell(c)) for row in layout.body for c in roles.variant]
-    variants = set()
+    variants, benchmarks = set(), set()
     for name, column in zip(names, columns, strict=True):
         groups: dict[tuple[str, ...], list[int]] = {}
         for position, key in enumerate(column.labels):
@@ -114,7 +119,9 @@ def read_text(source: Source, options: ColumnOptions) -> Record:
             benchmark = "/".join(cells.get(c, "") for c in roles.benchmark)
             builder.readings(benchmark, variant).add(metric, values, unit)
             variants.add(variant)
+            benchmarks.add(benchmark)
     ignored = [f"{source.name}: ignored the text in column {c + 1}" for c in roles.ignored]
-    for mention in (*mentions, *skipped, *ignored, *_look_alikes(source, variants)):
+    alike = (*_look_alikes(source, variants), *_look_alikes(source, benchmarks))
+    for mention in (*mentions, *skipped, *ignored, *alike):
         builder.note("mention", mention)
     return builder.record(order=order)

@@ -9,13 +9,17 @@ from abstat.report import Comparison, Report
 
 def report_document(report: Report) -> dict[str, object]:
     """The results, then the whole Record that they can be worked out from again."""
+    record = codec.encode(report.record)
+    for benchmark in record["benchmarks"]:
+        # The first metric is the one judged, and tools that store JSON may sort its keys.
+        benchmark["metric_order"] = list(benchmark["metrics"])
     return {
         "abstat": FORMAT_VERSION,
         "kind": "record",
         "gate": report.gate,
         "comparisons": [asdict(comparison) for comparison in report.comparisons],
         "caveats": [asdict(caveat) for caveat in report.caveats],
-        **codec.encode(report.record),
+        **record,
     }
 
 

@@ -21,13 +21,13 @@ th, td { padding: .25rem .5rem; border-bottom: 1px solid #ddd;
          text-align: left; vertical-align: top; }
 .numeric :is(th, td):not(:first-child) { text-align: right; font-variant-numeric: tabular-nums; }
 .numeric td:first-child { overflow-wrap: anywhere; }
-.numeric td:not(:first-child) { white-space: nowrap; }
+.numeric td:not(:first-child, :last-child) { white-space: nowrap; }
 @media (max-width: 50rem) {
   .wide thead, .wide td:empty { display: none; }
   .wide tr { display: block; border-bottom: 1px solid #ddd; padding: .3rem 0; }
   .wide td { display: block; border: 0; padding: 0; }
   .wide td:first-child { font-weight: 600; }
-  .wide td:not(:first-child) { white-space: normal; }
+  .wide td:not(:first-child, :last-child) { white-space: normal; }
   .wide td:not(:first-child)::before { content: attr(data-name); float: left; color: #555; }
 }
 figure { margin: 1.4rem 0; }

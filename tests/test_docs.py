@@ -94,8 +94,10 @@ def test_the_commands_on_each_page(run, page):
 
 
 def test_each_commands_help_has_an_example_that_runs(run):
-    names = re.findall(r"^  (\w+)", run("abstat --help").partition("Commands:")[2], re.M)
+    listing = run("COLUMNS=80 abstat --help").partition("Commands:")[2]
+    names = re.findall(r"^  (\w+)", listing, re.M)
     assert len(names) == 9
+    assert "..." not in listing
     for name in names:
         assert run(re.search(rf"Example:\s+(abstat {name}.*)", run(f"abstat {name} --help"))[1])
 

@@ -40,7 +40,7 @@ def track(
     export: o.Export = None,
     verbose: o.Verbose = False,
 ) -> None:
-    """Measure a command or the suite, and append the result to a history.
+    """Measure a command or the suite, and append to a history.
 
     \b
     Example:

@@ -11,6 +11,7 @@ import tempfile
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from abstat.record import FORMAT_VERSION, Array
 
 _OPENING = '{"abstat":'
 _PIECE = 1 << 15
-_DEFAULTS = (("unit", ""), ("higher_is_better", False))
+_DEFAULTS = [(field.name, field.default) for field in fields(Figure)]
 _MACHINE_FACTS = ("host", "cpu", "cpu_count", "virtualisation")
 
 

@@ -70,6 +70,13 @@ def test_sorting_a_files_keys_changes_no_verdict(as_json, path):
     assert verdicts[0] == verdicts[1] and any(verdicts[0].values())
 
 
+def test_a_record_with_no_metric_order_keeps_the_order_of_its_keys(as_json):
+    path = FIXTURES / "record-v1.json"
+    data = json.loads(path.read_text())
+    del data["benchmarks"][0]["metric_order"]
+    assert as_json("report", document("plain.json", data)).json == as_json("report", path).json
+
+
 def test_a_record_from_the_future_is_refused(abstat):
     assert abstat("report", document("new.json", {"abstat": 2, "kind": "record"})).refused(
         "newer abstat"

@@ -193,6 +193,15 @@ def test_the_first_format_of_history_still_opens_whole(as_json):
     assert lines("again.jsonl") == lines(path)
 
 
+def test_an_entry_with_every_digit_and_default_spelled_out_opens_whole():
+    figure = Figure(1.0864218055081891, 0.01556472135347406)
+    spelled = codec.encode(Entry("2025-01-01", (Point("a", 8, {"ratio": figure}),), {}))
+    assert spelled["points"][0]["figures"]["ratio"]["unit"] == ""
+    write("perf.jsonl", json.dumps({"abstat": 1, "kind": "history", **spelled}) + "\n")
+    course = history_file.read("perf.jsonl", pytest.fail)["a"]["ratio"]
+    assert (course.means.item(), course.margins.item()) == (figure.mean, figure.margin)
+
+
 @pytest.mark.parametrize("bad", ["1e999", "NaN", '"1"', "null", "[]"])
 def test_a_bad_figure_names_its_line(abstat, bad):
     for day in range(3):

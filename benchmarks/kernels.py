@@ -9,8 +9,8 @@ from pathlib import Path
 
 import harness
 
-# Multiplies cost the same however many there are. Shifts do not: on Ice Lake they contend with the
-# loop's branch for a port, and 1% more steps took over 2% longer.
+# Multiplies cost the same however many there are. A loop of shifts may not: on Ice Lake, 1% more
+# steps can take over 2% longer.
 C_KERNEL = """
 #include <stdint.h>
 uint64_t f(uint64_t call) {{

@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 COMPILED := pyproject.toml setup.py $(wildcard abstat/*.pyx abstat/native/*)
 
-.PHONY: setup demo test lint clean
+.PHONY: setup demo test golden lint clean
 
 setup: $(READY)
 
@@ -21,6 +21,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m pytest -q
+
+golden: $(READY)
+	ABSTAT_UPDATE_GOLDEN=1 $(BIN)/python -m pytest -q tests/test_golden.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

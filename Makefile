@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
-COMPILED := pyproject.toml setup.py $(wildcard abstat/*.pyx abstat/native/*)
+COMPILED := pyproject.toml setup.py $(shell find abstat -name '*.pyx' -o -name '*.[ch]')
 
 .PHONY: setup demo test golden lint clean
 
@@ -31,4 +31,5 @@ lint: $(READY)
 	$(BIN)/mypy
 
 clean:
-	rm -rf .venv build dist *.egg-info abstat/*.so abstat/_launcher
+	rm -rf .venv build dist *.egg-info abstat/_launcher
+	find abstat -name '*.so' -delete

@@ -42,12 +42,12 @@ setup(
         [
             Extension(
                 f"abstat.{name}",
-                [f"abstat/{name}.pyx"],
+                [f"abstat/{name.replace('.', '/')}.pyx"],
                 include_dirs=["abstat/native"],
                 depends=HEADERS,
                 extra_compile_args=["-O2"],
             )
-            for name in ("_chain", "_cloop", "_scan")
+            for name in ("_chain", "measure.kernels._cloop", "formats.table._scan")
         ],
         build_dir="build",
         language_level=3,

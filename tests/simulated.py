@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from abstat.measure.chain import Calibration
+from abstat.machine.chain import Calibration
+from abstat.machine.sysfs import Sysfs
 from abstat.measure.executor import Observation
 from abstat.measure.scheduler import Scheduler
-from abstat.measure.sysfs import Sysfs
-from abstat.record import Benchmark, Block, Metric, Plan, Variant
-from abstat.workflows.measuring import conclude, unsettled
+from abstat.model.record import Benchmark, Block, Metric, Plan, Variant
+from abstat.session import conclude, unsettled
 
 # A laptop core's medians over a minute, as measured by Akiki.
 PHASE_ENDS = (0.5, 10, 20, 30, 40, 50, 60)

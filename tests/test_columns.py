@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import column, write
 
-from abstat import _scan
 from abstat.errors import AbstatError
-from abstat.formats.layout import ColumnOptions
-from abstat.formats.selection import read_column
 from abstat.formats.source import source_of
+from abstat.formats.table import _scan
+from abstat.formats.table.layout import ColumnOptions
+from abstat.formats.table.selection import read_column
 
 CLEAN = "12.68\n12.5\n1300.25\n"
 VALUES = [12.68, 12.5, 1300.25]

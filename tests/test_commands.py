@@ -21,9 +21,9 @@ from support import (
 )
 
 from abstat.cli.hyperfine_flags import REPLACEMENTS
-from abstat.measure.chain import calibrate
-from abstat.measure.launcher import Counting, Job, Launcher
-from abstat.measure.machine import Host
+from abstat.machine.chain import calibrate
+from abstat.machine.launcher import Counting, Job, Launcher
+from abstat.machine.linux import Host
 
 
 def blocks_of(outcome, variant=0):
@@ -340,7 +340,7 @@ def test_sleep_counts_in_time_and_not_in_cycles(as_json):
 
 def test_with_no_chain_cycles_are_unavailable_and_the_rest_works(abstat, monkeypatch):
     monkeypatch.setattr("abstat._chain.SUPPORTED", False)
-    monkeypatch.setattr("abstat.measure.commands.CommandExecutor.events", lambda self: ())
+    monkeypatch.setattr("abstat.measure.commands.runner.CommandExecutor.events", lambda self: ())
     outcome = abstat("compare", "true", "true", *QUICK)
     assert outcome.code == 0 and "cycles: unavailable, because there is no chain" in outcome.text
 
@@ -360,7 +360,9 @@ def test_counters_that_open_are_recorded_and_named(as_json, abstat, monkeypatch,
     launcher.close()
     if run.counting == Counting.NONE:
         pytest.skip("perf_event_open is refused")
-    monkeypatch.setattr("abstat.measure.commands.CommandExecutor.events", lambda self: task_clock)
+    monkeypatch.setattr(
+        "abstat.measure.commands.runner.CommandExecutor.events", lambda self: task_clock
+    )
     outcome = as_json("compare", f"{work} spin 50", f"{work} spin 50", *QUICK)
     name = "cycles" if run.counting == Counting.ALL else "cycles_user"
     assert (

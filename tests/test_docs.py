@@ -11,8 +11,8 @@ import tomllib
 import pytest
 from support import ABSTAT, FIXTURES, ROOT, column, commit, git, write
 
-from abstat import codec
-from abstat.workflows.suite import Suite, spec_of
+from abstat.model import codec
+from abstat.project.suite import Suite, spec_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Later flags win, so these shorten whatever the example asks for.

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from support import FIXTURES, QUICK, lines, write
 
-from abstat import codec
 from abstat.errors import AbstatError
-from abstat.formats import history_file
-from abstat.history import Entry, Figure, Point
+from abstat.history import store as history_file
+from abstat.history.entries import Entry, Figure, Point
+from abstat.model import codec
 
 FIRST_DAY = datetime.datetime(2025, 1, 1, 3, tzinfo=datetime.UTC)
 

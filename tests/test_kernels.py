@@ -13,9 +13,9 @@ import pytest
 from support import assert_all_end, lines, start, wait_until, write
 
 import abstat as package
-from abstat.measure.chain import calibrate
+from abstat.machine.chain import calibrate
 from abstat.measure.hooks import Surroundings
-from abstat.measure.kernel_sources import Kernel, prepare
+from abstat.measure.kernels.sources import Kernel, prepare
 
 C_KERNEL = """
 #include <stdint.h>
@@ -158,7 +158,7 @@ def test_dependent_multiplies_read_their_latency_in_cycles(kernel):
 def test_cycles_leave_out_what_interrupts_take(as_json, monkeypatch, command):
     if (chain := calibrate()).problem:
         pytest.skip(chain.problem)
-    monkeypatch.setattr("abstat.measure.machine.Host.interrupts", lambda self: 0.1)
+    monkeypatch.setattr("abstat.machine.linux.Host.interrupts", lambda self: 0.1)
     outcome = as_json(*command, "--blocks", 8)
     benchmark = outcome.json["benchmarks"][0]
     if "cycles" in benchmark["metrics"]:

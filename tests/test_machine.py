@@ -6,14 +6,14 @@ import pytest
 from simulated import PHASE_MHZ, PHASE_TURNS, SimulatedMachine, laptop_ghz, phase
 from support import needs_two_cores, write
 
-from abstat import trace
-from abstat.measure.advice import diagnose
-from abstat.measure.chain import calibrate
-from abstat.measure.clock import record_trace
-from abstat.measure.cores import Placement, place
-from abstat.measure.facts import machine_facts
-from abstat.measure.sysfs import Sysfs
-from abstat.render.clock import clock_rendering
+from abstat.doctor import trace
+from abstat.doctor.advice import diagnose
+from abstat.doctor.clock import record_trace
+from abstat.doctor.clock_view import clock_rendering
+from abstat.machine.chain import calibrate
+from abstat.machine.cores import Placement, place
+from abstat.machine.facts import machine_facts
+from abstat.machine.sysfs import Sysfs
 
 CPU = "sys/devices/system/cpu"
 HWMON = "sys/class/hwmon"

@@ -19,7 +19,7 @@ from support import SHARED, needs_shared
 
 from abstat.errors import AbstatError
 from abstat.measure.executor import draw_rounds
-from abstat.record import Block
+from abstat.model.record import Block
 from abstat.render.report_text import report_text
 
 RUN = 1.2e9  # cycles: 30 rounds then span the laptop's first two long phases

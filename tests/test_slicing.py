@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from support import assert_all_end, lines, start, wait_until, write
 
-from abstat.caveats import find_caveats
-from abstat.measure.launcher import Job, Launcher
-from abstat.measure.slicing_guard import disagreement
-from abstat.record import Benchmark, Block, Metric, Record, Variant
+from abstat.analysis.checks import find_caveats
+from abstat.machine.launcher import Job, Launcher
+from abstat.measure.commands.guards import disagreement
+from abstat.model.record import Benchmark, Block, Metric, Record, Variant
 
 TICKER = """
 import os, sys, time

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
+from abstat import __version__
 from abstat.cli import check, clock, compare, doctor, history, kernel, ministat, report, track
 from abstat.cli.hyperfine_flags import REPLACEMENTS
 from abstat.cli.loading import load_numpy_without_threads
 from abstat.errors import AbstatError
-from abstat.version import VERSION
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -21,7 +21,7 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        typer.echo(f"abstat {VERSION}")
+        typer.echo(f"abstat {__version__}")
         raise typer.Exit
 
 

@@ -54,10 +54,10 @@ def check(
     Example:
       abstat check --build make --run './prog input'
     """
-    from abstat.cli.output import SKIP, Output
+    from abstat.cli.destination import SKIP, Output
     from abstat.cli.progress import progress_line
-    from abstat.workflows import check as workflow
-    from abstat.workflows.measuring import Settings
+    from abstat.project import check as workflow
+    from abstat.session import Settings
 
     destination = Output(format, export)
     plan = plan_from(

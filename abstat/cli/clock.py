@@ -22,11 +22,11 @@ def clock(
     Example:
       abstat clock --seconds 20 --load
     """
-    from abstat.cli.output import Output
+    from abstat.cli.destination import Output
     from abstat.cli.progress import progress_line
-    from abstat.measure.clock import record_trace
-    from abstat.measure.machine import Host
-    from abstat.render.clock import clock_rendering
+    from abstat.doctor.clock import record_trace
+    from abstat.doctor.clock_view import clock_rendering
+    from abstat.machine.linux import Host
 
     length = parse_duration(seconds, "--seconds")
     if not _SHORTEST <= length <= _LONGEST:

@@ -64,11 +64,11 @@ def compare(
     Example:
       abstat compare ./a ./b --blocks 30
     """
-    from abstat.cli.output import Output
+    from abstat import session as measuring
+    from abstat.cli.destination import Output
     from abstat.cli.progress import progress_line
-    from abstat.measure.commands import CommandOptions
-    from abstat.workflows import measuring
-    from abstat.workflows.specs import BenchmarkSpec, parse_params, variant_specs
+    from abstat.measure.commands.runner import CommandOptions
+    from abstat.model.specs import BenchmarkSpec, parse_params, variant_specs
 
     if runs and (blocks or runs_per_block):
         raise AbstatError("--runs sets --blocks and --runs-per-block; give it or them")

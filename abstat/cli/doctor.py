@@ -14,11 +14,11 @@ def doctor(
     Example:
       abstat doctor
     """
-    from abstat.cli.output import Output
+    from abstat.cli.destination import Output
     from abstat.cli.progress import progress_line
-    from abstat.render.doctor import doctor_rendering
-    from abstat.workflows.doctor import examine
-    from abstat.workflows.measuring import Settings
+    from abstat.doctor.examine import examine
+    from abstat.doctor.view import doctor_rendering
+    from abstat.session import Settings
 
     destination, plan = Output(format, export), plan_from(max_time=max_time)
     with progress_line() as progress:

@@ -21,9 +21,9 @@ def history(
     Example:
       abstat history perf.jsonl
     """
-    from abstat.cli.output import Output
-    from abstat.render.history import history_rendering
-    from abstat.workflows.history import trends_in
+    from abstat.cli.destination import Output
+    from abstat.history.reading import trends_in
+    from abstat.history.view import history_rendering
 
     destination = Output(format, export, [file])
     destination.emit(history_rendering(trends_in(file, metric, pattern(filter), mention)))

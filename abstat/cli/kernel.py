@@ -51,11 +51,11 @@ def kernel(
     Example:
       abstat kernel --init 'xs = list(range(999))' 'sum(xs)' 'math.fsum(xs)'
     """
-    from abstat.cli.output import Output
+    from abstat import session as measuring
+    from abstat.cli.destination import Output
     from abstat.cli.progress import progress_line
-    from abstat.measure.commands import CommandOptions
-    from abstat.workflows import measuring
-    from abstat.workflows.specs import BenchmarkSpec, parse_params, variant_specs
+    from abstat.measure.commands.runner import CommandOptions
+    from abstat.model.specs import BenchmarkSpec, parse_params, variant_specs
 
     if work is not None and not 0 < work < 1e30:
         raise AbstatError("--work must be a positive number")

@@ -62,10 +62,10 @@ def _plot_width() -> int:
 
 def run(flags: Flags) -> None:
     load_numpy_without_threads()
-    from abstat.cli.output import Output
+    from abstat.cli.destination import Output
+    from abstat.formats.table.datasets import read_sets, record_of
     from abstat.render.ministat import Style, ministat_text
     from abstat.render.page import Rendering
-    from abstat.workflows.ministat import read_sets, record_of
 
     if flags.classic + flags.welch + flags.paired > 1:
         raise AbstatError("give only one of --classic, --welch and --paired")
@@ -88,8 +88,8 @@ def run(flags: Flags) -> None:
 
     @functools.cache
     def in_general() -> Rendering:
-        from abstat.analysis import analyse
-        from abstat.render.outputs import rendering_of
+        from abstat.analysis.comparisons import analyse
+        from abstat.render.documents import rendering_of
 
         return rendering_of(analyse(record_of(names, columns, style.confidence, test)))
 

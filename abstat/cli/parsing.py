@@ -9,8 +9,8 @@ from abstat.units import parse_duration, parse_percent
 
 if TYPE_CHECKING:
     from abstat.cli.options import DecimalChoice, UndecidedChoice
-    from abstat.formats.layout import ColumnOptions
-    from abstat.record import Plan
+    from abstat.formats.table.layout import ColumnOptions
+    from abstat.model.record import Plan
 
 
 def confidence_level(text: str | None, flag: str = "--confidence", lowest: float = 50) -> float:
@@ -45,7 +45,7 @@ def plan_from(
     metric: list[str] | None = None,
     undecided: "UndecidedChoice | None" = None,
 ) -> "Plan":
-    from abstat.record import Plan
+    from abstat.model.record import Plan
 
     width = None if precision is None else parse_percent(precision, "--precision")
     if width == 0:
@@ -65,7 +65,7 @@ def plan_from(
 def column_options(
     column: str | None, delimiter: str | None, decimal: "DecimalChoice | None"
 ) -> "ColumnOptions":
-    from abstat.formats.layout import ColumnOptions
+    from abstat.formats.table.layout import ColumnOptions
 
     if column is not None and re.fullmatch(r"-\d+|0*|\d{7,}", column):
         raise AbstatError(f"--column (-C): {column!r} should be a number from 1, or a header")

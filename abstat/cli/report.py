@@ -40,8 +40,8 @@ def report(
     Example:
       abstat report old.txt new.txt
     """
-    from abstat.cli.output import Output
-    from abstat.workflows.files import Reading, read_record, report_on
+    from abstat.cli.destination import Output
+    from abstat.formats.files import Reading, read_record, report_on
 
     destination = Output(format, export, files)
     asked = plan_from(

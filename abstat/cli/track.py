@@ -46,14 +46,14 @@ def track(
     Example:
       abstat track ./b --against ./a --to perf.jsonl
     """
-    from abstat.cli.output import Output
+    from abstat.cli.destination import Output
     from abstat.cli.progress import progress_line
-    from abstat.formats import history_file
-    from abstat.measure.commands import CommandOptions
-    from abstat.workflows.check import Request
-    from abstat.workflows.measuring import Settings
-    from abstat.workflows.specs import BenchmarkSpec, variant_specs
-    from abstat.workflows.track import entry_of, measure_once
+    from abstat.history import store as history_file
+    from abstat.history.track import entry_of, measure_once
+    from abstat.measure.commands.runner import CommandOptions
+    from abstat.model.specs import BenchmarkSpec, variant_specs
+    from abstat.project.check import Request
+    from abstat.session import Settings
 
     destination = Output(format, export, [to])
     history_file.check_appendable(to)

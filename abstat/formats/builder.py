@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from abstat.codec import LARGEST_NUMBER
 from abstat.errors import AbstatError
-from abstat.record import (
+from abstat.model.codec import LARGEST_NUMBER
+from abstat.model.record import (
     EVERY_METRIC,
     Array,
     Benchmark,

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from abstat.errors import AbstatError
-from abstat.record import TIMES, UNNAMED, Benchmark, Caveat, Metric, Record, Variant, distinct
+from abstat.model.record import TIMES, UNNAMED, Benchmark, Caveat, Metric, Record, Variant, distinct
 
 _IDENTITY = ("cpu", "cpu_count", "architecture", "os", "host")
 

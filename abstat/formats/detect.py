@@ -5,7 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from abstat.errors import AbstatError
-from abstat.formats import (
+from abstat.formats import saved
+from abstat.formats.source import Source, load, parse_json
+from abstat.formats.table import meaning as tabular
+from abstat.formats.table.layout import ColumnOptions
+from abstat.formats.tools import (
     criterion,
     gbench,
     golang,
@@ -14,13 +18,9 @@ from abstat.formats import (
     perfstat,
     pyperf,
     pytest_benchmark,
-    saved,
-    tabular,
     timelog,
 )
-from abstat.formats.layout import ColumnOptions
-from abstat.formats.source import Source, load, parse_json
-from abstat.record import Record
+from abstat.model.record import Record
 
 # Google Benchmark has no mark of its own, so it is what a list of benchmarks is when nothing else.
 _JSON_READERS = (saved, hyperfine, pyperf, pytest_benchmark, jmh, criterion, gbench)

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from abstat import codec
 from abstat.errors import AbstatError
-from abstat.record import FORMAT_VERSION, Benchmark, Record
+from abstat.model import codec
+from abstat.model.record import FORMAT_VERSION, Benchmark, Record
 
 
 def recognises(data: Any) -> bool:

@@ -1,1 +1,1 @@
-"""Plan to Record: the scheduler, its executors and the machine."""
+"""Plan to Record: the scheduler, and the executors that it drives."""

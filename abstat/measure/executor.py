@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from abstat.record import Benchmark, Block, Caveat
+from abstat.model.record import Benchmark, Block, Caveat
 
 FEWEST_UNITS = 8
 PADDING_VARIABLE = "ABSTAT_PADDING"

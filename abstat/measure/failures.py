@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from abstat.errors import AbstatError
-from abstat.measure.launcher import Ending, Job, Run
+from abstat.machine.launcher import Ending, Job, Run
 from abstat.units import printable
 
 _TAIL_BYTES, _TAIL_LINES = 4096, 12

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from abstat.machine.launcher import INHERIT, STDERR, Job, Launcher
+from abstat.machine.linux import Machine
 from abstat.measure import shell
 from abstat.measure.failures import check_run
-from abstat.measure.launcher import INHERIT, STDERR, Job, Launcher
-from abstat.measure.machine import Machine
 
 
 @dataclass(frozen=True)

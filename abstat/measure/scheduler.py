@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from abstat.analysis.samples import DISTURBED, lost_share
 from abstat.errors import AbstatError
+from abstat.machine.linux import Machine
 from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, StartOver, draw_rounds
-from abstat.measure.machine import Machine
-from abstat.record import Aside, Benchmark, Block, Plan, Record
-from abstat.samples import DISTURBED, lost_share
+from abstat.model.record import Aside, Benchmark, Block, Plan, Record
 
 # Intervals hold at every look, so looking less often only saves the cost of analysis.
 _GROWTH_BETWEEN_LOOKS = 1.2

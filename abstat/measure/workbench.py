@@ -7,10 +7,10 @@ from collections.abc import Collection
 from pathlib import Path
 from statistics import fmean
 
-from abstat.measure.cores import place
+from abstat.machine.cores import place
+from abstat.machine.launcher import Launcher
+from abstat.machine.linux import RAMP_TIME, Machine
 from abstat.measure.hooks import Hooks
-from abstat.measure.launcher import Launcher
-from abstat.measure.machine import RAMP_TIME, Machine
 
 _SHORTEST_IDLE = 0.003
 _FIRST_LOOKS = 20  # two periods of the slowest timer

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from abstat.record import Array
+from abstat.model.record import Array
 
 _WIDTH, _HEIGHT, _LABEL = 66, 11, 11
 

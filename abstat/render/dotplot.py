@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstat.record import Array
+from abstat.model.record import Array
 
 MARKS = "x+*%#@O"
 _GLYPHS = np.frombuffer(f" {MARKS}".encode(), dtype=np.uint8)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from abstat.record import Array
+from abstat.model.record import Array
 from abstat.render.dotplot import MARKS, Dots, dot_plot
 from abstat.stats import estimates
 from abstat.stats.estimates import Sample

@@ -2,9 +2,9 @@
 
 from dataclasses import asdict, astuple, fields
 
-from abstat import codec
-from abstat.record import FORMAT_VERSION
-from abstat.report import Comparison, Report
+from abstat.model import codec
+from abstat.model.record import FORMAT_VERSION
+from abstat.model.report import Comparison, Report
 
 
 def report_document(report: Report) -> dict[str, object]:

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from abstat.analysis.samples import series_of
+from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
 from abstat.render.images import COLOURS, GREY, label, look
 from abstat.render.page import Figure
 from abstat.render.sentences import subject, title
 from abstat.render.tables import shown_metrics
-from abstat.report import BenchmarkResult, Comparison, MetricResult, Report
-from abstat.samples import series_of
 from abstat.units import Scale, scale_for
 
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
 """A Report as a page: the outcome first, then what changed, with the rest folded away."""
 
+from abstat.model.report import Comparison, Report
 from abstat.render import sentences
 from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, Table, machine_table
 from abstat.render.report_figures import report_figures
 from abstat.render.tables import legend, shown_metrics, suite_tables
-from abstat.report import Comparison, Report
 from abstat.units import percent, plural, quantity
 
 _SECTIONS = ("Regressions", "Undecided", "Improvements")

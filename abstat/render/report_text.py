@@ -4,15 +4,15 @@ from statistics import fmean
 
 import numpy as np
 
-from abstat.record import UNNAMED, Benchmark, Variant
+from abstat.analysis.samples import paired_contrast, series_of
+from abstat.model.record import UNNAMED, Benchmark, Variant
+from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
 from abstat.render import sentences
 from abstat.render.dotplot import MARKS, Dots, dot_plot, mark
 from abstat.render.page import Table
 from abstat.render.plain import table_text, wrap
 from abstat.render.sentences import change_text, title
 from abstat.render.tables import legend, suite_tables
-from abstat.report import BenchmarkResult, Comparison, MetricResult, Report
-from abstat.samples import paired_contrast, series_of
 from abstat.stats.estimates import Sample
 from abstat.stats.student import t_quantile
 from abstat.units import percent, percent_range, printable, quantity, scale_for, significant

@@ -3,9 +3,9 @@
 from collections import Counter
 from itertools import accumulate
 
-from abstat.record import UNNAMED, Benchmark, Caveat
-from abstat.report import BenchmarkResult, Comparison, Report
-from abstat.samples import cpu_share, total
+from abstat.analysis.samples import cpu_share, total
+from abstat.model.record import UNNAMED, Benchmark, Caveat
+from abstat.model.report import BenchmarkResult, Comparison, Report
 from abstat.units import percent, percent_range, plural, quantity
 
 _TITLES = {"wall": "time", "cpu": "CPU time", "rss": "peak memory"}

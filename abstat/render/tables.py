@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report, geomean
 from abstat.render.page import Table
 from abstat.render.sentences import change_text, title, too_few
-from abstat.report import BenchmarkResult, Comparison, MetricResult, Report, geomean
 from abstat.units import percent, quantity
 
 _HEADLINE = ("wall", "cycles")

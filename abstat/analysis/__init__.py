@@ -1,0 +1,1 @@
+"""Record to Report: samples, comparisons, checks, the gate and when to stop."""

@@ -1,0 +1,108 @@
+"""Report to outcome: is a slowdown beyond the margin proven, ruled out, or neither?"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+from abstat.errors import AbstatError
+from abstat.model.record import EVERY_METRIC, Benchmark, Caveat, Plan
+from abstat.model.report import BenchmarkResult, Comparison, Finding, Outcome, Report
+from abstat.stats.student import critical_value
+
+_BY_RANK: tuple[Outcome, ...] = ("fail", "undecided", "pass")
+
+
+def margin_of(benchmark: Benchmark, plan: Plan) -> float | None:
+    return plan.margin if benchmark.margin is None else benchmark.margin
+
+
+def judged_metrics(result: BenchmarkResult, plan: Plan) -> tuple[str, ...]:
+    """The metrics that decide a gate or a precision for this benchmark."""
+    benchmark = result.benchmark
+    compared = tuple(name for name, metric in result.metrics.items() if metric.findings)
+    if not compared:
+        return ()
+    everything = tuple(result.metrics)
+    chosen = benchmark.judged or plan.judged
+    for name in chosen or everything[:1]:
+        if name not in compared:
+            why = benchmark.no_cycles if name == "cycles" else None
+            raise AbstatError(
+                f"--metric {name}: {benchmark.name} does not have it on both sides"
+                f"{f' ({why})' if why else ''}; it has {', '.join(compared)}"
+            )
+    return chosen or (compared if benchmark.mode == "results" else everything[:1])
+
+
+def judge(report: Report) -> Report:
+    """The report with the gate's outcomes filled in; unchanged if there is no margin."""
+    plan = report.record.plan
+    gated = {
+        (index, metric): margin
+        for index, result in enumerate(report.results)
+        for metric in judged_metrics(result, plan)
+        if (margin := margin_of(result.benchmark, plan)) is not None
+    }
+    if not gated:
+        wanted = plan.margin is not None and report.record.ended == "complete"
+        if wanted and plan.shard is None:
+            raise AbstatError("--max-slowdown: no benchmark has both sides, so nothing was judged")
+        return report
+    family = sum(len(report.results[index].metrics[name].findings) for index, name in gated)
+    family += plan.shard.elsewhere if plan.shard else 0
+    results = list(report.results)
+    for (index, name), margin in gated.items():
+        metrics = dict(results[index].metrics)
+        findings = (_judge(f, margin, family, report) for f in metrics[name].findings)
+        metrics[name] = replace(metrics[name], findings=tuple(findings))
+        results[index] = replace(results[index], metrics=metrics)
+    judged = replace(report, results=tuple(results))
+    return replace(judged, gate=_overall(c.gate for c in judged.comparisons))
+
+
+def _overall(outcomes: Iterable[Outcome | None]) -> Outcome:
+    seen = set(outcomes)
+    return next(outcome for outcome in _BY_RANK if outcome in seen)
+
+
+def _undermines(caveat: Caveat, comparison: Comparison) -> bool:
+    return (
+        caveat.benchmark in (None, comparison.benchmark)
+        and caveat.variant in (None, comparison.baseline, comparison.candidate)
+        and not {EVERY_METRIC, comparison.metric}.isdisjoint(caveat.undermines)
+    )
+
+
+def _judge(finding: Finding, margin: float, family: int, report: Report) -> Finding:
+    comparison, contrast = replace(finding.comparison, max_slowdown=margin), finding.contrast
+    if contrast is None:
+        return Finding(replace(comparison, gate="undecided"), None)
+    plan = report.record.plan
+    alpha = 1 - plan.confidence
+    to_fail, to_pass = (
+        critical_value(level, contrast.df, sides=1, sequential=plan.sequential)
+        for level in (alpha / family, alpha)
+    )
+    worse = -1 if comparison.higher_is_better else 1
+    # Testing at the margin itself equals comparing Fieller's bounds with it, and still works
+    # where a baseline of zero leaves no ratio.
+    allowed = worse * math.copysign(margin, contrast.baseline)
+    excess = worse * (contrast.difference - allowed * contrast.baseline)
+    rounding = 8 * math.ulp(contrast.baseline)
+    outcome: Outcome = "undecided"
+    if excess - contrast.margin(to_fail, allowed) > rounding:
+        outcome = "fail"
+    elif excess + contrast.margin(to_pass, allowed) <= rounding and not any(
+        _undermines(caveat, comparison) for caveat in report.caveats
+    ):
+        outcome = "pass"
+    lower, upper = contrast.change_interval(to_fail), contrast.change_interval(to_pass)
+    return Finding(
+        replace(
+            comparison,
+            gate=outcome,
+            slowdown_at_least=min(worse * bound for bound in lower) if lower else None,
+            slowdown_at_most=max(worse * bound for bound in upper) if upper else None,
+        ),
+        contrast,
+    )

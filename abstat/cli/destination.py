@@ -1,0 +1,143 @@
+"""Printing results, writing exports and choosing the exit code."""
+
+import contextlib
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from abstat.cli.messages import mention
+from abstat.errors import AbstatError
+from abstat.render.documents import as_bytes, as_text, rendering_of
+from abstat.render.images import require_matplotlib
+from abstat.render.page import Rendering
+
+if TYPE_CHECKING:
+    from abstat.model.report import Report
+
+SKIP = 125
+_BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
+_KINDS = {
+    ".json": "json",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".txt": "text",
+    ".html": "html",
+    ".svg": "svg",
+    ".png": "png",
+}
+_GATE_CODES = {None: 0, "pass": 0, "fail": 1, "undecided": 3, "skip": SKIP}
+
+
+def _in_colour() -> bool:
+    return (
+        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    )
+
+
+def _write_atomically(path: Path, data: bytes) -> None:
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        path.write_bytes(data)
+        return
+    temporary = path.with_name(f".{path.name[:100]}.{os.getpid()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            temporary.chmod(path.stat().st_mode)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    held = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, held)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+class Output:
+    """Where a command's result goes. Making one checks the exports, before any measuring."""
+
+    def __init__(
+        self, format: str, exports: Sequence[str] | None, inputs: Sequence[str] = ()
+    ) -> None:
+        self.format = format
+        self._exports = [(name, *self._checked(name, inputs)) for name in exports or ()]
+
+    @staticmethod
+    def _checked(name: str, inputs: Sequence[str]) -> tuple[Path, str]:
+        path, kind = Path(os.path.realpath(name)), _KINDS.get(Path(name).suffix.lower())
+        if kind is None:
+            raise AbstatError(f"--export {name}: the name should end in one of {' '.join(_KINDS)}")
+        if kind in ("html", "svg", "png"):
+            require_matplotlib(f"--export {name}")
+        if any(Path(os.path.realpath(source)) == path for source in inputs):
+            raise AbstatError(f"--export {name} would overwrite an input")
+        try:
+            if path.is_dir():
+                raise AbstatError(f"--export {name}: it is a directory")
+            if path.exists() and not os.access(path, os.W_OK):
+                raise AbstatError(f"--export {name}: it is read-only")
+            tempfile.TemporaryFile(dir=path.parent).close()
+        except OSError as error:
+            raise AbstatError(f"--export {name}: cannot write there: {error.strerror}") from None
+        return path, kind
+
+    def emit(self, rendering: Rendering, *, highlight: bool = True) -> None:
+        """Exports go first, and one that fails stops nothing else: readings are costly."""
+        failures = []
+        with _uninterrupted():
+            for name, path, kind in self._exports:
+                try:
+                    _write_atomically(path, as_bytes(rendering, kind))
+                except (OSError, AbstatError) as error:
+                    failures.append(f"--export {name}: {getattr(error, 'strerror', error)}")
+        text = as_text(rendering, self.format)
+        if highlight and self.format == "text" and _in_colour():
+            body, gap, answer = text.rstrip("\n").rpartition("\n\n")
+            text = f"{body}{gap}{_BOLD}{answer}{_PLAIN}\n"
+        try:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        except BrokenPipeError:  # `| head` has seen enough, and the exit code still stands
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if failures:
+            raise AbstatError("; ".join(failures))
+
+    def finish(self, report: "Report", *, verbose: bool = False, live: bool = True) -> None:
+        """Show a report, and exit as its run and its gate say."""
+        import typer
+
+        record, rendering = report.record, rendering_of(report, verbose=verbose)
+        if record.benchmarks or record.ended == "complete":
+            self.emit(rendering)
+            if report.gate:
+                _add_to_job_summary(rendering)
+        if live and record.ended == "interrupted":
+            raise KeyboardInterrupt
+        gated = record.plan.margin is not None
+        if record.error and (live or gated):
+            raise AbstatError(record.error)
+        if gated and report.gate is None and record.ended != "complete":
+            raise AbstatError("the run was interrupted before anything could be judged")
+        chosen = record.plan.undecided if report.gate == "undecided" else None
+        raise typer.Exit(_GATE_CODES[chosen or report.gate])
+
+
+def _add_to_job_summary(rendering: Rendering) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(path, "ab") as summary:
+                summary.write(as_bytes(rendering, "markdown") + b"\n")
+        except OSError as error:
+            mention(f"cannot write the job summary: {error.strerror}")

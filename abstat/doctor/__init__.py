@@ -1,0 +1,1 @@
+"""abstat doctor and abstat clock: how far a machine's timings can be trusted."""

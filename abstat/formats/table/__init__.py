@@ -1,0 +1,1 @@
+"""Columns of numbers, as people save them."""

@@ -1,0 +1,64 @@
+"""Criterion's samples: one sample.json, or a folder of them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from abstat.errors import AbstatError
+from abstat.formats.builder import Builder
+from abstat.formats.source import load, parse_json
+from abstat.model import codec
+from abstat.model.record import Record
+
+SAMPLES = "sample.json"
+
+
+@dataclass(frozen=True)
+class _Samples:
+    iters: tuple[float, ...]
+    times: tuple[float, ...]
+
+
+def recognises(data: Any) -> bool:
+    if isinstance(data, list):  # before 0.3.3, a bare pair of lists
+        return len(data) == 2 and all(isinstance(part, list) for part in data)
+    return isinstance(data, dict) and "iters" in data
+
+
+def is_companion(data: Any) -> bool:
+    """True of the files that Criterion writes beside its samples."""
+    return isinstance(data, dict) and not {"median_abs_dev", "MedianAbsDev", "group_id"}.isdisjoint(
+        data
+    )
+
+
+def _per_iteration(data: Any) -> list[float]:
+    if isinstance(data, list):
+        data = dict(zip(("iters", "times"), data, strict=False))
+    samples = codec.decode(_Samples, data)
+    if len(samples.iters) != len(samples.times) or min(samples.iters, default=0) < 1:
+        raise AbstatError("iters and times should be equally long, with every count at least 1")
+    return [time / count for time, count in zip(samples.times, samples.iters, strict=True)]
+
+
+def read(data: Any) -> Record:
+    builder = Builder("Criterion")
+    builder.readings().add("wall", _per_iteration(data), "ns")
+    return builder.record()
+
+
+def read_folder(folder: Path) -> Record:
+    """A baseline's folder; or every benchmark below one, with saved baselines as variants."""
+    builder = Builder("Criterion")
+    paths = sorted(folder.rglob(SAMPLES), key=lambda path: (path.parent.name == "new", path))
+    if not paths:
+        raise AbstatError(f"{folder} is a folder, with no Criterion {SAMPLES} in it")
+    for path in paths:
+        *benchmark, baseline = path.parent.relative_to(folder).parts or [""]
+        source = load(str(path))
+        data = parse_json(source)[0]
+        try:
+            builder.readings("/".join(benchmark), baseline).add("wall", _per_iteration(data), "ns")
+        except AbstatError as error:
+            raise source.error(str(error)) from None
+    return builder.record()

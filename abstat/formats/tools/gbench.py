@@ -1,0 +1,102 @@
+"""Google Benchmark's JSON."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from abstat.errors import AbstatError
+from abstat.formats.builder import Builder
+from abstat.model import codec
+from abstat.model.record import Record
+from abstat.units import SECONDS
+
+_OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
+_BOOKKEEPING = ("family_index", "per_family_instance_index", "repetition_index", "threads")
+_RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
+
+
+@dataclass(frozen=True)
+class _Row:
+    name: str
+    run_name: str | None = None
+    run_type: str | None = None
+    aggregate_name: str | None = None
+    repetitions: int = 0
+    iterations: float = 0
+    real_time: Any = None
+    cpu_time: Any = None
+    time_unit: str = "ns"
+    error_occurred: bool = False
+    error_message: str = ""
+    skipped: bool = False
+    skip_message: str = ""
+
+
+@dataclass(frozen=True)
+class _File:
+    benchmarks: tuple[Mapping[str, Any], ...]
+    context: Mapping[str, Any] = field(default_factory=dict)
+
+
+def recognises(data: Any) -> bool:
+    return isinstance(data, dict) and "benchmarks" in data
+
+
+def _figures(raw: Mapping[str, Any], row: _Row) -> dict[str, tuple[float, str]]:
+    figures = {
+        "wall": (codec.decode(float, row.real_time, f"{row.name}: real_time"), row.time_unit)
+    }
+    if row.cpu_time is not None:
+        figures["cpu"] = codec.decode(float, row.cpu_time, f"{row.name}: cpu_time"), row.time_unit
+    known = {*figures, *_BOOKKEEPING, *(known.name for known in fields(row))}
+    for key, value in raw.items():
+        if key not in known and type(value) in (int, float) and abs(value) <= codec.LARGEST_NUMBER:
+            figures[key] = value, _RATES.get(key, "1/s" if key.endswith("per_second") else "")
+    return figures
+
+
+def _aggregate(row: _Row, names: set[str]) -> tuple[str, str] | None:
+    """The benchmark and the statistic, if this row sums up others."""
+    old = _OLD_AGGREGATE.fullmatch(row.name)
+    if row.run_type == "aggregate":
+        base, statistic = old.groups() if old else (row.name, "mean")
+        return row.run_name or base, row.aggregate_name or statistic
+    # Before run_type existed, only the suffix told. A benchmark can be named BM_mean, too.
+    if row.run_type is None and old:
+        family = (old[1], *(f"{old[1]}_{other}" for other in ("mean", "stddev") if other != old[2]))
+        if old[2] in ("BigO", "RMS") or names.intersection(family):
+            return old[1], old[2]
+    return None
+
+
+def read(data: Any) -> Record:
+    file, builder = codec.decode(_File, data), Builder("Google Benchmark")
+    rows = [codec.decode(_Row, raw, f"benchmarks[{i}]") for i, raw in enumerate(file.benchmarks)]
+    names = {row.name for row in rows}
+    aggregates: dict[str, dict[str, tuple[Mapping[str, Any], _Row]]] = {}
+    for raw, row in zip(file.benchmarks, rows, strict=True):
+        if row.time_unit not in SECONDS:
+            raise AbstatError(f"{row.name} has the unknown time_unit {row.time_unit!r}")
+        if row.error_occurred:
+            builder.failed(row.name, row.error_message)
+        elif row.skipped:
+            builder.skipped(row.name, row.skip_message)
+        elif found := _aggregate(row, names):
+            builder.readings(found[0])
+            aggregates.setdefault(found[0], {})[found[1]] = raw, row
+        elif raw.get("iterations") == 0 and not row.real_time:
+            builder.skipped(row.name, "it ran no iterations")
+        else:
+            for metric, (value, unit) in _figures(raw, row).items():
+                builder.readings(row.name).add(metric, [value], unit)
+    for name, statistics in aggregates.items():
+        readings = builder.readings(name)
+        if readings.loose or "mean" not in statistics:
+            continue
+        deviations = _figures(*statistics["stddev"]) if "stddev" in statistics else {}
+        for metric, (mean, unit) in _figures(*statistics["mean"]).items():
+            stddev = deviations[metric][0] if metric in deviations else None
+            readings.summarise(metric, statistics["mean"][1].repetitions, mean, stddev, unit)
+    context = file.context
+    return builder.record({"host": context.get("host_name"), "cpu_count": context.get("num_cpus")})

@@ -1,0 +1,68 @@
+"""pytest-benchmark's JSON, with its raw data or only its summary."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from abstat.formats.builder import Builder
+from abstat.model import codec
+from abstat.model.record import Record
+
+
+@dataclass(frozen=True)
+class _Stats:
+    mean: float
+    rounds: int
+    stddev: float | None = None
+    data: tuple[Any, ...] | None = None
+
+
+@dataclass(frozen=True)
+class _Benchmark:
+    name: str
+    stats: _Stats
+    fullname: str = ""
+
+
+@dataclass(frozen=True)
+class _File:
+    benchmarks: tuple[_Benchmark, ...]
+    machine_info: Mapping[str, Any] = field(default_factory=dict)
+
+
+def recognises(data: Any) -> bool:
+    found = data.get("benchmarks") if isinstance(data, dict) else None
+    return isinstance(found, list) and (
+        "machine_info" in data or any(isinstance(b, dict) and "stats" in b for b in found)
+    )
+
+
+def read(data: Any) -> Record:
+    file, builder = codec.decode(_File, data), Builder("pytest-benchmark")
+    repeats = Counter(benchmark.name for benchmark in file.benchmarks)
+    for benchmark in file.benchmarks:
+        # The folder is left out where it can be: old/ and new/ hold the same tests.
+        module = benchmark.fullname.removesuffix(f"::{benchmark.name}")
+        stats, scope = benchmark.stats, module if repeats[benchmark.name] > 1 else None
+        readings = builder.readings(benchmark.name, scope=scope)
+        values = [value for value in stats.data or () if type(value) is float or value == 0]
+        if len(values) == len(stats.data or ()) == stats.rounds:
+            readings.add("wall", values, "s")
+            continue
+        readings.summarise("wall", stats.rounds, stats.mean, stats.stddev, "s")
+        if stats.data:
+            builder.note(
+                "damaged",
+                f"The samples of {benchmark.name} are cut short or damaged ({len(values)} of "
+                f"{stats.rounds}), so the file's own summary is used.",
+            )
+    info = file.machine_info
+    cpu = info["cpu"] if isinstance(info.get("cpu"), dict) else {}
+    return builder.record(
+        {
+            "host": info.get("node"),
+            "cpu": cpu.get("brand_raw") or cpu.get("brand"),
+            "os": info.get("system"),
+        }
+    )

@@ -1,0 +1,1 @@
+"""abstat track and abstat history: results over time."""

@@ -1,0 +1,75 @@
+"""A history: one entry for each run of abstat track, and the trends found in them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from abstat.model.record import Array
+
+
+@dataclass(frozen=True)
+class Figure:
+    mean: float
+    margin: float | None = None  # half its interval, within the run
+    unit: str = ""
+    higher_is_better: bool = False
+
+
+@dataclass(frozen=True)
+class Point:
+    benchmark: str
+    n: int
+    figures: Mapping[str, Figure]
+    ghz: float | None = None
+    against: str | None = None  # the reference behind the figure named "ratio"
+
+
+@dataclass(frozen=True)
+class Entry:
+    date: str
+    points: tuple[Point, ...]
+    machine: Mapping[str, str]
+    confidence: float = 0.95
+    commit: str | None = None
+    dirty: bool | None = None
+
+
+class Occasion(NamedTuple):
+    """When and where an entry was made."""
+
+    time: float
+    date: str
+    commit: str | None
+    machine: tuple[str, str]  # what kind it is, and its host name
+    against: str | None
+
+
+@dataclass(frozen=True)
+class Course:
+    """One metric of one benchmark through time. Margins are NaN where there is none."""
+
+    metric: str
+    unit: str
+    higher_is_better: bool
+    occasions: list[Occasion]
+    means: Array
+    margins: Array
+
+
+@dataclass(frozen=True)
+class Step:
+    index: int  # of the first entry at the new level
+    before: int  # of the last at the old
+    change: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Trend:
+    benchmark: str
+    course: Course
+    steps: list[Step]
+    machine_changes: list[int]  # the first entry on each later machine
+    days: int  # in the longest stretch that could be judged
+    daily_variation: float | None

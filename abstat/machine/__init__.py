@@ -1,0 +1,1 @@
+"""What abstat asks of a machine, and Linux's answer."""

@@ -1,0 +1,1 @@
+"""The executors for commands, around one runner."""

@@ -1,0 +1,1 @@
+"""What abstat talks about: specs, plans, records, reports, metrics and caveats."""

@@ -1,0 +1,1 @@
+"""abstat check: a project's suite, its revisions and their builds."""

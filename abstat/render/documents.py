@@ -1,0 +1,82 @@
+"""Each output format, from a Rendering."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from abstat.errors import AbstatError
+from abstat.render.images import image
+from abstat.render.markdown import markdown
+from abstat.render.page import Figure, Rendering
+from abstat.render.webpage import webpage
+from abstat.units import printable
+
+if TYPE_CHECKING:
+    from abstat.model.report import Report
+
+_JSON_DEPTH_ON_LINES = 2
+
+
+def rendering_of(report: "Report", *, verbose: bool = False) -> Rendering:
+    from abstat.render.report_data import report_document, report_rows
+    from abstat.render.report_page import report_page
+    from abstat.render.report_text import report_text
+
+    return Rendering(
+        text=lambda: report_text(report, verbose=verbose),
+        page=lambda: report_page(report),
+        data=lambda: report_document(report),
+        rows=lambda: report_rows(report),
+    )
+
+
+def _json(data: object, depth: int = 0) -> str:
+    """Indented near the top, and compact below, where the readings are."""
+    if depth >= _JSON_DEPTH_ON_LINES or not data or not isinstance(data, dict | list):
+        return json.dumps(data, allow_nan=False)
+    if isinstance(data, dict):
+        ends, items = "{}", [f"{json.dumps(k)}: {_json(v, depth + 1)}" for k, v in data.items()]
+    else:
+        ends, items = "[]", [_json(item, depth + 1) for item in data]
+    indent = "\n" + "  " * depth
+    return ends[0] + ",".join(f"{indent}  {item}" for item in items) + indent + ends[1]
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    # A spreadsheet would run these as formulas.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _csv(rows: Sequence[Sequence[object]]) -> str:
+    output = io.StringIO()
+    csv.writer(output, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    return output.getvalue()
+
+
+def as_text(rendering: Rendering, kind: str) -> str:
+    match kind:
+        case "json":
+            return _json(rendering.data()) + "\n"
+        case "csv":
+            return _csv(rendering.rows())
+        case "markdown":
+            return markdown(rendering.page())
+        case "html":
+            return webpage(rendering.page())
+    return rendering.text()
+
+
+def as_bytes(rendering: Rendering, kind: str) -> bytes:
+    if kind not in ("svg", "png"):
+        return as_text(rendering, kind).encode(errors="backslashreplace")
+    for part in rendering.page().parts:
+        if isinstance(part, Figure):
+            return image(part, kind)
+    raise AbstatError("this result has no figure to draw")

@@ -1,1 +1,0 @@
-"""Jobs, each joining measuring, reading, analysis and rendering."""

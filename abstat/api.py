@@ -9,7 +9,8 @@ from abstat.measure.hooks import Surroundings
 from abstat.measure.kernels.sets import KernelExecutor, KernelVariant
 from abstat.measure.kernels.workers import LocalWorker
 from abstat.measure.workbench import Workbench
-from abstat.model.record import Caveat, Plan, distinct
+from abstat.model.plan import Plan
+from abstat.model.record import Caveat, distinct
 from abstat.model.report import Comparison, Report
 from abstat.render.documents import as_text, rendering_of
 from abstat.session import Settings, complete_plan, conclude, run

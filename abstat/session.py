@@ -15,7 +15,8 @@ from abstat.measure.assembly import check_metrics, executor_for
 from abstat.measure.executor import FEWEST_UNITS, Executor
 from abstat.measure.scheduler import Progress, Scheduler
 from abstat.measure.workbench import Workbench
-from abstat.model.record import Plan, Record
+from abstat.model.plan import Plan
+from abstat.model.record import Record
 from abstat.model.report import Comparison, Report
 from abstat.model.specs import BenchmarkSpec, expand
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from abstat.errors import AbstatError
 
+LARGEST_NUMBER = 1e100  # squares of larger numbers overflow in the statistics
 SECONDS = {
     "ps": 1e-12,
     **dict.fromkeys(("ns", "nsec", "nanosecond", "nanoseconds"), 1e-9),

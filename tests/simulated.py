@@ -11,7 +11,8 @@ from abstat.machine.chain import Calibration
 from abstat.machine.sysfs import Sysfs
 from abstat.measure.executor import Observation
 from abstat.measure.scheduler import Scheduler
-from abstat.model.record import Benchmark, Block, Metric, Plan, Variant
+from abstat.model.plan import Plan
+from abstat.model.record import Benchmark, Block, Metric, Variant
 from abstat.session import conclude, unsettled
 
 # A laptop core's medians over a minute, as measured by Akiki.

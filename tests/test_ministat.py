@@ -2,12 +2,11 @@ import random
 import re
 import shutil
 import subprocess
-import sys
 
 import numpy as np
 import pytest
 from scipy import stats
-from support import ABSTAT, CORPUS, column, needs_shared, start, write
+from support import CORPUS, column, needs_shared, start, write
 
 IGUANA, CHAMELEON = CORPUS / "ministat/iguana", CORPUS / "ministat/chameleon"
 
@@ -165,20 +164,3 @@ def test_errors_exit_2(abstat):
     assert abstat("ministat", "-C", "0", data).refused("-C")
     assert abstat("ministat", "--paired", data, column("b", [1, 2, 3, 4])).refused("--paired")
     assert abstat("ministat", write("a.csv", "1\n2\n3\n"), "--export", "a.csv").refused("overwrite")
-
-
-@pytest.mark.parametrize(
-    "flags",
-    ["", "-As", "-n", "-q -c99", "-sw 40", "-C 2 -d ,", "-w 0", "-w x", "-c", "-x", "-c 200"],
-)
-def test_the_quick_start_parses_flags_as_typer_does(abstat, flags):
-    files = write("a", "1,5\n2,7\n4,8\n9,9\n"), write("b", "3,1\n5,2\n6,2\n7,4\n")
-    typed = abstat("ministat", "--format", "text", *files, *flags.split())
-    assert abstat("ministat", *files, *flags.split()) == typed
-
-
-def test_ministats_own_flags_load_nothing_slow():
-    command = [sys.executable, "-X", "importtime", *ABSTAT[1:], "ministat", "-As"]
-    done = subprocess.run(command, input="1\n2\n4\n", capture_output=True, text=True)
-    assert "Stddev" in done.stdout
-    assert not re.search(r"\| +(typer|scipy|matplotlib|tabulate)$", done.stderr, re.M)

@@ -4,7 +4,8 @@ import math
 
 from abstat.analysis.checks import find_caveats
 from abstat.analysis.samples import Series, metrics_of, pairs, reading_name, sample_of, series_of
-from abstat.model.record import Benchmark, Metric, Plan, Record
+from abstat.model.plan import Plan
+from abstat.model.record import Benchmark, Metric, Record
 from abstat.model.report import BenchmarkResult, Comparison, Finding, MetricResult, Report, Verdict
 from abstat.stats import estimates
 from abstat.stats.estimates import Contrast, Sample
@@ -98,7 +99,7 @@ def _intervals(
         return None, None, None
     critical = critical_value(1 - plan.confidence, contrast.df, sides=2, sequential=plan.sequential)
     low, high = contrast.change_interval(critical) or (None, None)
-    margin = contrast.margin(critical)
+    margin = contrast.half_width(critical)
     return low, high, margin if math.isfinite(margin) else None
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from abstat.errors import AbstatError
-from abstat.model.record import EVERY_METRIC, Benchmark, Caveat, Plan
+from abstat.model.plan import Plan
+from abstat.model.record import EVERY_METRIC, Benchmark, Caveat
 from abstat.model.report import BenchmarkResult, Comparison, Finding, Outcome, Report
 from abstat.stats.student import critical_value
 
@@ -90,9 +91,9 @@ def _judge(finding: Finding, margin: float, family: int, report: Report) -> Find
     excess = worse * (contrast.difference - allowed * contrast.baseline)
     rounding = 8 * math.ulp(contrast.baseline)
     outcome: Outcome = "undecided"
-    if excess - contrast.margin(to_fail, allowed) > rounding:
+    if excess - contrast.half_width(to_fail, allowed) > rounding:
         outcome = "fail"
-    elif excess + contrast.margin(to_pass, allowed) <= rounding and not any(
+    elif excess + contrast.half_width(to_pass, allowed) <= rounding and not any(
         _undermines(caveat, comparison) for caveat in report.caveats
     ):
         outcome = "pass"

@@ -9,7 +9,7 @@ import typer
 from abstat import __version__
 from abstat.cli import check, clock, compare, doctor, history, kernel, ministat, report, track
 from abstat.cli.hyperfine_flags import REPLACEMENTS
-from abstat.cli.loading import load_numpy_without_threads
+from abstat.cli.loading import load_numerics_without_threads
 from abstat.errors import AbstatError
 
 app = typer.Typer(
@@ -45,7 +45,7 @@ def _abstat(
 def _register(command: Callable[..., None]) -> None:
     @functools.wraps(command)
     def run(**flags: object) -> None:
-        load_numpy_without_threads()
+        load_numerics_without_threads()
         command(**flags)
 
     app.command()(run)

@@ -1,13 +1,16 @@
+"""Loading the numerical libraries."""
+
 import os
 
 
-def load_numpy_without_threads() -> None:
-    """Its idle pool would spin beside the first blocks. Children must not inherit the setting."""
+def load_numerics_without_threads() -> None:
+    """numpy and scipy each start a thread pool, which would spin beside the first blocks."""
     variable = "OPENBLAS_NUM_THREADS"
     before = os.environ.get(variable)
     os.environ[variable] = "1"
-    import numpy  # noqa: F401
+    import scipy.special  # noqa: F401
 
+    # The programs under test must not inherit the setting.
     if before is None:
         del os.environ[variable]
     else:

@@ -6,26 +6,17 @@ import signal
 import sys
 from typing import NoReturn
 
-from abstat.cli import ministat_core
+from abstat.cli.app import dispatch
 from abstat.cli.messages import complain
 from abstat.errors import AbstatError
 
 ERROR, INTERRUPTED = 2, 130
 
 
-def _dispatch(arguments: list[str]) -> int:
-    if arguments[:1] == ["ministat"] and (flags := ministat_core.plain_flags(arguments[1:])):
-        ministat_core.run(flags)
-        return 0
-    from abstat.cli.app import dispatch
-
-    return dispatch(arguments)
-
-
 def run(arguments: list[str]) -> int:
     """Run a command line, and return its exit code."""
     try:
-        return _dispatch(arguments)
+        return dispatch(arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
     except AbstatError as error:

@@ -1,7 +1,20 @@
+import functools
+import shutil
+import sys
 from typing import Annotated
 
 from abstat.cli import options as o
-from abstat.cli.ministat_core import WIDEST, Flags, run
+from abstat.cli.messages import mention
+from abstat.cli.parsing import column_options, confidence_level
+from abstat.errors import AbstatError
+
+_WIDTH, _WIDEST = 74, 10_000
+
+
+def _plot_width() -> int:
+    if sys.stdout.isatty():
+        return max(2, min(_WIDEST, shutil.get_terminal_size((_WIDTH + 2, 0)).columns - 2))
+    return _WIDTH
 
 
 def ministat(
@@ -17,7 +30,7 @@ def ministat(
     delimiter: Annotated[o.Text, o.option("--delimiter -d", "CHARS", o.DELIMITER_HELP)] = None,
     width: Annotated[
         int | None,
-        o.option("-w", "WIDTH", "The plot's width (74, or the terminal's).", min=1, max=WIDEST),
+        o.option("-w", "WIDTH", "The plot's width (74, or the terminal's).", min=1, max=_WIDEST),
     ] = None,
     decimal: o.Decimal = None,
     classic: Annotated[
@@ -34,4 +47,43 @@ def ministat(
     Example:
       abstat ministat -s before.txt after.txt
     """
-    run(Flags(**locals()))
+    from abstat.analysis.comparisons import analyse
+    from abstat.analysis.ministat import summarise
+    from abstat.cli.destination import Output
+    from abstat.formats.table.datasets import read_sets, record_of
+    from abstat.model.plan import Plan, Test
+    from abstat.render.documents import rendering_of
+    from abstat.render.ministat import Style, ministat_text
+    from abstat.render.page import Rendering
+
+    if [classic, welch, paired].count(True) > 1:
+        raise AbstatError("give only one of --classic, --welch and --paired")
+    test: Test = "pooled"
+    if paired:
+        test = "paired"
+    elif welch:
+        test = "welch"
+    plan = Plan(confidence_level(confidence, "-c", lowest=1), test=test)
+    style = Style(
+        width or _plot_width(),
+        names=not quiet,
+        plot=not (no_plot or summary or quiet),
+        separate_bars=separate,
+        comparisons=not summary,
+    )
+    destination = Output(format, export, files or ())
+    options = column_options(column, delimiter, decimal)
+    names, columns = read_sets(files or ["-"], options, mention, paired=paired)
+    sets = [column.values for column in columns]
+
+    @functools.cache
+    def in_general() -> Rendering:
+        return rendering_of(analyse(record_of(names, columns, plan)))
+
+    rendering = Rendering(
+        text=lambda: ministat_text(summarise(names, sets, plan, classic=classic), style),
+        page=lambda: in_general().page(),
+        data=lambda: in_general().data(),
+        rows=lambda: in_general().rows(),
+    )
+    destination.emit(rendering, highlight=False)

@@ -10,7 +10,7 @@ from abstat.units import parse_duration, parse_percent
 if TYPE_CHECKING:
     from abstat.cli.options import DecimalChoice, UndecidedChoice
     from abstat.formats.table.layout import ColumnOptions
-    from abstat.model.record import Plan
+    from abstat.model.plan import Plan
 
 
 def confidence_level(text: str | None, flag: str = "--confidence", lowest: float = 50) -> float:
@@ -45,7 +45,7 @@ def plan_from(
     metric: list[str] | None = None,
     undecided: "UndecidedChoice | None" = None,
 ) -> "Plan":
-    from abstat.model.record import Plan
+    from abstat.model.plan import Plan
 
     width = None if precision is None else parse_percent(precision, "--precision")
     if width == 0:

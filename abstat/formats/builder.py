@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from abstat.errors import AbstatError
-from abstat.model.codec import LARGEST_NUMBER
 from abstat.model.record import (
     EVERY_METRIC,
     Array,
@@ -18,7 +17,7 @@ from abstat.model.record import (
     Summary,
     Variant,
 )
-from abstat.units import is_rate, normalise
+from abstat.units import LARGEST_NUMBER, is_rate, normalise
 
 
 def metric_name(unit: str) -> str:

@@ -12,7 +12,8 @@ from abstat.formats.combine import Named, as_variants, merged, with_directions
 from abstat.formats.detect import read_file
 from abstat.formats.source import STDIN
 from abstat.formats.table.layout import ColumnOptions
-from abstat.model.record import Plan, Record
+from abstat.model.plan import Plan
+from abstat.model.record import Record
 from abstat.model.report import BenchmarkResult, Report
 
 

@@ -10,7 +10,8 @@ from abstat.analysis.samples import DISTURBED, lost_share
 from abstat.errors import AbstatError
 from abstat.machine.linux import Machine
 from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, StartOver, draw_rounds
-from abstat.model.record import Aside, Benchmark, Block, Plan, Record
+from abstat.model.plan import Plan
+from abstat.model.record import Aside, Benchmark, Block, Record
 
 # Intervals hold at every look, so looking less often only saves the cost of analysis.
 _GROWTH_BETWEEN_LOOKS = 1.2

@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from abstat.model.plan import Plan
+
 FORMAT_VERSION = 1
 EVERY_METRIC = "*"
 UNNAMED = ("", "compare", "kernel")  # what a lone benchmark is called when nobody named it
@@ -16,7 +18,6 @@ Array = NDArray[np.float64]
 Values = tuple[float, ...] | Array
 Mode = Literal["commands", "sliced", "kernels", "results", "file"]
 Aside = Literal["warmup", "retaken", "control", "abandoned"]
-Undecided = Literal["pass", "fail", "skip"]
 
 
 @dataclass(frozen=True)
@@ -88,32 +89,9 @@ class Caveat:
 
 
 @dataclass(frozen=True)
-class Shard:
-    index: int
-    count: int
-    suite: str  # a digest of the definitions and revisions, equal for all shards of one check
-    elsewhere: int  # gated comparisons in the other shards
-
-
-@dataclass(frozen=True)
-class Plan:
-    confidence: float = 0.95
-    seed: int | None = None
-    blocks: int | None = None
-    max_time: float | None = None
-    precision: float | None = None
-    sequential: bool = False  # the data chose when to stop, so intervals must allow for that
-    test: Literal["welch", "pooled", "paired"] = "welch"  # for samples that have no rounds
-    margin: float | None = None
-    judged: tuple[str, ...] = ()
-    undecided: Undecided | None = None
-    shard: Shard | None = None
-
-
-@dataclass(frozen=True)
 class Record:
     benchmarks: tuple[Benchmark, ...]
-    plan: Plan = Plan()
+    plan: Plan = field(default_factory=Plan)
     machine: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[Caveat, ...] = ()  # what was noticed while measuring or reading
     date: str | None = None

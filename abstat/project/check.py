@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from abstat.errors import AbstatError, CandidateBuildError
-from abstat.model.record import Caveat, Plan, Record, Shard, distinct
+from abstat.model.plan import Plan, Shard
+from abstat.model.record import Caveat, Record, distinct
 from abstat.model.report import Report
 from abstat.model.specs import BenchmarkSpec, expand
 from abstat.project import same_code

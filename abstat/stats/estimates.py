@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,18 @@ class Sample:
     def of(cls, values: Array) -> "Sample":
         mean, variance = _mean_and_variance(values)
         return cls(len(values), mean, math.sqrt(variance) if len(values) > 1 else None, values)
+
+    @property
+    def least(self) -> float | None:
+        return None if self.values is None else float(self.values.min())
+
+    @property
+    def most(self) -> float | None:
+        return None if self.values is None else float(self.values.max())
+
+    @property
+    def median(self) -> float | None:
+        return None if self.values is None else float(np.median(self.values))
 
 
 def _mean_and_variance(values: Array) -> tuple[float, float]:
@@ -57,9 +70,13 @@ class Contrast:
         )
         return math.sqrt(max(0.0, variance))
 
-    def margin(self, critical: float, change: float = 0.0) -> float:
+    def half_width(self, critical: float, change: float = 0.0) -> float:
         error = self.error_at(change)
         return critical * error if error else 0.0
+
+    def is_proven(self, critical: float) -> bool:
+        # Two means of the same values in another order can differ in the last digit.
+        return abs(self.difference) > max(self.half_width(critical), 4 * math.ulp(self.baseline))
 
     def change_interval(self, critical: float) -> tuple[float, float] | None:
         """Fieller's interval for candidate / baseline - 1; None where it is unbounded."""
@@ -111,3 +128,11 @@ def pooled_stddev(a: Sample, b: Sample) -> float:
 def pooled(a: Sample, b: Sample) -> Contrast:
     variance = pooled_stddev(a, b) ** 2
     return _independent(a, b, variance / a.n, variance / b.n, a.n + b.n - 2)
+
+
+def contrast_by(test: Literal["welch", "pooled", "paired"], a: Sample, b: Sample) -> Contrast:
+    if test == "paired" and a.values is not None and b.values is not None:
+        return paired(a.values, b.values)
+    if test == "pooled":
+        return pooled(a, b)
+    return welch(a, b)

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from abstat.model.codec import LARGEST_NUMBER
-from abstat.units import BYTES, SECONDS, is_rate
+from abstat.units import BYTES, LARGEST_NUMBER, SECONDS, is_rate
 
 Decimal = Literal["point", "comma"]
 BLANKS = " \t"

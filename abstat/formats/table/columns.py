@@ -28,9 +28,8 @@ from abstat.formats.table.layout import (
     check_length,
     may_hold_a_summary,
 )
-from abstat.model.codec import LARGEST_NUMBER
 from abstat.model.record import Array
-from abstat.units import normalise, plural
+from abstat.units import LARGEST_NUMBER, normalise, plural
 
 _FIRST_CHUNK, _CHUNK = 1 << 12, 1 << 20
 

@@ -1,7 +1,6 @@
 """abstat ministat: one column from each file."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 from abstat.errors import AbstatError
 from abstat.formats.builder import Builder, metric_name
@@ -9,11 +8,11 @@ from abstat.formats.source import STDIN, load
 from abstat.formats.table.columns import Column
 from abstat.formats.table.layout import ColumnOptions
 from abstat.formats.table.selection import read_column
-from abstat.model.record import Plan, Record, distinct
-from abstat.render.dotplot import MARKS
+from abstat.model.plan import Plan
+from abstat.model.record import Record, distinct
 from abstat.units import normalise
 
-FEWEST_POINTS = 3
+FEWEST_POINTS, MOST_SETS = 3, 7
 
 
 def _in_one_unit(columns: dict[str, Column], mention: Callable[[str], None]) -> None:
@@ -40,8 +39,8 @@ def _in_one_unit(columns: dict[str, Column], mention: Callable[[str], None]) -> 
 def read_sets(
     files: Sequence[str], options: ColumnOptions, mention: Callable[[str], None], *, paired: bool
 ) -> tuple[list[str], list[Column]]:
-    if len(files) > len(MARKS):
-        raise AbstatError(f"too many datasets: ministat takes at most {len(MARKS)}")
+    if len(files) > MOST_SETS:
+        raise AbstatError(f"too many datasets: ministat takes at most {MOST_SETS}")
     names = ["<stdin>" if file == STDIN else file for file in files]
     columns = []
     for file, name in zip(files, names, strict=True):
@@ -68,11 +67,10 @@ def read_sets(
 def record_of(
     names: Sequence[str],
     columns: Sequence[Column],
-    confidence: float,
-    test: Literal["welch", "pooled", "paired"],
+    plan: Plan,
 ) -> Record:
     builder = Builder("")
     for name, column in zip(distinct(names), columns, strict=True):
         unit = column.unit or ""
         builder.readings(variant=name).add(metric_name(unit), column.values, unit)
-    return Record(builder.record().benchmarks, Plan(confidence, test=test))
+    return Record(builder.record().benchmarks, plan)

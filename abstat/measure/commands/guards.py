@@ -59,7 +59,7 @@ def _differ(one: Sample | None, other: Sample | None, noise: float = 0.0) -> tup
     if one is None or other is None:
         return None
     contrast = welch(one, other)
-    margin = contrast.margin(t_quantile(_TAIL, contrast.df))
+    margin = contrast.half_width(t_quantile(_TAIL, contrast.df))
     if abs(contrast.difference) <= max(_MATERIAL_GAP, margin, 3 * noise):
         return None
     return percent(math.expm1(one.mean)), percent(math.expm1(other.mean))

@@ -26,7 +26,9 @@ FORMS = {
 
 def assert_golden(name, text):
     # The last digits depend on the library's version and on the processor.
-    text = re.sub(r"(?=[\d.]{12})\d+\.\d+(e[-+]\d+)?", lambda number: f"{float(number[0]):.7g}", text)
+    text = re.sub(
+        r"(?=[\d.]{12})\d+\.\d+(e[-+]\d+)?", lambda number: f"{float(number[0]):.7g}", text
+    )
     if os.environ.get("ABSTAT_UPDATE_GOLDEN"):
         (GOLDEN / name).write_text(text)
     assert text == (GOLDEN / name).read_text()

@@ -14,7 +14,7 @@ from support import FIXTURES, QUICK, lines, write
 from abstat.errors import AbstatError
 from abstat.history import store as history_file
 from abstat.history.entries import Entry, Figure, Point
-from abstat.model import codec
+from abstat.model.validation import plain, validated
 
 FIRST_DAY = datetime.datetime(2025, 1, 1, 3, tzinfo=datetime.UTC)
 
@@ -35,7 +35,7 @@ def entry(day, cycles=1e9, ghz=3.0, host="one", waiting=0.0, **figures):
 @pytest.fixture
 def trend(as_json):
     def of(entries):
-        documents = ({"abstat": 1, "kind": "history", **codec.encode(e)} for e in entries)
+        documents = ({"abstat": 1, "kind": "history", **plain(e)} for e in entries)
         return as_json("history", write("perf.jsonl", "\n".join(map(json.dumps, documents)))).json[
             "benchmarks"
         ][0]
@@ -189,17 +189,17 @@ def test_the_first_format_of_history_still_opens_whole(as_json):
     (found,) = as_json("history", path).json["benchmarks"]
     assert found["n"] == len(lines(path)) and found["metric"] == "ratio"
     for data in map(json.loads, lines(path)):
-        history_file.append("again.jsonl", codec.decode(Entry, data))
+        history_file.append("again.jsonl", validated(Entry, data))
     assert lines("again.jsonl") == lines(path)
 
 
 def test_an_entry_with_every_digit_and_default_spelled_out_opens_whole():
     figure = Figure(1.0864218055081891, 0.01556472135347406)
-    spelled = codec.encode(Entry("2025-01-01", (Point("a", 8, {"ratio": figure}),), {}))
-    assert spelled["points"][0]["figures"]["ratio"]["unit"] == ""
+    spelled = plain(Entry("2025-01-01", (Point("a", 8, {"ratio": figure}),), {}))
+    spelled["points"][0]["figures"]["ratio"] |= {"unit": "", "higher_is_better": False}
     write("perf.jsonl", json.dumps({"abstat": 1, "kind": "history", **spelled}) + "\n")
     course = history_file.read("perf.jsonl", pytest.fail)["a"]["ratio"]
-    assert (course.means.item(), course.margins.item()) == (figure.mean, figure.margin)
+    assert (course.means.item(), course.half_widths.item()) == (figure.mean, figure.half_width)
 
 
 @pytest.mark.parametrize("bad", ["1e999", "NaN", '"1"', "null", "[]"])

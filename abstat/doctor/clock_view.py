@@ -14,8 +14,8 @@ from abstat.doctor.trace import (
     phases,
     ramp_time,
 )
-from abstat.model import codec
 from abstat.model.record import FORMAT_VERSION
+from abstat.model.validation import plain
 from abstat.render.chart import chart
 from abstat.render.images import COLOURS
 from abstat.render.page import (
@@ -143,7 +143,7 @@ def _document(trace: Trace) -> dict[str, object]:
         "ramp_time": ramp_time(trace),
         "false_difference": asdict(difference) if difference else None,
         "load_cost": asdict(cost) if cost else None,
-        **codec.encode(trace),
+        **plain(trace),
     }
 
 

@@ -98,6 +98,7 @@ class Builder:
         self._found: dict[tuple[str | None, str], dict[str, Readings]] = {}
         self._metrics: dict[tuple[str | None, str], dict[str, Metric]] = {}
         self._notes: dict[Caveat, None] = {}
+        self.mentions: list[str] = []
 
     def readings(
         self, benchmark: str = "", variant: str = "", scope: str | None = None
@@ -132,6 +133,7 @@ class Builder:
                 tuple(found[v].variant(v) if v in found else Variant(v) for v in names),
                 self._metrics[scope, name],
                 scope=scope,
+                named=bool(name),
             )
             for (scope, name), found in self._found.items()
             if self._metrics[scope, name]
@@ -140,4 +142,6 @@ class Builder:
             reasons = "".join(f" {note.text}" for note in list(self._notes)[:3])
             raise AbstatError(f"it holds no results.{reasons}")
         facts = {key: str(value) for key, value in (machine or {}).items() if value}
-        return Record(benchmarks, machine=facts, notes=tuple(self._notes))
+        return Record(
+            benchmarks, machine=facts, notes=tuple(self._notes), mentions=tuple(self.mentions)
+        )

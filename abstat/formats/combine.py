@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from abstat.errors import AbstatError
-from abstat.model.record import TIMES, UNNAMED, Benchmark, Caveat, Metric, Record, Variant, distinct
+from abstat.model.record import TIMES, Benchmark, Caveat, Metric, Record, Variant, distinct
 
 _IDENTITY = ("cpu", "cpu_count", "architecture", "os", "host")
 
@@ -35,7 +35,7 @@ def flattened(record: Record) -> dict[_Key, Benchmark]:
         for variant in benchmark.variants:
             if not variant.kept and not variant.summaries:
                 continue
-            parts = [] if benchmark.name in UNNAMED else [benchmark.name]
+            parts = [benchmark.name] if benchmark.named else []
             if len(benchmark.variants) > 1 or not parts:
                 parts.append(variant.name)
             blocks = tuple(
@@ -76,13 +76,15 @@ def _joined(key: _Key, names: Sequence[str], parts: Sequence[Benchmark | None]) 
                 raise AbstatError(f"{name}: its {metric} is not in {metrics[metric].unit!r}")
     if len(present) > 1 and len(metrics) == sum(len(part.metrics) for part in present.values()):
         held = "; ".join(f"{name} has {', '.join(p.metrics)}" for name, p in present.items())
-        advice = ". Give plain numbers a unit, as in a header 'time (ms)'" * ("value" in metrics)
-        raise AbstatError(f"{key[1] or 'the files'}: no metric in common: {held}{advice}")
+        message = f"{key[1] or 'the files'}: no metric in common: {held}"
+        if "value" in metrics:
+            message += ". Give plain numbers a unit, as in a header 'time (ms)'"
+        raise AbstatError(message)
     variants = (
         replace(present[name].variants[0], name=name) if name in present else Variant(name)
         for name in names
     )
-    return Benchmark(key[1], tuple(variants), metrics, scope=key[0])
+    return Benchmark(key[1], tuple(variants), metrics, scope=key[0], named=bool(key[1]))
 
 
 def as_variants(files: Sequence[Named]) -> Record:
@@ -95,7 +97,7 @@ def as_variants(files: Sequence[Named]) -> Record:
         ]
         return replace(record, benchmarks=qualified(benchmarks))
     sides = [flattened(file.record) for file in files]
-    unnamed = any(b.name in UNNAMED for file in files for b in file.record.benchmarks)
+    unnamed = any(not b.named for file in files for b in file.record.benchmarks)
     if unnamed and all(len(side) == 1 for side in sides) and len({*chain(*sides)}) > 1:
         sides = [{(None, ""): replace(next(iter(side.values())), name="")} for side in sides]
     if any(all(scope is None for scope, _ in side) for side in sides):
@@ -106,9 +108,7 @@ def as_variants(files: Sequence[Named]) -> Record:
     benchmarks = [_joined(key, names, [side.get(key) for side in sides]) for key in keys]
     metrics = {name: m for benchmark in benchmarks for name, m in benchmark.metrics.items()}
     notes = [
-        replace(note, benchmark=None, variant=None)
-        if note.code == "mention"
-        else Caveat(note.code, f"{name}: {note.text}", undermines=note.undermines)
+        Caveat(note.code, f"{name}: {note.text}", undermines=note.undermines)
         for name, record in files
         for note in record.notes
     ]
@@ -116,6 +116,7 @@ def as_variants(files: Sequence[Named]) -> Record:
         qualified(benchmarks),
         machine=files[0].record.machine,
         notes=(*notes, *_machines(files, metrics)),
+        mentions=tuple(mention for file in files for mention in file.record.mentions),
     )
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.formats import saved
-from abstat.formats.source import Source, load, parse_json
-from abstat.formats.table import meaning as tabular
+from abstat.formats.source import Source, SourceError, load, parse_json
+from abstat.formats.table import meaning
 from abstat.formats.table.layout import ColumnOptions
 from abstat.formats.tools import (
     criterion,
@@ -77,7 +77,7 @@ def _read_text(source: Source, options: ColumnOptions) -> Record:
     for pattern, what in _NOT_SAMPLES.items():
         if re.search(pattern, source.text[:_GLANCE], re.M):
             raise source.error(f"this is {what}")
-    return tabular.read_text(source, options)
+    return meaning.read_text(source, options)
 
 
 def read_source(source: Source, options: ColumnOptions) -> Record:
@@ -85,8 +85,10 @@ def read_source(source: Source, options: ColumnOptions) -> Record:
         return read_json(data, source)
     try:
         return _read_text(source, options)
+    except SourceError:
+        raise
     except AbstatError as error:
-        raise error if str(error).startswith(source.name) else source.error(str(error)) from None
+        raise source.error(str(error)) from None
 
 
 def read_file(name: str, options: ColumnOptions) -> Record:

@@ -45,10 +45,8 @@ def read_record(reading: Reading, mention: Callable[[str], None]) -> Record:
         for name, file in zip(names, reading.files, strict=True)
     ]
     record = merged(files) if reading.merge else as_variants(files)
-    for note in record.notes:
-        if note.code == "mention":
-            mention(note.text)
-    record = replace(record, notes=tuple(n for n in record.notes if n.code != "mention"))
+    for sentence in record.mentions:
+        mention(sentence)
     record = with_directions(record, reading.higher_is_better)
     return _filtered(record, reading.filter) if reading.filter else record
 

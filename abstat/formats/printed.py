@@ -9,7 +9,7 @@ from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
 from abstat.formats.combine import flattened, qualified, with_directions
 from abstat.formats.detect import read_json, read_source
-from abstat.formats.source import Source, parse_json, source_of
+from abstat.formats.source import Source, parse_json, printed_source, source_of
 from abstat.formats.table.cells import decimal_mark, parse_cell
 from abstat.formats.table.layout import ColumnOptions
 from abstat.model.record import Record
@@ -57,19 +57,16 @@ def _results(source: Source) -> Record:
 
 def output_reader(
     extract: Sequence[str], higher_is_better: Sequence[str]
-) -> Callable[[Sequence[bytes], str], Record]:
+) -> Callable[[Sequence[bytes], str, bool], Record]:
     patterns = _patterns(extract)
 
-    def read(outputs: Sequence[bytes], name: str) -> Record:
+    def read(outputs: Sequence[bytes], name: str, is_file: bool) -> Record:
+        decode = source_of if is_file else printed_source
         if patterns:
-            record = _extracted(patterns, [source_of(o.replace(b"\0", b""), name) for o in outputs])
+            record = _extracted(patterns, [decode(output, name) for output in outputs])
         else:
-            record = _results(source_of(outputs[0] or outputs[-1], name))
-        record = replace(
-            record,
-            benchmarks=qualified(list(flattened(record).values())),
-            notes=tuple(note for note in record.notes if note.code != "mention"),
-        )
+            record = _results(decode(outputs[0] or outputs[-1], name))
+        record = replace(record, benchmarks=qualified(list(flattened(record).values())))
         return with_directions(record, higher_is_better)
 
     return read

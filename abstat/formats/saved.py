@@ -1,11 +1,17 @@
 """abstat's own records."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from abstat.errors import AbstatError
-from abstat.model import codec
-from abstat.model.record import FORMAT_VERSION, Benchmark, Record
+from abstat.model.record import FORMAT_VERSION, Benchmark, Record, seems_named
+from abstat.model.validation import validated
+
+
+@dataclass(frozen=True)
+class _Extras:
+    metric_order: tuple[str, ...] = ()
+    named: bool | None = None
 
 
 def recognises(data: Any) -> bool:
@@ -23,29 +29,21 @@ def check_header(data: dict[str, Any], kind: str) -> None:
         raise AbstatError(f"its kind is {data.get('kind')!r:.20}, not {kind!r}{advice}")
 
 
-def _in_saved_order(benchmark: Benchmark, data: dict[str, Any]) -> Benchmark:
-    where = f"the metric_order of {benchmark.name!r}"
-    order = codec.decode(tuple[str, ...], data.get("metric_order", []), where)
-    metrics = benchmark.metrics
-    return replace(benchmark, metrics={m: metrics[m] for m in (*order, *metrics) if m in metrics})
+def _restored(benchmark: Benchmark, data: dict[str, Any], record: Record) -> Benchmark:
+    names = [variant.name for variant in benchmark.variants]
+    if not names or len(set(names)) < len(names):
+        raise AbstatError(f"benchmark {benchmark.name!r} needs variants with distinct names")
+    extras = validated(_Extras, data, f"benchmark {benchmark.name!r}")
+    order = [name for name in extras.metric_order if name in benchmark.metrics]
+    metrics = {name: benchmark.metrics[name] for name in (*order, *benchmark.metrics)}
+    named = seems_named(benchmark, record) if extras.named is None else extras.named
+    return replace(benchmark, metrics=metrics, named=named)
 
 
 def read(data: dict[str, Any]) -> Record:
     check_header(data, "record")
-    record = codec.decode(Record, data)
-    plan = record.plan
-    if not 0 < plan.confidence < 1:
-        raise AbstatError("plan.confidence should lie between 0 and 1")
-    if plan.shard and not (0 < plan.shard.index <= plan.shard.count and plan.shard.elsewhere >= 0):
+    record = validated(Record, data)
+    if (shard := record.plan.shard) and not 0 < shard.index <= shard.count:
         raise AbstatError("plan.shard is out of range")
-    if any((margin or 0) < 0 for margin in (plan.margin, *(b.margin for b in record.benchmarks))):
-        raise AbstatError("a margin is negative")
-    for benchmark in record.benchmarks:
-        names = [variant.name for variant in benchmark.variants]
-        if not names or len(set(names)) < len(names):
-            raise AbstatError(f"benchmark {benchmark.name!r} needs variants with distinct names")
-        for variant in benchmark.variants:
-            if any(s.n < 0 or (s.stddev or 0) < 0 for s in variant.summaries.values()):
-                raise AbstatError(f"a count or deviation of {variant.name!r} is negative")
-    benchmarks = map(_in_saved_order, record.benchmarks, data["benchmarks"])
-    return replace(record, benchmarks=tuple(benchmarks))
+    saved = zip(record.benchmarks, data["benchmarks"], strict=True)
+    return replace(record, benchmarks=tuple(_restored(b, raw, record) for b, raw in saved))

@@ -1,6 +1,5 @@
 """From bytes as people save them to clean text, within stated limits."""
 
-import codecs
 import gzip
 import io
 import json
@@ -9,19 +8,18 @@ import sys
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import charset_normalizer
 
 from abstat.errors import AbstatError
 
-MOST_BYTES = 256 << 20  # of a file, and of what it decompresses to
+MOST_BYTES = 256 << 20  # of a file that abstat did not write, and of what any decompresses to
 DEEPEST_JSON = 64
 STDIN = "-"
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_OWN_OPENING = re.compile(rb'\{\s*"abstat": ?\d+,\s*"kind"')
+_PIECE = 1 << 22
 _NOT_TEXT = {
     b"PK\x03\x04": "a spreadsheet or zip archive; save it as CSV",
     b"\xd0\xcf\x11\xe0": "a spreadsheet; save it as CSV",
@@ -32,38 +30,56 @@ _NOT_TEXT = {
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
+class SourceError(AbstatError):
+    """A fault in a file, whose message already names that file."""
+
+
 @dataclass(frozen=True)
 class Source:
     name: str
     text: str
     path: Path | None = None
 
-    def error(self, message: str, line: int | None = None) -> AbstatError:
-        return AbstatError(f"{self.name}{f', line {line}' if line else ''}: {message}")
+    def error(self, message: str, line: int | None = None) -> SourceError:
+        place = f"{self.name}, line {line}" if line else self.name
+        return SourceError(f"{place}: {message}")
 
 
-def _too_large(name: str) -> AbstatError:
-    return AbstatError(f"{name}: larger than the limit of {MOST_BYTES >> 20} MiB")
+def _too_large(name: str) -> SourceError:
+    return SourceError(f"{name}: larger than the limit of {MOST_BYTES >> 20} MiB")
 
 
-def _read_limited(stream: io.BufferedIOBase | Any, name: str) -> bytes:
+def _read_limited(stream: IO[bytes] | gzip.GzipFile, name: str, head: bytes = b"") -> bytes:
     data = io.BytesIO()
-    while piece := stream.read(1 << 22):
+    piece = head or stream.read(_PIECE)
+    while piece:
         if data.tell() + len(piece) > MOST_BYTES:
             raise _too_large(name)
         data.write(piece)
+        piece = stream.read(_PIECE)
     return data.getvalue()
 
 
-def _encoding(data: bytes) -> str:
-    for bom, encoding in _BOMS:
-        if data.startswith(bom):
-            return encoding
-    head = data[:200]
-    for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if high_bytes.count(0) > 0.4 * len(head) > head.count(0) - high_bytes.count(0):
-            return encoding
-    return "utf-8"
+def _read(stream: IO[bytes], name: str) -> bytes:
+    head = stream.read(_PIECE)
+    if _OWN_OPENING.match(head):  # however long a run was, its record must open
+        return head + stream.read()
+    return _read_limited(stream, name, head)
+
+
+def _cleaned(text: str) -> str:
+    # Files joined with cat carry a byte-order mark from each part.
+    text = text.replace("\ufeff", "").rstrip("\x1a")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
+    return text
+
+
+def printed_source(data: bytes, name: str) -> Source:
+    """What a program printed: UTF-8, perhaps among bytes that are not text at all."""
+    return Source(name, _cleaned(data.decode(errors="replace").replace("\0", "")))
 
 
 def source_of(data: bytes, name: str, path: Path | None = None, *, crashed: bool = False) -> Source:
@@ -72,24 +88,19 @@ def source_of(data: bytes, name: str, path: Path | None = None, *, crashed: bool
         try:
             data = _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)), name)
         except (OSError, EOFError, zlib.error):
-            raise AbstatError(f"{name}: the gzip data is damaged or cut short") from None
+            raise SourceError(f"{name}: the gzip data is damaged or cut short") from None
     for magic, what in _NOT_TEXT.items():
         if data.startswith(magic):
-            raise AbstatError(f"{name}: this is {what}")
-    encoding = _encoding(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding != "utf-8":
-            raise AbstatError(f"{name}: the {encoding} text is damaged or cut short") from None
-        text = data.decode("cp1252", errors="replace")
-    del data
-    # Files joined with cat carry a byte-order mark from each part.
-    text = text.replace("\ufeff", "").rstrip("\x1a")
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    text = text.replace("\0", "") if crashed and "\0" in text else text
-    source = Source(name, _COLOUR.sub("", text) if "\x1b" in text else text, path)
+            raise SourceError(f"{name}: this is {what}")
+    decoded = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
+    ).best()
+    if decoded is None:
+        raise SourceError(f"{name}: this is not text in UTF-8, UTF-16, UTF-32 or Windows-1252")
+    text = _cleaned(str(decoded))
+    if crashed:
+        text = text.replace("\0", "")
+    source = Source(name, text, path)
     if (position := text.find("\0")) >= 0:
         raise source.error("a NUL byte: this is not text", text.count("\n", 0, position) + 1)
     return source
@@ -97,13 +108,11 @@ def source_of(data: bytes, name: str, path: Path | None = None, *, crashed: bool
 
 def load(name: str, *, crashed: bool = False) -> Source:
     if name == STDIN:
-        return source_of(_read_limited(sys.stdin.buffer, "<stdin>"), "<stdin>", crashed=crashed)
+        return source_of(_read(sys.stdin.buffer, "<stdin>"), "<stdin>", crashed=crashed)
     path = Path(name)
     try:
-        if path.stat().st_size > MOST_BYTES:
-            raise _too_large(name)
         with path.open("rb") as file:
-            return source_of(_read_limited(file, name), name, path, crashed=crashed)
+            return source_of(_read(file, name), name, path, crashed=crashed)
     except OSError as error:
         raise AbstatError(f"cannot open {name}: {error.strerror}") from None
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
 
 from abstat.model.record import Array
+from abstat.model.validation import Number, Sparse
 
 
 @dataclass(frozen=True)
 class Figure:
-    mean: float
-    margin: float | None = None  # half its interval, within the run
-    unit: str = ""
-    higher_is_better: bool = False
+    mean: Number
+    half_width: Annotated[Number | None, Field(alias="margin")] = None  # of its interval in the run
+    unit: Sparse[str] = ""
+    higher_is_better: Sparse[bool] = False
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,14 @@ class Occasion(NamedTuple):
 
 @dataclass(frozen=True)
 class Course:
-    """One metric of one benchmark through time. Margins are NaN where there is none."""
+    """One metric of one benchmark through time. Half-widths are NaN where there is none."""
 
     metric: str
     unit: str
     higher_is_better: bool
     occasions: list[Occasion]
     means: Array
-    margins: Array
+    half_widths: Array
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _SPIKE = 4.0
 class Found(NamedTuple):
     position: int
     size: float
-    margin: float  # at 95%
+    half_width: float  # at 95%
 
 
 def _spread(differences: Array) -> float:

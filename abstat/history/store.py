@@ -11,7 +11,6 @@ import tempfile
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +21,12 @@ from abstat.errors import AbstatError
 from abstat.formats import saved
 from abstat.formats.source import Source, load
 from abstat.history.entries import Course, Entry, Figure, Occasion
-from abstat.model import codec
 from abstat.model.record import FORMAT_VERSION, Array
+from abstat.model.validation import plain, validated
+from abstat.units import LARGEST_NUMBER
 
 _OPENING = '{"abstat":'
 _PIECE = 1 << 15
-_DEFAULTS = [(field.name, field.default) for field in fields(Figure)]
 _MACHINE_FACTS = ("host", "cpu", "cpu_count", "virtualisation")
 
 
@@ -55,16 +54,16 @@ def check_appendable(name: str) -> None:
 
 
 def _brief(data: Any) -> Any:
-    """Without idle digits or defaults, which would double the time that reading takes."""
+    """Without idle digits, which would double the time that reading takes."""
     if isinstance(data, dict):
-        return {key: _brief(item) for key, item in data.items() if (key, item) not in _DEFAULTS}
-    if isinstance(data, list):
+        return {key: _brief(item) for key, item in data.items()}
+    if isinstance(data, list | tuple):
         return [_brief(item) for item in data]
     return float(f"{data:.8g}") if isinstance(data, float) else data
 
 
 def append(name: str, entry: Entry) -> None:
-    document = {"abstat": FORMAT_VERSION, "kind": "history", **codec.encode(entry)}
+    document = {"abstat": FORMAT_VERSION, "kind": "history", **plain(entry)}
     line = json.dumps(_brief(document), separators=(",", ":"), allow_nan=False).encode() + b"\n"
     try:
         with open(name, "a+b", buffering=0) as file:
@@ -89,23 +88,23 @@ class _Table:
     """The points of one benchmark that have the same metrics."""
 
     def __init__(self, figures: dict[str, Any]) -> None:
-        self.figures = {name: codec.decode(Figure, figures[name], name) for name in figures}
+        self.figures = {name: validated(Figure, figures[name], name) for name in figures}
         self.occasions: list[Occasion] = []
         self.lines = array("q")
-        self.numbers = array("d")  # each figure's mean and margin
+        self.numbers = array("d")  # each figure's mean and half-width
 
     def add(self, figures: dict[str, Any], occasion: Occasion, line: int) -> None:
         numbers: list[float] = []
         for figure in figures.values():
-            margin = figure.get("margin")
-            numbers += (figure["mean"], math.nan if margin is None else margin)
+            half_width = figure.get("margin")
+            numbers += (figure["mean"], math.nan if half_width is None else half_width)
         self.numbers.fromlist(numbers)
         self.occasions.append(occasion)
         self.lines.append(line)
 
     def by_metric(self, source: Source) -> dict[str, Array]:
         numbers = np.frombuffer(self.numbers).reshape(len(self.lines), len(self.figures), 2)
-        wild = np.isnan(numbers[..., 0]) | (np.abs(numbers) >= codec.LARGEST_NUMBER).any(axis=2)
+        wild = np.isnan(numbers[..., 0]) | (np.abs(numbers) >= LARGEST_NUMBER).any(axis=2)
         if wild.any():
             raise source.error("a figure is out of range", self.lines[wild.any(axis=1).argmax()])
         return {name: numbers[:, index] for index, name in enumerate(self.figures)}
@@ -151,10 +150,10 @@ def _courses(tables: Collection[_Table], source: Source) -> dict[str, Course]:
     for metric in {metric: None for table in tables for metric in table.figures}:
         holders = tuple(table for table in tables if metric in table.figures)
         order, occasions = in_order(holders)
-        means, margins = np.concatenate([numbers[table][metric] for table in holders])[order].T
+        means, half_widths = np.concatenate([numbers[table][metric] for table in holders])[order].T
         first = holders[0].figures[metric]
         courses[metric] = Course(
-            metric, first.unit, first.higher_is_better, occasions, means, np.abs(margins)
+            metric, first.unit, first.higher_is_better, occasions, means, np.abs(half_widths)
         )
     return courses
 
@@ -207,7 +206,7 @@ def read(name: str, mention: Callable[[str], None]) -> dict[str, dict[str, Cours
 
 def _what_is_wrong(data: Any) -> str:
     try:
-        entry = codec.decode(Entry, data)
+        entry = validated(Entry, data)
     except AbstatError as error:
         return str(error)
     return f"{entry.date!r:.40} is not a date, or a figure is out of range"

@@ -59,12 +59,12 @@ def _steps_among(course: Course, indexes: list[int]) -> tuple[list[Step], int, f
     # A day's middle entry: its mean would make a level of its own on the day of a change.
     daily, sums = logs[np.lexsort((logs, days))][firsts + counts // 2], steps.running_sums(logs)
     found = []
-    for day, size, margin in steps.find_steps(daily):
+    for day, size, half_width in steps.find_steps(daily):
         # Which of the entries on that day and the one before was the first at the new level.
         start, end = int(firsts[day - 1]), int(firsts[day] + counts[day])
         score, split = steps.best_split(sums, start, end, end, 1)
         split = split if score else int(firsts[day])
-        change, low, high = (math.expm1(min(700, size + side * margin)) for side in (0, -1, 1))
+        change, low, high = (math.expm1(min(700, size + side * half_width)) for side in (0, -1, 1))
         found.append(Step(int(entries[split]), int(entries[split - 1]), change, low, high))
     return found, len(firsts), steps.daily_noise(daily)
 

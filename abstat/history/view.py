@@ -80,9 +80,13 @@ def _figure(trend: Trend) -> Figure:
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
         axes, every = canvas.subplots(), slice(None, None, len(times) // _MOST_DRAWN + 1)
-        days, means, margins = times[every] / 86400, course.means[every], course.margins[every]
+        days, means, half_widths = (
+            times[every] / 86400,
+            course.means[every],
+            course.half_widths[every],
+        )
         style = {"color": COLOURS[0], "markersize": 2.5, "elinewidth": 0.5}
-        axes.errorbar(days, means / scale.size, margins / scale.size, fmt="o", **style)  # type: ignore[arg-type]
+        axes.errorbar(days, means / scale.size, half_widths / scale.size, fmt="o", **style)  # type: ignore[arg-type]
         for moments, colour, dashes in ((stepped, COLOURS[1], "solid"), (moved, GREY, "dotted")):
             for moment in moments:
                 axes.axvline(moment / 86400, color=colour, linestyle=dashes)
@@ -95,7 +99,7 @@ def _figure(trend: Trend) -> Figure:
 
     marks = [*((time, "M") for time in moved), *((time, "^") for time in stepped)]
     ends = _day(course.occasions[0]), _day(course.occasions[-1])
-    characters = chart(times, course.means, scale.show, ends, course.margins, marks)
+    characters = chart(times, course.means, scale.show, ends, course.half_widths, marks)
     caption = f"{_what(trend)}, in {plural(len(times), 'run')}, with each run's interval"
     if marks:
         caption += "; ^ or a solid line is a step, M or a dotted line a change of machine"
@@ -144,8 +148,8 @@ def _rows(trends: list[Trend]) -> list[tuple[object, ...]]:
     for trend in trends:
         course, changes = trend.course, {step.index: step.change for step in trend.steps}
         for index, occasion in enumerate(course.occasions):
-            mean, margin = float(course.means[index]), float(course.margins[index])
-            figures = mean, None if np.isnan(margin) else margin, changes.get(index)
+            mean, half_width = float(course.means[index]), float(course.half_widths[index])
+            figures = mean, None if np.isnan(half_width) else half_width, changes.get(index)
             rows.append(
                 (
                     trend.benchmark,

@@ -1,7 +1,11 @@
 """The Plan: how much was to be measured, and how it is to be judged."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from abstat.model.validation import Amount, Count, Number, Sparse, Whole
 
 Test = Literal["welch", "pooled", "paired"]
 Undecided = Literal["pass", "fail", "skip"]
@@ -9,22 +13,22 @@ Undecided = Literal["pass", "fail", "skip"]
 
 @dataclass(frozen=True)
 class Shard:
-    index: int
-    count: int
+    index: Count
+    count: Count
     suite: str  # a digest of the definitions and revisions, equal for all shards of one check
-    elsewhere: int  # gated comparisons in the other shards
+    elsewhere: Count  # gated comparisons in the other shards
 
 
 @dataclass(frozen=True)
 class Plan:
-    confidence: float = 0.95
-    seed: int | None = None
-    blocks: int | None = None
-    max_time: float | None = None
-    precision: float | None = None
+    confidence: Annotated[Number, Field(gt=0, lt=1)] = 0.95
+    seed: Whole | None = None
+    blocks: Count | None = None
+    max_time: Amount | None = None
+    precision: Amount | None = None
     sequential: bool = False  # the data chose when to stop, so intervals must allow for that
     test: Test = "welch"  # for samples that have no rounds
-    margin: float | None = None
-    judged: tuple[str, ...] = ()
+    margin: Amount | None = None
+    judged: Sparse[tuple[str, ...]] = ()
     undecided: Undecided | None = None
     shard: Shard | None = None

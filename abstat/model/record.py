@@ -2,20 +2,25 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, GetPydanticSchema, PlainSerializer
 
 from abstat.model.plan import Plan
+from abstat.model.validation import Amount, Count, Number, Sparse, Whole
 
 FORMAT_VERSION = 1
 EVERY_METRIC = "*"
-UNNAMED = ("", "compare", "kernel")  # what a lone benchmark is called when nobody named it
 TIMES = ("wall", "cpu", "cycles", "user", "system")
 
 Array = NDArray[np.float64]
-Values = tuple[float, ...] | Array
+Values = Annotated[
+    tuple[float, ...] | Array,
+    GetPydanticSchema(lambda _, schema_of: schema_of(tuple[Number, ...])),
+    PlainSerializer(lambda values: values.tolist() if isinstance(values, np.ndarray) else values),
+]
 Mode = Literal["commands", "sliced", "kernels", "results", "file"]
 Aside = Literal["warmup", "retaken", "control", "abandoned"]
 
@@ -37,26 +42,26 @@ class Block:
     """
 
     readings: Mapping[str, Values]
-    runs: int = 1
-    round: int | None = None
-    group: int | None = None
-    start: float | None = None
-    signals: Mapping[str, float] = field(default_factory=dict)
+    runs: Count = 1
+    round: Whole | None = None
+    group: Whole | None = None
+    start: Number | None = None
+    signals: Sparse[Mapping[str, Number]] = field(default_factory=dict)
     aside: Aside | None = None  # why the block is kept out of the result
 
 
 @dataclass(frozen=True)
 class Summary:
-    n: int
-    mean: float
-    stddev: float | None = None
+    n: Count
+    mean: Number
+    stddev: Amount | None = None
 
 
 @dataclass(frozen=True)
 class Variant:
     name: str
-    blocks: tuple[Block, ...] = ()
-    summaries: Mapping[str, Summary] = field(default_factory=dict)
+    blocks: Sparse[tuple[Block, ...]] = ()
+    summaries: Sparse[Mapping[str, Summary]] = field(default_factory=dict)
     command: str | None = None
 
     @property
@@ -71,12 +76,13 @@ class Benchmark:
     metrics: Mapping[str, Metric]
     mode: Mode = "file"
     scope: str | None = None  # a Go package, say: equal names in two scopes are two benchmarks
-    cpus: tuple[int, ...] = ()
+    cpus: Sparse[tuple[Count, ...]] = ()
     no_cycles: str | None = None  # why cycles could not be measured
-    floor: float | None = None  # seconds that a run of nothing takes
-    work: float | None = None  # items handled by one call
-    margin: float | None = None  # overrides the plan's
-    judged: tuple[str, ...] = ()  # overrides the plan's
+    floor: Number | None = None  # seconds that a run of nothing takes
+    work: Number | None = None  # items handled by one call
+    margin: Amount | None = None  # overrides the plan's
+    judged: Sparse[tuple[str, ...]] = ()  # overrides the plan's
+    named: Annotated[bool, Field(exclude=True)] = True  # by a user, rather than by default
 
 
 @dataclass(frozen=True)
@@ -85,18 +91,25 @@ class Caveat:
     text: str
     benchmark: str | None = None
     variant: str | None = None
-    undermines: tuple[str, ...] = ()  # metrics on which a gate may not pass
+    undermines: Sparse[tuple[str, ...]] = ()  # metrics on which a gate may not pass
 
 
 @dataclass(frozen=True)
 class Record:
     benchmarks: tuple[Benchmark, ...]
     plan: Plan = field(default_factory=Plan)
-    machine: Mapping[str, str] = field(default_factory=dict)
-    notes: tuple[Caveat, ...] = ()  # what was noticed while measuring or reading
+    machine: Sparse[Mapping[str, str]] = field(default_factory=dict)
+    notes: Sparse[tuple[Caveat, ...]] = ()  # what was noticed while measuring or reading
     date: str | None = None
     ended: Literal["complete", "interrupted", "failed"] = "complete"
     error: str | None = None
+    mentions: Annotated[tuple[str, ...], Field(exclude=True)] = ()  # what reading a file skipped
+
+
+def seems_named(benchmark: Benchmark, record: Record) -> bool:
+    """What a saved record means where it does not say whether a benchmark is `named`."""
+    lone = len(record.benchmarks) == 1 and benchmark.mode != "file"
+    return bool(benchmark.name) and not (lone and benchmark.name in ("compare", "kernel"))
 
 
 def distinct(names: Iterable[str]) -> list[str]:

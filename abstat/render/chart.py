@@ -14,7 +14,7 @@ def chart(
     values: Array,
     show: Callable[[float], str],
     ends: tuple[str, str],
-    margins: Array | None = None,
+    half_widths: Array | None = None,
     marks: Iterable[tuple[float, str]] = (),
 ) -> str:
     """Each column is `*` at its mean, over `|` across its values and their intervals."""
@@ -24,7 +24,7 @@ def chart(
         return np.rint((time - start) / span * (_WIDTH - 1))
 
     columns = column_of(times).astype(np.intp)
-    reach = np.zeros(len(values)) if margins is None else np.nan_to_num(margins)
+    reach = np.zeros(len(values)) if half_widths is None else np.nan_to_num(half_widths)
     lows, highs = values - reach, values + reach
     bottom, top = float(lows.min()), float(highs.max())
 

@@ -34,7 +34,7 @@ def rendering_of(report: "Report", *, verbose: bool = False) -> Rendering:
 
 def _json(data: object, depth: int = 0) -> str:
     """Indented near the top, and compact below, where the readings are."""
-    if depth >= _JSON_DEPTH_ON_LINES or not data or not isinstance(data, dict | list):
+    if depth >= _JSON_DEPTH_ON_LINES or not data or not isinstance(data, dict | list | tuple):
         return json.dumps(data, allow_nan=False)
     if isinstance(data, dict):
         ends, items = "{}", [f"{json.dumps(k)}: {_json(v, depth + 1)}" for k, v in data.items()]

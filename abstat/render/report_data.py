@@ -2,17 +2,19 @@
 
 from dataclasses import asdict, astuple, fields
 
-from abstat.model import codec
-from abstat.model.record import FORMAT_VERSION
+from abstat.model.record import FORMAT_VERSION, seems_named
 from abstat.model.report import Comparison, Report
+from abstat.model.validation import plain
 
 
 def report_document(report: Report) -> dict[str, object]:
     """The results, then the whole Record that they can be worked out from again."""
-    record = codec.encode(report.record)
-    for benchmark in record["benchmarks"]:
+    record = plain(report.record)
+    for benchmark, saved in zip(report.record.benchmarks, record["benchmarks"], strict=True):
         # The first metric is the one judged, and tools that store JSON may sort its keys.
-        benchmark["metric_order"] = list(benchmark["metrics"])
+        saved["metric_order"] = list(benchmark.metrics)
+        if benchmark.named != seems_named(benchmark, report.record):
+            saved["named"] = benchmark.named
     return {
         "abstat": FORMAT_VERSION,
         "kind": "record",

@@ -5,7 +5,7 @@ from statistics import fmean
 import numpy as np
 
 from abstat.analysis.samples import paired_contrast, series_of
-from abstat.model.record import UNNAMED, Benchmark, Variant
+from abstat.model.record import Benchmark, Variant
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
 from abstat.render import sentences
 from abstat.render.dotplot import MARKS, Dots, dot_plot, mark
@@ -168,7 +168,7 @@ def _one_benchmark(result: BenchmarkResult, *, verbose: bool) -> list[list[str]]
     benchmark = result.benchmark
     names = [wrap(v.name, f"{mark(index)} ", "  ") for index, v in enumerate(benchmark.variants)]
     conditions = sentences.conditions([benchmark])
-    if benchmark.mode in ("file", "results") and benchmark.name not in UNNAMED:
+    if benchmark.mode in ("file", "results") and benchmark.named:
         names.insert(0, printable(benchmark.name))
     paragraphs = [names + ([wrap(conditions)] if conditions else [])]
     rest = dict(result.metrics)

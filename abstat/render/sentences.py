@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import accumulate
 
 from abstat.analysis.samples import cpu_share, total
-from abstat.model.record import UNNAMED, Benchmark, Caveat
+from abstat.model.record import Benchmark, Caveat
 from abstat.model.report import BenchmarkResult, Comparison, Report
 from abstat.units import percent, percent_range, plural, quantity
 
@@ -130,7 +130,7 @@ def answers(report: Report) -> list[str]:
 def subject(c: Comparison, report: Report) -> str:
     """As much as it takes to tell this comparison from the others."""
     benchmarks = [result.benchmark for result in report.results]
-    if c.benchmark in UNNAMED:
+    if not any(b.named for b in benchmarks):
         return f"{c.candidate} ({title(c.metric)})"
     several = any(len(benchmark.variants) > 2 for benchmark in benchmarks)
     return f"{c.benchmark}{f', {c.candidate}' if several else ''} ({title(c.metric)})"

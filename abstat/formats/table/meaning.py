@@ -89,7 +89,9 @@ def _appearance(label: str) -> str:
 def _look_alikes(source: Source, labels: set[str]) -> list[str]:
     counts = Counter(map(_appearance, labels))
     alike = sorted(label for label in labels if counts[_appearance(label)] > 1)
-    return [f"{source.name}: kept apart, though they look alike: {', '.join(alike)}"] * bool(alike)
+    if not alike:
+        return []
+    return [f"{source.name}: kept apart, though they look alike: {', '.join(alike)}"]
 
 
 def read_text(source: Source, options: ColumnOptions) -> Record:
@@ -122,6 +124,5 @@ def read_text(source: Source, options: ColumnOptions) -> Record:
             benchmarks.add(benchmark)
     ignored = [f"{source.name}: ignored the text in column {c + 1}" for c in roles.ignored]
     alike = (*_look_alikes(source, variants), *_look_alikes(source, benchmarks))
-    for mention in (*mentions, *skipped, *ignored, *alike):
-        builder.note("mention", mention)
+    builder.mentions += (*mentions, *skipped, *ignored, *alike)
     return builder.record(order=order)

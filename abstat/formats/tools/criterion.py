@@ -7,16 +7,16 @@ from typing import Any
 from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
 from abstat.formats.source import load, parse_json
-from abstat.model import codec
 from abstat.model.record import Record
+from abstat.model.validation import Number, validated
 
 SAMPLES = "sample.json"
 
 
 @dataclass(frozen=True)
 class _Samples:
-    iters: tuple[float, ...]
-    times: tuple[float, ...]
+    iters: tuple[Number, ...]
+    times: tuple[Number, ...]
 
 
 def recognises(data: Any) -> bool:
@@ -35,7 +35,7 @@ def is_companion(data: Any) -> bool:
 def _per_iteration(data: Any) -> list[float]:
     if isinstance(data, list):
         data = dict(zip(("iters", "times"), data, strict=False))
-    samples = codec.decode(_Samples, data)
+    samples = validated(_Samples, data)
     if len(samples.iters) != len(samples.times) or min(samples.iters, default=0) < 1:
         raise AbstatError("iters and times should be equally long, with every count at least 1")
     return [time / count for time, count in zip(samples.times, samples.iters, strict=True)]

@@ -7,9 +7,9 @@ from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
-from abstat.model import codec
 from abstat.model.record import Record
-from abstat.units import SECONDS
+from abstat.model.validation import Number, Whole, number, validated
+from abstat.units import LARGEST_NUMBER, SECONDS
 
 _OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _BOOKKEEPING = ("family_index", "per_family_instance_index", "repetition_index", "threads")
@@ -22,8 +22,8 @@ class _Row:
     run_name: str | None = None
     run_type: str | None = None
     aggregate_name: str | None = None
-    repetitions: int = 0
-    iterations: float = 0
+    repetitions: Whole = 0
+    iterations: Number = 0
     real_time: Any = None
     cpu_time: Any = None
     time_unit: str = "ns"
@@ -44,14 +44,12 @@ def recognises(data: Any) -> bool:
 
 
 def _figures(raw: Mapping[str, Any], row: _Row) -> dict[str, tuple[float, str]]:
-    figures = {
-        "wall": (codec.decode(float, row.real_time, f"{row.name}: real_time"), row.time_unit)
-    }
+    figures = {"wall": (number(row.real_time, f"{row.name}: real_time"), row.time_unit)}
     if row.cpu_time is not None:
-        figures["cpu"] = codec.decode(float, row.cpu_time, f"{row.name}: cpu_time"), row.time_unit
+        figures["cpu"] = number(row.cpu_time, f"{row.name}: cpu_time"), row.time_unit
     known = {*figures, *_BOOKKEEPING, *(known.name for known in fields(row))}
     for key, value in raw.items():
-        if key not in known and type(value) in (int, float) and abs(value) <= codec.LARGEST_NUMBER:
+        if key not in known and type(value) in (int, float) and abs(value) <= LARGEST_NUMBER:
             figures[key] = value, _RATES.get(key, "1/s" if key.endswith("per_second") else "")
     return figures
 
@@ -71,8 +69,8 @@ def _aggregate(row: _Row, names: set[str]) -> tuple[str, str] | None:
 
 
 def read(data: Any) -> Record:
-    file, builder = codec.decode(_File, data), Builder("Google Benchmark")
-    rows = [codec.decode(_Row, raw, f"benchmarks[{i}]") for i, raw in enumerate(file.benchmarks)]
+    file, builder = validated(_File, data), Builder("Google Benchmark")
+    rows = [validated(_Row, raw, f"benchmarks[{i}]") for i, raw in enumerate(file.benchmarks)]
     names = {row.name for row in rows}
     aggregates: dict[str, dict[str, tuple[Mapping[str, Any], _Row]]] = {}
     for raw, row in zip(file.benchmarks, rows, strict=True):

@@ -9,8 +9,8 @@ from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
 from abstat.formats.source import Source
 from abstat.formats.table.cells import parse_cell, split_row
-from abstat.model import codec
 from abstat.model.record import Record, distinct
+from abstat.model.validation import Number, Whole, validated
 from abstat.units import plural
 
 _SCHEMA = 2
@@ -26,7 +26,7 @@ _METRICS = {
 
 @dataclass(frozen=True)
 class _Quantity:
-    value: float
+    value: Number
     unit: str | None = None
 
 
@@ -34,12 +34,12 @@ class _Quantity:
 class _Result:
     command: str
     name: str | None = None
-    mean: float | None = None
-    stddev: float | None = None
-    user: float | None = None
-    system: float | None = None
-    times: tuple[float, ...] | None = None
-    exit_codes: tuple[int | None, ...] = ()
+    mean: Number | None = None
+    stddev: Number | None = None
+    user: Number | None = None
+    system: Number | None = None
+    times: tuple[Number, ...] | None = None
+    exit_codes: tuple[Whole | None, ...] = ()
     measurements: tuple[Mapping[str, Any], ...] = ()
 
 
@@ -51,7 +51,7 @@ class _Metadata:
 @dataclass(frozen=True)
 class _File:
     results: tuple[_Result, ...]
-    schema_version: int = 1
+    schema_version: Whole = 1
     metadata: _Metadata = field(default_factory=_Metadata)
 
 
@@ -80,7 +80,7 @@ def _read_result(name: str, result: _Result, builder: Builder) -> None:
         ):
             for key in sorted(runs[index], key=lambda key: key != "time_wall_clock"):
                 if isinstance(runs[index][key], dict):
-                    quantity = codec.decode(_Quantity, runs[index][key], f"{name}: {key}")
+                    quantity = validated(_Quantity, runs[index][key], f"{name}: {key}")
                     readings.add(_METRICS.get(key, key), [quantity.value], quantity.unit or "")
     elif times := result.times:
         good = _successes(name, result.exit_codes, len(times), builder)
@@ -95,7 +95,7 @@ def _read_result(name: str, result: _Result, builder: Builder) -> None:
 
 
 def read(data: Any) -> Record:
-    file, builder = codec.decode(_File, data), Builder("hyperfine")
+    file, builder = validated(_File, data), Builder("hyperfine")
     if file.schema_version > _SCHEMA:
         raise AbstatError(f"hyperfine's schema {file.schema_version} is newer than abstat reads")
     names = distinct(result.name or result.command for result in file.results)

@@ -7,10 +7,10 @@ from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.formats.builder import Builder, Readings, metric_name
-from abstat.model import codec
 from abstat.model.record import Record, distinct
+from abstat.model.validation import Number, Whole, number, validated
 
-_Histogram = tuple[tuple[float, ...], ...]
+_Histogram = tuple[tuple[Number, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class _Benchmark:
     benchmark: str
     primaryMetric: _Metric
     mode: str = ""
-    threads: int = 1
+    threads: Whole = 1
     params: Mapping[str, Any] = field(default_factory=dict)
     secondaryMetrics: Mapping[str, _Metric] = field(default_factory=dict)
 
@@ -49,16 +49,14 @@ def _add(readings: Readings, name: str, metric: _Metric, *, higher: bool | None)
     forks = metric.rawData or [_histogram_mean(fork) for fork in metric.rawDataHistogram or ()]
     if not any(forks):
         forks = [[metric.score]]
-    for number, fork in enumerate(forks):
-        values = [
-            codec.decode(float, value, f"{name}: rawData") for value in fork if value != "NaN"
-        ]
-        readings.add(name, values, metric.scoreUnit, group=number, higher=higher)
+    for process, fork in enumerate(forks):
+        values = [number(value, f"{name}: rawData") for value in fork if value != "NaN"]
+        readings.add(name, values, metric.scoreUnit, group=process, higher=higher)
 
 
 def read(data: Any) -> Record:
     builder = Builder("JMH")
-    benchmarks = codec.decode(tuple[_Benchmark, ...], data)
+    benchmarks = validated(tuple[_Benchmark, ...], data)
     names = [
         "/".join([b.benchmark, *(f"{key}={value}" for key, value in b.params.items())])
         for b in benchmarks

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from abstat.formats.builder import Builder
-from abstat.model import codec
 from abstat.model.record import Record, distinct
+from abstat.model.validation import Number, validated
 
 _UNITS = {"second": ("wall", "s"), "byte": ("memory", "B")}
 _MACHINE = {"hostname": "host", "cpu_model_name": "cpu", "cpu_count": "cpu_count"}
@@ -14,8 +14,8 @@ _MACHINE = {"hostname": "host", "cpu_model_name": "cpu", "cpu_count": "cpu_count
 
 @dataclass(frozen=True)
 class _Run:
-    values: tuple[float, ...] = ()
-    samples: tuple[float, ...] = ()  # their name before format 6
+    values: tuple[Number, ...] = ()
+    samples: tuple[Number, ...] = ()  # their name before format 6
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any) -> Record:
-    file, builder = codec.decode(_File, data), Builder("pyperf")
+    file, builder = validated(_File, data), Builder("pyperf")
     facts = [{**file.metadata, **b.common_metadata, **b.metadata} for b in file.benchmarks]
     names = distinct(
         str(f.get("name", b.name)) for f, b in zip(facts, file.benchmarks, strict=True)

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from abstat.formats.builder import Builder
-from abstat.model import codec
 from abstat.model.record import Record
+from abstat.model.validation import Number, Whole, validated
 
 
 @dataclass(frozen=True)
 class _Stats:
-    mean: float
-    rounds: int
-    stddev: float | None = None
+    mean: Number
+    rounds: Whole
+    stddev: Number | None = None
     data: tuple[Any, ...] | None = None
 
 
@@ -39,7 +39,7 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any) -> Record:
-    file, builder = codec.decode(_File, data), Builder("pytest-benchmark")
+    file, builder = validated(_File, data), Builder("pytest-benchmark")
     repeats = Counter(benchmark.name for benchmark in file.benchmarks)
     for benchmark in file.benchmarks:
         # The folder is left out where it can be: old/ and new/ hold the same tests.

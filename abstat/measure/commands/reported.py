@@ -14,7 +14,7 @@ from abstat.measure.workbench import Workbench
 from abstat.model.record import Benchmark, Block, Caveat, Record, Variant
 
 STDOUT = "-"
-Reader = Callable[[Sequence[bytes], str], Record]
+Reader = Callable[[Sequence[bytes], str, bool], Record]
 """Given the outputs of one run and a name for it, its benchmarks, each with one variant."""
 
 _MOST_BYTES = 256 << 20
@@ -60,7 +60,7 @@ class ResultsExecutor(CommandExecutor):
         if source == STDOUT:
             (process,) = self.run_blocks({variant: job})
             outputs = [_contents(Path(stream)) for stream in (job.stdout, job.stderr)]
-            return process.block, self._reader(outputs, f"the output of {name}")
+            return process.block, self._reader(outputs, f"the output of {name}", False)
         path = Path(job.directory, source)
         earlier = _contents(path)
         if path.exists():
@@ -70,7 +70,7 @@ class ResultsExecutor(CommandExecutor):
             raise AbstatError(f"--results: {name} did not write {source}")
         now = _contents(path)
         appended = len(now) > len(earlier) and earlier.endswith(b"\n") and now.startswith(earlier)
-        return process.block, self._reader([now[len(earlier) :] if appended else now], source)
+        return process.block, self._reader([now[len(earlier) :] if appended else now], source, True)
 
     def run_round(self, round: Round) -> list[Observation]:
         self.pin(self.cpus)

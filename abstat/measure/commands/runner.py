@@ -264,5 +264,6 @@ class CommandExecutor:
             cpus=self.cpus,
             no_cycles=None if "cycles" in counted else no_cycles,
             floor=self._floor,
+            named=self.name != "compare",
         )
         return [benchmark], self.notes

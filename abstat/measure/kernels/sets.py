@@ -201,6 +201,7 @@ class KernelExecutor:
             cpus=placement.cpus,
             no_cycles=unpinned if placement.core is None else self._bench.chain.problem,
             floor=self._floor,
+            named=self._name != "kernel",
             work=self._work,
         )
         return [benchmark], self._notes

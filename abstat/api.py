@@ -1,27 +1,19 @@
 """abstat.compare, for Python callables."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from abstat.errors import AbstatError
-from abstat.machine.linux import Host
-from abstat.measure.hooks import Surroundings
-from abstat.measure.kernels.sets import KernelExecutor, KernelVariant
-from abstat.measure.kernels.workers import LocalWorker
-from abstat.measure.workbench import Workbench
-from abstat.model.plan import Plan
-from abstat.model.record import Caveat, distinct
+from abstat.machine.linux import Linux
+from abstat.model import caveats
+from abstat.model.callers import build, build_benchmark
+from abstat.model.record import Caveat
 from abstat.model.report import Comparison, Report
+from abstat.model.specs import KernelSpec, Settings
 from abstat.render.documents import as_text, rendering_of
-from abstat.session import Settings, complete_plan, conclude, run
+from abstat.session import Session
 
 _NAME = "kernel"
-_ONE_LAYOUT = Caveat(
-    "one-layout",
-    "This ran in one process, so it saw one memory layout, and that alone can be worth a few "
-    "percent. abstat kernel samples many.",
-    _NAME,
-)
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,16 +39,6 @@ class Result:
         return as_text(rendering_of(self._report), "text").rstrip("\n")
 
 
-def _variant(name: str, function: Callable[[], object]) -> KernelVariant:
-    workers: list[LocalWorker] = []
-
-    def start_worker(env: Mapping[str, str]) -> LocalWorker:
-        workers[:] = workers or [LocalWorker(function)]
-        return workers[0]
-
-    return KernelVariant(name, None, start_worker, Surroundings())
-
-
 def compare(
     *functions: Callable[[], object],
     names: Sequence[str] | None = None,
@@ -73,26 +55,33 @@ def compare(
     The keywords are the command line's flags, with `max_time` in seconds, and `precision` and
     `confidence` as fractions. An exception from a function propagates.
     """
-    for broken, message in (
-        (len(functions) < 2 or not all(map(callable, functions)), "give two or more callables"),
-        (names is not None and len(names) != len(functions), "names needs one name per function"),
-        (blocks is not None and blocks < 2, "blocks must be at least 2"),
-        (max_time is not None and not 0 < max_time < 1e8, "max_time must be positive seconds"),
-        (precision is not None and not 0 < precision < 1, "precision is a fraction, such as 0.01"),
-        (not 0.5 <= confidence < 1, "confidence is a fraction from 0.5 to below 1, such as 0.95"),
-        (work is not None and not 0 < work < 1e30, "work must be positive"),
-    ):
-        if broken:
-            raise AbstatError(message)
-    labels = distinct(names or [getattr(f, "__name__", type(f).__name__) for f in functions])
-    variants = [_variant(name, f) for name, f in zip(labels, functions, strict=True)]
-    plan = Plan(confidence, seed, blocks, max_time, precision)
-    settings = Settings(complete_plan(plan, 1, gated=False, kernels=True))
-    with Workbench(Host(), None if cpu is None else str(cpu)) as bench:
-        executor = KernelExecutor(_NAME, variants, bench, work=work, notes=[_ONE_LAYOUT])
-        record = run([executor], bench, settings)
-    if record.ended == "interrupted":
+    if len(functions) < 2 or not all(map(callable, functions)):
+        raise AbstatError("give two or more callables")
+    if names is None:
+        names = [getattr(function, "__name__", type(function).__name__) for function in functions]
+    if len(names) != len(functions):
+        raise AbstatError("names needs one name per function")
+    if isinstance(precision, int | float) and precision >= 1:
+        raise AbstatError("precision is a fraction, such as 0.01")
+    keywords = {
+        "blocks": blocks,
+        "max_time": max_time,
+        "precision": precision,
+        "confidence": confidence,
+        "seed": seed,
+        "cpu": None if cpu is None else str(cpu),
+        "caller": "python",
+    }
+    variants = [
+        {"text": "", "name": name, "function": function}
+        for name, function in zip(names, functions, strict=True)
+    ]
+    described = {"name": _NAME, "named": False, "work": work}
+    spec = build_benchmark(KernelSpec, variants, described, "python")
+    session = Session(Linux(), build(Settings, keywords, "python"))
+    report = session.measure([spec], [caveats.ONE_LAYOUT.caveat(_NAME)])
+    if report.record.ended == "interrupted":
         raise KeyboardInterrupt
-    if record.error:
-        raise AbstatError(record.error)
-    return Result(conclude(record))
+    if report.record.error:
+        raise AbstatError(report.record.error)
+    return Result(report)

@@ -1,139 +1,125 @@
-"""A live run: from executors to a judged Report."""
+"""Specs and settings in, a judged Report out: the one way that anything is measured."""
 
 import datetime
-import math
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from abstat.analysis import gate
-from abstat.analysis.comparisons import analyse
+from abstat.analysis.reports import report_on
+from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError
-from abstat.machine.facts import machine_facts
-from abstat.machine.linux import Host, Machine
-from abstat.measure.assembly import check_metrics, executor_for
+from abstat.machine.cores import facts_at
+from abstat.machine.protocol import Machine
+from abstat.measure.commands.method import command_executor
 from abstat.measure.executor import FEWEST_UNITS, Executor
+from abstat.measure.kernels.sets import WorkerSets
 from abstat.measure.scheduler import Progress, Scheduler
 from abstat.measure.workbench import Workbench
+from abstat.model.expansion import expand
+from abstat.model.metrics import measurable
 from abstat.model.plan import Plan
-from abstat.model.record import Record
-from abstat.model.report import Comparison, Report
-from abstat.model.specs import BenchmarkSpec, expand
+from abstat.model.record import Caveat, Record
+from abstat.model.report import Report
+from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, Settings, is_timed_command
 
 SECONDS_PER_BENCHMARK = 10.0
 SECONDS_PER_OPEN_ENDED_BENCHMARK = 30.0
-_MAY_CLEAR_UP = ("disturbed", "clusters", "slice-cache")
+
+
+def _ignore(news: object) -> None:
+    """The default for news that nobody listens to."""
 
 
 @dataclass(frozen=True)
-class Settings:
-    plan: Plan
-    cpu: str | None = None
-    show_output: bool = False
-    on_progress: Callable[[Progress], None] | None = None
+class Session:
+    """Where and how to measure, and who is told how it goes."""
+
+    machine: Machine
+    settings: Settings
+    on_progress: Callable[[Progress], None] = _ignore
+    announce: Callable[[str], None] = _ignore
+
+    def with_settings(self, **changes: object) -> "Session":
+        return replace(self, settings=self.settings.model_copy(update=changes))
+
+    def compare(self, spec: BenchmarkSpec) -> Report:
+        if len(expand(spec)[0].variants) < 2:
+            raise AbstatError("give at least two variants to compare, or one with --param")
+        return self.measure([spec])
+
+    def measure(self, specs: Sequence[BenchmarkSpec], notes: Sequence[Caveat] = ()) -> Report:
+        """After an interrupt or an error, the report holds the finished rounds, and says so."""
+        specs = [expanded for spec in specs for expanded in expand(spec)]
+        for spec in specs:
+            _check_metrics(spec, self.settings)
+        record = self._record(specs, _plan_for(specs, self.settings))
+        record = replace(record, notes=(*record.notes, *notes))
+        try:
+            return report_on(record)
+        except AbstatError as error:  # it cannot be judged, but no reading may be lost for that
+            return report_on(replace(record, ended="failed", error=str(error)))
+
+    def _record(self, specs: Sequence[BenchmarkSpec], plan: Plan) -> Record:
+        if not specs:
+            return Record((), plan)
+        date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        with Workbench(self.machine, self.settings) as bench:
+            executors = [_executor_for(spec, bench) for spec in specs]
+            blank = Record((), plan, facts_at(self.machine, bench.placement), date=date)
+            keep_going = unsettled if plan.sequential else None
+            record = Scheduler(executors, blank, self.machine, keep_going, self.on_progress).run()
+            try:
+                bench.hooks.leave()
+            except KeyboardInterrupt:
+                return replace(record, ended="interrupted")
+            except AbstatError as error:
+                if record.ended == "complete":
+                    record = replace(record, ended="failed")
+                return replace(record, error=record.error or str(error))
+        return record
 
 
-def complete_plan(plan: Plan, benchmarks: int, *, gated: bool, kernels: bool) -> Plan:
-    """The plan with its defaults written out, so that the record says what was done."""
-    sequential = plan.precision is not None or (gated and plan.blocks is None)
-    each = SECONDS_PER_OPEN_ENDED_BENCHMARK if sequential else SECONDS_PER_BENCHMARK
-    return replace(
-        plan,
-        seed=secrets.randbits(32) if plan.seed is None else plan.seed,
-        blocks=max(plan.blocks, FEWEST_UNITS) if plan.blocks and kernels else plan.blocks,
-        max_time=plan.max_time or (None if plan.blocks else each * benchmarks),
+def _executor_for(spec: BenchmarkSpec, bench: Workbench) -> Executor:
+    if isinstance(spec, KernelSpec):
+        return WorkerSets(spec, bench)
+    assert isinstance(spec, CommandSpec)
+    return command_executor(spec, bench)
+
+
+def _check_metrics(spec: BenchmarkSpec, settings: Settings) -> None:
+    """Refuse, before measuring, a metric that this kind of benchmark never has."""
+    if isinstance(spec, KernelSpec):
+        known = measurable("kernels")
+    elif is_timed_command(spec):
+        known = measurable("commands")
+    else:
+        return
+    for name in spec.metric or settings.metric:
+        if name not in known:
+            raise AbstatError(f"--metric {name}: {spec.name} measures only {', '.join(known)}")
+
+
+def _plan_for(specs: Sequence[BenchmarkSpec], settings: Settings) -> Plan:
+    """The settings with their defaults written out, so that the record says what was done."""
+    margins = [settings.max_slowdown, *(spec.max_slowdown for spec in specs)]
+    gated = any(margin is not None for margin in margins)
+    sequential = settings.precision is not None or (gated and settings.blocks is None)
+    blocks, max_time = settings.blocks, settings.max_time
+    if blocks and any(isinstance(spec, KernelSpec) for spec in specs):
+        blocks = max(blocks, FEWEST_UNITS)
+    if not blocks and not max_time:
+        each = SECONDS_PER_OPEN_ENDED_BENCHMARK if sequential else SECONDS_PER_BENCHMARK
+        max_time = each * max(1, len(specs))
+    return Plan(
+        confidence=settings.confidence,
+        seed=secrets.randbits(32) if settings.seed is None else settings.seed,
+        blocks=blocks,
+        max_time=max_time,
+        precision=settings.precision,
         sequential=sequential,
+        margin=settings.max_slowdown,
+        judged=settings.metric,
+        undecided=settings.undecided,
+        shard=settings.shard,
+        caller=settings.caller,
     )
-
-
-def _is_settled(c: Comparison, report: Report) -> bool:
-    precision = report.record.plan.precision
-    width = math.inf if c.low is None or c.high is None else c.high - c.low
-    if precision is not None and (width <= 2 * precision or c.difference_margin == 0):
-        return True
-    if c.gate != "undecided":
-        return c.gate is not None
-    # Held back by a caveat alone: more rounds help only if that caveat can go away.
-    within = c.slowdown_at_most is not None and c.slowdown_at_most < (c.max_slowdown or 0)
-    return within and not any(
-        caveat.code in _MAY_CLEAR_UP and caveat.benchmark == c.benchmark
-        for caveat in report.caveats
-    )
-
-
-def unsettled(record: Record) -> set[str]:
-    """The benchmarks whose gate is still open, or whose interval is still too wide."""
-    report = gate.judge(analyse(record))
-    plan = record.plan
-    return {
-        result.benchmark.name
-        for result in report.results
-        if plan.precision is not None or gate.margin_of(result.benchmark, plan) is not None
-        for metric in gate.judged_metrics(result, plan)
-        if not all(_is_settled(c, report) for c in result.metrics[metric].comparisons)
-    }
-
-
-def conclude(record: Record) -> Report:
-    """Analyse and judge. An error in judging is kept in the record, so no reading is lost."""
-    try:
-        return gate.judge(analyse(record))
-    except AbstatError as error:
-        return analyse(replace(record, ended="failed", error=record.error or str(error)))
-
-
-def run(
-    executors: Sequence[Executor],
-    bench: Workbench,
-    settings: Settings,
-    annotate: Callable[[Record], Record] = lambda record: record,
-) -> Record:
-    plan = settings.plan
-    date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    facts = machine_facts(bench.machine, bench.placement)
-    keep_going = (lambda record: unsettled(annotate(record))) if plan.sequential else None
-    record = Scheduler(executors, plan, bench.machine, keep_going, settings.on_progress).run()
-    try:
-        bench.hooks.leave()
-    except KeyboardInterrupt:
-        record = replace(record, ended="interrupted")
-    except AbstatError as error:
-        ended = "failed" if record.ended == "complete" else record.ended
-        record = replace(record, ended=ended, error=record.error or str(error))
-    return annotate(replace(record, machine=facts, date=date))
-
-
-def measure(
-    specs: Sequence[BenchmarkSpec], settings: Settings, machine: Machine | None = None
-) -> Record:
-    specs = [expanded for spec in specs for expanded in expand(spec)]
-    for spec in specs:
-        check_metrics(spec, settings.plan.judged)
-    plan = complete_plan(
-        settings.plan,
-        len(specs),
-        gated=settings.plan.margin is not None or any(s.margin is not None for s in specs),
-        kernels=any(spec.kernels for spec in specs),
-    )
-    with Workbench(machine or Host(), settings.cpu, show_output=settings.show_output) as bench:
-        executors = [executor_for(spec, bench) for spec in specs]
-
-        def with_margins(record: Record) -> Record:
-            owners = {
-                benchmark.name: spec
-                for spec, executor in zip(specs, executors, strict=True)
-                for benchmark in executor.describe()[0]
-            }
-            benchmarks = (
-                replace(b, margin=owners[b.name].margin, judged=owners[b.name].judged)
-                for b in record.benchmarks
-            )
-            return replace(record, benchmarks=tuple(benchmarks))
-
-        return run(executors, bench, replace(settings, plan=plan), with_margins)
-
-
-def compare(spec: BenchmarkSpec, settings: Settings) -> Report:
-    if len(expand(spec)[0].variants) < 2:
-        raise AbstatError("give at least two variants to compare, or one with --param")
-    return conclude(measure([spec], settings))

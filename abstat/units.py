@@ -4,8 +4,6 @@ import math
 import re
 from typing import NamedTuple
 
-from abstat.errors import AbstatError
-
 LARGEST_NUMBER = 1e100  # squares of larger numbers overflow in the statistics
 SECONDS = {
     "ps": 1e-12,
@@ -80,19 +78,19 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def parse_duration(text: str, flag: str) -> float:
+def parse_duration(text: str) -> float:
     match = _QUANTITY.fullmatch(text)
     seconds = float(match[1]) * SECONDS.get(match[2] or "s", 0) if match else 0
     if not 0 < seconds < _LONGEST_DURATION:
-        raise AbstatError(f"{flag}: {text!r} is not a duration such as 500ms, 5s or 2m")
+        raise ValueError(f"{text!r} is not a duration such as 500ms, 5s or 2m")
     return seconds
 
 
-def parse_percent(text: str, flag: str) -> float:
+def parse_percent(text: str) -> float:
     """A fraction from `2%`. A bare number is refused: 0.5 could be 0.5% or 50%."""
     match = _QUANTITY.fullmatch(text)
     if not match or match[2] != "%" or not math.isfinite(float(match[1])):
-        raise AbstatError(f"{flag}: {text!r} is not a percentage with its sign, such as 2%")
+        raise ValueError(f"{text!r} is not a percentage with its sign, such as 2%")
     return float(match[1]) / 100
 
 

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import subprocess
@@ -63,17 +64,23 @@ def scratch(tmp_path, monkeypatch):
 
 @pytest.fixture
 def abstat(capfd):
-    def call(*arguments):
+    def call(*arguments, machine=None):
         capfd.readouterr()
-        code = run([str(argument) for argument in arguments])
+        code = run([str(argument) for argument in arguments], machine)
         return Outcome(code, *capfd.readouterr())
 
     return call
 
 
 @pytest.fixture
+def on(abstat):
+    """The command line, on a simulated machine."""
+    return lambda machine: functools.partial(abstat, machine=machine)
+
+
+@pytest.fixture
 def as_json(abstat):
-    return lambda *arguments: abstat(*arguments, "--format", "json")
+    return lambda *arguments, **settings: abstat(*arguments, "--format", "json", **settings)
 
 
 @pytest.fixture(scope="session")

@@ -1,19 +1,27 @@
-"""A machine and an executor on virtual time, so that the truth is known and tests take no time."""
+"""A machine on virtual time, so that the truth is known and tests take no time.
+
+The real scheduler, executors, analysis and command line all run on it. Only the processes are
+made up: a command is a function that gives its next run's Work, and a kernel one that gives the
+seconds taken by a range of its calls.
+"""
 
 import bisect
 import contextlib
-from dataclasses import dataclass, field
-from pathlib import Path
+import itertools
+import random
+from dataclasses import dataclass
 
 import numpy as np
 
 from abstat.machine.chain import Calibration
-from abstat.machine.sysfs import Sysfs
-from abstat.measure.executor import Observation
-from abstat.measure.scheduler import Scheduler
-from abstat.model.plan import Plan
-from abstat.model.record import Benchmark, Block, Metric, Variant
-from abstat.session import conclude, unsettled
+from abstat.machine.linux import Linux
+from abstat.machine.processes import Run
+from abstat.machine.protocol import Core, CoreTime, Machine, Sensors
+from abstat.model.specs import CommandSpec, CommandVariant, KernelSpec, KernelVariant, Settings
+from abstat.session import Session
+
+GHZ = 3.0  # the clock at which costs are stated
+NAMES = "abcdefgh"
 
 # A laptop core's medians over a minute, as measured by Akiki.
 PHASE_ENDS = (0.5, 10, 20, 30, 40, 50, 60)
@@ -29,22 +37,165 @@ def laptop_ghz(time):
     return 4 * PHASE_TURNS[phase(time)] / 1e3
 
 
-class SimulatedSysfs(Sysfs):
-    def __init__(self, read_sensors):
-        super().__init__(Path("/nonexistent"))
-        self.read_sensors = read_sensors
-
-    def sensors(self, cpu):
-        return self.read_sensors()
+def normal_noise(seed, size):
+    rng = random.Random(seed)
+    return lambda time: rng.gauss(1, size)
 
 
-class SimulatedMachine:
+@dataclass
+class Work:
+    """One run: it computes, then computes on two threads, then sleeps. All are in seconds."""
+
+    alone: float
+    threaded: float = 0.0
+    sleep: float = 0.0
+    clock: float = 1.0  # by how much it scales the core's frequency
+    rss: int = 1_000_000
+    faults: int = 100
+    status: int = 0
+    when_sliced: object = None  # given the turn's length, the Work that it is beside others
+
+
+class SimulatedLauncher:
+    def __init__(self, machine):
+        self.machine, self.cores = machine, 2
+
+    def pin(self, cpus):
+        self.cores = len(cpus)
+
+    def close(self):
+        pass
+
+    def run(self, request):
+        machine, runs = self.machine, []
+        machine.time += request.warm
+        for _ in range(request.runs):
+            # Jobs that take turns meet the same weather.
+            weather = machine.noise(machine.time)
+            runs += [self._run(request, index, weather) for index in range(len(request.jobs))]
+            if any(run.status for run in runs):
+                break
+        return runs
+
+    def _run(self, request, index, weather):
+        machine, job, sliced = self.machine, request.jobs[index], len(request.jobs) > 1
+        work = machine.work_of(job)
+        if sliced:
+            work = work.when_sliced(request.turn) if work.when_sliced else work
+            weather *= machine.rng.normal(1, 0.002)
+        ghz = machine.probe() * work.clock
+        alone, threaded = (cost * weather * GHZ / ghz for cost in (work.alone, work.threaded))
+        lost_alone, lost_threaded = machine.taken(alone, 1), machine.taken(threaded, 2)
+        sharing = self.cores == 1
+        # A sleep goes on during the other jobs' turns.
+        sleep = work.sleep / len(request.jobs)
+        ends = list(
+            itertools.accumulate(
+                (alone + lost_alone, (threaded if sharing else threaded / 2) + lost_threaded, sleep)
+            )
+        )
+        machine.spend(ends[2], idle=sleep)
+        seen = self._wakes(request, ends)
+        pauses = sum(seen)
+        swaps = int(threaded / 0.003) if sharing else 0
+        delay = lost_alone + lost_threaded + (threaded / 2 if sharing else 0)
+        return Run(
+            job=index,
+            status=work.status << 8,
+            turns=round(1e9 * ends[2]),
+            delay=round(1e9 * delay),
+            probing=1000 * (request.latency > 0),
+            hz=round(1e9 * ghz) if request.latency else 0,
+            pauses=pauses,
+            looks=pauses if request.look else 0,
+            looks_awake=seen[0] + seen[1] if request.look else 0,
+            looks_crowded=seen[1] if request.look else 0,
+            user=round(1e9 * (alone + threaded)),
+            rss=work.rss,
+            sleeps=1 + (threaded > 0) + (sleep > 0) + (pauses if sliced else 0),
+            preemptions=swaps + (seen[0] + seen[1] if sharing else 0),
+            minor_faults=work.faults,
+        )
+
+    def _wakes(self, request, ends):
+        """How often the launcher wakes in each part of a run."""
+        offset = self.machine.rng.random()
+        wakes = [int(end / request.turn + offset) for end in (0, *ends)]
+        return [later - earlier for earlier, later in itertools.pairwise(wakes)]
+
+
+class SimulatedWorker:
+    def __init__(self, machine, job):
+        self.machine, self.calls = machine, 1
+        self.cost = machine.kernels[job.argv[4]]
+        self.layout = machine.rng.normal(1, machine.layout_noise)
+        machine.time += 0.02
+        self.reply = f"first={self.cost(0, 1)}"
+
+    def send(self, message):
+        which, calls = message.split()
+        machine, calls = self.machine, int(calls)
+        cpu = 1e-9 * calls
+        if which == b"kernel":
+            cpu = self.cost(self.calls, calls) * self.layout * machine.noise(machine.time)
+            self.calls += calls
+        lost = machine.taken(cpu, 1)
+        machine.spend(cpu + lost + 20e-6)
+        self.reply = f"wall={cpu + lost} cpu={cpu} lost={lost} helpers=0"
+
+    def receive(self, timeout):
+        return self.reply.encode()
+
+    def pin(self, cpus):
+        pass
+
+    def close(self):
+        pass
+
+
+class SimulatedMachine(Machine):
+    """`neighbour(time)` is the share of the core that other work takes from a single thread."""
+
     chain = Calibration(3)
 
-    def __init__(self, ghz=lambda time: 3.0, sensors=lambda time: {}, load_costs=0.0):
-        self.time = 0.0
-        self._ghz, self._load_costs, self._speed = ghz, load_costs, 1.0
-        self.sysfs = SimulatedSysfs(lambda: sensors(self.time))
+    def __init__(
+        self,
+        *programs,
+        kernels=(),
+        ghz=lambda time: GHZ,
+        noise=lambda time: 1.0,
+        neighbour=lambda time: 0.0,
+        sensors=lambda time: Sensors(),
+        layout_noise=0.0,
+        load_costs=0.0,
+        seed=1,
+    ):
+        self.programs = {f"./{name}": p for name, p in zip(NAMES, programs, strict=False)}
+        self.kernels = dict(zip(NAMES, kernels, strict=False))
+        self.noise, self.neighbour, self.layout_noise = noise, neighbour, layout_noise
+        self.rng = np.random.default_rng(seed)
+        self.time = self._idle = 0.0
+        self.log = []  # the jobs that were run
+        self._ghz, self._sensors, self._load_costs, self._speed = ghz, sensors, load_costs, 1.0
+
+    def work_of(self, job):
+        """A program is seconds of computing, or Work, or a function of its job giving either."""
+        program = self.programs.get(job.argv[0], 0.0005)
+        if job.argv[0] in self.programs:
+            self.log.append(job)
+        work = program(job) if callable(program) else program
+        return work if isinstance(work, Work) else Work(work)
+
+    def taken(self, computing, threads):
+        """What the neighbour takes meanwhile, in bursts of 2 ms, with an equal thread's weight."""
+        share = self.neighbour(self.time)
+        if not share or not computing:
+            return 0.0
+        return 0.002 * self.rng.poisson(computing * share / (1 - share) / threads / 0.002)
+
+    def spend(self, seconds, idle=0.0):
+        self._idle += idle * max(0.0, 1 - 2 * self.neighbour(self.time))
+        self.time += seconds
 
     def now(self):
         return self.time
@@ -52,16 +203,54 @@ class SimulatedMachine:
     def sleep(self, seconds):
         """An idle core's history does not matter here, so the clock's script waits too."""
 
-    def probe(self, cycles=0):
-        return self._ghz(self.time) * self._speed
-
-    def interrupts(self):
-        return 0.0
-
     def spin(self, seconds):
         cycles = self.probe() * 1e9 * seconds
         self.time += seconds
         return cycles / self.chain.latency
+
+    def probe(self):
+        return self._ghz(self.time) * self._speed
+
+    def allowed_cpus(self):
+        return {0, 1}
+
+    def core(self, cpu):
+        return Core()
+
+    def pin(self, cpus):
+        pass
+
+    def core_times(self):
+        return {1: CoreTime(round(self.time - self._idle, 2), round(self._idle, 2), 0.0)}
+
+    def throttled(self):
+        return 0.0
+
+    def interrupts(self):
+        return 0.0
+
+    def sensors(self, cpu):
+        return self._sensors(self.time)
+
+    def facts(self, cpu):
+        return {"cpu": "simulated"}
+
+    def remedies(self, cpu):
+        return {}
+
+    def has_counters(self):
+        return False
+
+    def launcher(self, *, for_hooks=False):
+        """Hooks and builds are untimed, so they really run."""
+        if not for_hooks:
+            return SimulatedLauncher(self)
+        launcher = Linux().launcher(for_hooks=True)
+        launcher.pin = lambda cpus: None
+        return launcher
+
+    def start_peer(self, job):
+        return SimulatedWorker(self, job)
 
     @contextlib.contextmanager
     def loaded(self, cpus):
@@ -69,71 +258,24 @@ class SimulatedMachine:
         yield
         self._speed = 1.0
 
-    def allowed_cpus(self):
-        return {0, 1}
 
-    def pin(self, cpus, pid=0):
-        pass
-
-
-@dataclass
-class SimulatedExecutor:
-    """Each variant costs some cycles, times what `noise(time)` gives, at the machine's clock."""
-
-    machine: SimulatedMachine
-    cycles: tuple
-    noise: object = lambda time: 1.0
-    name: str = "simulated"
-    own_clock: tuple | None = None  # by how much each variant scales the clock
-    lost: object = lambda time: 0.0  # the share of the core that other work takes
-    probed: bool = True
-    order: list = field(default_factory=list)
-
-    @property
-    def variant_count(self):
-        return len(self.cycles)
-
-    def start(self, budget, rounds):
-        pass
-
-    def run_block(self, variant):
-        start = self.machine.time
-        ghz = self.machine.probe() * (self.own_clock[variant] if self.own_clock else 1)
-        cpu = self.cycles[variant] * self.noise(start) / (ghz * 1e9)
-        wall = cpu / (1 - self.lost(start))
-        self.machine.time += wall
-        self.order.append(variant)
-        if not self.probed:
-            return Block({"wall": (wall,)})
-        signals = {"ghz": ghz, "span": wall, "lost": wall - cpu}
-        return Block({"wall": (wall,), "cpu": (cpu,)}, start=start, signals=signals)
-
-    def run_round(self, round):
-        return [Observation(self.name, variant, self.run_block(variant)) for variant in round.order]
-
-    def can_pause(self):
-        return True
-
-    def review(self, benchmarks):
-        pass
-
-    def describe(self):
-        variants = tuple(Variant(name) for name in "abcdefgh"[: self.variant_count])
-        metrics = {name: Metric("s") for name in ("wall", "cpu")[: 1 + self.probed]}
-        return [Benchmark(self.name, variants, metrics, mode="commands", cpus=(1,))], []
-
-
-def normal_noise(seed, size):
-    rng = np.random.default_rng(seed)
-    return lambda time: 1 + size * rng.standard_normal()
-
-
-def simulate(*executors, **plan):
-    """The real scheduler, analysis and gate, on simulated executors."""
-    plan = Plan(**{"seed": 1, **plan})
-    keep_going = unsettled if plan.sequential else None
-    return conclude(Scheduler(executors, plan, executors[0].machine, keep_going).run())
+def simulate(machine, **settings):
+    """The Report on a comparison of all the machine's programs, or of its kernels."""
+    own = {key: settings.pop(key) for key in [*settings] if key not in Settings.model_fields}
+    if machine.kernels:
+        variants = [KernelVariant(text=name) for name in machine.kernels]
+        spec = KernelSpec(name="kernel", named=False, variants=variants, **own)
+    else:
+        variants = [
+            CommandVariant(text=text, name=text[2:], base_env={}) for text in machine.programs
+        ]
+        spec = CommandSpec(name="compare", named=False, variants=variants, **own)
+    return Session(machine, Settings(**{"seed": 1, **settings})).measure([spec])
 
 
 def by_metric(report):
     return {comparison.metric: comparison for comparison in report.comparisons}
+
+
+def codes(report):
+    return [caveat.code for caveat in report.caveats]

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from abstat.render.documents import rendering_of
+
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
 SHARED = ROOT.parent / "shared"
@@ -76,9 +78,13 @@ def commit(message="change", cwd=None):
     return git("rev-parse", "HEAD", cwd=cwd)
 
 
-def start(*arguments, **settings):
+def text_of(report, verbose=False):
+    return rendering_of(report, verbose=verbose).text()
+
+
+def start(*arguments, program=ABSTAT, **settings):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*ABSTAT, *arguments], **{**pipes, **settings})
+    return subprocess.Popen([*program, *arguments], **{**pipes, **settings})
 
 
 def wait_until(condition, patience=60):

@@ -3,11 +3,15 @@ import re
 import subprocess
 import sys
 
+import pytest
 import typer
 from support import ABSTAT, ROOT
 
 import abstat
 from abstat.cli.app import app
+from abstat.model.caveats import CATALOGUE
+from abstat.model.specs import CommandSpec, KernelSpec
+from abstat.project.suite import SuiteSettings
 
 PACKAGE = ROOT / "abstat"
 COMMANDS = typer.main.get_command(app).commands
@@ -20,17 +24,54 @@ def modules():
             yield path, layer, list(ast.walk(ast.parse(path.read_text())))
 
 
+def rooms_imported(path, nodes):
+    """The rooms that a module imports from, however it spells the import."""
+    package = ["abstat", *path.relative_to(PACKAGE).parts[:-1]]
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            names = [alias.name.split(".") for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) - node.level + 1] if node.level else []
+            base += node.module.split(".") if node.module else []
+            names = [[*base, alias.name] for alias in node.names]
+        else:
+            continue
+        yield from (name[1] for name in names if name[0] == "abstat" and len(name) > 1)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import abstat.cli.app",
+        "import os, abstat.cli as c",
+        "from abstat import cli",
+        "from abstat.cli.app import app",
+        "from ..cli import app",
+        "def f():\n    from .. import cli",
+    ],
+)
+def test_every_spelling_of_an_import_is_seen(line):
+    assert list(rooms_imported(PACKAGE / "model/plan.py", ast.walk(ast.parse(line)))) == ["cli"]
+
+
 def test_imports_point_down_the_table_on_the_architecture_page():
-    table = (
-        (ROOT / "docs/architecture.md").read_text().partition("| layer |")[2].partition("\n\n")[0]
-    )
-    rows = [re.findall(r"`(\w+)`", row.split("|")[1]) for row in table.splitlines()[2:]]
-    depth = {layer: index for index, row in enumerate(rows) for layer in row}
-    for path, layer, nodes in modules():
-        for node in nodes:
-            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "abstat":
-                for used in node.module.split(".")[1:2] or [name.name for name in node.names]:
-                    assert used == layer or depth[used] > depth[layer], f"{path} imports {used}"
+    page = (ROOT / "docs/architecture.md").read_text()
+    table = page.partition("| room |")[2].partition("\n\n")[0]
+    rows = [re.findall(r"`(\w+)", row.split("|")[1]) for row in table.splitlines()[2:]]
+    depth = {room: index for index, row in enumerate(rows) for room in row}
+    depth["__version__"] = len(rows)
+    for path, room, nodes in modules():
+        for used in rooms_imported(path, nodes):
+            assert used == room or depth[used] > depth[room], f"{path} imports {used}"
+
+
+def test_renderers_compute_nothing():
+    for path, room, nodes in modules():
+        assert room != "render" or not {"stats", "analysis"} & {*rooms_imported(path, nodes)}, path
+
+
+def test_few_modules_are_loose():
+    assert len([*PACKAGE.glob("*.py"), *PACKAGE.glob("*.pyx")]) <= 7
 
 
 def test_only_the_command_line_prints():
@@ -87,9 +128,11 @@ def test_flags_agree_across_commands():
 
 
 def test_every_caveat_is_documented():
-    source = "".join(path.read_text() for path, _, _ in modules())
-    codes = set(
-        re.findall(r'(?:Caveat\(|note\(|_about\(benchmark, variant,)\s*"([a-z-]+)"', source)
-    )
     documented = set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/method.md").read_text()))
-    assert len(codes) > 20 and codes - documented == {"mention"}
+    assert len(CATALOGUE) > 20 and {concern.code for concern in CATALOGUE} <= documented
+
+
+def test_every_suite_key_is_documented():
+    documented = set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/gate.md").read_text()))
+    keys = CommandSpec.suite_keys() | KernelSpec.suite_keys() | SuiteSettings.suite_keys()
+    assert {key.replace("_", "-") for key in keys} - documented == {"benchmarks"}

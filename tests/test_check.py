@@ -1,5 +1,6 @@
 """abstat check, on real git repositories."""
 
+import functools
 import json
 import os
 import signal
@@ -8,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from simulated import SimulatedMachine
 from support import ABSTAT, assert_all_end, commit, git, lines, start, wait_until, write
 
 C_PROGRAM = """
@@ -52,13 +54,15 @@ def change(cost):
     return commit()
 
 
-def test_a_c_project(abstat):
-    write("abstat.toml", 'build = "make"\n[benchmarks.crunch]\nrun = "./prog"\n')
-    write("Makefile", "prog: prog.c\n\tcc -O1 -o prog prog.c\n")
-    for millions in (20, 30):
-        write("prog.c", C_PROGRAM.format(millions))
+def test_a_c_project(on):
+    write("abstat.toml", 'build = "make"\n[benchmarks.crunch]\nrun = "./a"\n')
+    write("Makefile", "a: prog.c\n\tcc -o a prog.c\n")
+    for milliseconds in (20, 30):
+        write("prog.c", f"int main(void) {{ return {milliseconds}; }}")
         commit()
     subprocess.run(["make"], check=True, capture_output=True)
+    cost = functools.cache(lambda program: subprocess.run([program]).returncode / 1000)
+    abstat = on(SimulatedMachine(lambda job: cost(job.program)))
     slower = abstat("check", "HEAD~1", "HEAD")
     assert slower.code == 1 and "crunch" in slower.out.rpartition("FAIL")[2]
     assert abstat("check", "HEAD", "HEAD~1").code == 0
@@ -84,15 +88,14 @@ kernel = "lib:f"
 """
 
 
-def test_a_python_project_gets_an_environment_for_each_revision(abstat):
+def test_a_python_project_gets_an_environment_for_each_revision(as_json):
     write("backend.py", BACKEND)
     write("pyproject.toml", PYPROJECT)
-    for size in (2000, 3000):
+    for size in (20, 30_000):
         write("src/lib.py", f"def f():\n    return sum(range({size}))\n")
         commit()
-    slower = abstat("check", "HEAD~1", "HEAD")
-    assert slower.code == 1 and "summing" in slower.out.rpartition("FAIL")[2]
-    assert abstat("check", "HEAD", "HEAD~1").code == 0
+    outcome = as_json("check", "HEAD~1", "HEAD", "--blocks", 8)
+    assert outcome.comparison("cpu", benchmark="summing")["change"] > 10
 
 
 def snapshot():
@@ -258,14 +261,14 @@ def test_an_interrupted_build_leaves_nothing_behind(project, scratch):
 
 def test_bisect_finds_the_slow_commit_and_skips_a_broken_one(project):
     commits = []
-    for number in range(16):
-        write("cost", "100" if number < 11 else "110")
-        if number == 7:
+    for number in range(8):
+        write("cost", "100" if number < 6 else "110")
+        if number == 3:
             os.remove("cost")
         commits.append(commit())
     git("bisect", "start", "HEAD", project)
     found = git("bisect", "run", *ABSTAT, "check", project, "HEAD", "--undecided", "skip")
-    assert f"{commits[11]} is the first bad commit" in found
+    assert f"{commits[6]} is the first bad commit" in found
 
 
 def test_merged_shards_give_the_table_of_one_record(abstat, project):
@@ -273,9 +276,10 @@ def test_merged_shards_give_the_table_of_one_record(abstat, project):
         "abstat.toml",
         "build = 'cp cost built'\n[benchmarks.cost]\nrun = 'sh bench.sh {n}'\nparams = { n = '1..6' }\n",
     )
+    machine = SimulatedMachine()
     shards = [f"../shard{index}.json" for index in range(1, 5)]
     for index, path in enumerate(shards, 1):
-        start("check", "--shard", f"{index}/4", "--blocks", "3", "--export", path).communicate()
+        abstat("check", "--shard", f"{index}/4", "--blocks", 3, "--export", path, machine=machine)
     records = [json.loads(Path(path).read_text()) for path in shards]
     assert [r["plan"].pop("shard")["elsewhere"] + len(r["benchmarks"]) for r in records] == [6] * 4
     whole = write(
@@ -287,7 +291,9 @@ def test_merged_shards_give_the_table_of_one_record(abstat, project):
     assert abstat("report", "--merge", *shards[:3]).refused("shard 4/4 is missing")
     assert abstat("report", "--merge", *shards, shards[0]).refused("both shard 1")
     change(5)
-    assert abstat("check", "--shard", "4/4", "--blocks", 2, "--export", shards[3]).out
+    assert abstat(
+        "check", "--shard", "4/4", "--blocks", 2, "--export", shards[3], machine=machine
+    ).out
     assert abstat("report", "--merge", *shards).refused("different checks")
 
 

@@ -22,8 +22,9 @@ from support import (
 
 from abstat.cli.hyperfine_flags import REPLACEMENTS
 from abstat.machine.chain import calibrate
-from abstat.machine.launcher import Counting, Job, Launcher
-from abstat.machine.linux import Host
+from abstat.machine.launcher import NativeLauncher
+from abstat.machine.linux import Linux
+from abstat.machine.processes import Counting, Job, Request
 
 
 def blocks_of(outcome, variant=0):
@@ -34,7 +35,7 @@ def test_a_comparison_is_saved_and_reported_again_exactly(abstat, work):
     live = abstat(
         "compare", f"{work} spin 5", f"{work} spin 20", "--blocks", 8, "--export", "run.json"
     )
-    assert live.code == 0 and "slower than" in live.text
+    assert live.code == 0 and "8 rounds" in live.text
     assert abstat("report", "run.json").out == live.out
     assert abstat("report", "run.json", "--format", "json").out == Path("run.json").read_text()
 
@@ -179,37 +180,13 @@ def test_output_can_be_kept_shown_or_required_to_match(abstat):
     assert abstat("compare", "echo a", "echo b", *QUICK, "--same-output").refused("--same-output")
 
 
-def test_work_that_only_the_first_run_does_points_to_prepare(as_json):
-    make = "[ -e built ] || { sleep 0.5; : > built; }"
-    (caveat,) = [
-        c
-        for c in as_json("compare", make, make, "--blocks", 3).json["caveats"]
-        if c["code"] == "clusters"
-    ]
-    assert "two clusters" in caveat["text"] and "--prepare" in caveat["text"]
-
-
-def test_true_against_true_is_at_the_floor(as_json):
-    outcome = as_json("compare", "true", "true", "--blocks", 8)
-    assert "floor" in outcome.caveats and -0.9 < outcome.comparison()["change"] < 9
-    assert len({b["runs"] for v in (0, 1) for b in blocks_of(outcome, v) if "round" in b}) == 1
-
-
 @needs_two_cores
 @pytest.mark.parametrize("busy", [False, True])
 def test_several_cores_are_seen_in_the_warm_up(as_json, work, busy):
-    with Host().loaded(os.sched_getaffinity(0) if busy else ()):
+    with Linux().loaded(os.sched_getaffinity(0) if busy else ()):
         outcome = as_json("compare", f"{work} spin 50", f"{work} threads 200; :", *QUICK)
     (caveat,) = [c for c in outcome.json["caveats"] if c["code"] == "several-cores"]
     assert "threads" in caveat["text"] and "cpus" not in outcome.json["benchmarks"][0]
-
-
-def test_threads_forced_onto_one_core_get_a_caveat(as_json, work):
-    core = max(os.sched_getaffinity(0))
-    outcome = as_json(
-        "compare", f"{work} spin 100", f"{work} threads 100", "--blocks", 3, "--cpu", core
-    )
-    assert outcome.caveats & {"threads", "disturbed"}
 
 
 def test_a_neighbour_that_wakes_often_is_not_taken_for_threads(as_json, work):
@@ -310,14 +287,14 @@ def test_a_timed_command_that_wants_the_terminal_does_not_hang():
 
 
 def test_the_core_is_warmed_again_after_a_prepare_that_sleeps(abstat, monkeypatch):
-    spins, run = [], Launcher.run
+    spins, run = [], NativeLauncher.run
 
-    def spy(self, jobs, *arguments, **settings):
-        if "ABSTAT_PADDING" in jobs[0].env:
-            spins.append(settings["warm"])
-        return run(self, jobs, *arguments, **settings)
+    def spy(self, request):
+        if "ABSTAT_PADDING" in request.jobs[0].env:
+            spins.append(request.warm)
+        return run(self, request)
 
-    monkeypatch.setattr(Launcher, "run", spy)
+    monkeypatch.setattr(NativeLauncher, "run", spy)
     abstat("compare", "true", "true", *QUICK, "--prepare", "sleep 0.05")
     assert len(spins) >= 4 and min(spins) >= 0.05
 
@@ -333,14 +310,14 @@ def test_peak_memory_is_the_childs_own(as_json, work):
 
 def test_sleep_counts_in_time_and_not_in_cycles(as_json):
     outcome = as_json("compare", "sleep 0.01", "sleep 0.1", *QUICK)
-    assert outcome.comparison()["candidate_mean"] >= 0.1 and "off-cpu" in outcome.caveats
+    assert outcome.comparison()["candidate_mean"] >= 0.1
     if not calibrate().problem:
         assert outcome.comparison("cycles")["candidate_mean"] < 5e7
 
 
 def test_with_no_chain_cycles_are_unavailable_and_the_rest_works(abstat, monkeypatch):
     monkeypatch.setattr("abstat._chain.SUPPORTED", False)
-    monkeypatch.setattr("abstat.measure.commands.runner.CommandExecutor.events", lambda self: ())
+    monkeypatch.setattr("abstat.machine.launcher.hardware_events", lambda pmu: ())
     outcome = abstat("compare", "true", "true", *QUICK)
     assert outcome.code == 0 and "cycles: unavailable, because there is no chain" in outcome.text
 
@@ -355,14 +332,12 @@ def test_the_chain_accepts_only_a_whole_latency(ratio, latency):
 
 def test_counters_that_open_are_recorded_and_named(as_json, abstat, monkeypatch, work):
     task_clock = [(1, 1), (1, 1)]  # a software event, which counts nanoseconds on the CPU
-    launcher = Launcher()
-    (run,) = launcher.run([Job(work, [work, "spin", "50"], {})], events=task_clock)
+    monkeypatch.setattr("abstat.machine.launcher.hardware_events", lambda pmu: task_clock)
+    launcher = Linux().launcher()
+    (run,) = launcher.run(Request([Job(work, [work, "spin", "50"], {})], counters=True))
     launcher.close()
     if run.counting == Counting.NONE:
         pytest.skip("perf_event_open is refused")
-    monkeypatch.setattr(
-        "abstat.measure.commands.runner.CommandExecutor.events", lambda self: task_clock
-    )
     outcome = as_json("compare", f"{work} spin 50", f"{work} spin 50", *QUICK)
     name = "cycles" if run.counting == Counting.ALL else "cycles_user"
     assert (

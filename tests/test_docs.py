@@ -1,5 +1,6 @@
 """Every abstat command in the docs and in --help is run, in a small project, on a tiny budget."""
 
+import glob
 import os
 import re
 import shlex
@@ -11,19 +12,20 @@ import tomllib
 import pytest
 from support import ABSTAT, FIXTURES, ROOT, column, commit, git, write
 
-from abstat.model import codec
-from abstat.project.suite import Suite, spec_of
+from abstat.project.suite import suite_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Later flags win, so these shorten whatever the example asks for.
+SHORTENED = {
+    "compare": "--blocks 2",
+    "track": "--blocks 2",
+    "check": "--blocks 2 --undecided pass --max-slowdown 900%",
+    "kernel": "--blocks 8",
+    "clock": "--seconds 1",
+    "doctor": "--max-time 0.1s",
+}
 SHIM = f"""#!/bin/sh
-case $1 in
-    compare|check|track) set -- "$@" --blocks 2 --max-time 1s ;;
-    kernel) set -- "$@" --blocks 8 ;;
-    clock) set -- "$@" --seconds 1 ;;
-    doctor) set -- "$@" --max-time 0.1s ;;
-esac
-case $1 in check) set -- "$@" --undecided pass --max-slowdown 900% ;; esac
+[ $1 = check ] && set -- "$@" {SHORTENED["check"]}
 exec {shlex.join(ABSTAT)} "$@"
 """
 
@@ -39,7 +41,7 @@ def commands_in(page):
 
 
 @pytest.fixture
-def run(scratch):
+def run(scratch, abstat, monkeypatch):
     write("bin/abstat", SHIM, executable=True)
     for name, output in {
         "a": "",
@@ -70,11 +72,19 @@ def run(scratch):
         [str(scratch / "bin"), os.path.dirname(sys.executable), os.environ["PATH"]]
     )
 
+    monkeypatch.setenv("PATH", path)
+    monkeypatch.setenv("COLUMNS", "80")
+
     def call(line):
+        program, command, *words = shlex.split(line, comments=True)
+        if program == "abstat" and "completion" not in command:
+            words = [name for word in words for name in sorted(glob.glob(word)) or [word]]
+            outcome = abstat(command, *words, *SHORTENED.get(command, "").split())
+            assert outcome.code == 0, (line, outcome)
+            return outcome.out
         # The shell stays abstat's parent, which is how completion tells what shell to write for.
         done = subprocess.run(
             ["bash", "-c", f"{line}; exit $?"],
-            env={**os.environ, "PATH": path},
             capture_output=True,
             text=True,
         )
@@ -94,7 +104,7 @@ def test_the_commands_on_each_page(run, page):
 
 
 def test_each_commands_help_has_an_example_that_runs(run):
-    listing = run("COLUMNS=80 abstat --help").partition("Commands:")[2]
+    listing = run("abstat --help").partition("Commands:")[2]
     names = re.findall(r"^  (\w+)", listing, re.M)
     assert len(names) == 9
     assert "..." not in listing
@@ -108,9 +118,9 @@ def test_the_python_example(capsys):
 
 
 def test_abstats_own_suite_is_valid(run):
-    suite = codec.decode(Suite, tomllib.loads((ROOT / "abstat.toml").read_text()), strict=True)
+    suite = suite_of(tomllib.loads((ROOT / "abstat.toml").read_text()))
     shutil.copytree(FIXTURES, "fixtures")
-    assert all(run(spec_of(name, d).variants[0].text) for name, d in suite.benchmarks.items())
+    assert all(run(defined.spec.variants[0].text) for defined in suite.definitions.values())
 
 
 def test_links_between_pages_resolve():

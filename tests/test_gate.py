@@ -2,20 +2,16 @@ import os
 
 import numpy as np
 import pytest
+from bare import trial
 from scipy import stats
-from simulated import SimulatedExecutor, SimulatedMachine, normal_noise, simulate
+from simulated import SimulatedMachine, Work, normal_noise, simulate
 from support import column, write
 
 
 def suite(seed, slowdowns, **plan):
-    machine, noise = SimulatedMachine(), normal_noise(seed, 0.03)
-    executors = [
-        SimulatedExecutor(machine, (1e8, 1e8 * (1 + slowdown)), noise, f"b{index}", probed=False)
-        for index, slowdown in enumerate(slowdowns)
-    ]
-    return simulate(
-        *executors, **{"seed": seed, "margin": 0.02, "sequential": True, "blocks": 100, **plan}
-    )
+    costs = [(1 / 30, (1 + slowdown) / 30) for slowdown in slowdowns]
+    plan = {"seed": seed, "margin": 0.02, "sequential": True, "blocks": 100, **plan}
+    return trial(costs, normal_noise(seed, 0.03), **plan)
 
 
 def share(outcome, runs, slowdowns, **plan):
@@ -59,8 +55,8 @@ def test_the_bounds_are_one_sided_with_the_lower_shared_across_the_suite():
 
 def test_a_caveat_on_the_judged_metric_turns_a_pass_into_undecided():
     def outcome(metric):
-        executor = SimulatedExecutor(SimulatedMachine(), (1e8, 1e8), own_clock=(1, 1.2))
-        return simulate(executor, blocks=10, margin=0.02, judged=(metric,)).gate
+        machine = SimulatedMachine(0.03, Work(0.03, clock=1.2))
+        return simulate(machine, blocks=10, max_slowdown=0.02, metric=metric).gate
 
     assert (outcome("wall"), outcome("cycles")) == ("pass", "undecided")
 

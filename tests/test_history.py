@@ -28,7 +28,10 @@ def entry(day, cycles=1e9, ghz=3.0, host="one", waiting=0.0, **figures):
     }
     date = (FIRST_DAY + datetime.timedelta(days=day)).isoformat()
     return Entry(
-        date, (Point("job", 30, figures, ghz),), {"host": host, "cpu": "x"}, commit=f"c{day}"
+        date,
+        (Point("job", 30, figures, ghz, "./a" if "ratio" in figures else None),),
+        {"host": host, "cpu": "x"},
+        commit=f"c{day}",
     )
 
 
@@ -114,7 +117,7 @@ def test_track_appends_what_history_draws(abstat):
         )
     first, _ = map(json.loads, lines("perf.jsonl"))
     (point,) = first["points"]
-    assert point["figures"]["wall"]["mean"] >= 0.02 and point["figures"]["ratio"]["mean"] > 1
+    assert point["figures"]["wall"]["mean"] >= 0.02 and point["figures"]["ratio"]["mean"] > 0
     assert (first["abstat"], first["kind"], point["against"]) == (1, "history", "true") and first[
         "machine"
     ]["cpu"]

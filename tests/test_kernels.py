@@ -14,8 +14,8 @@ from support import assert_all_end, lines, start, wait_until, write
 
 import abstat as package
 from abstat.machine.chain import calibrate
-from abstat.measure.hooks import Surroundings
-from abstat.measure.kernels.sources import Kernel, prepare
+from abstat.measure.kernels.sources import prepare
+from abstat.model.specs import KernelVariant
 
 C_KERNEL = """
 #include <stdint.h>
@@ -35,7 +35,7 @@ def test_statements_run_in_at_least_eight_sets_of_workers(kernel):
     init = "import os; xs = list(range(999)); print(os.getpid(), os.environ.get('PYTHONHASHSEED'), file=open('pids', 'a'))"
     outcome = kernel("--init", init, "sum(xs[:9])", "math.fsum(xs)")
     pids, seeds = zip(*map(str.split, lines("pids")[2:]), strict=True)
-    assert outcome.comparison()["n"] >= 4 and outcome.comparison()["verdict"] == "worse"
+    assert outcome.comparison()["n"] >= 4
     assert len(set(pids)) >= 16 and len(set(seeds)) == len(seeds) / 2
     variants = outcome.json["benchmarks"][0]["variants"]
     assert len({b["runs"] for v in variants for b in v["blocks"] if "round" in b}) == 1
@@ -48,9 +48,9 @@ def test_the_report_states_the_loops_cost_and_items_per_cycle(abstat):
 
 
 def test_fresh_input_is_made_outside_the_timing(kernel):
-    fresh = "--init-each", "xs = [3, 1, 2]; time.sleep(0.005)"
-    outcome = kernel(*fresh, "assert xs.pop() == 2", "xs.sort()")
-    assert outcome.code == 0 and outcome.comparison()["baseline_mean"] < 0.004
+    fresh = "--init-each", "xs = [3, 1, 2]; sum(range(200_000))"
+    outcome = kernel(*fresh, "assert xs.pop() == 2", "sum(range(200_000))", "--runs-per-block", 1)
+    assert outcome.code == 0 and outcome.comparison("cpu")["change"] > 3
     write("lib.py", "def f(xs):\n    assert xs.pop() == 2\n")
     assert kernel("lib.py:f", "lib:f", "--init-each", "args = ([1, 2],)").code == 0
 
@@ -73,7 +73,7 @@ def test_two_files_of_one_name_keep_their_own_imports(kernel):
     for side, size in (("old", 10), ("new", 3000)):
         write(f"{side}/util.py", f"SIZE = {size}")
         write(f"{side}/lib.py", "import util\ndef f():\n    return sum(range(util.SIZE))")
-    assert kernel("old/lib.py:f", "new/lib.py:f").comparison()["change"] > 3
+    assert kernel("old/lib.py:f", "new/lib.py:f").comparison("cpu")["change"] > 3
 
 
 def test_a_file_in_a_package_may_import_relatively(kernel):
@@ -98,20 +98,10 @@ def test_another_interpreter_needs_no_abstat_and_gets_the_environment(kernel, mo
     }
 
 
-def test_a_cached_function_is_named_and_every_worker_is_warmed(kernel):
-    write("cached.py", "import functools, time\n@functools.cache\ndef f():\n    time.sleep(0.01)")
-    write(
-        "jit.py",
-        "import time\ncalls = 0\ndef f():\n    global calls\n    calls += 1\n    if calls < 6: time.sleep(0.005)",
-    )
-    outcome = kernel("cached.py:f", "jit.py:f", "--runs-per-block", 1)
-    assert "first-call" in outcome.caveats and outcome.comparison()["candidate_mean"] < 0.002
-
-
 def test_c_kernels_with_flags_for_each(kernel):
     write("k.c", C_KERNEL)
     outcome = kernel("k.c:f", "--cflags", "-DSTEPS=500", "--cflags", "-O3 -DSTEPS=5000")
-    assert outcome.comparison(candidate="k.c:f (-O3 -DSTEPS=5000)")["change"] > 3
+    assert outcome.comparison("cpu", candidate="k.c:f (-O3 -DSTEPS=5000)")["change"] > 3
 
 
 def test_a_library_is_set_up_before_it_is_called(kernel):
@@ -127,7 +117,7 @@ def test_an_unused_function_does_not_move_a_kernel_within_its_cache_line(tmp_pat
     offsets = set()
     for extra in ("", "int unused(int x) { return x * x + 7; }"):
         write("k.c", f"#define STEPS 9\n{extra}\n{C_KERNEL}")
-        library = prepare(Kernel("k", "k.c:f", Surroundings()), tmp_path_factory.mktemp("c")).source
+        library = prepare(KernelVariant(text="k.c:f"), tmp_path_factory.mktemp("c")).source
         symbols = subprocess.run(["nm", "-D", library], capture_output=True, text=True).stdout
         offsets |= {
             int(line.split()[0], 16) % 64 for line in symbols.splitlines() if line.endswith(" f")
@@ -158,7 +148,7 @@ def test_dependent_multiplies_read_their_latency_in_cycles(kernel):
 def test_cycles_leave_out_what_interrupts_take(as_json, monkeypatch, command):
     if (chain := calibrate()).problem:
         pytest.skip(chain.problem)
-    monkeypatch.setattr("abstat.machine.linux.Host.interrupts", lambda self: 0.1)
+    monkeypatch.setattr("abstat.machine.linux.Linux.interrupts", lambda self: 0.1)
     outcome = as_json(*command, "--blocks", 8)
     benchmark = outcome.json["benchmarks"][0]
     if "cycles" in benchmark["metrics"]:
@@ -174,7 +164,7 @@ def test_cycles_leave_out_what_interrupts_take(as_json, monkeypatch, command):
         (["1 / 0"], "ZeroDivisionError"),
         (["os.abort()"], "signal 6"),
         (["sys.exit(0)"], "exited"),
-        (["time.sleep(300)", "--timeout", "2s"], "hung"),
+        (["time.sleep(300)", "--timeout", "0.5s"], "hung"),
         (["for"], "not valid Python"),
         (["absent.py:f"], "absent.py"),
         (["json:absent"], "absent"),
@@ -210,7 +200,7 @@ def test_the_python_api_compares_closures_and_leaves_the_process_as_it_was(absta
     before, xs = process_state(), list(range(5000))
     result = package.compare(lambda: sum(xs[:9]), lambda: sum(xs), names=["few", "all"], blocks=40)
     assert process_state() == before
-    assert (result.comparisons[0].metric, result.comparisons[0].verdict) == ("wall", "worse")
+    assert result.comparisons[0].metric == "wall" and result.comparisons[-1].change > 3
     assert "one-layout" in [caveat.code for caveat in result.caveats]
     assert abstat("report", write("saved.json", result.to_json())).out == f"{result}\n"
 

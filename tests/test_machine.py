@@ -8,12 +8,15 @@ from support import needs_two_cores, write
 
 from abstat.doctor import trace
 from abstat.doctor.advice import diagnose
-from abstat.doctor.clock import record_trace
+from abstat.doctor.clock import ClockSpec, record_trace
 from abstat.doctor.clock_view import clock_rendering
 from abstat.machine.chain import calibrate
-from abstat.machine.cores import Placement, place
-from abstat.machine.facts import machine_facts
+from abstat.machine.cores import place
+from abstat.machine.linux import Linux
+from abstat.machine.protocol import Sensors
 from abstat.machine.sysfs import Sysfs
+from abstat.model.specs import Settings
+from abstat.session import Session
 
 CPU = "sys/devices/system/cpu"
 HWMON = "sys/class/hwmon"
@@ -22,9 +25,11 @@ HWMON = "sys/class/hwmon"
 def machine_with(files):
     for name, text in files.items():
         write(name, f"{text}\n")
-    machine = SimulatedMachine()
-    machine.sysfs = Sysfs(Path.cwd())
-    return machine
+    return Linux(Sysfs(Path.cwd()))
+
+
+def trace_on(machine, **spec):
+    return record_trace(ClockSpec(**spec), Session(machine, Settings()))[0]
 
 
 @pytest.mark.parametrize(
@@ -46,11 +51,11 @@ def test_cpufreq_drivers(driver, switch, value, turbo, remedy):
     machine = machine_with(
         {f"{CPU}/{switch}": value} | {f"{CPU}/cpu1/cpufreq/{k}": v for k, v in policy.items()}
     )
-    facts = machine_facts(machine, Placement((1,), automatic=True))
+    facts = machine.facts(1)
     assert (facts["driver"], facts["governor"], facts["turbo"]) == (driver, "powersave", turbo)
     assert facts.get("energy_preference") == policy.get("energy_performance_preference")
-    assert machine.sysfs.sensors(1) == {"cpufreq": 3.4}
-    advice = {fact.name: fact.remedy for fact in diagnose(facts, machine.sysfs, 1, 0.0, None)}
+    assert machine.sensors(1) == Sensors(cpufreq=3.4)
+    advice = {fact.name: fact.remedy for fact in diagnose(facts, machine, 1, 0.0, None)}
     assert advice["turbo"] == (remedy and f"{remedy} | sudo tee /{CPU}/{switch}")
     assert advice["governor"] == f"echo performance | sudo tee /{CPU}/cpu1/cpufreq/scaling_governor"
 
@@ -71,14 +76,14 @@ def test_coretemp_finds_the_cores_own_package():
         1, "coretemp", {"Package id 0": 50, "Core 4": 51}
     )
     chips |= chip(2, "coretemp", {"Package id 1": 60, "Core 0": 61, "Core 4": 62})
-    assert machine_with(topology | chips).sysfs.sensors(1) == {"package_temp": 60, "core_temp": 62}
+    assert machine_with(topology | chips).sensors(1) == Sensors(None, 62, 60)
 
 
 @pytest.mark.parametrize(
     ("readings", "degrees"), [({"Tctl": 70, "Tdie": 50}, 50), ({"Tctl": 70, "Tccd1": 40}, 70)]
 )
 def test_k10temp(readings, degrees):
-    assert machine_with(chip(0, "k10temp", readings)).sysfs.sensors(1) == {"package_temp": degrees}
+    assert machine_with(chip(0, "k10temp", readings)).sensors(1) == Sensors(package_temp=degrees)
 
 
 @pytest.mark.parametrize(
@@ -99,16 +104,19 @@ def test_k10temp(readings, degrees):
     ],
 )
 def test_cgroup_quota_and_throttling(files):
-    sysfs = machine_with(files).sysfs
-    assert (sysfs.cpu_quota(), sysfs.throttled()) == pytest.approx((1.5, 2.5))
+    machine = machine_with(files)
+    assert (machine.facts(0)["cpu_quota"], machine.throttled()) == ("1.5", pytest.approx(2.5))
 
 
 def test_power_ignores_a_mouses_battery():
     supply = "sys/class/power_supply"
     mouse = {f"{supply}/hid/scope": "Device", f"{supply}/hid/status": "Discharging"}
-    assert machine_with(mouse).sysfs.on_mains() is None
-    assert machine_with({f"{supply}/AC/type": "Mains", f"{supply}/AC/online": 1}).sysfs.on_mains()
-    assert machine_with({f"{supply}/BAT0/status": "Discharging"}).sysfs.on_mains() is False
+    assert "power" not in machine_with(mouse).facts(0)
+    assert (
+        machine_with({f"{supply}/AC/type": "Mains", f"{supply}/AC/online": 1}).facts(0)["power"]
+        == "mains"
+    )
+    assert machine_with({f"{supply}/BAT0/status": "Discharging"}).facts(0)["power"] == "battery"
 
 
 def test_the_chosen_core_is_allowed_fast_and_idle_with_an_idle_sibling():
@@ -130,8 +138,10 @@ def test_the_chosen_core_is_allowed_fast_and_idle_with_an_idle_sibling():
 
 
 def test_clock_reproduces_the_laptops_phases():
-    machine = SimulatedMachine(laptop_ghz, lambda time: {"cpufreq": PHASE_MHZ[phase(time)] / 1e3})
-    recorded, _ = record_trace(machine, 60)
+    machine = SimulatedMachine(
+        ghz=laptop_ghz, sensors=lambda time: Sensors(PHASE_MHZ[phase(time)] / 1e3)
+    )
+    recorded = trace_on(machine, seconds=60)
     phases, false = trace.phases(recorded), trace.false_difference(recorded)
     assert [p.mhz for p in phases] == pytest.approx(PHASE_MHZ)
     assert [p.work for p in phases] == pytest.approx(PHASE_TURNS)
@@ -142,8 +152,8 @@ def test_clock_reproduces_the_laptops_phases():
 
 
 def test_clock_finds_the_ramp_and_the_cost_of_load():
-    machine = SimulatedMachine(lambda time: min(4.0, 1 + 30 * time), load_costs=0.07)
-    recorded, _ = record_trace(machine, 12, load=True)
+    machine = SimulatedMachine(ghz=lambda time: min(4.0, 1 + 30 * time), load_costs=0.07)
+    recorded = trace_on(machine, seconds=12, load=True)
     assert trace.ramp_time(recorded) == pytest.approx(0.095, abs=0.006)
     assert trace.load_cost(recorded).change == pytest.approx(-0.07)
     assert "Work per cycle is unavailable" in " ".join(clock_rendering(recorded).text().split())
@@ -153,7 +163,7 @@ def test_clock_finds_the_ramp_and_the_cost_of_load():
 def test_clock_runs_for_real(as_json):
     if problem := calibrate().problem:
         pytest.skip(problem)
-    found = as_json("clock", "--seconds", 1.5, "--load", "--export", "trace.csv").json
+    found = as_json("clock", "--seconds", 1, "--load", "--export", "trace.csv").json
     assert found["kind"] == "clock" and all(100 < p["mhz"] < 10_000 for p in found["phases"])
     assert len(Path("trace.csv").read_text().splitlines()) == len(found["samples"]) + 1
 

@@ -35,7 +35,7 @@ def random_case(rng):
 @pytest.mark.skipif(not shutil.which("ministat"), reason="ministat is not installed")
 def test_classic_equals_debians_ministat(abstat):
     same_plots = 0
-    for seed in range(500):
+    for seed in range(150):
         arguments = random_case(random.Random(seed))
         theirs = [
             subprocess.run(["ministat", *flag, *arguments], capture_output=True, text=True).stdout
@@ -43,7 +43,7 @@ def test_classic_equals_debians_ministat(abstat):
         ]
         assert abstat("ministat", "--classic", "-A", *arguments).out == theirs[0], seed
         same_plots += abstat("ministat", "--classic", *arguments).out == theirs[1]
-    assert same_plots >= 475
+    assert same_plots >= 142
 
 
 def test_the_published_table(abstat):

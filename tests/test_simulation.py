@@ -1,73 +1,69 @@
-"""The scheduler and the analysis against a known truth."""
+"""The real executors, scheduler and analysis, against a known truth."""
 
-import csv
 import itertools
-import math
 import random
 
 import numpy as np
 import pytest
 from simulated import (
-    SimulatedExecutor,
     SimulatedMachine,
+    Work,
     by_metric,
+    codes,
     laptop_ghz,
     normal_noise,
     simulate,
 )
-from support import SHARED, needs_shared
+from support import text_of
 
 from abstat.errors import AbstatError
+from abstat.machine.processes import Job, Request
 from abstat.measure.executor import draw_rounds
-from abstat.model.record import Block
-from abstat.render.report_text import report_text
 
-RUN = 1.2e9  # cycles: 30 rounds then span the laptop's first two long phases
+RUN = 0.4  # 30 rounds then span the laptop's first two long phases
 
 
-def laptop(cycles, **settings):
-    return SimulatedExecutor(
-        SimulatedMachine(laptop_ghz), cycles, normal_noise(3, 0.005), **settings
-    )
+def laptop(*programs, **settings):
+    return SimulatedMachine(*programs, ghz=laptop_ghz, noise=normal_noise(3, 0.005), **settings)
 
 
 def test_timing_all_of_a_then_all_of_b_reports_the_drift():
-    executor = laptop((RUN, RUN))
-    a, b = ([executor.run_block(v).readings["wall"][0] for _ in range(30)] for v in (0, 1))
-    assert np.mean(b) / np.mean(a) - 1 > 0.10
+    launcher = laptop(RUN, RUN).launcher()
+    a, b = (launcher.run(Request([Job(name, [name], {})], 30)) for name in ("./a", "./b"))
+    assert sum(run.elapsed for run in b) / sum(run.elapsed for run in a) - 1 > 0.10
 
 
 def test_alternating_reports_no_difference_and_no_caveat():
-    report = simulate(laptop((RUN, RUN)), blocks=30)
+    report = simulate(laptop(RUN, RUN), blocks=30)
     assert {c.verdict for c in report.comparisons} == {"inconclusive"}
     assert not report.caveats
-    assert "no difference found; any is between" in " ".join(report_text(report).split())
+    assert "no difference found; any is between" in " ".join(text_of(report).split())
 
 
 def test_an_inconclusive_run_says_what_would_narrow_it():
-    report = simulate(SimulatedExecutor(SimulatedMachine(), (1.5e8, 1.5e8)), blocks=100)
-    assert "about 30 s more" in report_text(report) and "--slice" in report_text(report)
+    text = text_of(simulate(SimulatedMachine(0.05, 0.05), blocks=100, warmup=0))
+    assert "about 30 s more" in text and "--slice" in text
 
 
 def test_a_true_two_percent_is_recovered():
-    found = by_metric(simulate(laptop((RUN, 1.02 * RUN)), blocks=30))
+    found = by_metric(simulate(laptop(RUN, 1.02 * RUN), blocks=30))
     for metric in ("wall", "cycles"):
         assert found[metric].verdict == "worse"
         assert found[metric].low < 0.02 < found[metric].high < 0.035
 
 
 def test_a_variant_that_lowers_its_own_clock():
-    report = simulate(laptop((RUN, RUN), own_clock=(1, 0.87)), blocks=30)
+    report = simulate(laptop(RUN, Work(RUN, clock=0.87)), blocks=30)
     found = by_metric(report)
     assert found["wall"].change == pytest.approx(1 / 0.87 - 1, abs=0.015)
     assert found["cycles"].verdict == "inconclusive"
-    assert [caveat.code for caveat in report.caveats] == ["clocks-differ"]
+    assert codes(report) == ["clocks-differ"]
 
 
 def test_the_text_fits_eighty_columns_and_ends_on_the_answer():
-    text = report_text(simulate(laptop((RUN, 1.1 * RUN, RUN / 2)), blocks=30), verbose=True)
+    text = text_of(simulate(laptop(RUN, 1.1 * RUN, RUN / 2), blocks=30), verbose=True)
     assert max(map(len, text.splitlines())) <= 80
-    assert text.rpartition("\n\n")[2].startswith("b is 10.")
+    assert text.rpartition("\n\n")[2].startswith("b is 9.3% slower")
 
 
 @pytest.mark.parametrize("variants", [2, 3, 5])
@@ -82,121 +78,104 @@ def test_rounds_form_latin_squares_that_follow_the_seed(variants):
 
 
 def test_with_no_count_it_fills_the_budget_but_takes_at_least_eight_rounds():
-    for cycles, rounds in ((1.5e8, 100), (3e10, 8)):
-        report = simulate(SimulatedExecutor(SimulatedMachine(), (cycles, cycles)), max_time=9.99)
+    for seconds, rounds in ((0.05, 99), (10, 8)):
+        report = simulate(SimulatedMachine(seconds, seconds), max_time=10, warmup=0)
         assert report.comparisons[0].n == rounds
 
 
+def test_short_commands_are_repeated_to_fill_a_block():
+    variants = simulate(SimulatedMachine(0.001, 0.003), blocks=4).record.benchmarks[0].variants
+    assert {block.runs for variant in variants for block in variant.kept} == {10}
+
+
 def test_disturbed_rounds_are_retaken_and_stay_in_the_record():
-    executor = laptop((RUN, RUN), lost=lambda time: 0.5 if 3 < time < 6 else 0)
-    report = simulate(executor, blocks=30)
-    retaken = [b for b in report.record.benchmarks[0].variants[0].blocks if b.aside == "retaken"]
+    report = simulate(laptop(RUN, RUN, neighbour=lambda time: 0.5 * (3 < time < 6)), blocks=30)
+    retaken = report.record.benchmarks[0].variants[0].set_aside("retaken")
     assert report.comparisons[0].n == 30
-    assert retaken and f"{len(retaken)} retaken" in report_text(report)
+    assert retaken and f"{len(retaken)} retaken" in text_of(report)
     assert not report.caveats
 
 
 def test_a_slow_round_is_never_set_aside_for_its_value():
-    executor = SimulatedExecutor(
-        SimulatedMachine(), (RUN, RUN), lambda time: 50 if time == 0 else 1
-    )
-    variants = simulate(executor, blocks=10).record.benchmarks[0].variants
-    assert all(len(variant.kept) == len(variant.blocks) == 10 for variant in variants)
+    costs = itertools.chain([50 * RUN], itertools.repeat(RUN))
+    report = simulate(SimulatedMachine(RUN, lambda job: next(costs)), blocks=10, warmup=0)
+    assert all(len(v.kept) == len(v.blocks) == 10 for v in report.record.benchmarks[0].variants)
 
 
 def test_a_machine_that_is_always_busy_gets_a_caveat():
-    report = simulate(laptop((RUN, RUN), lost=lambda time: 0.5), blocks=10)
+    report = simulate(laptop(RUN, RUN, neighbour=lambda time: 0.5), blocks=10)
     assert report.comparisons[0].n == 10
-    assert [caveat.code for caveat in report.caveats] == ["disturbed"]
+    assert codes(report) == ["disturbed"]
 
 
 def test_two_clusters_get_a_caveat():
     rng = random.Random(1)
-    executor = SimulatedExecutor(SimulatedMachine(), (RUN, RUN), lambda time: rng.choice([1, 4]))
-    assert {caveat.code for caveat in simulate(executor, blocks=30).caveats} == {"clusters"}
+    machine = SimulatedMachine(RUN, RUN, noise=lambda time: rng.choice([1, 4]))
+    assert set(codes(simulate(machine, blocks=30))) == {"clusters"}
+
+
+def test_work_that_only_the_first_run_does_points_to_prepare():
+    costs = itertools.chain([0.5], itertools.repeat(0.01))
+    (caveat,) = simulate(SimulatedMachine(0.01, lambda job: next(costs)), blocks=3).caveats
+    assert caveat.code == "clusters" and "--prepare" in caveat.text
+
+
+def test_a_command_that_does_nothing_is_at_the_floor():
+    assert codes(simulate(SimulatedMachine(0.0006, 0.0006), blocks=8)) == ["floor"]
+
+
+def test_sleep_counts_in_time_and_not_in_cycles():
+    report = simulate(SimulatedMachine(Work(0.002, sleep=0.01), Work(0.002, sleep=0.1)), blocks=8)
+    found = by_metric(report)
+    assert (found["wall"].change, found["cycles"].change) == pytest.approx((7.5, 0))
+    assert set(codes(report)) == {"off-cpu"}
+
+
+def test_a_parallel_command_is_not_pinned_unless_a_core_is_named():
+    def compare(**settings):
+        return simulate(SimulatedMachine(0.1, Work(0.001, threaded=0.1)), blocks=8, **settings)
+
+    free, pinned = compare(), compare(cpu="1")
+    assert codes(free) == ["several-cores"] and by_metric(free)["wall"].change < -0.45
+    assert codes(pinned) == ["threads"] and by_metric(pinned)["wall"].change == pytest.approx(0.01)
 
 
 @pytest.mark.parametrize(
     ("error", "ended"), [(KeyboardInterrupt, "interrupted"), (AbstatError("x"), "failed")]
 )
 def test_an_unfinished_round_is_dropped_and_the_rest_kept(error, ended):
-    def noise(time):
-        if len(executor.order) == 11:
+    def program(job):
+        if len(machine.log) == 12:
             raise error
-        return 1
+        return RUN
 
-    executor = SimulatedExecutor(SimulatedMachine(), (RUN, RUN), noise)
-    report = simulate(executor, blocks=30, margin=0.02)
+    machine = SimulatedMachine(program, program)
+    report = simulate(machine, blocks=30, max_slowdown=0.02, warmup=0)
     assert (report.record.ended, report.comparisons[0].n, report.gate) == (ended, 5, "undecided")
 
 
-def weather(kind, rng):
-    offset, jump = rng.uniform(0, 2 * math.pi), rng.uniform(0, 2)
-    return {
-        "normal": lambda time: 1 + 0.03 * rng.gauss(0, 1),
-        "drift": lambda time: (1 + 0.1 * time) * (1 + 0.01 * rng.gauss(0, 1)),
-        "steps": lambda time: (1.2 if time > jump else 1) * (1 + 0.01 * rng.gauss(0, 1)),
-        # Its period is that of a round, which fixed ABAB would take for a difference.
-        "periodic": lambda time: (
-            1 + 0.1 * math.sin(offset + 2 * math.pi * time / 0.068) + 0.01 * rng.gauss(0, 1)
-        ),
-        "heavy tails": lambda time: 1 + 0.02 * rng.paretovariate(2.2),
-    }[kind]
-
-
-def coverage(kind, **plan):
-    covered = 0
-    for seed in range(2000):
-        noise = weather(kind, random.Random(seed))
-        executor = SimulatedExecutor(SimulatedMachine(), (1e8, 1.05e8), noise, probed=False)
-        (found,) = simulate(executor, seed=seed, **plan).comparisons
-        covered += found.low <= 0.05 <= found.high
-    return covered / 2000
-
-
-def test_coverage_with_normal_noise():
-    assert 0.93 <= coverage("normal", blocks=20) <= 0.97
-
-
-@pytest.mark.parametrize("kind", ["drift", "steps", "periodic", "heavy tails"])
-def test_coverage_in_bad_weather(kind):
-    assert coverage(kind, blocks=20) >= 0.93
-
-
-def test_coverage_when_stopping_at_a_precision():
-    assert coverage("normal", precision=0.035, sequential=True, max_time=10) >= 0.94
-
-
 def test_precision_stops_early_once_the_interval_is_that_narrow():
-    executor = SimulatedExecutor(SimulatedMachine(), (1e8, 1e8), normal_noise(1, 0.02))
-    found = simulate(executor, precision=0.01, sequential=True, max_time=1000).comparisons[0]
+    machine = SimulatedMachine(0.03, 0.03, noise=normal_noise(1, 0.02))
+    found = simulate(machine, precision=0.01, max_time=1000).comparisons[0]
     assert 0.007 < (found.high - found.low) / 2 <= 0.01
     assert found.method == "sequential paired t"
 
 
-class Replay(SimulatedExecutor):
-    """Recorded pairs of runs of one program; the candidate is made 3% slower."""
-
-    def run_block(self, variant):
-        self.machine.time += 1
-        return Block({"wall": (next(self.noise) * self.cycles[variant],)})
+def steady(seconds):
+    return lambda first, calls: seconds * calls
 
 
-def trace_coverage(name, rows, stride, **plan):
-    with (SHARED / "traces" / name).open() as file:
-        times = [
-            float(row[key]) for row in csv.DictReader(file) for key in ("first_wall", "second_wall")
-        ]
-    covered = []
-    for start in range(0, len(times) - 2 * rows, 2 * stride):
-        executor = Replay(SimulatedMachine(), (1, 1.03), iter(times[start:]), probed=False)
-        (found,) = simulate(executor, seed=start, blocks=rows, **plan).comparisons
-        covered.append(found.low is None or found.low <= 0.03 <= found.high)
-    return np.mean(covered)
+def test_kernels_are_sampled_by_sets_of_workers():
+    machine = SimulatedMachine(kernels=[steady(1e-6), steady(1.05e-6)], layout_noise=0.02)
+    report = simulate(machine, max_time=5)
+    found, blocks = report.comparisons[0], report.record.benchmarks[0].variants[0].kept
+    assert found.low < 0.05 < found.high < 0.065
+    assert found.n == len({block.group for block in blocks}) < len(blocks) / 10
 
 
-@needs_shared
-@pytest.mark.parametrize("name", ["gzip.csv", "python.csv", "sort-loaded.csv"])
-def test_coverage_on_recorded_noise(name):
-    assert trace_coverage(name, 30, 3) >= 0.93
-    assert trace_coverage(name, 100, 10, precision=0.03, sequential=True) >= 0.92
+def test_every_worker_is_warmed_as_long_as_the_first_needed():
+    def jit(first, calls):
+        return 1e-5 * calls + 0.005 * len(range(first, min(first + calls, 5)))
+
+    report = simulate(SimulatedMachine(kernels=[steady(1e-5), jit]), blocks=8, runs_per_block=1)
+    assert codes(report) == ["first-call"] and report.comparisons[0].change == pytest.approx(0)

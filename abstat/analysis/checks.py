@@ -1,12 +1,17 @@
-"""Reasons to doubt a result, found in its Record. Each says what to do."""
+"""The checks that find reasons to doubt a result in its Record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
 
-from abstat.analysis.samples import DISTURBED, cpu_share, lost_share, paired_contrast, total
-from abstat.model.record import EVERY_METRIC, TIMES, Benchmark, Block, Caveat, Record, Variant
+from abstat.analysis.details import control_of
+from abstat.analysis.samples import DISTURBED, clock, cpu_share, paired_contrast, wall_time
+from abstat.model import caveats
+from abstat.model.caveats import Concern
+from abstat.model.plan import Plan
+from abstat.model.record import EVERY_METRIC, Benchmark, Block, Caveat, Record, Variant
 from abstat.stats.student import t_quantile
 from abstat.units import percent, percent_range, plural, quantity
 
@@ -20,67 +25,75 @@ _NEAR_START_UP, _NEAR_LOOP = 2.0, 3.0
 _OUTGROWS_PRIVATE_CACHE = 4e6
 
 
+@dataclass(frozen=True)
+class _Subject:
+    """One variant of a benchmark that abstat measured."""
+
+    benchmark: Benchmark
+    variant: Variant
+    plan: Plan
+
+    @property
+    def baseline(self) -> Variant:
+        return self.benchmark.variants[0]
+
+    def has(self, concern: Concern, **facts: object) -> Caveat:
+        return concern.caveat(
+            self.benchmark.name,
+            self.variant.name,
+            caller=self.plan.caller,
+            undermines=None,
+            baseline=self.baseline.name,
+            **facts,
+        )
+
+
 def find_caveats(record: Record) -> tuple[Caveat, ...]:
     found = [*record.notes, *_incomplete(record), *_unpaired(record), *_one_sided(record)]
     for benchmark in record.benchmarks:
         if benchmark.mode == "file":
             continue
-        found += _disturbed(benchmark)
+        found += _disturbed(benchmark, record.plan)
         found += _floor(benchmark)
         for variant in benchmark.variants:
-            for check in (_clocks, _off_cpu, _threads, _orphans, _clusters, _first_call, _cache):
-                found += check(benchmark, variant)
+            for check in _CHECKS_OF_A_VARIANT:
+                found += check(_Subject(benchmark, variant, record.plan))
     return tuple(found)
 
 
-def _about(
-    benchmark: Benchmark, variant: Variant, code: str, text: str, *undermines: str
-) -> Caveat:
-    return Caveat(code, f"{variant.name} {text}", benchmark.name, variant.name, undermines)
-
-
 def _incomplete(record: Record) -> Iterator[Caveat]:
-    if record.ended != "complete":
-        how = "was interrupted" if record.ended == "interrupted" else "ended on an error"
-        text = f"The run {how}, and only its finished rounds count. Run it again in full."
-        yield Caveat("incomplete", text, undermines=(EVERY_METRIC,))
-
-
-def _has_data(variant: Variant) -> bool:
-    return bool(variant.summaries) or any(block.aside is None for block in variant.blocks)
+    if record.ended == "interrupted":
+        yield caveats.INCOMPLETE.caveat(how="was interrupted")
+    elif record.ended == "failed":
+        yield caveats.INCOMPLETE.caveat(how="ended on an error")
 
 
 def _unpaired(record: Record) -> Iterator[Caveat]:
     if record.plan.test != "paired" and any(
-        benchmark.mode == "file" and sum(map(_has_data, benchmark.variants)) > 1
+        benchmark.mode == "file" and sum(variant.has_data for variant in benchmark.variants) > 1
         for benchmark in record.benchmarks
     ):
-        yield Caveat(
-            "unpaired",
-            "The variants were not measured in turns, so drift between their runs cannot be "
-            "ruled out. abstat compare alternates them (with --results, for a suite).",
-        )
+        yield caveats.UNPAIRED.caveat()
 
 
 def _one_sided(record: Record) -> Iterator[Caveat]:
     for benchmark in record.benchmarks:
-        present = [variant.name for variant in benchmark.variants if _has_data(variant)]
+        present = [variant.name for variant in benchmark.variants if variant.has_data]
         if 0 < len(present) < len(benchmark.variants):
-            text = f"Only in {', '.join(present)}; measure it on every side to compare it."
-            yield Caveat("one-sided", text, benchmark.name)
+            yield caveats.ONE_SIDED.caveat(benchmark.name, present=", ".join(present))
 
 
-def _disturbed(benchmark: Benchmark) -> Iterator[Caveat]:
-    blocks = [block for variant in benchmark.variants for block in variant.kept]
-    span = total(blocks, "span")
-    if span > 0 and (share := total(blocks, "lost") / span) > DISTURBED:
-        count = sum(lost_share(block) > DISTURBED for block in blocks)
-        yield Caveat(
-            "disturbed",
-            f"Other work had the core for {share:.0%} of the time, in {count} of "
-            f"{plural(len(blocks), 'block')}. Stop it, or choose another core with --cpu.",
+def _disturbed(benchmark: Benchmark, plan: Plan) -> Iterator[Caveat]:
+    met = [block.conditions for variant in benchmark.variants for block in variant.kept]
+    span = sum(conditions.span for conditions in met)
+    if span > 0 and (share := sum(conditions.lost for conditions in met) / span) > DISTURBED:
+        yield caveats.DISTURBED.caveat(
             benchmark.name,
-            undermines=(EVERY_METRIC,) if benchmark.mode == "results" else ("wall",),
+            caller=plan.caller,
+            undermines=(EVERY_METRIC,) if benchmark.mode == "results" else None,
+            share=share,
+            count=sum(conditions.lost_share > DISTURBED for conditions in met),
+            blocks=plural(len(met), "block"),
         )
 
 
@@ -92,79 +105,61 @@ def _typical(blocks: list[Block], metric: str) -> float:
 def _floor(benchmark: Benchmark) -> Iterator[Caveat]:
     if not benchmark.floor:
         return
-    kernels = benchmark.mode == "kernels"
-    limit = benchmark.floor * (_NEAR_LOOP if kernels else _NEAR_START_UP)
-    near = [v for v in benchmark.variants if 0 < _typical(v.kept, "wall") < limit]
-    if not near:
-        return
-    cost = quantity(benchmark.floor, "s")
-    advice = (
-        f"the cost of the timing loop ({cost}), so it takes next to no time. Give it more "
-        "work; in C, return the result, or the compiler deletes it."
-        if kernels
-        else f"the floor of process start-up ({cost}), which hides its own work. Give it "
-        "more to do, or use abstat kernel."
-    )
-    names = " and ".join(variant.name for variant in near)
-    yield Caveat(
-        "floor",
-        f"{names}: at {advice}",
-        benchmark.name,
-        # A candidate that falls to the floor from well above it is plainly no slower.
-        undermines=TIMES if near[0] is benchmark.variants[0] else (),
-    )
+    concern, limit = caveats.COMMAND_FLOOR, benchmark.floor * _NEAR_START_UP
+    if benchmark.mode == "kernels":
+        concern, limit = caveats.KERNEL_FLOOR, benchmark.floor * _NEAR_LOOP
+    if near := [v for v in benchmark.variants if 0 < _typical(v.kept, "wall") < limit]:
+        yield concern.caveat(
+            benchmark.name,
+            # A candidate that falls to the floor from well above it is plainly no slower.
+            undermines=None if near[0] is benchmark.variants[0] else (),
+            names=" and ".join(variant.name for variant in near),
+            cost=quantity(benchmark.floor, "s"),
+        )
 
 
-def _clocks(benchmark: Benchmark, variant: Variant) -> Iterator[Caveat]:
-    baseline = benchmark.variants[0]
+def _clocks(subject: _Subject) -> Iterator[Caveat]:
+    baseline, variant = subject.baseline, subject.variant
     if variant is baseline:
         return
-    contrast = paired_contrast(baseline.kept, variant.kept, "ghz")
-    interval = contrast and contrast.change_interval(t_quantile(0.025, contrast.df))
-    if not contrast or not interval or max(interval[0], -interval[1]) <= _CLOCK_GAP:
+    contrast = paired_contrast(baseline.kept, variant.kept, clock)
+    if contrast is None:
+        return
+    interval = contrast.change_interval(t_quantile(0.025, contrast.df))
+    if interval is None or max(interval[0], -interval[1]) <= _CLOCK_GAP:
         return
     # A sleeper's probes show an idle core, which says nothing about its work.
     if all((cpu_share(v.kept) or 0) > _MOSTLY for v in (baseline, variant)):
         change = contrast.difference / contrast.baseline
-        text = (
-            f"ran at a clock {percent(abs(change), signed=False)} "
-            f"{'lower' if change < 0 else 'higher'} than {baseline.name}, so time and cycles "
-            "disagree. The variant itself causes that (wide vectors, or the governor): go by time."
+        yield subject.has(
+            caveats.CLOCKS_DIFFER,
+            gap=percent(abs(change), signed=False),
+            direction="lower" if change < 0 else "higher",
         )
-        yield _about(benchmark, variant, "clocks-differ", text, "cycles")
 
 
-def _off_cpu(benchmark: Benchmark, variant: Variant) -> Iterator[Caveat]:
-    share = cpu_share(variant.kept) if benchmark.mode != "results" else None
+def _off_cpu(subject: _Subject) -> Iterator[Caveat]:
+    if subject.benchmark.mode == "results":
+        return
+    share = cpu_share(subject.variant.kept)
     if share is not None and share < _MOSTLY:
-        text = (
-            f"was off the CPU for {1 - share:.0%} of its time, asleep or waiting. "
-            "Cycles leave that out: go by time."
-        )
-        yield _about(benchmark, variant, "off-cpu", text, "cycles", "cpu")
+        yield subject.has(caveats.OFF_CPU, share=1 - share)
 
 
-def _threads(benchmark: Benchmark, variant: Variant) -> Iterator[Caveat]:
-    blocks = variant.kept
-    if len(benchmark.cpus) == 1 and total(blocks, "crowded") > _MOSTLY * len(blocks):
-        text = (
-            "runs several threads or processes, which had to share one core. "
-            "Give them more with --cpu none."
-        )
-        yield _about(benchmark, variant, "threads", text, "wall")
+def _threads(subject: _Subject) -> Iterator[Caveat]:
+    blocks = subject.variant.kept
+    crowded = sum(block.conditions.crowded for block in blocks)
+    if len(subject.benchmark.cpus) == 1 and crowded > _MOSTLY * len(blocks):
+        yield subject.has(caveats.THREADS)
 
 
-def _orphans(benchmark: Benchmark, variant: Variant) -> Iterator[Caveat]:
-    if total(variant.kept, "orphans"):
-        text = (
-            "left processes running, which were ended; time, cycles and memory miss the rest of "
-            "their work. Make it wait for them, or start servers in --setup."
-        )
-        yield _about(benchmark, variant, "orphans", text, EVERY_METRIC)
+def _orphans(subject: _Subject) -> Iterator[Caveat]:
+    if any(block.conditions.orphans for block in subject.variant.kept):
+        yield subject.has(caveats.ORPHANS)
 
 
 def _first_runs(variant: Variant) -> list[float]:
-    return [block.signals["first"] for block in variant.blocks if "first" in block.signals]
+    return [block.conditions.first for block in variant.blocks if block.conditions.first]
 
 
 def _far_slower(first: float, usual: float, rule: tuple[float, float]) -> bool:
@@ -184,58 +179,58 @@ def _split(times: list[float]) -> tuple[float, float] | None:
     return float(np.median(ordered[:at])), float(np.median(ordered[at:]))
 
 
-def _clusters(benchmark: Benchmark, variant: Variant) -> Iterator[Caveat]:
-    if benchmark.mode not in ("commands", "sliced"):
+def _clusters(subject: _Subject) -> Iterator[Caveat]:
+    if subject.benchmark.mode not in ("commands", "sliced"):
         return
-    calm = [block for block in variant.kept if lost_share(block) <= DISTURBED]
+    variant = subject.variant
+    calm = [block for block in variant.kept if block.conditions.lost_share <= DISTURBED]
     usual, first = _typical(variant.kept, "wall"), max(_first_runs(variant), default=0.0)
-    if split := _split([time for block in calm for time in block.readings.get("wall", ())]):
+    if split := _split([time for block in calm for time in wall_time(block)]):
         fast, slow = (quantity(time, "s") for time in split)
-        text = f"has runs in two clusters, near {fast} and {slow}. If runs leave state behind"
-        advice = "reset it with --prepare."
+        yield subject.has(caveats.CLUSTERS, fast=fast, slow=slow)
     elif _far_slower(first, usual, _SLOW_FIRST_RUN):
-        text = (
-            f"has runs in two clusters: the first took {quantity(first, 's')} and the rest "
-            f"{quantity(usual, 's')}. If they find the work already done"
+        yield subject.has(
+            caveats.SLOW_FIRST_RUN, first=quantity(first, "s"), usual=quantity(usual, "s")
         )
-        advice = "undo it with --prepare; if that is meant, say so with --warmup."
-    else:
-        return
-    yield _about(benchmark, variant, "clusters", f"{text}, {advice}", *TIMES)
 
 
-def _first_call(benchmark: Benchmark, variant: Variant) -> Iterator[Caveat]:
-    if benchmark.mode != "kernels":
+def _first_call(subject: _Subject) -> Iterator[Caveat]:
+    if subject.benchmark.mode != "kernels":
         return
+    variant = subject.variant
     usual, first = _typical(variant.kept, "wall"), min(_first_runs(variant), default=0.0)
     if _far_slower(first, usual, _SLOW_FIRST_CALL):
-        text = (
-            f"was far slower on its first call ({quantity(first, 's')}) than after "
-            f"({quantity(usual, 's')}), as with a cache or a JIT; only later calls are "
-            "measured. To clear a cache before each call, use --init-each."
+        yield subject.has(
+            caveats.FIRST_CALL, first=quantity(first, "s"), usual=quantity(usual, "s")
         )
-        yield _about(benchmark, variant, "first-call", text)
 
 
-def _cache(benchmark: Benchmark, variant: Variant) -> Iterator[Caveat]:
+def _cache(subject: _Subject) -> Iterator[Caveat]:
     """Turns evict each other's data, which matters when the variants use memory differently."""
-    baseline = benchmark.variants[0]
-    if benchmark.mode != "sliced" or variant is baseline:
+    baseline, variant = subject.baseline, subject.variant
+    if subject.benchmark.mode != "sliced" or variant is baseline:
         return
     small, large = sorted(_typical(v.kept, "rss") for v in (baseline, variant))
-    sliced = paired_contrast(baseline.kept, variant.kept, "wall")
+    sliced = paired_contrast(baseline.kept, variant.kept, wall_time)
     if large < _OUTGROWS_PRIVATE_CACHE or sliced is None:
         return
     if large < 1.25 * small and abs(sliced.difference) < 0.05 * sliced.baseline:
         return
-    a, b = ([x for x in v.blocks if x.aside == "control"] for v in (baseline, variant))
-    control = paired_contrast(a, b, "cpu")
-    interval = control and control.change_interval(t_quantile(0.025, control.df))
-    if interval and interval[1] - interval[0] < 0.04:
+    control = control_of(baseline, variant, subject.plan.confidence)
+    if control is None or control.change.interval is None:
+        yield subject.has(caveats.SLICE_CACHE, seen="")
         return
-    seen = f" ({percent_range(*interval)})" if interval else ""
-    text = (
-        f"and {baseline.name} may evict each other's data from the cache when sliced, and the "
-        f"unsliced control rounds{seen} cannot rule that out. Confirm without --slice."
-    )
-    yield _about(benchmark, variant, "slice-cache", text, *TIMES)
+    low, high = control.change.interval
+    if high - low >= 0.04:
+        yield subject.has(caveats.SLICE_CACHE, seen=f" ({percent_range(low, high)})")
+
+
+_CHECKS_OF_A_VARIANT: tuple[Callable[[_Subject], Iterator[Caveat]], ...] = (
+    _clocks,
+    _off_cpu,
+    _threads,
+    _orphans,
+    _clusters,
+    _first_call,
+    _cache,
+)

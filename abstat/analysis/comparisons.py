@@ -1,35 +1,31 @@
-"""Record to Report: the one analysis behind every command."""
+"""Each candidate against the baseline, on each metric."""
 
 import math
 
-from abstat.analysis.checks import find_caveats
-from abstat.analysis.samples import Series, metrics_of, pairs, reading_name, sample_of, series_of
+from abstat.analysis.samples import Measure, Series, metrics_of, pairs, sample_of, series_of
 from abstat.model.plan import Plan
-from abstat.model.record import Benchmark, Metric, Record
-from abstat.model.report import BenchmarkResult, Comparison, Finding, MetricResult, Report, Verdict
+from abstat.model.record import Benchmark, Metric
+from abstat.model.report import BenchmarkResult, Comparison, Finding, Method, MetricResult, Verdict
 from abstat.stats import estimates
 from abstat.stats.estimates import Contrast, Sample
 from abstat.stats.student import critical_value
 
 FEWEST_SAMPLES = 2
+_METHODS = {"paired": "paired t", "pooled": "pooled t", "welch": "Welch t", "exact": "exact"}
 
 
-def analyse(record: Record) -> Report:
-    results = tuple(_analyse_benchmark(b, record.plan) for b in record.benchmarks)
-    return Report(record, results, find_caveats(record))
-
-
-def _analyse_benchmark(benchmark: Benchmark, plan: Plan) -> BenchmarkResult:
+def compare_variants(benchmark: Benchmark, plan: Plan) -> BenchmarkResult:
     results = (
-        _analyse_metric(benchmark, name, metric, plan)
-        for name, metric in metrics_of(benchmark).items()
+        _on_metric(benchmark, name, metric, measure, plan)
+        for name, (metric, measure) in metrics_of(benchmark).items()
     )
     return BenchmarkResult(benchmark, {r.name: r for r in results if r.samples})
 
 
-def _analyse_metric(benchmark: Benchmark, name: str, metric: Metric, plan: Plan) -> MetricResult:
-    reading = reading_name(benchmark, name)
-    series = {v.name: series_of(v.kept, reading) for v in benchmark.variants}
+def _on_metric(
+    benchmark: Benchmark, name: str, metric: Metric, measure: Measure, plan: Plan
+) -> MetricResult:
+    series = {v.name: series_of(v.kept, measure) for v in benchmark.variants}
     samples = {
         variant.name: sample
         for variant in benchmark.variants
@@ -40,14 +36,22 @@ def _analyse_metric(benchmark: Benchmark, name: str, metric: Metric, plan: Plan)
     for candidate in candidates:
         if baseline not in samples or candidate not in samples:
             continue
-        a, b, method, contrast = _estimate(
+        a, b, test = _matched(
             (samples[baseline], samples[candidate]),
             (series[baseline], series[candidate]),
             metric,
             plan,
         )
-        low, high, margin = _intervals(contrast, plan)
-        change = (b.mean - a.mean) / a.mean if a.mean > 0 else math.inf
+        contrast = _contrast(a, b, test)
+        low = high = half_width = None
+        verdict: Verdict = "inconclusive"
+        if contrast:
+            alpha = 1 - plan.confidence
+            critical = critical_value(alpha, contrast.df, sides=2, sequential=plan.sequential)
+            low, high = contrast.change_interval(critical) or (None, None)
+            half_width = _finite(contrast.half_width(critical))
+            if contrast.is_proven(critical):
+                verdict = verdict_on(contrast.difference, metric.higher_is_better)
         comparison = Comparison(
             benchmark=benchmark.name,
             baseline=baseline,
@@ -57,58 +61,47 @@ def _analyse_metric(benchmark: Benchmark, name: str, metric: Metric, plan: Plan)
             higher_is_better=metric.higher_is_better,
             baseline_mean=a.mean,
             candidate_mean=b.mean,
-            change=change if math.isfinite(change) else None,
+            change=_finite((b.mean - a.mean) / a.mean) if a.mean > 0 else None,
             low=low,
             high=high,
             confidence=plan.confidence,
-            method=f"sequential {method}" if plan.sequential else method,
+            method=f"sequential {_METHODS[test]}" if plan.sequential else _METHODS[test],
             baseline_n=a.n,
             n=b.n,
-            verdict=_verdict(contrast, margin, metric),
-            difference_margin=margin,
+            verdict=verdict,
+            difference_margin=half_width,
         )
-        findings.append(Finding(comparison, contrast))
+        findings.append(Finding(comparison, contrast, test))
     return MetricResult(name, metric, samples, tuple(findings))
 
 
-def _estimate(
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def verdict_on(difference: float, higher_is_better: bool) -> Verdict:
+    return "better" if (difference > 0) == higher_is_better else "worse"
+
+
+def _matched(
     samples: tuple[Sample, Sample], series: tuple[Series, Series], metric: Metric, plan: Plan
-) -> tuple[Sample, Sample, str, Contrast | None]:
+) -> tuple[Sample, Sample, Method]:
+    """The two samples, cut to their pairs if they have any, and the test that suits them."""
     a, b = samples
-    matched = None
     if series[0].pairable and series[1].pairable:
-        matched = pairs(*series)
-    elif plan.test == "paired" and a.values is not None and b.values is not None and a.n == b.n:
-        matched = a.values, b.values
-    if matched is not None and len(matched[0]):
-        if not a.n == b.n == len(matched[0]):
-            a, b = Sample.of(matched[0]), Sample.of(matched[1])
-        return a, b, "paired t", estimates.paired(*matched) if a.n >= FEWEST_SAMPLES else None
+        x, y = pairs(*series)
+        if len(x):
+            return Sample.of(x), Sample.of(y), "paired"
+    if plan.test == "paired" and a.values is not None and b.values is not None and a.n == b.n:
+        return a, b, "paired"
     if metric.exact and not a.stddev and not b.stddev:
-        return a, b, "exact", estimates.welch(a, b)
-    enough = all(s.n >= FEWEST_SAMPLES and s.stddev is not None for s in samples)
-    if plan.test == "pooled":
-        return a, b, "pooled t", estimates.pooled(a, b) if enough else None
-    return a, b, "Welch t", estimates.welch(a, b) if enough else None
+        return a, b, "exact"
+    return a, b, "pooled" if plan.test == "pooled" else "welch"
 
 
-def _intervals(
-    contrast: Contrast | None, plan: Plan
-) -> tuple[float | None, float | None, float | None]:
-    if contrast is None:
-        return None, None, None
-    critical = critical_value(1 - plan.confidence, contrast.df, sides=2, sequential=plan.sequential)
-    low, high = contrast.change_interval(critical) or (None, None)
-    margin = contrast.half_width(critical)
-    return low, high, margin if math.isfinite(margin) else None
-
-
-def _verdict(contrast: Contrast | None, margin: float | None, metric: Metric) -> Verdict:
-    # Two means of the same values in another order can differ in the last digit.
-    if (
-        contrast is None
-        or margin is None
-        or abs(contrast.difference) <= max(margin, 4 * math.ulp(contrast.baseline))
-    ):
-        return "inconclusive"
-    return "better" if (contrast.difference > 0) == metric.higher_is_better else "worse"
+def _contrast(a: Sample, b: Sample, test: Method) -> Contrast | None:
+    if test == "exact":
+        return estimates.welch(a, b)
+    if all(sample.n >= FEWEST_SAMPLES and sample.stddev is not None for sample in (a, b)):
+        return estimates.contrast_by(test, a, b)
+    return None

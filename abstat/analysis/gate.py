@@ -1,6 +1,7 @@
 """Report to outcome: is a slowdown beyond the margin proven, ruled out, or neither?"""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -27,12 +28,13 @@ def judged_metrics(result: BenchmarkResult, plan: Plan) -> tuple[str, ...]:
     chosen = benchmark.judged or plan.judged
     for name in chosen or everything[:1]:
         if name not in compared:
-            why = benchmark.no_cycles if name == "cycles" else None
-            raise AbstatError(
-                f"--metric {name}: {benchmark.name} does not have it on both sides"
-                f"{f' ({why})' if why else ''}; it has {', '.join(compared)}"
-            )
-    return chosen or (compared if benchmark.mode == "results" else everything[:1])
+            message = f"--metric {name}: {benchmark.name} does not have it on both sides"
+            if name == "cycles" and benchmark.no_cycles:
+                message += f" ({benchmark.no_cycles})"
+            raise AbstatError(f"{message}; it has {', '.join(compared)}")
+    if chosen:
+        return chosen
+    return compared if benchmark.mode == "results" else everything[:1]
 
 
 def judge(report: Report) -> Report:
@@ -50,11 +52,17 @@ def judge(report: Report) -> Report:
             raise AbstatError("--max-slowdown: no benchmark has both sides, so nothing was judged")
         return report
     family = sum(len(report.results[index].metrics[name].findings) for index, name in gated)
-    family += plan.shard.elsewhere if plan.shard else 0
+    if plan.shard:
+        family += plan.shard.elsewhere
+    doubts: dict[str | None, list[Caveat]] = defaultdict(list)
+    for caveat in report.caveats:
+        if caveat.undermines:
+            doubts[caveat.benchmark].append(caveat)
     results = list(report.results)
     for (index, name), margin in gated.items():
         metrics = dict(results[index].metrics)
-        findings = (_judge(f, margin, family, report) for f in metrics[name].findings)
+        caveats = doubts[None] + doubts[results[index].benchmark.name]
+        findings = (_judge(f, margin, family, plan, caveats) for f in metrics[name].findings)
         metrics[name] = replace(metrics[name], findings=tuple(findings))
         results[index] = replace(results[index], metrics=metrics)
     judged = replace(report, results=tuple(results))
@@ -67,18 +75,18 @@ def _overall(outcomes: Iterable[Outcome | None]) -> Outcome:
 
 
 def _undermines(caveat: Caveat, comparison: Comparison) -> bool:
-    return (
-        caveat.benchmark in (None, comparison.benchmark)
-        and caveat.variant in (None, comparison.baseline, comparison.candidate)
-        and not {EVERY_METRIC, comparison.metric}.isdisjoint(caveat.undermines)
-    )
+    return caveat.variant in (None, comparison.baseline, comparison.candidate) and not {
+        EVERY_METRIC,
+        comparison.metric,
+    }.isdisjoint(caveat.undermines)
 
 
-def _judge(finding: Finding, margin: float, family: int, report: Report) -> Finding:
+def _judge(
+    finding: Finding, margin: float, family: int, plan: Plan, caveats: list[Caveat]
+) -> Finding:
     comparison, contrast = replace(finding.comparison, max_slowdown=margin), finding.contrast
     if contrast is None:
-        return Finding(replace(comparison, gate="undecided"), None)
-    plan = report.record.plan
+        return replace(finding, comparison=replace(comparison, gate="undecided"))
     alpha = 1 - plan.confidence
     to_fail, to_pass = (
         critical_value(level, contrast.df, sides=1, sequential=plan.sequential)
@@ -94,7 +102,7 @@ def _judge(finding: Finding, margin: float, family: int, report: Report) -> Find
     if excess - contrast.half_width(to_fail, allowed) > rounding:
         outcome = "fail"
     elif excess + contrast.half_width(to_pass, allowed) <= rounding and not any(
-        _undermines(caveat, comparison) for caveat in report.caveats
+        _undermines(caveat, comparison) for caveat in caveats
     ):
         outcome = "pass"
     lower, upper = contrast.change_interval(to_fail), contrast.change_interval(to_pass)
@@ -106,4 +114,5 @@ def _judge(finding: Finding, margin: float, family: int, report: Report) -> Find
             slowdown_at_most=max(worse * bound for bound in upper) if upper else None,
         ),
         contrast,
+        finding.test,
     )

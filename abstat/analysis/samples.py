@@ -1,49 +1,72 @@
 """From a variant's blocks to independent samples: average within groups, then pair."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from abstat.model.metrics import LEADING, METRICS, is_ours
 from abstat.model.record import Array, Benchmark, Block, Metric, Variant
 from abstat.stats.estimates import Contrast, Sample, paired
 
-_LEADING = ("wall", "cycles", "cpu", "rss")
 DISTURBED = 0.03  # the share of a block that may be lost to other work
 
-
-def block_value(block: Block, name: str) -> float | None:
-    """A metric's mean per run, or a signal. CPU time is derived where it was not read."""
-    values = block.readings.get(name)
-    if values is not None:
-        return float(sum(values)) / len(values) if len(values) else None
-    if name == "cpu":
-        user, system = block_value(block, "user"), block_value(block, "system")
-        return None if user is None or system is None else user + system
-    if name == "chain_cycles":
-        cpu, ghz = block_value(block, "cpu"), block.signals.get("ghz")
-        own = 1 - block.signals.get("interrupts", 0.0)
-        return None if cpu is None or ghz is None else cpu * own * ghz * 1e9
-    return block.signals.get(name)
+Measure = Callable[[Block], Sequence[float] | Array]
+"""A block's values of one quantity: one for each run, their mean alone, or none."""
 
 
-def metrics_of(benchmark: Benchmark) -> dict[str, Metric]:
+def reading(name: str) -> Measure:
+    return lambda block: block.readings.get(name, ())
+
+
+def mean_of(measure: Measure, block: Block) -> float | None:
+    values = measure(block)
+    return float(sum(values)) / len(values) if len(values) else None
+
+
+wall_time = reading("wall")
+_user_time, _system_time = reading("user"), reading("system")
+
+
+def cpu_time(block: Block) -> Sequence[float] | Array:
+    """As it was read, or else the sum of user and system time."""
+    if "cpu" in block.readings:
+        return block.readings["cpu"]
+    user, system = mean_of(_user_time, block), mean_of(_system_time, block)
+    if user is None or system is None:
+        return ()
+    return (user + system,)
+
+
+def clock(block: Block) -> Sequence[float]:
+    ghz = block.conditions.ghz
+    return () if ghz is None else (ghz,)
+
+
+def _chain_cycles(block: Block) -> Sequence[float]:
+    cpu, conditions = mean_of(cpu_time, block), block.conditions
+    if cpu is None or conditions.ghz is None:
+        return ()
+    return (cpu * (1 - conditions.interrupts) * conditions.ghz * 1e9,)
+
+
+def metrics_of(benchmark: Benchmark) -> dict[str, tuple[Metric, Measure]]:
     """The metrics that were read and those that follow from them, the main ones first."""
-    metrics = dict(benchmark.metrics)
-    if "user" in metrics and "system" in metrics:
-        metrics.setdefault("cpu", Metric("s", source=metrics["user"].source))
-    probed = [b for v in benchmark.variants for b in v.blocks if "ghz" in b.signals]
-    if "cpu" in metrics and probed and benchmark.mode != "results":
-        share = total(probed, "interrupts") / len(probed)
+    found = {name: (metric, reading(name)) for name, metric in benchmark.metrics.items()}
+    ours = {name for name, metric in benchmark.metrics.items() if is_ours(name, metric.unit)}
+    if {"user", "system"} <= ours:
+        derived = Metric("s", source=benchmark.metrics["user"].source)
+        found["cpu"] = benchmark.metrics.get("cpu", derived), cpu_time
+    probed = [b.conditions for v in benchmark.variants for b in v.blocks if b.conditions.ghz]
+    # Counted cycles are used for all of a benchmark's blocks or for none.
+    if "cpu" in found and "cycles" not in found and probed and benchmark.mode != "results":
+        share = sum(conditions.interrupts for conditions in probed) / len(probed)
         less = f" (less {share:.1%} interrupts)" if share else ""
-        metrics.setdefault("cycles", Metric("cycles", source=f"CPU time{less} x chain frequency"))
-    leading = _LEADING if next(iter(metrics), None) == "wall" else ()
-    return {name: metrics[name] for name in (*leading, *metrics) if name in metrics}
-
-
-def reading_name(benchmark: Benchmark, metric: str) -> str:
-    """Counted cycles are used for all of a benchmark's blocks or for none."""
-    return "chain_cycles" if metric == "cycles" and metric not in benchmark.metrics else metric
+        metric = METRICS["cycles"].metric(f"CPU time{less} x chain frequency")
+        found["cycles"] = metric, _chain_cycles
+    if next(iter(found), None) != "wall":
+        return found
+    return {name: found[name] for name in (*LEADING, *found) if name in found}
 
 
 @dataclass(frozen=True)
@@ -61,20 +84,17 @@ class Series:
         return np.concatenate([np.fromiter(self.keyed.values(), float), self.loose])
 
 
-def series_of(blocks: Iterable[Block], name: str) -> Series:
+def series_of(blocks: Iterable[Block], measure: Measure) -> Series:
     members: dict[int, list[float]] = {}
     loose: list[Array] = []
     pairable = True
     for block in blocks:
         key = block.round if block.group is None else block.group
         pairable = pairable and block.round is not None
-        if key is not None:
-            if (value := block_value(block, name)) is not None:
-                members.setdefault(key, []).append(value)
-        elif name in block.readings:
-            loose.append(np.asarray(block.readings[name], dtype=float))
-        elif (value := block_value(block, name)) is not None:
-            loose.append(np.array([value]))
+        if key is None:
+            loose.append(np.asarray(measure(block), dtype=float))
+        elif (value := mean_of(measure, block)) is not None:
+            members.setdefault(key, []).append(value)
     return Series(
         {key: sum(values) / len(values) for key, values in members.items()},
         loose[0] if len(loose) == 1 else np.concatenate([np.empty(0), *loose]),
@@ -99,23 +119,14 @@ def pairs(baseline: Series, candidate: Series) -> tuple[Array, Array]:
 
 
 def paired_contrast(
-    baseline: Iterable[Block], candidate: Iterable[Block], name: str
+    baseline: Iterable[Block], candidate: Iterable[Block], measure: Measure
 ) -> Contrast | None:
-    a, b = pairs(series_of(baseline, name), series_of(candidate, name))
+    a, b = pairs(series_of(baseline, measure), series_of(candidate, measure))
     return paired(a, b) if len(a) > 1 else None
 
 
-def total(blocks: Iterable[Block], name: str) -> float:
-    return sum(block_value(block, name) or 0.0 for block in blocks)
-
-
-def cpu_share(blocks: list[Block]) -> float | None:
+def cpu_share(blocks: Sequence[Block]) -> float | None:
     """The part of its time that a variant spent computing, leaving out what others took."""
-    own = sum((block_value(block, "wall") or 0.0) * (1 - lost_share(block)) for block in blocks)
-    return total(blocks, "cpu") / own if own > 0 else None
-
-
-def lost_share(block: Block) -> float:
-    """The part of a block for which it was ready to run and something else had the core."""
-    span = block.signals.get("span")
-    return min(1.0, block.signals.get("lost", 0.0) / span) if span else 0.0
+    own = sum((mean_of(wall_time, b) or 0.0) * (1 - b.conditions.lost_share) for b in blocks)
+    computing = sum(mean_of(cpu_time, block) or 0.0 for block in blocks)
+    return computing / own if own > 0 else None

@@ -1,16 +1,21 @@
 """The commands, under typer. Each imports what it needs when it runs, so --help stays quick."""
 
-import functools
-from collections.abc import Callable
-from typing import Annotated
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from abstat import __version__
 from abstat.cli import check, clock, compare, doctor, history, kernel, ministat, report, track
+from abstat.cli.groups import flattened
 from abstat.cli.hyperfine_flags import REPLACEMENTS
 from abstat.cli.loading import load_numerics_without_threads
+from abstat.cli.messages import mention
 from abstat.errors import AbstatError
+
+if TYPE_CHECKING:
+    from abstat.machine.protocol import Machine
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -42,13 +47,17 @@ def _abstat(
     """
 
 
-def _register(command: Callable[..., None]) -> None:
-    @functools.wraps(command)
-    def run(**flags: object) -> None:
-        load_numerics_without_threads()
-        command(**flags)
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, in_order = self.make_parser(ctx).parse_args(args=list(args))
+        for parameter, times in Counter(in_order).items():
+            if times > 1 and parameter.metavar and not parameter.multiple:
+                mention(f"warning: {parameter.opts[0]} is given {times} times; the last is used")
+        return super().parse_args(ctx, args)
 
-    app.command()(run)
+    def invoke(self, ctx: Any) -> Any:
+        load_numerics_without_threads()
+        return super().invoke(ctx)
 
 
 for _command in (
@@ -62,7 +71,7 @@ for _command in (
     clock.clock,
     doctor.doctor,
 ):
-    _register(_command)
+    app.command(cls=_Command)(flattened(_command))
 
 
 def _usage_message(error: typer.TyperException) -> str:
@@ -74,9 +83,9 @@ def _usage_message(error: typer.TyperException) -> str:
     return f"{error.format_message().rstrip('.')} (see {path} --help)"
 
 
-def dispatch(arguments: list[str]) -> int:
+def dispatch(arguments: list[str], machine: "Machine | None") -> int:
     try:
-        code = app(arguments or ["--help"], prog_name="abstat", standalone_mode=False)
+        code = app(arguments or ["--help"], prog_name="abstat", standalone_mode=False, obj=machine)
     except typer.Abort:
         raise KeyboardInterrupt from None
     except typer.TyperException as error:

@@ -4,8 +4,7 @@ from typing import Annotated
 import typer
 
 from abstat.cli import options as o
-from abstat.cli.messages import announce, complain
-from abstat.cli.parsing import duration, pattern, plan_from
+from abstat.cli.messages import complain
 from abstat.errors import AbstatError, CandidateBuildError
 
 
@@ -19,30 +18,24 @@ def _shard(text: str | None) -> tuple[int, int] | None:
 
 
 def check(
+    context: typer.Context,
     revisions: Annotated[
         o.Texts,
         o.arguments("[BASE [CANDIDATE]]", "The merge base and the working tree, if left out."),
     ] = None,
+    *,
     build: Annotated[o.Text, o.option("--build", "COMMAND", "How to build each revision.")] = None,
     run: Annotated[
         o.Texts, o.option("--run", "COMMAND", "A benchmark, in place of the suite's. Repeatable.")
     ] = None,
-    max_slowdown: o.MaxSlowdown = None,
-    metric: o.Metrics = None,
-    undecided: o.Undecided = None,
+    gating: o.Gating,
     filter: o.Filter = None,
     shard: Annotated[o.Text, o.option("--shard", "I/N", "Run one share of the benchmarks.")] = None,
-    blocks: o.Blocks = None,
-    max_time: o.MaxTime = None,
+    sampling: o.Sampling,
     precision: o.Precision = None,
-    confidence: o.Confidence = None,
     slice: o.Slice = False,
-    cpu: o.Cpu = None,
-    seed: o.Seed = None,
     timeout: o.Timeout = None,
-    show_output: o.ShowOutput = False,
-    format: o.Format = o.FormatChoice.text,
-    export: o.Export = None,
+    printing: o.Printing,
     verbose: o.Verbose = False,
 ) -> None:
     """Gate a change: run the project's suite on two git revisions.
@@ -54,36 +47,24 @@ def check(
     Example:
       abstat check --build make --run './prog input'
     """
-    from abstat.cli.destination import SKIP, Output
-    from abstat.cli.progress import progress_line
-    from abstat.project import check as workflow
-    from abstat.session import Settings
+    from abstat.cli.destination import SKIP, Destination
+    from abstat.cli.live import live_session
+    from abstat.cli.parsing import pattern, settings_from
+    from abstat.model.callers import build as checked
+    from abstat.project import check as project
+    from abstat.project.suite import Overrides
 
-    destination = Output(format, export)
-    plan = plan_from(
-        confidence=confidence,
-        seed=seed,
-        blocks=blocks,
-        max_time=max_time,
-        precision=precision,
-        max_slowdown=max_slowdown,
-        metric=metric,
-        undecided=undecided,
-    )
-    request = workflow.Request(
-        revisions or (),
-        build,
-        run or (),
-        slice,
-        duration(timeout, "--timeout"),
-        pattern(filter),
-        _shard(shard),
+    destination = Destination(printing)
+    settings = settings_from(sampling, gating, precision=precision)
+    overrides = checked(Overrides, {"slice": slice, "timeout": timeout}, "flags")
+    request = project.Request(
+        revisions or (), build, run or (), overrides, pattern(filter), _shard(shard)
     )
     try:
-        with progress_line(wanted=not show_output) as progress:
-            report = workflow.check(request, Settings(plan, cpu, show_output, progress), announce)
+        with live_session(context, settings) as session:
+            report = project.check(request, session)
     except CandidateBuildError as error:
-        if plan.undecided != "skip":
+        if settings.undecided != "skip":
             raise
         complain(str(error))
         raise typer.Exit(SKIP) from None

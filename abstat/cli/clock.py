@@ -1,20 +1,19 @@
 from typing import Annotated
 
-from abstat.cli import options as o
-from abstat.errors import AbstatError
-from abstat.units import parse_duration
+import typer
 
-_SHORTEST, _LONGEST = 1, 86400
+from abstat.cli import options as o
 
 
 def clock(
+    context: typer.Context,
+    *,
     seconds: Annotated[str, o.option("--seconds", "N", "How long to watch (60).")] = "60",
     load: Annotated[
         bool, o.option("--load", None, "Keep the other cores busy in alternate phases.")
     ] = False,
     cpu: o.Cpu = None,
-    format: o.Format = o.FormatChoice.text,
-    export: o.Export = None,
+    printing: o.Printing,
 ) -> None:
     """Show what a core's frequency really does.
 
@@ -22,18 +21,17 @@ def clock(
     Example:
       abstat clock --seconds 20 --load
     """
-    from abstat.cli.destination import Output
-    from abstat.cli.progress import progress_line
-    from abstat.doctor.clock import record_trace
+    from abstat.cli.destination import Destination
+    from abstat.cli.live import live_session
+    from abstat.cli.parsing import settings_from
+    from abstat.doctor.clock import ClockSpec, record_trace
     from abstat.doctor.clock_view import clock_rendering
-    from abstat.machine.linux import Host
+    from abstat.model.callers import build
 
-    length = parse_duration(seconds, "--seconds")
-    if not _SHORTEST <= length <= _LONGEST:
-        raise AbstatError(f"--seconds should be from {_SHORTEST} to {_LONGEST}")
-    destination = Output(format, export)
-    with progress_line() as progress:
-        trace, interrupted = record_trace(Host(), length, cpu, load=load, on_progress=progress)
+    spec = build(ClockSpec, {"seconds": seconds, "load": load}, "flags")
+    destination = Destination(printing)
+    with live_session(context, settings_from(cpu=cpu)) as session:
+        trace, interrupted = record_trace(spec, session)
     destination.emit(clock_rendering(trace))
     if interrupted:
         raise KeyboardInterrupt

@@ -7,16 +7,16 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from abstat.cli.messages import mention
+import typer
+
+from abstat.cli.messages import ignored, mention
+from abstat.cli.options import Printing
 from abstat.errors import AbstatError
+from abstat.model.report import Report
 from abstat.render.documents import as_bytes, as_text, rendering_of
 from abstat.render.images import require_matplotlib
 from abstat.render.page import Rendering
-
-if TYPE_CHECKING:
-    from abstat.model.report import Report
 
 SKIP = 125
 _BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
@@ -65,13 +65,11 @@ def _uninterrupted() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-class Output:
+class Destination:
     """Where a command's result goes. Making one checks the exports, before any measuring."""
 
-    def __init__(
-        self, format: str, exports: Sequence[str] | None, inputs: Sequence[str] = ()
-    ) -> None:
-        self.format = format
+    def __init__(self, printing: Printing, inputs: Sequence[str] = ()) -> None:
+        self.format, exports = printing.get("format") or "text", printing.get("export")
         self._exports = [(name, *self._checked(name, inputs)) for name in exports or ()]
 
     @staticmethod
@@ -96,8 +94,9 @@ class Output:
     def emit(self, rendering: Rendering, *, highlight: bool = True) -> None:
         """Exports go first, and one that fails stops nothing else: readings are costly."""
         failures = []
-        with _uninterrupted():
-            for name, path, kind in self._exports:
+        for name, path, kind in sorted(self._exports, key=lambda export: export[2] != "json"):
+            # Only the record cannot be made again, so Ctrl-C waits for that alone.
+            with _uninterrupted() if kind == "json" else contextlib.nullcontext():
                 try:
                     _write_atomically(path, as_bytes(rendering, kind))
                 except (OSError, AbstatError) as error:
@@ -114,15 +113,15 @@ class Output:
         if failures:
             raise AbstatError("; ".join(failures))
 
-    def finish(self, report: "Report", *, verbose: bool = False, live: bool = True) -> None:
+    def finish(self, report: Report, *, verbose: bool = False, live: bool = True) -> None:
         """Show a report, and exit as its run and its gate say."""
-        import typer
-
         record, rendering = report.record, rendering_of(report, verbose=verbose)
         if record.benchmarks or record.ended == "complete":
             self.emit(rendering)
             if report.gate:
                 _add_to_job_summary(rendering)
+        if record.plan.undecided and record.plan.margin is None and report.gate is None:
+            ignored("--undecided", "there is no gate without --max-slowdown")
         if live and record.ended == "interrupted":
             raise KeyboardInterrupt
         gated = record.plan.margin is not None

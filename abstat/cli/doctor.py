@@ -1,12 +1,14 @@
+import typer
+
 from abstat.cli import options as o
-from abstat.cli.parsing import plan_from
 
 
 def doctor(
+    context: typer.Context,
+    *,
     max_time: o.MaxTime = None,
     cpu: o.Cpu = None,
-    format: o.Format = o.FormatChoice.text,
-    export: o.Export = None,
+    printing: o.Printing,
 ) -> None:
     """Say how far this machine's timings can be trusted. It changes nothing.
 
@@ -14,13 +16,13 @@ def doctor(
     Example:
       abstat doctor
     """
-    from abstat.cli.destination import Output
-    from abstat.cli.progress import progress_line
+    from abstat.cli.destination import Destination
+    from abstat.cli.live import live_session
+    from abstat.cli.parsing import settings_from
     from abstat.doctor.examine import examine
     from abstat.doctor.view import doctor_rendering
-    from abstat.session import Settings
 
-    destination, plan = Output(format, export), plan_from(max_time=max_time)
-    with progress_line() as progress:
-        diagnosis = examine(Settings(plan, cpu, on_progress=progress))
+    destination = Destination(printing)
+    with live_session(context, settings_from(max_time=max_time, cpu=cpu)) as session:
+        diagnosis = examine(session)
     destination.emit(doctor_rendering(diagnosis))

@@ -2,18 +2,17 @@ from typing import Annotated
 
 from abstat.cli import options as o
 from abstat.cli.messages import mention
-from abstat.cli.parsing import pattern
 
 
 def history(
     file: Annotated[str, o.arguments("FILE", "A history written by abstat track.")],
+    *,
     metric: Annotated[
         o.Text,
         o.option("--metric", "NAME", "What to judge (ratio if there is one, else cycles or wall)."),
     ] = None,
     filter: o.Filter = None,
-    format: o.Format = o.FormatChoice.text,
-    export: o.Export = None,
+    printing: o.Printing,
 ) -> None:
     """Draw each benchmark over time, and name its steps.
 
@@ -21,9 +20,10 @@ def history(
     Example:
       abstat history perf.jsonl
     """
-    from abstat.cli.destination import Output
+    from abstat.cli.destination import Destination
+    from abstat.cli.parsing import pattern
     from abstat.history.reading import trends_in
     from abstat.history.view import history_rendering
 
-    destination = Output(format, export, [file])
+    destination = Destination(printing, [file])
     destination.emit(history_rendering(trends_in(file, metric, pattern(filter), mention)))

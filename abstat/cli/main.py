@@ -2,21 +2,25 @@
 
 import gc
 import io
+import os
 import signal
 import sys
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from abstat.cli.app import dispatch
 from abstat.cli.messages import complain
 from abstat.errors import AbstatError
 
+if TYPE_CHECKING:
+    from abstat.machine.protocol import Machine
+
 ERROR, INTERRUPTED = 2, 130
 
 
-def run(arguments: list[str]) -> int:
-    """Run a command line, and return its exit code."""
+def run(arguments: list[str], machine: "Machine | None" = None) -> int:
+    """Run a command line, on this machine unless another is given, and return its exit code."""
     try:
-        return dispatch(arguments)
+        return dispatch(arguments, machine)
     except KeyboardInterrupt:
         return INTERRUPTED
     except AbstatError as error:
@@ -29,7 +33,17 @@ def run(arguments: list[str]) -> int:
     return ERROR
 
 
+def _fill_closed_streams() -> None:
+    """Otherwise the next pipe or file that is opened would take their place."""
+    for number, (name, mode) in enumerate((("stdin", "r"), ("stdout", "w"), ("stderr", "w"))):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, open(number, mode, closefd=False))  # noqa: SIM115
+
+
 def main() -> NoReturn:
+    _fill_closed_streams()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)

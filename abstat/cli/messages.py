@@ -17,3 +17,7 @@ def complain(message: str) -> None:
 def announce(activity: str) -> None:
     if sys.stderr.isatty():
         mention(activity)
+
+
+def ignored(flag: str, why: str) -> None:
+    mention(f"warning: {flag} has no effect, since {why}")

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from abstat.cli import options as o
 from abstat.cli.messages import mention
-from abstat.cli.parsing import column_options, confidence_level
 from abstat.errors import AbstatError
 
 _WIDTH, _WIDEST = 74, 10_000
@@ -19,6 +18,7 @@ def _plot_width() -> int:
 
 def ministat(
     files: Annotated[o.Texts, o.arguments("[FILE...]", "Up to 7; stdin for - or none.")] = None,
+    *,
     no_plot: Annotated[bool, o.option("-A", None, "Leave out the plot.")] = False,
     summary: Annotated[bool, o.option("-n", None, "Leave out the plot and comparisons.")] = False,
     quiet: Annotated[bool, o.option("-q", None, "Leave out the names and the plot.")] = False,
@@ -38,8 +38,7 @@ def ministat(
     ] = False,
     welch: Annotated[bool, o.option("--welch", None, "Do not assume equal variances.")] = False,
     paired: Annotated[bool, o.option("--paired", None, "Pair the values row by row.")] = False,
-    format: o.Format = o.FormatChoice.text,
-    export: o.Export = None,
+    printing: o.Printing,
 ) -> None:
     """Compare columns of numbers, as ministat does.
 
@@ -47,11 +46,13 @@ def ministat(
     Example:
       abstat ministat -s before.txt after.txt
     """
-    from abstat.analysis.comparisons import analyse
     from abstat.analysis.ministat import summarise
-    from abstat.cli.destination import Output
+    from abstat.analysis.reports import report_on
+    from abstat.cli.destination import Destination
+    from abstat.cli.parsing import column_options
     from abstat.formats.table.datasets import read_sets, record_of
     from abstat.model.plan import Plan, Test
+    from abstat.model.values import confidence_level
     from abstat.render.documents import rendering_of
     from abstat.render.ministat import Style, ministat_text
     from abstat.render.page import Rendering
@@ -63,7 +64,10 @@ def ministat(
         test = "paired"
     elif welch:
         test = "welch"
-    plan = Plan(confidence_level(confidence, "-c", lowest=1), test=test)
+    try:
+        plan = Plan(confidence_level(confidence or "95", lowest=1), test=test)
+    except ValueError as error:
+        raise AbstatError(f"-c: {error}") from None
     style = Style(
         width or _plot_width(),
         names=not quiet,
@@ -71,14 +75,14 @@ def ministat(
         separate_bars=separate,
         comparisons=not summary,
     )
-    destination = Output(format, export, files or ())
+    destination = Destination(printing, files or ())
     options = column_options(column, delimiter, decimal)
     names, columns = read_sets(files or ["-"], options, mention, paired=paired)
     sets = [column.values for column in columns]
 
     @functools.cache
     def in_general() -> Rendering:
-        return rendering_of(analyse(record_of(names, columns, plan)))
+        return rendering_of(report_on(record_of(names, columns, plan)))
 
     rendering = Rendering(
         text=lambda: ministat_text(summarise(names, sets, plan, classic=classic), style),

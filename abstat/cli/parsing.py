@@ -1,78 +1,67 @@
-"""From flags' text to values."""
+"""From flags to specs, and to the few values that no spec holds."""
 
-import math
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
+from abstat.cli.groups import given
 from abstat.errors import AbstatError
-from abstat.units import parse_duration, parse_percent
+from abstat.formats.table.cells import Decimal
+from abstat.formats.table.layout import ColumnOptions
+from abstat.model.callers import build, build_benchmark, flag_of
+from abstat.model.specs import BenchmarkSpec, Settings
 
-if TYPE_CHECKING:
-    from abstat.cli.options import DecimalChoice, UndecidedChoice
-    from abstat.formats.table.layout import ColumnOptions
-    from abstat.model.plan import Plan
-
-
-def confidence_level(text: str | None, flag: str = "--confidence", lowest: float = 50) -> float:
-    try:
-        level = float((text or "95").removesuffix("%"))
-    except ValueError:
-        level = math.nan
-    if not lowest <= level <= 99.9999999:
-        raise AbstatError(f"{flag}: {text!r} is not a percentage from {lowest:g} to below 100")
-    return round(level / 100, 12)
+B = TypeVar("B", bound=BenchmarkSpec)
 
 
-def duration(text: str | None, flag: str) -> float | None:
-    return None if text is None else parse_duration(text, flag)
+def settings_from(*groups: Mapping[str, Any], **flags: Any) -> Settings:
+    values = given(flags)
+    for group in groups:
+        values |= group
+    if "metric" in values:
+        values["metric"] = [name.strip() for names in values["metric"] for name in names.split(",")]
+    return build(Settings, values, "flags")
 
 
-def exit_codes(text: str | None) -> tuple[int, ...]:
-    parts = (text or "0").split(",")
-    if not all(re.fullmatch(r" *[0-9]{1,3} *", part) and int(part) < 256 for part in parts):
-        raise AbstatError(f"--ok-exit: {text!r} should list codes from 0 to 255, as in 0,1")
-    return tuple(map(int, parts))
+def _for_each(field: str, values: Sequence[str], count: int) -> Sequence[str]:
+    if field == "name" and len(values) <= count:
+        return values  # as in hyperfine, the first commands are named and the rest are not
+    if len(values) == 1:
+        return [values[0]] * count
+    if len(values) != count:
+        raise AbstatError(
+            f"{flag_of(field)} is given {len(values)} times; give it once, or once for each of "
+            f"the {count} variants"
+        )
+    return values
 
 
-def plan_from(
-    *,
-    confidence: str | None = None,
-    seed: int | None = None,
-    blocks: int | None = None,
-    max_time: str | None = None,
-    precision: str | None = None,
-    max_slowdown: str | None = None,
-    metric: list[str] | None = None,
-    undecided: "UndecidedChoice | None" = None,
-) -> "Plan":
-    from abstat.model.plan import Plan
+def per_variant(kind: type[BenchmarkSpec], flags: Mapping[str, Any]) -> dict[str, Sequence[str]]:
+    """The flags that are given once for all variants, or once for each."""
+    fields = kind.variant_kind.model_fields.keys() - {"env"}
+    return {field: values for field, values in flags.items() if field in fields}
 
-    width = None if precision is None else parse_percent(precision, "--precision")
-    if width == 0:
-        raise AbstatError("--precision must be above 0%")
-    return Plan(
-        confidence=confidence_level(confidence),
-        seed=seed,
-        blocks=blocks,
-        max_time=duration(max_time, "--max-time"),
-        precision=width,
-        margin=None if max_slowdown is None else parse_percent(max_slowdown, "--max-slowdown"),
-        judged=tuple(name.strip() for names in metric or () for name in names.split(",")),
-        undecided=undecided.value if undecided else None,
-    )
+
+def benchmark_from(
+    kind: type[B], texts: Sequence[str], flags: Mapping[str, Any], **fields: Any
+) -> B:
+    variants = [{"text": text} for text in texts]
+    own = per_variant(kind, flags)
+    for field, values in own.items():
+        for variant, value in zip(variants, _for_each(field, values, len(texts)), strict=False):
+            variant[field] = value
+    common = {field: value for field, value in flags.items() if field not in own}
+    return build_benchmark(kind, variants, common | fields, "flags")
 
 
 def column_options(
-    column: str | None, delimiter: str | None, decimal: "DecimalChoice | None"
-) -> "ColumnOptions":
-    from abstat.formats.table.layout import ColumnOptions
-
+    column: str | None, delimiter: str | None, decimal: Decimal | None
+) -> ColumnOptions:
     if column is not None and re.fullmatch(r"-\d+|0*|\d{7,}", column):
         raise AbstatError(f"--column (-C): {column!r} should be a number from 1, or a header")
     if delimiter == "":
         raise AbstatError("--delimiter (-d) is empty")
-    delimiters = delimiter and delimiter.replace("\\t", "\t")
-    return ColumnOptions(column, delimiters, decimal.value if decimal else None)
+    return ColumnOptions(column, delimiter and delimiter.replace("\\t", "\t"), decimal)
 
 
 def pattern(text: str | None) -> re.Pattern[str] | None:

@@ -15,9 +15,9 @@ _ERASE = "\r\x1b[K"
 
 
 @contextlib.contextmanager
-def progress_line(*, wanted: bool = True) -> Iterator[Callable[[Progress], None] | None]:
+def progress_line(*, wanted: bool = True) -> Iterator[Callable[[Progress], None]]:
     if not wanted or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
-        yield None
+        yield lambda progress: None
         return
     drawn_at = -math.inf
 

@@ -1,14 +1,7 @@
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from abstat.cli import options as o
 from abstat.cli.messages import mention
-from abstat.cli.parsing import column_options, pattern, plan_from
-
-
-class SortChoice(StrEnum):
-    by_name = "name"
-    by_change = "change"
 
 
 def report(
@@ -16,10 +9,12 @@ def report(
         list[str],
         o.arguments("FILE...", "Records or other tools' results; the first is the baseline."),
     ],
+    *,
     confidence: o.Confidence = None,
     filter: o.Filter = None,
     sort: Annotated[
-        SortChoice | None, o.option("--sort", "name|change", "Order rows by name, or worst first.")
+        Literal["name", "change"] | None,
+        o.option("--sort", "name|change", "Order rows by name, or worst first."),
     ] = None,
     merge: Annotated[bool, o.option("--merge", None, "Join the shards of one check.")] = False,
     command_name: o.Names = None,
@@ -27,11 +22,8 @@ def report(
     column: Annotated[o.Text, o.option("--column", "COLUMN", o.COLUMN_HELP)] = None,
     delimiter: Annotated[o.Text, o.option("--delimiter", "CHARS", o.DELIMITER_HELP)] = None,
     decimal: o.Decimal = None,
-    max_slowdown: o.MaxSlowdown = None,
-    metric: o.Metrics = None,
-    undecided: o.Undecided = None,
-    format: o.Format = o.FormatChoice.text,
-    export: o.Export = None,
+    gating: o.Gating,
+    printing: o.Printing,
     verbose: o.Verbose = False,
 ) -> None:
     """Judge saved records, or the results of other tools.
@@ -40,13 +32,13 @@ def report(
     Example:
       abstat report old.txt new.txt
     """
-    from abstat.cli.destination import Output
-    from abstat.formats.files import Reading, read_record, report_on
+    from abstat.analysis.reports import in_order, rejudged, report_on
+    from abstat.cli.destination import Destination
+    from abstat.cli.parsing import column_options, pattern, settings_from
+    from abstat.formats.files import Reading, read_record
 
-    destination = Output(format, export, files)
-    asked = plan_from(
-        confidence=confidence, max_slowdown=max_slowdown, metric=metric, undecided=undecided
-    )
+    destination = Destination(printing, files)
+    settings = settings_from(gating, confidence=confidence)
     reading = Reading(
         files,
         command_name or (),
@@ -55,6 +47,7 @@ def report(
         higher_is_better or (),
         pattern(filter),
     )
-    record = read_record(reading, mention)
-    found = report_on(record, asked, confidence_given=confidence is not None, sort=sort)
-    destination.finish(found, verbose=verbose, live=False)
+    record = rejudged(read_record(reading, mention), settings)
+    if sort:
+        record = in_order(record, sort)
+    destination.finish(report_on(record), verbose=verbose, live=False)

@@ -1,80 +1,58 @@
 """What each fact about a machine does to its timings, and how to change it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from abstat.doctor.diagnosis import Fact
-from abstat.machine.sysfs import Sysfs
+from abstat.machine.protocol import Machine
 
 _MATERIAL_STEAL = 0.01
+_FREQUENCY_FACTS = {
+    "governor": "Any but performance lets the clock fall while a variant waits.",
+    "turbo": "Turbo makes the clock follow heat and other cores.",
+    "energy_preference": "Any but performance makes the core slower to reach its full clock.",
+}
 
 
-def _write(value: str, path: str) -> str:
-    return f"echo {value} | sudo tee {path}"
+def _frequency_fact(key: str, facts: Mapping[str, str], remedies: Mapping[str, str]) -> Fact:
+    name = key.replace("_", " ")
+    if key not in facts:
+        return Fact(name, None, "No cpufreq driver offers it here.")
+    return Fact(name, facts[key], _FREQUENCY_FACTS[key], remedies.get(key))
 
 
-def _frequency_facts(facts: Mapping[str, str], sysfs: Sysfs, cpu: int) -> list[Fact]:
-    cpufreq = f"/sys/devices/system/cpu/cpu{cpu}/cpufreq"
-    found = [
-        Fact(
-            name,
-            value := facts.get(key),
-            effect if value else "No cpufreq driver offers it here.",
-            _write("performance", f"{cpufreq}/{file}")
-            if value not in (None, "performance")
-            else None,
-        )
-        for name, key, file, effect in (
-            (
-                "governor",
-                "governor",
-                "scaling_governor",
-                "Any but performance lets the clock fall while a variant waits.",
-            ),
-            (
-                "energy preference",
-                "energy_preference",
-                "energy_performance_preference",
-                "Any but performance makes the core slower to reach its full clock.",
-            ),
-        )
-    ]
-    turbo = sysfs.turbo(cpu)
-    effect = (
-        "Turbo makes the clock follow heat and other cores."
-        if turbo
-        else "No driver offers it here."
-    )
-    remedy = _write(turbo[2], turbo[1]) if turbo and turbo[0] else None
-    return [found[0], Fact("turbo", facts.get("turbo"), effect, remedy), found[1]]
-
-
-def _counters(source: str | None, sysfs: Sysfs) -> Fact:
+def _counters(source: str | None, machine: Machine, remedy: str | None) -> Fact:
     if source == "cycles":
-        return Fact(
-            "counters", "open", "Cycles and instructions are counted, on any number of cores."
-        )
-    paranoid = sysfs.number("proc/sys/kernel/perf_event_paranoid")
-    has_pmu = any((sysfs.root / "sys/bus/event_source/devices").glob("[ac][rp][mu]*"))
-    remedy = "sudo sysctl kernel.perf_event_paranoid=1" if has_pmu and (paranoid or 0) > 1 else None
+        effect = "Cycles and instructions are counted, on any number of cores."
+        return Fact("counters", "open", effect)
     if source:
         effect = "Counts leave out system calls, so cycles still come from the chain."
         return Fact("counters", "user mode only", effect, remedy)
-    why = "They are refused" if has_pmu else "The machine exposes none"
-    return Fact(
-        "counters", None, f"{why}, so cycles come from the chain, on one pinned core only.", remedy
-    )
+    why = "They are refused" if machine.has_counters() else "The machine exposes none"
+    effect = f"{why}, so cycles come from the chain, on one pinned core only."
+    return Fact("counters", None, effect, remedy)
+
+
+def _siblings(
+    siblings: Collection[int], facts: Mapping[str, str], remedy: str | None, *, is_guest: bool
+) -> Fact:
+    effect = "A busy hyperthread slows this core at the same clock, which cycles do not correct."
+    if is_guest:
+        effect += " A virtual machine may hide one."
+    if not siblings:
+        return Fact("siblings", "none seen", effect)
+    state = "idle" if facts.get("busy_siblings", "none") == "none" else "busy"
+    return Fact("siblings", f"CPU {', '.join(map(str, sorted(siblings)))}, {state}", effect, remedy)
 
 
 def diagnose(
-    facts: Mapping[str, str], sysfs: Sysfs, cpu: int, steal: float | None, counted: str | None
+    facts: Mapping[str, str], machine: Machine, cpu: int, steal: float | None, counted: str | None
 ) -> tuple[Fact, ...]:
     """`steal` is a share of the time just measured; `counted` names the counter that opened."""
-    siblings = sorted(sysfs.siblings(cpu))
-    busy = facts.get("busy_siblings", "none") != "none"
+    remedies = machine.remedies(cpu)
     power, virtual, quota = (facts.get(key) for key in ("power", "virtualisation", "cpu_quota"))
     is_guest = "machine" in (virtual or "")
     return (
-        *_frequency_facts(facts, sysfs, cpu),
+        *(_frequency_fact(key, facts, remedies) for key in _FREQUENCY_FACTS),
         Fact(
             "battery",
             power and f"on {power}",
@@ -83,15 +61,7 @@ def diagnose(
             else "No power supply is listed.",
             "plug in the charger" if power == "battery" else None,
         ),
-        Fact(
-            "siblings",
-            f"CPU {', '.join(map(str, siblings))}, {'busy' if busy else 'idle'}"
-            if siblings
-            else "none seen",
-            "A busy hyperthread slows this core at the same clock, which cycles do not correct."
-            + (" A virtual machine may hide one." if is_guest else ""),
-            _write("0", f"/sys/devices/system/cpu/cpu{siblings[0]}/online") if siblings else None,
-        ),
+        _siblings(machine.core(cpu).siblings, facts, remedies.get("siblings"), is_guest=is_guest),
         Fact(
             "virtualisation",
             virtual,
@@ -110,5 +80,5 @@ def diagnose(
             "A program that outruns its cgroup's quota is paused for the rest of the period.",
             "docker run --cpuset-cpus=N, in place of --cpus" if quota else None,
         ),
-        _counters(counted, sysfs),
+        _counters(counted, machine, remedies.get("counters")),
     )

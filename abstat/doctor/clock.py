@@ -2,18 +2,28 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
+
+from pydantic import Field
 
 from abstat.doctor.trace import CYCLES_PER_TURN, RAMP_PHASE, Tick, Trace, phase_edges
 from abstat.errors import AbstatError
-from abstat.machine.cores import place
-from abstat.machine.facts import machine_facts
-from abstat.machine.linux import Machine, pinned
+from abstat.machine.cores import facts_at, pinned, place
+from abstat.machine.protocol import Machine
 from abstat.measure.scheduler import Progress
+from abstat.model.specs import Spec
+from abstat.model.values import Duration
+from abstat.session import Session
 
 _IDLE = 0.5
 _RAMP_SAMPLE, _SAMPLE = 0.005, 0.1
+
+
+class ClockSpec(Spec):
+    seconds: Annotated[Duration, Field(ge=1, le=86400)]
+    load: bool = False
 
 
 def _ticks(
@@ -21,7 +31,7 @@ def _ticks(
 ) -> Generator[Tick, None, None]:
     # A sensor is read from another core, since reading it can take this one for milliseconds.
     with ThreadPoolExecutor(1, initializer=machine.pin, initargs=(others,)) as reader:
-        reader.submit(machine.sysfs.sensors, core).result()
+        reader.submit(machine.sensors, core).result()
         machine.sleep(_IDLE)
         began = machine.now()
         for number, (_, end) in enumerate(itertools.pairwise(phase_edges(seconds))):
@@ -29,7 +39,7 @@ def _ticks(
             with machine.loaded(others) if loaded else contextlib.nullcontext():
                 while (start := round(machine.now() - began, 9)) < end:
                     length = _RAMP_SAMPLE if start < RAMP_PHASE else _SAMPLE
-                    reading = reader.submit(machine.sysfs.sensors, core)
+                    reading = reader.submit(machine.sensors, core)
                     cycles = machine.spin(length) * machine.chain.latency
                     microseconds = 1e6 * (machine.now() - began - start)
                     ghz, sensors = machine.probe(), reading.result()
@@ -37,29 +47,23 @@ def _ticks(
                         start,
                         cycles / CYCLES_PER_TURN / microseconds,
                         ghz and 1e3 * ghz,
-                        1e3 * sensors["cpufreq"] if "cpufreq" in sensors else None,
-                        sensors.get("core_temp"),
-                        sensors.get("package_temp"),
+                        sensors.cpufreq and 1e3 * sensors.cpufreq,
+                        sensors.core_temp,
+                        sensors.package_temp,
                         loaded,
                     )
 
 
-def record_trace(
-    machine: Machine,
-    seconds: float,
-    cpu: str | None = None,
-    *,
-    load: bool = False,
-    on_progress: Callable[[Progress], None] | None = None,
-) -> tuple[Trace, bool]:
+def record_trace(spec: ClockSpec, session: Session) -> tuple[Trace, bool]:
     """The trace, and whether it was cut short by an interrupt."""
-    placement = place(machine, cpu)
+    machine, seconds, load = session.machine, spec.seconds, spec.load
+    placement = place(machine, session.settings.cpu)
     if placement.core is None:
         raise AbstatError("--cpu: a trace needs one core to be pinned to")
     others = machine.allowed_cpus() - {placement.core}
     if load and not others:
         raise AbstatError("--load needs a second core, and only one is allowed")
-    facts, ticks, interrupted = machine_facts(machine, placement), [], False
+    facts, ticks, interrupted = facts_at(machine, placement), [], False
     with pinned(machine, placement.cpus):
         if machine.chain.problem:
             raise AbstatError(f"the clock is unavailable: {machine.chain.problem}")
@@ -69,8 +73,10 @@ def record_trace(
             ) as source:
                 for tick in source:
                     ticks.append(tick)
-                    if on_progress and tick.time > RAMP_PHASE:
-                        on_progress(Progress(None, tick.time / seconds, seconds - tick.time))
+                    if tick.time > RAMP_PHASE:
+                        session.on_progress(
+                            Progress(None, tick.time / seconds, seconds - tick.time)
+                        )
         except KeyboardInterrupt:
             if not ticks:
                 raise

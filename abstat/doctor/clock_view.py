@@ -51,7 +51,9 @@ def _series(trace: Trace, name: str) -> tuple[list[float], list[float]]:
 def _figure(trace: Trace) -> Figure:
     clocks = {"chain": _series(trace, "chain_mhz"), "cpufreq": _series(trace, "cpufreq_mhz")}
     heat = {"core": _series(trace, "core_temp"), "package": _series(trace, "package_temp")}
-    panels = [("MHz", clocks), ("°C", heat)][: 1 + any(times for times, _ in heat.values())]
+    panels = [("MHz", clocks)]
+    if any(times for times, _ in heat.values()):
+        panels.append(("°C", heat))
     loaded = [phase for phase in phases(trace) if phase.loaded]
 
     def draw(canvas: "Canvas") -> None:
@@ -73,7 +75,8 @@ def _figure(trace: Trace) -> Figure:
     ends = "0 s", f"{trace.samples[-1].time:.1f} s"
     characters = chart(times, mhz, "{:.0f} MHz".format, ends, marks=marks) if len(times) else None
     caption = f"The clock of CPU {trace.cpu}, from idle, measured by the chain"
-    caption += "; L or shading marks load on the other cores" if loaded else ""
+    if loaded:
+        caption += "; L or shading marks load on the other cores"
     return Figure(caption, draw, 1.5 + 1.4 * len(panels), characters)
 
 

@@ -59,17 +59,16 @@ def _figure(diagnosis: Diagnosis) -> Figure:
 
 
 def _text(diagnosis: Diagnosis) -> str:
-    lines = (
-        [f"Facts for CPU {diagnosis.cpu}. Nothing is changed.\n"]
-        if diagnosis.cpu is not None
-        else []
-    )
+    lines = []
+    if diagnosis.cpu is not None:
+        lines.append(f"Facts for CPU {diagnosis.cpu}. Nothing is changed.\n")
     for fact in diagnosis.facts:
         lines += [
             wrap(f"{fact.name}: {fact.value or 'unavailable'}"),
             wrap(fact.effect, "    ", "    "),
         ]
-        lines += [f"    To change it: {printable(fact.remedy)}"] if fact.remedy else []
+        if fact.remedy:
+            lines.append(f"    To change it: {printable(fact.remedy)}")
     return "\n".join([*lines, "", parts_text([_trials(diagnosis), _answer(diagnosis)]), ""])
 
 

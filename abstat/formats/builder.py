@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from abstat.errors import AbstatError
+from abstat.model import caveats
 from abstat.model.record import (
-    EVERY_METRIC,
     Array,
     Benchmark,
     Block,
@@ -109,17 +109,14 @@ class Builder:
             variants[variant] = Readings(metrics, self._source)
         return variants[variant]
 
-    def note(self, code: str, text: str, *undermines: str) -> None:
-        self._notes[Caveat(code, text, undermines=undermines)] = None
+    def note(self, caveat: Caveat) -> None:
+        self._notes[caveat] = None
 
     def skipped(self, name: str, why: str = "") -> None:
-        reason = f" ({why})" if why else ""
-        self.note("skipped", f"{name} was skipped{reason}, and is left out.")
+        self.note(caveats.SKIPPED.caveat(name=name, why=why and f" ({why})"))
 
     def failed(self, name: str, why: str = "") -> None:
-        reason = f" ({why})" if why else ""
-        text = f"{name} failed{reason}, and is left out. Fix it and measure again."
-        self.note("failed", text, EVERY_METRIC)
+        self.note(caveats.FAILED.caveat(name=name, why=why and f" ({why})"))
 
     def record(
         self, machine: Mapping[str, object] | None = None, order: Iterable[str] = ()

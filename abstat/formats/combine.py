@@ -7,7 +7,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from abstat.errors import AbstatError
-from abstat.model.record import TIMES, Benchmark, Caveat, Metric, Record, Variant, distinct
+from abstat.model import caveats
+from abstat.model.metrics import TIMES
+from abstat.model.record import Benchmark, Caveat, Metric, Record, Variant, distinct
 
 _IDENTITY = ("cpu", "cpu_count", "architecture", "os", "host")
 
@@ -33,7 +35,7 @@ def flattened(record: Record) -> dict[_Key, Benchmark]:
     flat = {}
     for benchmark in record.benchmarks:
         for variant in benchmark.variants:
-            if not variant.kept and not variant.summaries:
+            if not variant.has_data:
                 continue
             parts = [benchmark.name] if benchmark.named else []
             if len(benchmark.variants) > 1 or not parts:
@@ -58,11 +60,13 @@ def _machines(files: Sequence[Named], metrics: dict[str, Metric]) -> Iterator[Ca
             ours, theirs = first.record.machine.get(fact), other.record.machine.get(fact)
             if ours and theirs and ours.casefold() != theirs.casefold():
                 timed = (name for name, m in metrics.items() if m.unit == "s" or "/s" in m.unit)
-                yield Caveat(
-                    "machines-differ",
-                    f"{first.name} and {other.name} come from different machines "
-                    f"({fact.replace('_', ' ')} {ours} and {theirs}). Measure both on one.",
+                yield caveats.MACHINES_DIFFER.caveat(
                     undermines=tuple(dict.fromkeys((*TIMES, *timed))),
+                    first=first.name,
+                    other=other.name,
+                    fact=fact.replace("_", " "),
+                    ours=ours,
+                    theirs=theirs,
                 )
                 break
 

@@ -45,7 +45,7 @@ class Source:
         return SourceError(f"{place}: {message}")
 
 
-def _too_large(name: str) -> SourceError:
+def too_large(name: str) -> SourceError:
     return SourceError(f"{name}: larger than the limit of {MOST_BYTES >> 20} MiB")
 
 
@@ -54,7 +54,7 @@ def _read_limited(stream: IO[bytes] | gzip.GzipFile, name: str, head: bytes = b"
     piece = head or stream.read(_PIECE)
     while piece:
         if data.tell() + len(piece) > MOST_BYTES:
-            raise _too_large(name)
+            raise too_large(name)
         data.write(piece)
         piece = stream.read(_PIECE)
     return data.getvalue()

@@ -9,6 +9,8 @@ from pydantic import Field
 from abstat.model.record import Array
 from abstat.model.validation import Number, Sparse
 
+RATIO = "ratio"
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -24,7 +26,7 @@ class Point:
     n: int
     figures: Mapping[str, Figure]
     ghz: float | None = None
-    against: str | None = None  # the reference behind the figure named "ratio"
+    against: str | None = None  # the reference behind the figure named RATIO, if that is abstat's
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,14 @@ class Course:
     occasions: list[Occasion]
     means: Array
     half_widths: Array
+
+    def reference_at(self, index: int) -> str | None:
+        """The command that this figure is a ratio to; None for any ordinary metric."""
+        return self.occasions[index].against if self.metric == RATIO else None
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.reference_at(-1) is not None
 
 
 @dataclass(frozen=True)

@@ -1,84 +1,74 @@
 """abstat track: measure once, and sum it up as an entry in a history."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 
-from abstat.analysis.samples import series_of
 from abstat.errors import AbstatError
-from abstat.history.entries import Entry, Figure, Point
-from abstat.model.record import Record
-from abstat.model.report import BenchmarkResult, Report
-from abstat.model.specs import BenchmarkSpec
+from abstat.history.entries import RATIO, Entry, Figure, Point
+from abstat.model.metrics import METRICS
+from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
+from abstat.model.specs import BenchmarkSpec, is_timed_command
 from abstat.project.builds import Revision, building
 from abstat.project.check import WORKING_TREE, Request, entries_of, open_project
 from abstat.project.git import Repository
-from abstat.session import Settings, conclude, measure
+from abstat.session import Session
+from abstat.stats.estimates import Sample
 from abstat.stats.student import t_quantile
-
-_KEPT_METRICS = ("wall", "cycles", "cpu", "rss")
 
 
 def _against(spec: BenchmarkSpec, reference: str | None) -> BenchmarkSpec:
+    spec = spec.model_copy(update={"max_slowdown": None, "metric": ()})
     if reference is None:
-        return replace(spec, slice=False)
-    if spec.kernels or spec.reads_output:
+        return spec
+    if not is_timed_command(spec):
         raise AbstatError(
             f"--against pairs timed commands, and {spec.name} is not one; see --filter"
         )
     (own,) = spec.variants
-    return replace(spec, variants=(replace(own, text=reference, name=None), own))
+    baseline = own.model_copy(update={"text": reference, "name": None})
+    return spec.model_copy(update={"variants": (baseline, own)})
 
 
-def _suite(
-    reference: str | None, request: Request, settings: Settings, announce: Callable[[str], None]
-) -> Record:
+def track_command(spec: BenchmarkSpec, reference: str | None, session: Session) -> Report:
+    named = spec.model_copy(update={"name": spec.variants[0].label})
+    return session.measure([_against(named, reference)])
+
+
+def track_suite(request: Request, reference: str | None, session: Session) -> Report:
     project = open_project(request)
-    entries = entries_of(project.suite, request)
-    with building(project, show_output=settings.show_output) as build:
-        announce(f"building the {WORKING_TREE}")
+    entries = entries_of(project.suite, request, session.settings)
+    with building(project, session) as build:
         built = build(Revision(WORKING_TREE, None))
-        specs = (
-            replace(e.spec, variants=(built.variant(e.spec.variants[0]),), margin=None, judged=())
-            for e in entries
-        )
-        return measure([_against(spec, reference) for spec in specs], settings)
+        specs = [_against(built.alone(entry.spec), reference) for entry in entries]
+        return session.with_settings(caller="suite").measure(specs)
 
 
-def measure_once(
-    spec: BenchmarkSpec | None,
-    reference: str | None,
-    request: Request,
-    settings: Settings,
-    announce: Callable[[str], None],
-) -> Report:
-    """One command, or with none, the project's suite."""
-    if spec is None:
-        return conclude(_suite(reference, request, settings, announce))
-    return conclude(measure([_against(spec, reference)], settings))
+def _figure(sample: Sample, result: MetricResult, confidence: float) -> Figure:
+    half_width = None
+    if sample.stddev is not None:
+        half_width = t_quantile((1 - confidence) / 2, sample.n - 1) * sample.stddev / sample.n**0.5
+    return Figure(sample.mean, half_width, result.metric.unit, result.metric.higher_is_better)
+
+
+def _ratio(c: Comparison) -> Figure | None:
+    if c.change is None:
+        return None
+    if c.low is None or c.high is None:
+        return Figure(1 + c.change)
+    return Figure(1 + c.change, (c.high - c.low) / 2)
 
 
 def _point(result: BenchmarkResult, confidence: float) -> Point:
     benchmark = result.benchmark
-    own = benchmark.variants[-1]
-    figures, n = {}, 0
+    own = benchmark.variants[-1].name
+    figures, n, against = {}, 0, None
     for name, metric in result.metrics.items():
-        sample = metric.samples.get(own.name)
-        if sample and (name in _KEPT_METRICS or benchmark.mode == "results"):
-            n, margin = sample.n, None
-            if sample.stddev is not None:
-                margin = t_quantile((1 - confidence) / 2, n - 1) * sample.stddev / n**0.5
-            figures[name] = Figure(
-                sample.mean, margin, metric.metric.unit, metric.metric.higher_is_better
-            )
-    against = None
-    for c in result.main.comparisons if result.main else ():
-        if c.change is not None:
-            margin = None if c.low is None or c.high is None else (c.high - c.low) / 2
-            figures["ratio"], against = Figure(1 + c.change, margin), benchmark.variants[0].command
-    clocks = series_of(own.kept, "ghz").values
-    return Point(benchmark.name, n, figures, fmean(clocks) if len(clocks) else None, against)
+        if own in metric.samples and (benchmark.mode == "results" or METRICS[name].tracked):
+            figures[name] = _figure(metric.samples[own], metric, confidence)
+            n = metric.samples[own].n
+    if result.main and result.main.comparisons and (ratio := _ratio(result.main.comparisons[0])):
+        figures[RATIO], against = ratio, benchmark.variants[0].command
+    ghz = result.details.sensors.get("ghz", {}).get(own)
+    return Point(benchmark.name, n, figures, ghz, against)
 
 
 def entry_of(report: Report) -> Entry:

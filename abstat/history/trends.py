@@ -7,7 +7,7 @@ import numpy as np
 
 from abstat.errors import AbstatError
 from abstat.history import steps
-from abstat.history.entries import Course, Step, Trend
+from abstat.history.entries import RATIO, Course, Step, Trend
 
 _DAY = 86400
 _CPU_BOUND = 0.85
@@ -29,8 +29,8 @@ def _course_to_follow(benchmark: str, courses: Mapping[str, Course], metric: str
             and course.occasions[-1].time == first.occasions[-1].time
         )
 
-    if current("ratio"):
-        return courses["ratio"]
+    if current(RATIO) and courses[RATIO].is_ratio:
+        return courses[RATIO]
     cpu = courses.get("cpu")
     if current("cycles") and cpu and len(cpu.means) == len(first.means):
         # Cycles miss waiting, so they are followed only while there is none, lately too.
@@ -74,18 +74,14 @@ def trend_of(benchmark: str, courses: Mapping[str, Course], metric: str | None =
     machines = _machines(course)
     arrivals: dict[object, int] = {}
     groups: dict[object, list[int]] = {}
-    for index, (machine, occasion) in enumerate(zip(machines, course.occasions, strict=True)):
+    for index, machine in enumerate(machines):
         arrivals.setdefault(machine, index)
         # A ratio carries over from one machine to the next, but not from one reference to another.
-        groups.setdefault(occasion.against if course.metric == "ratio" else machine, []).append(
-            index
-        )
+        groups.setdefault(course.reference_at(index) or machine, []).append(index)
     changes = list(arrivals.values())[1:]
     judged = [_steps_among(course, indexes) for indexes in groups.values()]
     found = sorted((step for own, _, _ in judged for step in own), key=lambda step: step.index)
-    if (
-        course.metric == "ratio"
-    ):  # even a ratio may move with the machine, and the code is not to blame
+    if course.is_ratio:  # even a ratio may move with the machine, and the code is not to blame
         moved = [course.occasions[index].time for index in changes]
         found = [
             step

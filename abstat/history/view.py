@@ -7,12 +7,12 @@ import numpy as np
 
 from abstat.history.entries import Occasion, Step, Trend
 from abstat.history.steps import FEWEST_POINTS
+from abstat.model.metrics import title
 from abstat.model.record import FORMAT_VERSION
 from abstat.render.chart import chart
-from abstat.render.images import COLOURS, GREY, label
+from abstat.render.images import COLOURS, GREY, axis_label
 from abstat.render.page import Bullets, Figure, Heading, Page, Paragraph, Part, Rendering
 from abstat.render.plain import parts_text
-from abstat.render.sentences import title
 from abstat.units import percent, percent_range, plural, scale_for
 
 if TYPE_CHECKING:
@@ -32,21 +32,27 @@ def _verdict(step: Step, trend: Trend) -> str:
 
 def _what(trend: Trend) -> str:
     course = trend.course
-    if course.metric == "ratio":
-        return f"time as a ratio to {course.occasions[-1].against}"
-    return title(course.metric)
+    if course.is_ratio:
+        return f"time as a ratio to {course.reference_at(-1)}"
+    return title(course.metric, course.unit)
+
+
+def _where(now: Occasion, before: Occasion) -> str:
+    if not now.commit:
+        return ""
+    where = f" at commit {now.commit[:10]}"
+    if now.commit == before.commit:
+        return f"{where} (unchanged from the run before)"
+    if before.commit:
+        return f"{where} (after {before.commit[:10]})"
+    return where
 
 
 def _events(trend: Trend) -> list[str]:
     occasions, events = trend.course.occasions, []
     for step in trend.steps:
         now, before = occasions[step.index], occasions[step.before]
-        where = f" at commit {now.commit[:10]}" if now.commit else ""
-        if now.commit and before.commit:
-            same = now.commit == before.commit
-            where += (
-                " (unchanged from the run before)" if same else f" (after {before.commit[:10]})"
-            )
+        where = _where(now, before)
         size = f"{percent(step.change)} ({percent_range(step.low, step.high)})"
         events.append((step.index, f"{_day(now)}: step of {size}, {_verdict(step, trend)}{where}"))
     for index in trend.machine_changes:
@@ -93,9 +99,7 @@ def _figure(trend: Trend) -> Figure:
         locator = AutoDateLocator(minticks=2, maxticks=7)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-        axes.set_ylabel(
-            label(title(course.metric)) + (f" ({scale.heading})" if scale.heading else "")
-        )
+        axes.set_ylabel(axis_label(title(course.metric, course.unit), scale))
 
     marks = [*((time, "M") for time in moved), *((time, "^") for time in stepped)]
     ends = _day(course.occasions[0]), _day(course.occasions[-1])

@@ -1,10 +1,12 @@
 """Choosing where to measure."""
 
+import contextlib
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from abstat.errors import AbstatError
-from abstat.machine.linux import Machine
-from abstat.machine.sysfs import parse_cpu_list
+from abstat.machine.protocol import Machine
 
 _WATCH = 0.05
 _FAST_ENOUGH = 0.9  # favoured cores differ by a few percent; efficiency cores by far more
@@ -22,47 +24,74 @@ class Placement:
         return self.cpus[0] if len(self.cpus) == 1 else None
 
 
+def parse_cpu_list(text: str) -> set[int]:
+    """The CPUs in a list such as `0-3,8`; none if it is not such a list."""
+    cpus: set[int] = set()
+    for part in text.split(","):
+        if not (match := re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", part.strip(), re.ASCII)):
+            return set()
+        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return cpus
+
+
 def _watch_load(machine: Machine) -> dict[int, float]:
-    before = machine.sysfs.ticks()
+    before = machine.core_times()
     machine.sleep(_WATCH)
     load = {}
-    for cpu, ticks in machine.sysfs.ticks().items():
-        busy, idle, _ = (
-            now - then for now, then in zip(ticks, before.get(cpu, ticks), strict=True)
-        )
-        load[cpu] = busy / max(1, busy + idle)
+    for cpu, now in machine.core_times().items():
+        then = before.get(cpu, now)
+        busy, idle = now.busy - then.busy, now.idle - then.idle
+        load[cpu] = busy / (busy + idle) if busy else 0.0
     return load
 
 
 def place(machine: Machine, choice: str | None) -> Placement:
     """The CPUs that `--cpu` names, or else the best single one."""
-    allowed, sysfs = machine.allowed_cpus(), machine.sysfs
+    allowed = machine.allowed_cpus()
     if choice == "none" or (choice is None and not allowed):
         return Placement((), automatic=False)
-    load = _watch_load(machine)
+    load, cores = _watch_load(machine), {cpu: machine.core(cpu) for cpu in allowed}
     busy = frozenset(cpu for cpu, share in load.items() if share > 0.5)
-    fastest = max(map(sysfs.speed_rank, allowed), default=0)
+    fastest = max((core.speed for core in cores.values()), default=0)
 
     def drawbacks(cpu: int) -> tuple[float, ...]:
-        with_siblings = sum(load.get(other, 0) for other in {cpu} | sysfs.siblings(cpu))
-        slow = sysfs.speed_rank(cpu) < _FAST_ENOUGH * fastest
+        with_siblings = sum(load.get(other, 0) for other in {cpu} | cores[cpu].siblings)
+        slow = cores[cpu].speed < _FAST_ENOUGH * fastest
         # CPU 0 comes last among equals: it takes more than its share of interrupts.
         return cpu in busy, slow, round(with_siblings * 2), -cpu
 
     cpus = (min(allowed, key=drawbacks),) if choice is None else _chosen(choice, allowed)
-    near = {cpu for cpu in allowed if sysfs.package(cpu) == sysfs.package(cpus[0])} - set(cpus)
-    spare = sorted(near, key=drawbacks) if len(cpus) == 1 else []
-    return Placement(cpus, choice is None, busy, tuple(spare))
+    spare = []
+    if len(cpus) == 1:
+        package = machine.core(cpus[0]).package
+        spare = [cpu for cpu in allowed - set(cpus) if cores[cpu].package == package]
+    return Placement(cpus, choice is None, busy, tuple(sorted(spare, key=drawbacks)))
 
 
 def _chosen(choice: str, allowed: set[int]) -> tuple[int, ...]:
-    try:
-        cpus = parse_cpu_list(choice)
-    except ValueError:
-        cpus = set()
+    cpus = parse_cpu_list(choice)
     if not cpus:
         raise AbstatError(f"--cpu: {choice!r} is not a CPU, a range such as 2-5, or none")
     if not cpus <= allowed:
         usable = ", ".join(map(str, sorted(allowed))) or "none on this system"
         raise AbstatError(f"--cpu: CPU {min(cpus - allowed)} is not among those allowed ({usable})")
     return tuple(sorted(cpus))
+
+
+def facts_at(machine: Machine, placement: Placement) -> dict[str, str]:
+    """The machine's facts, as they are for the chosen core."""
+    if not placement.cpus:
+        return machine.facts(0)
+    cpu = placement.cpus[0]
+    busy = sorted(machine.core(cpu).siblings & placement.busy)
+    return {**machine.facts(cpu), "busy_siblings": ",".join(map(str, busy)) or "none"}
+
+
+@contextlib.contextmanager
+def pinned(machine: Machine, cpus: Collection[int]) -> Iterator[None]:
+    """Run this thread on `cpus`, and afterwards on all that are allowed."""
+    machine.pin(cpus)
+    try:
+        yield
+    finally:
+        machine.pin(machine.allowed_cpus())

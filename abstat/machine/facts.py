@@ -1,42 +1,60 @@
-"""The facts about a machine that bear on its timings. Those it does not offer are left out."""
+"""The facts about a Linux machine that bear on its timings, and how to change them."""
 
 import os
 import platform
 
-from abstat.machine.cores import Placement
-from abstat.machine.linux import Machine
 from abstat.machine.sysfs import Sysfs
+
+_POLICIES = {"governor": "scaling_governor", "energy_preference": "energy_performance_preference"}
 
 
 def _virtualisation(sysfs: Sysfs) -> str | None:
-    flags = sysfs.cpuinfo("flags")
+    flags, hypervisor = sysfs.cpuinfo("flags"), sysfs.text("sys/hypervisor/type")
     layers = []
-    if "hypervisor" in (flags or "").split() or sysfs.text("sys/hypervisor/type"):
-        vendor = sysfs.text("sys/hypervisor/type") or sysfs.text("sys/class/dmi/id/sys_vendor")
+    if hypervisor or "hypervisor" in (flags or "").split():
+        vendor = hypervisor or sysfs.text("sys/class/dmi/id/sys_vendor")
         layers.append(f"virtual machine ({vendor})" if vendor else "virtual machine")
     if any(sysfs.text(marker) is not None for marker in (".dockerenv", "run/.containerenv")):
         layers.append("container")
-    return ", ".join(layers) or ("none" if flags else None)
+    if flags and not layers:
+        return "none"
+    return ", ".join(layers)
 
 
-def machine_facts(machine: Machine, placement: Placement) -> dict[str, str]:
-    sysfs = machine.sysfs
-    cpu = placement.cpus[0] if placement.cpus else 0
-    turbo, mains, quota = sysfs.turbo(cpu), sysfs.on_mains(), sysfs.cpu_quota()
-    busy_siblings = sorted(sysfs.siblings(cpu) & placement.busy)
-    facts = {
+def facts(sysfs: Sysfs, cpu: int) -> dict[str, str]:
+    found = {
         "host": platform.node(),
         "cpu": sysfs.cpuinfo("model name") or platform.machine(),
         "cpu_count": str(os.cpu_count()),
         "kernel": f"{platform.system()} {platform.release()}",
         "virtualisation": _virtualisation(sysfs),
-        "governor": sysfs.cpufreq(cpu, "scaling_governor"),
         "driver": sysfs.cpufreq(cpu, "scaling_driver"),
-        "turbo": None if turbo is None else ("on" if turbo[0] else "off"),
-        "energy_preference": sysfs.cpufreq(cpu, "energy_performance_preference"),
-        "power": None if mains is None else ("mains" if mains else "battery"),
+        **{fact: sysfs.cpufreq(cpu, file) for fact, file in _POLICIES.items()},
         "load": (sysfs.text("proc/loadavg") or "").partition(" ")[0],
-        "busy_siblings": (",".join(map(str, busy_siblings)) or "none") if placement.cpus else None,
-        "cpu_quota": None if quota is None else f"{quota:g}",
     }
-    return {name: value for name, value in facts.items() if value}
+    if turbo := sysfs.turbo(cpu):
+        found["turbo"] = "on" if turbo.on else "off"
+    if (mains := sysfs.on_mains()) is not None:
+        found["power"] = "mains" if mains else "battery"
+    if quota := sysfs.cpu_quota():
+        found["cpu_quota"] = f"{quota:g}"
+    return {name: value for name, value in found.items() if value}
+
+
+def _write(value: str, path: str) -> str:
+    return f"echo {value} | sudo tee {path}"
+
+
+def remedies(sysfs: Sysfs, cpu: int) -> dict[str, str]:
+    found = {
+        fact: _write("performance", f"/sys/devices/system/cpu/cpu{cpu}/cpufreq/{file}")
+        for fact, file in _POLICIES.items()
+        if sysfs.cpufreq(cpu, file) not in (None, "performance")
+    }
+    if (turbo := sysfs.turbo(cpu)) and turbo.on:
+        found["turbo"] = _write(turbo.off_value, turbo.switch)
+    if siblings := sysfs.core(cpu).siblings:
+        found["siblings"] = _write("0", f"/sys/devices/system/cpu/cpu{min(siblings)}/online")
+    if sysfs.has_counters() and (sysfs.number("proc/sys/kernel/perf_event_paranoid") or 0) > 1:
+        found["counters"] = "sudo sysctl kernel.perf_event_paranoid=1"
+    return found

@@ -2,112 +2,62 @@
 
 import contextlib
 import os
-import select
 import struct
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from enum import IntEnum
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from abstat.errors import AbstatError
+from abstat.machine.processes import Request, Run
+from abstat.machine.sysfs import Sysfs
 
 PROGRAM = str(Path(__file__).parent.parent / "_launcher")
-INHERIT = ""
-STDERR = "&2"  # as a stdout, keeps a child's output apart from abstat's results
-# Writes to it are discarded as cheaply as to /dev/null, but grep, tar and cmp, which skip work
-# when they see /dev/null, do not recognise it.
-DISCARD = "/dev/zero"
-PROBE_INTERVAL = 0.02
-_WATCH_MS = 5
+_PERF_HARDWARE, _PERF_CYCLES, _PERF_INSTRUCTIONS = 0, 0, 1
 
 Event = tuple[int, int]
 """A perf event's type and config."""
 
 
-class Ending(IntEnum):
-    EXITED = 1
-    TIMED_OUT = 2
-    NOT_STARTED = 3
-    WANTS_TERMINAL = 4
-    CANCELLED = 5
+def hardware_events(pmu: int) -> Sequence[Event]:
+    return [(_PERF_HARDWARE, pmu << 32 | kind) for kind in (_PERF_CYCLES, _PERF_INSTRUCTIONS)]
 
 
-class Counting(IntEnum):
-    NONE = 0
-    ALL = 1
-    USER = 2
+def _nanoseconds(seconds: float) -> int:
+    return round(seconds * 1e9)
 
 
-@dataclass(frozen=True)
-class Job:
-    program: str
-    argv: Sequence[str]
-    env: Mapping[str, str]
-    directory: str = ""
-    stdin: str = os.devnull
-    stdout: str = DISCARD
-    stderr: str = DISCARD
-    ok_exit: Sequence[int] = (0,)
-    length: float = 1.0  # expected seconds, by which turns are shared
+def _fields(request: Request, events: Sequence[Event], for_hooks: bool) -> Iterator[str | int]:
+    yield from (int(for_hooks), int(request.look), request.runs, request.latency)
+    yield from map(_nanoseconds, (request.timeout or 0, request.turn, request.warm))
+    yield len(events)
+    for event in events:
+        yield from event
+    yield len(request.jobs)
+    for job in request.jobs:
+        yield max(1, _nanoseconds(job.length))
+        yield from (job.directory, job.stdin, job.stdout, job.stderr, job.program)
+        for items in (job.argv, list(map("=".join, job.env.items())), job.ok_exit):
+            yield len(items)
+            yield from items
 
 
-class Run(NamedTuple):
-    """One execution, as `struct run` in native/launcher.h. Times are in nanoseconds."""
-
-    job: int
-    ending: int
-    status: int
-    turns: int
-    overlap: int
-    overhead: int
-    delay: int
-    user: int
-    system: int
-    rss: int
-    sleeps: int
-    preemptions: int
-    reads: int
-    pauses: int
-    orphans: int
-    probing: int
-    hz: int
-    counting: int
-    cycles: int
-    instructions: int
-
-    @property
-    def cpu(self) -> int:
-        return self.user + self.system
-
-    @property
-    def elapsed(self) -> float:
-        """Start to exit, less the probes that held it up: none, if it slept through them."""
-        running = min(1.0, self.cpu / max(1, self.turns))
-        return self.turns + self.overlap * (1 - running)
-
-    @property
-    def off_cpu(self) -> int:
-        return max(0, self.turns - self.cpu - self.overhead)
-
-    def lost(self, *, sliced: bool) -> int:
-        """The part of its time off the CPU that was certainly not its own waiting."""
-        # Exiting counts as a sleep, and so does each stop.
-        never_slept = self.sleeps <= 1 + (self.pauses if sliced else 0)
-        return self.off_cpu if never_slept else min(self.off_cpu, max(0, self.delay - self.overlap))
+def _run_in(line: bytes) -> Run:
+    fields = (field.partition("=") for field in line.decode().split())
+    return Run(**{name: int(value) for name, _, value in fields})
 
 
-class Launcher:
-    def __init__(self, *, shares_terminal: bool = False) -> None:
+class NativeLauncher:
+    def __init__(self, sysfs: Sysfs, *, for_hooks: bool = False) -> None:
         control, self._control = os.pipe()
         replies, reply = os.pipe()
-        self._hook = shares_terminal
+        self._sysfs, self._for_hooks = sysfs, for_hooks
+        self._cpus: set[int] = set()
+        self._pmu = 0
         try:
             self._process = subprocess.Popen(
                 [PROGRAM, str(control), str(reply)],
                 pass_fds=(control, reply),
-                process_group=None if shares_terminal else 0,
+                process_group=None if for_hooks else 0,
             )
         except OSError as error:
             raise AbstatError(f"cannot start {PROGRAM}: {error.strerror}") from None
@@ -115,53 +65,30 @@ class Launcher:
             os.close(control)
             os.close(reply)
         self._replies = open(replies, "rb")  # noqa: SIM115 - it lives until close()
-        self.pid = self._process.pid
 
-    def run(
-        self,
-        jobs: Sequence[Job],
-        runs: int = 1,
-        *,
-        timeout: float | None = None,
-        turn: float = PROBE_INTERVAL,
-        warm: float = 0.0,
-        latency: int = 0,
-        events: Sequence[Event] = (),
-        watch: Callable[[], None] | None = None,
-    ) -> list[Run]:
-        """Run the jobs `runs` times, in turns if there are several; stop at the first failure.
+    def pin(self, cpus: Collection[int]) -> None:
+        if cpus and set(cpus) != self._cpus:
+            os.sched_setaffinity(self._process.pid, cpus)
+            self._cpus, self._pmu = set(cpus), self._sysfs.hybrid_pmu(cpus)
 
-        `watch` is called every few milliseconds meanwhile, so it is for untimed runs only.
-        """
-        fields: list[str | int] = [int(self._hook), runs]
-        fields += [round(seconds * 1e9) for seconds in (timeout or 0, turn, warm)]
-        fields += [latency, len(events), *(part for event in events for part in event), len(jobs)]
-        for job in jobs:
-            fields += [max(1, round(job.length * 1e9)), job.directory]
-            fields += [job.stdin, job.stdout, job.stderr, job.program, len(job.argv), *job.argv]
-            fields += [len(job.env), *map("=".join, job.env.items())]
-            fields += [len(job.ok_exit), *job.ok_exit]
-        request = os.fsencode("\0".join(map(str, fields))) + b"\0"
-        if request.count(b"\0") != len(fields):
+    def run(self, request: Request) -> list[Run]:
+        events = hardware_events(self._pmu) if request.counters else ()
+        fields = list(_fields(request, events, self._for_hooks))
+        message = os.fsencode("\0".join(map(str, fields))) + b"\0"
+        if message.count(b"\0") != len(fields):
             raise AbstatError("a command, path or variable holds a NUL character")
         try:
-            return [Run(*map(int, line.split())) for line in self._ask(request, b"done\n", watch)]
+            return [_run_in(line) for line in self._ask(message, b"done\n")]
         except KeyboardInterrupt:
             with contextlib.suppress(AbstatError):
                 self._ask(b"", b"idle\n")
             raise
 
-    def _ask(
-        self, request: bytes, last_line: bytes, watch: Callable[[], None] | None = None
-    ) -> list[bytes]:
-        unsent = struct.pack("I", len(request)) + request
+    def _ask(self, message: bytes, last_line: bytes) -> list[bytes]:
+        unsent = struct.pack("I", len(message)) + message
         with contextlib.suppress(BrokenPipeError):
             while unsent:
                 unsent = unsent[os.write(self._control, unsent) :]
-        poller = select.poll()
-        poller.register(self._replies, select.POLLIN)
-        while watch and not poller.poll(_WATCH_MS):
-            watch()
         lines = []
         while (line := self._replies.readline()) != last_line:
             if not line:
@@ -170,7 +97,6 @@ class Launcher:
         return lines
 
     def close(self) -> None:
-        """End the launcher, which first ends all that it started."""
         os.close(self._control)
         self._replies.close()
         self._process.wait()

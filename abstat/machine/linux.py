@@ -1,56 +1,28 @@
-"""The machine seam: time, probes, affinity and sensors."""
+"""The machine that abstat is running on."""
 
 import contextlib
 import os
 import subprocess
 import time
-from collections.abc import Collection, Iterator
-from typing import Protocol
+from collections.abc import Collection, Iterator, Mapping
 
 from abstat import _chain
-from abstat.machine import launcher
+from abstat.machine import facts
 from abstat.machine.chain import Calibration, calibrate
+from abstat.machine.launcher import PROGRAM, NativeLauncher
+from abstat.machine.peer import NativePeer
+from abstat.machine.processes import Job, Launcher, Peer
+from abstat.machine.protocol import Core, CoreTime, Machine, Sensors
 from abstat.machine.sysfs import Sysfs
 
-PROBE_CYCLES = 60_000  # about 20 microseconds
+_PROBE_CYCLES = 60_000  # about 20 microseconds
 _SPIN_TURNS = 8000  # about half a millisecond
 _FASTEST_TICK = 1_000_000  # ns
-RAMP_TIME = 0.15  # an idle core takes up to this long to reach its working frequency
 
 
-class Machine(Protocol):
-    sysfs: Sysfs
-
-    @property
-    def chain(self) -> Calibration: ...
-
-    def now(self) -> float: ...
-
-    def sleep(self, seconds: float) -> None: ...
-
-    def spin(self, seconds: float) -> float:
-        """Run the chain for about this long, and return how many multiplies were done."""
-
-    def loaded(self, cpus: Collection[int]) -> contextlib.AbstractContextManager[None]:
-        """Keep these other cores busy."""
-
-    def probe(self, cycles: int = PROBE_CYCLES) -> float | None:
-        """The frequency in GHz of the core that this thread is on."""
-
-    def interrupts(self) -> float:
-        """Spin for a millisecond, and return the share of its CPU time that interrupts took."""
-
-    def allowed_cpus(self) -> set[int]:
-        """Empty where the system cannot pin."""
-
-    def pin(self, cpus: Collection[int], pid: int = 0) -> None: ...
-
-
-class Host:
-    """The real machine."""
-
+class Linux(Machine):
     def __init__(self, sysfs: Sysfs | None = None) -> None:
-        self.sysfs = sysfs or Sysfs()
+        self._sysfs = sysfs or Sysfs()
         self._allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
         self._chain: Calibration | None = None
 
@@ -73,35 +45,53 @@ class Host:
             multiplies += _SPIN_TURNS * _chain.LINKS
         return multiplies
 
-    @contextlib.contextmanager
-    def loaded(self, cpus: Collection[int]) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            for cpu in cpus:
-                spinner = stack.enter_context(subprocess.Popen([launcher.PROGRAM, "spin"]))
-                stack.callback(spinner.kill)
-                self.pin([cpu], spinner.pid)
-            yield
-
-    def probe(self, cycles: int = PROBE_CYCLES) -> float | None:
-        latency = self.chain.latency
-        return (_chain.probe(latency, cycles) or None) if latency else None
-
-    def interrupts(self) -> float:
-        return _chain.interrupted_share(_FASTEST_TICK)
+    def probe(self) -> float | None:
+        if not self.chain.latency:
+            return None
+        return _chain.probe(self.chain.latency, _PROBE_CYCLES) or None
 
     def allowed_cpus(self) -> set[int]:
         return set(self._allowed)
 
-    def pin(self, cpus: Collection[int], pid: int = 0) -> None:
+    def core(self, cpu: int) -> Core:
+        return self._sysfs.core(cpu)
+
+    def pin(self, cpus: Collection[int]) -> None:
         if cpus:
-            os.sched_setaffinity(pid, cpus)
+            os.sched_setaffinity(0, cpus)
 
+    def core_times(self) -> Mapping[int, CoreTime]:
+        return self._sysfs.core_times()
 
-@contextlib.contextmanager
-def pinned(machine: Machine, cpus: Collection[int]) -> Iterator[None]:
-    """Run this thread on `cpus`, and afterwards on all that are allowed."""
-    machine.pin(cpus)
-    try:
-        yield
-    finally:
-        machine.pin(machine.allowed_cpus())
+    def throttled(self) -> float:
+        return self._sysfs.throttled()
+
+    def interrupts(self) -> float:
+        return _chain.interrupted_share(_FASTEST_TICK)
+
+    def sensors(self, cpu: int) -> Sensors:
+        return self._sysfs.sensors(cpu)
+
+    def facts(self, cpu: int) -> dict[str, str]:
+        return facts.facts(self._sysfs, cpu)
+
+    def remedies(self, cpu: int) -> dict[str, str]:
+        return facts.remedies(self._sysfs, cpu)
+
+    def has_counters(self) -> bool:
+        return self._sysfs.has_counters()
+
+    def launcher(self, *, for_hooks: bool = False) -> Launcher:
+        return NativeLauncher(self._sysfs, for_hooks=for_hooks)
+
+    def start_peer(self, job: Job) -> Peer:
+        return NativePeer(job)
+
+    @contextlib.contextmanager
+    def loaded(self, cpus: Collection[int]) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for cpu in cpus:
+                spinner = stack.enter_context(subprocess.Popen([PROGRAM, "spin"]))
+                stack.callback(spinner.kill)
+                os.sched_setaffinity(spinner.pid, [cpu])
+            yield

@@ -2,28 +2,23 @@
 
 import functools
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
+
+from abstat.machine.cores import parse_cpu_list
+from abstat.machine.protocol import Core, CoreTime, Sensors
 
 _CPU = "sys/devices/system/cpu"
 
 
-class CpuTicks(NamedTuple):
-    """Hundredths of a second, since boot."""
-
-    busy: int
-    idle: int
-    steal: int
+_TICK = 0.01  # the unit of /proc/stat
 
 
-def parse_cpu_list(text: str) -> set[int]:
-    """The CPUs in a list such as `0-3,8`."""
-    cpus: set[int] = set()
-    for part in text.split(","):
-        if not (match := re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", part.strip(), re.ASCII)):
-            raise ValueError(text)
-        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return cpus
+class Turbo(NamedTuple):
+    on: bool
+    switch: str  # the file
+    off_value: str
 
 
 class Sysfs:
@@ -45,44 +40,22 @@ class Sysfs:
         return int(text) if text and re.fullmatch(r"-?\d+", text) else None
 
     def _cpus(self, path: str) -> set[int]:
-        try:
-            return parse_cpu_list(self.text(path) or "")
-        except ValueError:
-            return set()
+        return parse_cpu_list(self.text(path) or "")
 
-    def ticks(self) -> dict[int, CpuTicks]:
+    def core_times(self) -> dict[int, CoreTime]:
         found = {}
         for match in re.finditer(r"^cpu(\d+)((?: +\d+){8})", self.text("proc/stat") or "", re.M):
             user, nice, system, idle, io, irq, softirq, steal = map(int, match[2].split())
-            found[int(match[1])] = CpuTicks(user + nice + system + irq + softirq, idle + io, steal)
+            busy = user + nice + system + irq + softirq
+            found[int(match[1])] = CoreTime(busy * _TICK, (idle + io) * _TICK, steal * _TICK)
         return found
 
-    def runnable_below(self, pid: int | str) -> int:
-        """How many threads of a process's descendants are running, or waiting for a core."""
-        count = 0
-        for child in self._children(pid):
-            states = (self.text(task / "stat") or "" for task in self._tasks(child))
-            count += sum(state.rpartition(") ")[2].startswith("R") for state in states)
-            count += self.runnable_below(child)
-        return count
+    def core(self, cpu: int) -> Core:
+        siblings = self._cpus(f"{_CPU}/cpu{cpu}/topology/thread_siblings_list") - {cpu}
+        package = self.number(f"{_CPU}/cpu{cpu}/topology/physical_package_id") or 0
+        return Core(frozenset(siblings), package, self._speed_rank(cpu))
 
-    def _tasks(self, pid: int | str) -> list[Path]:
-        try:
-            return list((self.root / f"proc/{pid}/task").iterdir())
-        except OSError:  # it has just ended
-            return []
-
-    def _children(self, pid: int | str) -> list[str]:
-        return " ".join(self.text(task / "children") or "" for task in self._tasks(pid)).split()
-
-    def siblings(self, cpu: int) -> set[int]:
-        return self._cpus(f"{_CPU}/cpu{cpu}/topology/thread_siblings_list") - {cpu}
-
-    def package(self, cpu: int) -> int:
-        return self.number(f"{_CPU}/cpu{cpu}/topology/physical_package_id") or 0
-
-    def speed_rank(self, cpu: int) -> int:
-        """Higher for the faster cores of a hybrid processor."""
+    def _speed_rank(self, cpu: int) -> int:
         if fast := self._cpus("sys/devices/cpu_core/cpus"):
             return 1000 if cpu in fast else 500
         return (
@@ -91,25 +64,27 @@ class Sysfs:
             or 0
         )
 
-    def hybrid_pmu(self, cpu: int) -> int:
-        """The perf type of the counters for this kind of core; 0 if all cores are alike."""
+    def has_counters(self) -> bool:
+        return any((self.root / "sys/bus/event_source/devices").glob("[ac][rp][mu]*"))
+
+    def hybrid_pmu(self, cpus: Collection[int]) -> int:
+        """The perf type of the counters for this kind of core; 0 if there is no one kind."""
         for name in ("cpu_core", "cpu_atom"):
-            if cpu in self._cpus(f"sys/devices/{name}/cpus"):
+            if self._cpus(f"sys/devices/{name}/cpus").issuperset(cpus):
                 return self.number(f"sys/devices/{name}/type") or 0
         return 0
 
     def cpufreq(self, cpu: int, name: str) -> str | None:
         return self.text(f"{_CPU}/cpu{cpu}/cpufreq/{name}")
 
-    def turbo(self, cpu: int) -> tuple[bool, str, str] | None:
-        """Whether turbo is on, the file that switches it, and the value that turns it off."""
+    def turbo(self, cpu: int) -> Turbo | None:
         for path, off in (
             (f"{_CPU}/intel_pstate/no_turbo", "1"),
             (f"{_CPU}/cpufreq/boost", "0"),
             (f"{_CPU}/cpu{cpu}/cpufreq/boost", "0"),
         ):
             if (value := self.text(path)) is not None:
-                return value != off, f"/{path}", off
+                return Turbo(value != off, f"/{path}", off)
         return None
 
     def on_mains(self) -> bool | None:
@@ -127,21 +102,21 @@ class Sysfs:
         match = re.search(rf"^{key}\s*: *(.*)$", self.text("proc/cpuinfo") or "", re.M)
         return match[1] if match else None
 
-    def sensors(self, cpu: int) -> dict[str, float]:
-        """`cpufreq` in GHz, `core_temp` and `package_temp` in degrees Celsius."""
+    def sensors(self, cpu: int) -> Sensors:
         if cpu not in self._thermometers:
             self._thermometers[cpu] = self._find_thermometers(cpu)
         sources = {name: (path, 1e3) for name, path in self._thermometers[cpu].items()}
         sources["cpufreq"] = Path(f"{_CPU}/cpu{cpu}/cpufreq/scaling_cur_freq"), 1e6
-        return {
+        readings = {
             name: value / per_unit
             for name, (path, per_unit) in sources.items()
             if (value := self.number(path)) is not None
         }
+        return Sensors(**readings)
 
     def _find_thermometers(self, cpu: int) -> dict[str, Path]:
         core = self.number(f"{_CPU}/cpu{cpu}/topology/core_id")
-        package = self.package(cpu)
+        package = self.core(cpu).package
         amd: list[Path] = []
         for chip in sorted((self.root / "sys/class/hwmon").glob("*"), key=Path.resolve):
             inputs = {

@@ -1,11 +1,12 @@
 """The executor seam: what the scheduler needs from a way of running variants."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from abstat.model.record import Benchmark, Block, Caveat
+from abstat.model.record import Benchmark, Block, Caveat, Variant
+from abstat.model.specs import BenchmarkSpec
 
 FEWEST_UNITS = 8
 PADDING_VARIABLE = "ABSTAT_PADDING"
@@ -36,30 +37,42 @@ def draw_rounds(variants: int, rng: random.Random) -> Iterator[Round]:
 
 
 class Observation(NamedTuple):
-    benchmark: str
     variant: int
     block: Block
-
-
-class StartOver(Exception):
-    """The executor has changed its method, and the rounds so far must not count."""
+    row: str = ""  # which benchmark, where one run gives several
 
 
 class Executor(Protocol):
-    @property
-    def variant_count(self) -> int: ...
+    spec: BenchmarkSpec
+    notes: list[Caveat]  # what only the run itself could notice
 
-    def start(self, budget: float | None, rounds: int | None) -> None:
+    def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
         """Warm up, given the time and the number of rounds that are planned."""
 
     def run_round(self, round: Round) -> list[Observation]:
         """Run one block of each variant."""
 
+    def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
+        """The benchmarks that these observations make up."""
+
     def can_pause(self) -> bool:
         """False in the middle of a group of rounds."""
+        return True
 
-    def review(self, benchmarks: list[Benchmark]) -> None:
-        """A last look at the finished rounds; may raise StartOver."""
+    def change_method(self, finished: Sequence[Benchmark] = ()) -> bool:
+        """Asked after each round, and with all of them at the end. True abandons them."""
+        return False
 
-    def describe(self) -> tuple[list[Benchmark], list[Caveat]]:
-        """The benchmarks so far, with their warm-up blocks only, and what was noticed."""
+
+def benchmark_of(spec: BenchmarkSpec, observations: Sequence[Observation]) -> Benchmark:
+    """All that the spec says of a benchmark, with its blocks. The executor adds the rest."""
+    blocks: Mapping[int, list[Block]] = {index: [] for index in range(len(spec.variants))}
+    for seen in observations:
+        blocks[seen.variant].append(seen.block)
+    variants = tuple(
+        Variant(variant.label, tuple(blocks[index]), command=variant.text or None)
+        for index, variant in enumerate(spec.variants)
+    )
+    return Benchmark(
+        spec.name, variants, {}, margin=spec.max_slowdown, judged=spec.metric, named=spec.named
+    )

@@ -2,17 +2,23 @@
 
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 from abstat.errors import AbstatError
-from abstat.machine.launcher import Ending, Job, Run
+from abstat.machine.processes import Ending, Job, Run
+from abstat.model.callers import advise
+from abstat.model.plan import Caller
 from abstat.units import printable
 
 _TAIL_BYTES, _TAIL_LINES = 4096, 12
+_NOT_RUN = 126  # shells keep the exit codes from here up for their own failures
 
 
 class RunFailed(AbstatError):
-    pass
+    def __init__(self, summary: str, advice: str, log: str) -> None:
+        super().__init__(f"{summary} ({advice}){log}" if advice else f"{summary}{log}")
+        self.summary = summary
 
 
 def tail(path: str | Path) -> str:
@@ -25,25 +31,37 @@ def tail(path: str | Path) -> str:
     return "".join(f"\n  {printable(line.expandtabs())}" for line in lines)
 
 
+def noexec_hint() -> str:
+    """A line to add to an error, if what abstat builds could not have been run."""
+    folder = tempfile.gettempdir()
+    if os.statvfs(folder).f_flag & os.ST_NOEXEC:
+        return f"\n{folder} is mounted noexec, so nothing built there can run; set TMPDIR."
+    return ""
+
+
 def describe_exit(code: int) -> str:
     if code >= 0:
         return f"exited with status {code}"
     return f"was killed by signal {-code} ({signal.strsignal(-code)})"
 
 
-def check_run(run: Run, job: Job, name: str, advice: str = "") -> None:
-    """Raise unless the run ended as it should. `advice` is given for an unexpected exit code."""
+def check_run(run: Run, job: Job, name: str, caller: Caller | None = None) -> None:
+    """Raise unless the run ended as it should. A variant's `caller` gets advice too."""
+    advice = ""
     if run.ending == Ending.EXITED:
         code = os.waitstatus_to_exitcode(run.status)
         if code in job.ok_exit:
             return
-        what = describe_exit(code) + (advice.format(code=code) if 0 < code < 126 else "")
+        what = describe_exit(code)
+        if 0 < code < _NOT_RUN:
+            advice = f"if that is normal, use [--ok-exit 0,{code}]"
     elif run.ending == Ending.NOT_STARTED:
         what = f"could not be started: {os.strerror(run.status)}"
     elif run.ending == Ending.TIMED_OUT:
-        what = "timed out (see --timeout)"
+        what, advice = "timed out", "see [--timeout]"
     elif run.ending == Ending.WANTS_TERMINAL:
-        what = "tried to use the terminal; ask for any password in --setup"
+        what, advice = "tried to use the terminal", "ask for any password in [--setup]"
     else:
         what = "was cancelled"
-    raise RunFailed(f"{printable(name)} {what}{tail(job.stderr)}")
+    advice = advise(advice, caller) if caller else ""
+    raise RunFailed(f"{printable(name)} {what}", advice, tail(job.stderr))

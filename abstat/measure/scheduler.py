@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from abstat.analysis.samples import DISTURBED, lost_share
+from abstat.analysis.samples import DISTURBED
 from abstat.errors import AbstatError
-from abstat.machine.linux import Machine
-from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, StartOver, draw_rounds
+from abstat.machine.protocol import Machine
+from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, draw_rounds
 from abstat.model.plan import Plan
-from abstat.model.record import Aside, Benchmark, Block, Record
+from abstat.model.record import Aside, Benchmark, Record
 
 # Intervals hold at every look, so looking less often only saves the cost of analysis.
 _GROWTH_BETWEEN_LOOKS = 1.2
@@ -38,7 +38,9 @@ class _Track:
 
     def __init__(self, executor: Executor, plan: Plan, number: int) -> None:
         self.executor, self.plan = executor, plan
-        self.rounds = draw_rounds(executor.variant_count, random.Random(f"{plan.seed}/{number}"))
+        self.rounds = draw_rounds(
+            len(executor.spec.variants), random.Random(f"{plan.seed}/{number}")
+        )
         self.started = False
         self.counted: list[_Taken] = []
         self.uncounted: list[Observation] = []
@@ -55,11 +57,11 @@ class _Track:
             for seen in self.executor.run_round(round)
         ]
         blocks = [seen.block for seen in observations]
-        if blocks[0].aside:
+        if not blocks or blocks[0].aside:
             self.uncounted += observations
             return
         unit = round.index if blocks[0].group is None else blocks[0].group
-        disturbance = max(map(lost_share, blocks))
+        disturbance = max(block.conditions.lost_share for block in blocks)
         self.counted.append(_Taken(round.index, unit, disturbance, observations))
         self.units.add(unit)
         self.clean += disturbance <= DISTURBED
@@ -101,19 +103,8 @@ class _Track:
             observations += (
                 taken.observations if taken.round in kept else _set_aside(taken, "retaken")
             )
-        blocks: dict[tuple[str, int], list[Block]] = {}
-        for name, variant, block in sorted(observations, key=lambda seen: seen.block.round or 0):
-            blocks.setdefault((name, variant), []).append(block)
-        return [
-            replace(
-                benchmark,
-                variants=tuple(
-                    replace(v, blocks=(*v.blocks, *blocks.get((benchmark.name, index), ())))
-                    for index, v in enumerate(benchmark.variants)
-                ),
-            )
-            for benchmark in self.executor.describe()[0]
-        ]
+        observations.sort(key=lambda seen: seen.block.round or 0)
+        return self.executor.describe(observations)
 
 
 def _set_aside(taken: _Taken, why: Aside) -> list[Observation]:
@@ -124,12 +115,14 @@ class Scheduler:
     def __init__(
         self,
         executors: Sequence[Executor],
-        plan: Plan,
+        blank: Record,
         machine: Machine,
         keep_going: KeepGoing | None = None,
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
-        self._plan, self._machine = plan, machine
+        """`blank` is the record to fill in, and holds the plan."""
+        plan = blank.plan
+        self._blank, self._plan, self._machine = blank, plan, machine
         self._keep_going, self._on_progress = keep_going, on_progress
         self._tracks = [_Track(executor, plan, n) for n, executor in enumerate(executors)]
         self._began = machine.now()
@@ -149,10 +142,10 @@ class Scheduler:
 
     def _record(self) -> Record:
         tracks = [track for track in self._tracks if track.counted]
-        return Record(
+        return replace(
+            self._blank,
             benchmarks=tuple(b for track in tracks for b in track.benchmarks()),
-            plan=self._plan,
-            notes=tuple(note for track in tracks for note in track.executor.describe()[1]),
+            notes=tuple(note for track in tracks for note in track.executor.notes),
         )
 
     def _sweep(self, active: list[_Track]) -> list[_Track]:
@@ -169,9 +162,7 @@ class Scheduler:
         ]
 
     def _stands(self, track: _Track) -> bool:
-        try:
-            track.executor.review(track.benchmarks())
-        except StartOver:
+        if track.executor.change_method(track.benchmarks()):
             self._start_over(track)
             return False
         return True
@@ -186,15 +177,15 @@ class Scheduler:
         until = now() + share
         if not track.started:
             track.started = True
-            track.executor.start(share if math.isfinite(share) else None, self._plan.blocks)
+            budget = share if math.isfinite(share) else None
+            track.uncounted += track.executor.start(budget, self._plan.blocks)
         next_look = math.inf
         if self._keep_going:
             next_look = max(FEWEST_UNITS, len(track.units) * _GROWTH_BETWEEN_LOOKS)
         while not track.has_its_blocks():
             before = now()
-            try:
-                track.take_round()
-            except StartOver:
+            track.take_round()
+            if track.executor.change_method():
                 until += track.spent
                 self._start_over(track)
             track.spent += now() - before

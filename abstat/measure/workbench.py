@@ -8,9 +8,10 @@ from pathlib import Path
 from statistics import fmean
 
 from abstat.machine.cores import place
-from abstat.machine.launcher import Launcher
-from abstat.machine.linux import RAMP_TIME, Machine
+from abstat.machine.processes import Launcher
+from abstat.machine.protocol import RAMP_TIME, Machine
 from abstat.measure.hooks import Hooks
+from abstat.model.specs import Settings
 
 _SHORTEST_IDLE = 0.003
 _FIRST_LOOKS = 20  # two periods of the slowest timer
@@ -18,10 +19,12 @@ _STALLED = 0.25  # more than interrupts take: a rare stall, or a clock too slow 
 
 
 class Workbench(contextlib.ExitStack):
-    def __init__(self, machine: Machine, cpu: str | None, *, show_output: bool = False) -> None:
+    def __init__(self, machine: Machine, settings: Settings) -> None:
         super().__init__()
-        self.machine, self.show_output = machine, show_output
-        self.placement = place(machine, cpu)
+        self.machine, self.show_output = machine, settings.show_output
+        self.caller, self.judged = settings.caller, settings.metric
+        self.copies: dict[str, str] = {}  # of the inputs that are pipes
+        self.placement = place(machine, settings.cpu)
         self._began = machine.now()
         self._last_busy = -RAMP_TIME + self._began
         self._sitting_on: Collection[int] = machine.allowed_cpus()
@@ -31,7 +34,7 @@ class Workbench(contextlib.ExitStack):
                 tempfile.TemporaryDirectory(prefix="abstat-", ignore_cleanup_errors=True)
             )
         )
-        self.hooks = Hooks(machine, self._scratch, show_output=show_output)
+        self.hooks = Hooks(machine, self._scratch, show_output=self.show_output)
         self.callback(self.hooks.close)
         self.callback(self.hooks.leave)
         if self.placement.core is not None:
@@ -50,7 +53,12 @@ class Workbench(contextlib.ExitStack):
 
     @functools.cached_property
     def launcher(self) -> Launcher:
-        return self.enter_context(contextlib.closing(Launcher()))
+        return self.enter_context(contextlib.closing(self.machine.launcher()))
+
+    def withheld(self, core: int | None) -> tuple[float, float]:
+        """Seconds so far that the hypervisor stole from a core, and that a quota held back."""
+        times = None if core is None else self.machine.core_times().get(core)
+        return times.steal if times else 0.0, self.machine.throttled()
 
     def new_folder(self) -> Path:
         """A scratch folder. All have names of one length, so no variant's path is longer."""

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from abstat.model.validation import Amount, Count, Number, Sparse, Whole
 
+Caller = Literal["flags", "suite", "python"]
 Test = Literal["welch", "pooled", "paired"]
 Undecided = Literal["pass", "fail", "skip"]
 
@@ -32,3 +33,4 @@ class Plan:
     judged: Sparse[tuple[str, ...]] = ()
     undecided: Undecided | None = None
     shard: Shard | None = None
+    caller: Annotated[Caller, Field(exclude_if=lambda caller: caller == "flags")] = "flags"

@@ -1,5 +1,6 @@
 """The Record: raw readings and the plan behind them, and nothing derived."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
@@ -13,7 +14,6 @@ from abstat.model.validation import Amount, Count, Number, Sparse, Whole
 
 FORMAT_VERSION = 1
 EVERY_METRIC = "*"
-TIMES = ("wall", "cpu", "cycles", "user", "system")
 
 Array = NDArray[np.float64]
 Values = Annotated[
@@ -33,7 +33,37 @@ class Metric:
     exact: bool = False  # declared free of noise, so one reading is enough
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class Conditions:
+    """What a block met, apart from its readings. Times are in seconds, for all its runs."""
+
+    span: Sparse[Number] = 0.0  # the time that was timed
+    probing: Sparse[Number] = 0.0
+    lost: Sparse[Number] = 0.0  # to other work, and still within `span`
+    excluded: Sparse[Number] = 0.0  # taken by other work, and already left out
+    steal: Sparse[Number] = 0.0
+    throttled: Sparse[Number] = 0.0
+    interrupts: Sparse[Number] = 0.0  # their share of CPU time on this core
+    crowded: Sparse[Number] = 0.0  # the share of runs whose own threads competed
+    orphans: Sparse[Number] = 0.0  # how many runs left processes behind
+    first: Number | None = None  # the time of the first run or call
+    turn: Number | None = None  # the length of a turn, when sliced
+    ghz: Number | None = None  # by the chain
+    cpufreq: Number | None = None  # GHz
+    core_temp: Number | None = None
+    package_temp: Number | None = None
+
+    @property
+    def lost_share(self) -> float:
+        """The part of the block for which it was ready to run and something else had the core."""
+        return min(1.0, self.lost / self.span) if self.span else 0.0
+
+
+SENSORS = ("ghz", "cpufreq", "core_temp", "package_temp")
+_UNKNOWN = Conditions()
+
+
+@dataclass(frozen=True, slots=True)
 class Block:
     """Consecutive runs of one variant.
 
@@ -46,7 +76,7 @@ class Block:
     round: Whole | None = None
     group: Whole | None = None
     start: Number | None = None
-    signals: Sparse[Mapping[str, Number]] = field(default_factory=dict)
+    conditions: Annotated[Conditions, Field(alias="signals", exclude_if=_UNKNOWN.__eq__)] = _UNKNOWN
     aside: Aside | None = None  # why the block is kept out of the result
 
 
@@ -64,9 +94,16 @@ class Variant:
     summaries: Sparse[Mapping[str, Summary]] = field(default_factory=dict)
     command: str | None = None
 
-    @property
+    @functools.cached_property
     def kept(self) -> list[Block]:
         return [block for block in self.blocks if block.aside is None]
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.kept or self.summaries)
+
+    def set_aside(self, why: Aside) -> list[Block]:
+        return [block for block in self.blocks if block.aside == why]
 
 
 @dataclass(frozen=True)
@@ -78,6 +115,7 @@ class Benchmark:
     scope: str | None = None  # a Go package, say: equal names in two scopes are two benchmarks
     cpus: Sparse[tuple[Count, ...]] = ()
     no_cycles: str | None = None  # why cycles could not be measured
+    unsliced: str | None = None  # why slicing was given up
     floor: Number | None = None  # seconds that a run of nothing takes
     work: Number | None = None  # items handled by one call
     margin: Amount | None = None  # overrides the plan's

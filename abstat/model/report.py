@@ -1,14 +1,17 @@
-"""The Report: what analysis found in a Record."""
+"""The Report: all that is said about a Record. Renderers only lay it out."""
 
-import statistics
+import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
+from abstat.model import metrics
 from abstat.model.record import Benchmark, Caveat, Metric, Record
-from abstat.stats.estimates import Contrast, Sample
+from abstat.stats.estimates import Contrast
+from abstat.stats.estimates import Sample as Sample  # renderers read it as part of the Report
 
 Verdict = Literal["better", "worse", "inconclusive"]
+Method = Literal["paired", "pooled", "welch", "exact"]
 Outcome = Literal["pass", "fail", "undecided"]
 
 
@@ -49,6 +52,7 @@ class Finding:
 
     comparison: Comparison
     contrast: Contrast | None
+    test: Method
 
 
 @dataclass(frozen=True)
@@ -62,15 +66,75 @@ class MetricResult:
     def comparisons(self) -> list[Comparison]:
         return [finding.comparison for finding in self.findings]
 
+    @property
+    def title(self) -> str:
+        return metrics.title(self.name, self.metric.unit)
+
+    @property
+    def prominence(self) -> metrics.Prominence:
+        return metrics.prominence(self.name, self.metric.unit)
+
+
+class Change(NamedTuple):
+    estimate: float
+    interval: tuple[float, float] | None
+
+
+class Control(NamedTuple):
+    """A candidate's CPU time against the baseline's, in the rounds that were not sliced."""
+
+    rounds: int
+    change: Change
+
+
+@dataclass(frozen=True)
+class Extent:
+    """How much of a benchmark was measured."""
+
+    rounds: int
+    retaken: int
+    runs_per_block: int
+    sets: int  # of workers
+    clocks: tuple[float, float] | None  # the lowest and the highest, in GHz
+
+
+@dataclass(frozen=True)
+class Details:
+    """What is shown beside a benchmark's comparisons. Mappings are by variant."""
+
+    extent: Extent | None = None
+    sensors: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # means, by condition
+    cpu_use: Mapping[str, Sample] = field(default_factory=dict)  # in percent
+    controls: Mapping[str, Control] = field(default_factory=dict)
+    items_per_cycle: Mapping[str, float] = field(default_factory=dict)
+    work_per_cycle: Mapping[str, Change] = field(default_factory=dict)
+    timeline: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # the main metric
+    clock_timeline: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
+
 
 @dataclass(frozen=True)
 class BenchmarkResult:
     benchmark: Benchmark
     metrics: Mapping[str, MetricResult]  # the main metric first
+    details: Details = field(default_factory=Details)
 
     @property
     def main(self) -> MetricResult | None:
         return next(iter(self.metrics.values()), None)
+
+
+class Column(NamedTuple):
+    """The benchmarks that share a table: those with this metric and these variants."""
+
+    metric: str
+    title: str
+    variants: tuple[str, ...]
+    higher_is_better: bool
+
+    @classmethod
+    def of(cls, result: BenchmarkResult, metric: MetricResult) -> "Column":
+        variants = tuple(variant.name for variant in result.benchmark.variants)
+        return cls(metric.name, metric.title, variants, metric.metric.higher_is_better)
 
 
 @dataclass(frozen=True)
@@ -79,8 +143,10 @@ class Report:
     results: tuple[BenchmarkResult, ...]
     caveats: tuple[Caveat, ...]
     gate: Outcome | None = None
+    hints: tuple[str, ...] = ()
+    geomeans: Mapping[Column, Mapping[str, float]] = field(default_factory=dict)  # by candidate
 
-    @property
+    @functools.cached_property
     def comparisons(self) -> list[Comparison]:
         return [
             comparison
@@ -89,8 +155,6 @@ class Report:
             for comparison in metric.comparisons
         ]
 
-
-def geomean(comparisons: list[Comparison]) -> float | None:
-    """The geometric mean of the changes; those to or from zero have no ratio, and are left out."""
-    ratios = [1 + c.change for c in comparisons if c.change is not None and c.change > -1]
-    return statistics.geometric_mean(ratios) - 1 if ratios else None
+    @functools.cached_property
+    def has_several_candidates(self) -> bool:
+        return any(len(result.benchmark.variants) > 2 for result in self.results)

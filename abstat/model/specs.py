@@ -1,162 +1,129 @@
-"""What to measure, as the user described it, with parameters still to be filled in."""
+"""What to measure, as the command line, a suite and the Python API all describe it.
 
-import itertools
-import math
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any
+A field is a flag, a suite key and a keyword at once, and its range is checked only here.
+"""
 
-from abstat.errors import AbstatError
-from abstat.measure.commands.runner import CommandOptions
-from abstat.model.record import distinct
+from collections.abc import Callable, Mapping
+from typing import Annotated, ClassVar, TypeVar
 
-MOST_COMBINATIONS = 1000
-_RANGE = re.compile(r"(-?\d{1,18})\.\.(-?\d{1,18})")
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
+
+from abstat.model.plan import Caller, Shard, Undecided
+from abstat.model.validation import Whole
+from abstat.model.values import (
+    Confidence,
+    Duration,
+    ExitCodes,
+    Names,
+    Parameters,
+    Patterns,
+    Percent,
+    Variables,
+)
+
+T = TypeVar("T")
+_NOT_A_KEY = "not a suite key"
+NotAKey = Annotated[T, _NOT_A_KEY]
+"""A field that a suite cannot set, since `check` decides it."""
 
 
-@dataclass(frozen=True)
-class VariantSpec:
-    text: str
-    name: str | None = None
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def suite_keys(cls) -> set[str]:
+        fields = cls.model_fields.items()
+        return {name for name, field in fields if _NOT_A_KEY not in field.metadata}
+
+
+class Settings(Spec):
+    """What holds for a whole run."""
+
+    blocks: Annotated[int, Field(ge=2, le=10**7)] | None = None
+    max_time: Duration | None = None
+    precision: Annotated[Percent, Field(gt=0)] | None = None
+    confidence: Confidence = 0.95
+    seed: Whole | None = None
+    cpu: str | None = None
+    show_output: bool = False
+    max_slowdown: Percent | None = None
+    metric: Names = ()
+    undecided: Undecided | None = None
+    caller: Caller = "flags"
+    shard: Shard | None = None
+
+
+class VariantSpec(Spec):
+    text: NotAKey[str]
+    name: NotAKey[str | None] = None
+    directory: NotAKey[str] = ""
+    base_env: NotAKey[Mapping[str, str] | None] = None  # abstat's own, if None
+    env: Variables = {}
     setup: str | None = None
     cleanup: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.name or self.text
+
+
+class CommandVariant(VariantSpec):
     prepare: str | None = None
     conclude: str | None = None
     input: str | None = None
-    output: str | None = None
+    output: NotAKey[str | None] = None
     results: str | None = None
-    init: str | None = None
-    init_each: str | None = None
+
+
+class KernelVariant(VariantSpec):
+    init: str = ""
+    init_each: str = ""
     cflags: str | None = None
-    python: str | None = None
-    env: tuple[str, ...] = ()
-    directory: str = ""
-    base_env: Mapping[str, str] | None = None  # abstat's own, if None
+    python: NotAKey[str | None] = None
+    function: NotAKey[Callable[[], object] | None] = None  # called in this process, if given
 
 
-@dataclass(frozen=True)
-class BenchmarkSpec:
-    name: str
-    variants: tuple[VariantSpec, ...]
-    kernels: bool = False
-    params: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    options: CommandOptions = field(default_factory=CommandOptions)
+class BenchmarkSpec(Spec):
+    variant_kind: ClassVar[type[VariantSpec]]
+
+    name: NotAKey[str]
+    named: NotAKey[bool] = True  # if so, its name leads those of the benchmarks that it gives
+    variants: NotAKey[tuple[VariantSpec, ...]]
+    params: Parameters = {}
     shell: str | None = None
-    slice: bool = False
-    extract: tuple[str, ...] = ()
-    higher_is_better: tuple[str, ...] = ()
-    work: float | None = None
-    margin: float | None = None
-    judged: tuple[str, ...] = ()
-    in_suite: bool = False  # its name leads those of the benchmarks that it expands to
+    runs_per_block: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    timeout: Duration | None = None
+    max_slowdown: Percent | None = None  # these two override the run's
+    metric: Names = ()
+
+    @classmethod
+    def suite_keys(cls) -> set[str]:
+        return super().suite_keys() | cls.variant_kind.suite_keys()
+
+
+class CommandSpec(BenchmarkSpec):
+    variant_kind = CommandVariant
+
+    variants: NotAKey[tuple[CommandVariant, ...]]
+    warmup: Annotated[int, Field(ge=0)] | None = None
+    ok_exit: ExitCodes = (0,)
+    same_output: StrictBool = False
+    slice: StrictBool = False
+    extract: Patterns = {}
+    higher_is_better: Names = ()
 
     @property
     def reads_output(self) -> bool:
         return bool(self.extract) or self.variants[0].results is not None
 
 
-def variant_specs(
-    texts: Sequence[str], env: Sequence[str] = (), **flags: Sequence[str] | None
-) -> tuple[VariantSpec, ...]:
-    """Variants from flags that are each given once for all, or once for each."""
-    settings: list[dict[str, Any]] = [{} for _ in texts]
-    for key, values in flags.items():
-        if not values:
-            continue
-        if key == "name" and len(values) <= len(texts):
-            pass  # as in hyperfine, the first commands are named and the rest are not
-        elif len(values) == 1:
-            values = [values[0]] * len(texts)
-        elif len(values) != len(texts):
-            flag = "--command-name" if key == "name" else f"--{key.replace('_', '-')}"
-            raise AbstatError(
-                f"{flag} is given {len(values)} times; give it once, or once for each of "
-                f"the {len(texts)} variants"
-            )
-        for setting, value in zip(settings, values, strict=False):
-            setting[key] = value
-    return tuple(
-        VariantSpec(text, env=tuple(env), **setting)
-        for text, setting in zip(texts, settings, strict=True)
-    )
+class KernelSpec(BenchmarkSpec):
+    variant_kind = KernelVariant
+
+    variants: NotAKey[tuple[KernelVariant, ...]]
+    work: Annotated[float, Field(gt=0, lt=1e30)] | None = None
 
 
-def param_values(text: str, what: str) -> list[str]:
-    values: list[str] = []
-    for part in re.split(r"(?<!\\),", text):
-        if match := _RANGE.fullmatch(part):
-            numbers = range(int(match[1]), int(match[2]) + 1)
-            if not 0 < len(numbers) <= MOST_COMBINATIONS:
-                raise AbstatError(f"{what}: {part} should rise, by at most {MOST_COMBINATIONS}")
-            values += map(str, numbers)
-        else:
-            values.append(part.replace("\\,", ","))
-    return values
-
-
-def parse_params(texts: Iterable[str]) -> dict[str, list[str]]:
-    params = {}
-    for text in texts:
-        name, _, values = text.partition("=")
-        if not re.fullmatch(r"[\w-]+", name) or not values:
-            raise AbstatError(f"--param: {text!r} should look like n=1,2,4 or n=1..8")
-        if name in params:
-            raise AbstatError(f"--param {name} is given twice")
-        params[name] = param_values(values, f"--param {name}")
-    return params
-
-
-def _fill(variant: VariantSpec, values: Mapping[str, str]) -> VariantSpec:
-    def fill(text: str) -> str:
-        return re.sub(r"\{([\w-]+)\}", lambda match: values.get(match[1], match[0]), text)
-
-    texts: dict[str, Any] = {
-        f.name: fill(value)
-        for f in fields(variant)
-        if isinstance(value := getattr(variant, f.name), str) and f.name != "directory"
-    }
-    return replace(variant, env=tuple(map(fill, variant.env)), **texts)
-
-
-def _named(spec: BenchmarkSpec, variants: Sequence[VariantSpec]) -> BenchmarkSpec:
-    names = [variant.name or variant.text for variant in variants]
-    # Kernels that differ only in how they are built or run are named for that.
-    for key in ("cflags", "python", "init"):
-        details = [getattr(variant, key) for variant in variants]
-        if len(set(names)) < len(names) and len(set(details)) > 1:
-            names = [f"{name} ({detail})" for name, detail in zip(names, details, strict=True)]
-    named = (replace(v, name=name) for v, name in zip(variants, distinct(names), strict=True))
-    return replace(spec, variants=tuple(named), params={})
-
-
-def expand(spec: BenchmarkSpec) -> list[BenchmarkSpec]:
-    """With one variant, the parameters' values become variants; with several, benchmarks."""
-    if not spec.params:
-        return [_named(spec, spec.variants)]
-    for name in spec.params:
-        if all(_fill(variant, {name: ""}) == variant for variant in spec.variants):
-            raise AbstatError(f"parameter {name}: {{{name}}} appears in no command, name or hook")
-    if math.prod(map(len, spec.params.values())) > MOST_COMBINATIONS:
-        raise AbstatError(f"--param gives more than {MOST_COMBINATIONS} combinations")
-    combinations = [
-        dict(zip(spec.params, values, strict=True))
-        for values in itertools.product(*spec.params.values())
-    ]
-    labels = distinct([",".join(map("=".join, values.items())) for values in combinations])
-    if len(spec.variants) == 1 and not spec.in_suite:
-        variants = [_fill(spec.variants[0], values) for values in combinations]
-        if len({variant.name or variant.text for variant in variants}) < len(variants):
-            variants = [replace(v, name=label) for v, label in zip(variants, labels, strict=True)]
-        return [_named(spec, variants)]
-    # Names keep their placeholders, so that every benchmark has the same columns.
-    template = _named(spec, spec.variants)
-    return [
-        replace(
-            template,
-            name=f"{spec.name}/{label}" if spec.in_suite else label,
-            variants=tuple(replace(_fill(v, values), name=v.name) for v in template.variants),
-            in_suite=True,
-        )
-        for label, values in zip(labels, combinations, strict=True)
-    ]
+def is_timed_command(spec: BenchmarkSpec) -> bool:
+    """True unless it is a kernel, or a program that reports its own figures."""
+    return isinstance(spec, CommandSpec) and not spec.reads_output

@@ -133,6 +133,8 @@ static void charge(struct run *run, const struct rusage *usage) {
     run->system += usage->ru_stime.tv_sec * 1000000000LL + usage->ru_stime.tv_usec * 1000LL;
     run->sleeps += usage->ru_nvcsw;
     run->preemptions += usage->ru_nivcsw;
+    run->minor_faults += usage->ru_minflt;
+    run->major_faults += usage->ru_majflt;
     run->reads += usage->ru_inblock;
     if (usage->ru_maxrss * RSS_UNIT > run->rss) run->rss = usage->ru_maxrss * RSS_UNIT;
 }

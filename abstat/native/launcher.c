@@ -4,8 +4,9 @@
  *   _launcher exec PROGRAM ARG...    become a program that dies with its parent
  *   _launcher spin                   keep a core busy until its parent dies
  *
- * A request is a 32-bit size and that many bytes of NUL-terminated fields. An empty one cancels
- * whatever is running, and is answered with "idle". */
+ * A request is a 32-bit size and that many bytes of NUL-terminated fields. The reply is a line
+ * of name=value fields for each run, and then "done". An empty request cancels whatever is
+ * running, and is answered with "idle". */
 #include "launcher.h"
 
 #include <fcntl.h>
@@ -43,11 +44,12 @@ static struct request parse(char *fields) {
     struct request request = {0};
     cursor = fields;
     request.hook = number();
+    request.look = number();
     request.runs = number();
+    request.latency = number();
     request.timeout = number();
     request.turn = number();
     request.warm = number();
-    request.latency = number();
     request.event_count = number();
     for (int i = 0; i < request.event_count; i++)
         for (int part = 0; part < 2; part++) request.events[i][part] = number();
@@ -65,6 +67,25 @@ static struct request parse(char *fields) {
     return request;
 }
 
+#define FIELD(name) {#name, run->name}
+
+static void report(FILE *reply, int job, const struct run *run, enum counting counting,
+                   const uint64_t counts[MAX_EVENTS]) {
+    const struct { const char *name; int64_t value; } fields[] = {
+        {"job", job}, FIELD(ending), FIELD(status), FIELD(turns), FIELD(overlap), FIELD(overhead),
+        FIELD(delay), FIELD(probing), FIELD(pauses), FIELD(orphans),
+        FIELD(looks), FIELD(looks_awake), FIELD(looks_crowded),
+        FIELD(user), FIELD(system), FIELD(rss), FIELD(sleeps), FIELD(preemptions),
+        FIELD(minor_faults), FIELD(major_faults), FIELD(reads),
+        {"hz", run->probed ? (int64_t)(1e9 * run->cycles / run->probed) : 0},
+        {"counting", counting}, {"cycles", counts[0]}, {"instructions", counts[1]},
+    };
+    /* Zero is every field's default. */
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+        if (fields[i].value) fprintf(reply, "%s=%" PRId64 " ", fields[i].name, fields[i].value);
+    fputc('\n', reply);
+}
+
 static void serve(const struct request *request, FILE *reply) {
     for (int64_t end = now_ns() + request->warm; now_ns() < end;) chain_time(1, 200);
     struct run *runs = allocate(request->job_count, sizeof *runs);
@@ -78,16 +99,7 @@ static void serve(const struct request *request, FILE *reply) {
             const struct run *run = &runs[i];
             ok &= run->ending == EXITED && WIFEXITED(run->status) &&
                   request->jobs[i].ok_exit[WEXITSTATUS(run->status)];
-            int64_t values[] = {
-                i, run->ending, run->status, run->turns, run->overlap, run->overhead, run->delay,
-                run->user, run->system, run->rss, run->sleeps, run->preemptions, run->reads,
-                run->pauses, run->orphans, run->probing,
-                run->probed ? (int64_t)(1e9 * run->cycles / run->probed) : 0,
-                counting, counts[0], counts[1],
-            };
-            for (size_t v = 0; v < sizeof values / sizeof *values; v++)
-                fprintf(reply, "%" PRId64 " ", values[v]);
-            fputc('\n', reply);
+            report(reply, i, run, counting, counts);
         }
     }
     for (int i = 0; i < request->job_count; i++) free(request->jobs[i].argv), free(request->jobs[i].envp);

@@ -1,6 +1,6 @@
 /* The launcher spawns, times and reaps commands for abstat. It is a program of its own because
  * a child's peak memory starts at its parent's, and because it can clean up after abstat dies.
- * measure/launcher.py is the other end of its two pipes. */
+ * machine/launcher.py is the other end of its two pipes. */
 #ifndef ABSTAT_LAUNCHER_H
 #define ABSTAT_LAUNCHER_H
 
@@ -35,12 +35,14 @@ struct run {
     int64_t overhead; /* the launcher's CPU time within `turns` */
     int64_t delay;    /* time for which its main thread was ready and had no core */
     int64_t ran;      /* time for which its main thread had the core */
-    int64_t user, system, rss, sleeps, preemptions, reads, pauses, orphans, probing;
+    int64_t pauses, orphans, probing, looks, looks_awake, looks_crowded;
+    int64_t user, system, rss, sleeps, preemptions, minor_faults, major_faults, reads;
     double cycles, probed; /* the sum of GHz x time, and of time */
 };
 
 struct request {
     bool hook; /* shares the terminal, and may leave servers running */
+    bool look; /* at the job's threads, after each turn */
     int64_t runs, timeout, turn, warm, latency, event_count, job_count;
     uint64_t events[MAX_EVENTS][2]; /* perf type and config */
     struct job *jobs;
@@ -61,6 +63,9 @@ void die_with_parent(void);
 /* counters.c */
 void counters_open(const struct request *request);
 enum counting counters_close(uint64_t counts[MAX_EVENTS]);
+
+/* threads.c */
+void threads_look(struct run *run);
 
 /* race.c */
 void race(const struct request *request, struct run *runs);

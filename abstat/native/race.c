@@ -60,6 +60,7 @@ static void take_turn(const struct request *request, const struct job *job, stru
     run->overhead += clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     run->turns += *paused_at - start;
     run->pauses += run->ending == RUNNING;
+    if (request->look && run->ending == RUNNING) threads_look(run);
     if (request->latency) probe(request, run, *paused_at - start);
     if (run->stopped || run->ending != RUNNING) child_read_delay(run);
     if (request->hook) children_reap_strays(run->pid);

@@ -6,16 +6,17 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from abstat.errors import AbstatError
-from abstat.machine.linux import Host
-from abstat.measure.hooks import Hooks, Surroundings
-from abstat.model.specs import VariantSpec
+from abstat.measure.failures import noexec_hint
+from abstat.measure.hooks import Hooks
+from abstat.model.specs import BenchmarkSpec, KernelVariant, VariantSpec
 from abstat.project import checkout
 from abstat.project.git import Repository, clean_environment
 from abstat.project.suite import Suite, is_python_project
+from abstat.session import Session
 
 
 class BuildFailed(AbstatError):
@@ -52,14 +53,16 @@ class Build:
     def tree(self) -> Path:
         return self.root / "tree"
 
-    def variant(self, template: VariantSpec) -> VariantSpec:
-        return replace(
-            template,
-            name=self.name,
-            directory=str(self.folder),
-            base_env=self.env,
-            python=self.python,
-        )
+    def variant(self, spec: BenchmarkSpec) -> VariantSpec:
+        """A suite's benchmark, as this build runs it."""
+        (template,) = spec.variants
+        changes = {"name": self.name, "directory": str(self.folder), "base_env": self.env}
+        if self.python and isinstance(template, KernelVariant):
+            changes["python"] = self.python
+        return template.model_copy(update=changes)
+
+    def alone(self, spec: BenchmarkSpec) -> BenchmarkSpec:
+        return spec.model_copy(update={"variants": (self.variant(spec),)})
 
 
 def files_in(tree: Path) -> frozenset[Path]:
@@ -71,7 +74,7 @@ def files_in(tree: Path) -> frozenset[Path]:
 
 
 def _build(project: Project, revision: Revision, root: Path, hooks: Hooks) -> Build:
-    repository, suite, tree = project.repository, project.suite, root / "tree"
+    repository, suite, tree = project.repository, project.suite.settings, root / "tree"
     if revision.commit:
         missing = checkout.copy_commit(repository, revision.commit, tree)
     else:
@@ -97,28 +100,31 @@ def _build(project: Project, revision: Revision, root: Path, hooks: Hooks) -> Bu
             steps.append(
                 f"python -m pip install --disable-pip-version-check {shlex.join(packages)}"
             )
+    place = VariantSpec(text="", directory=str(folder), base_env=env)
     try:
         for step in (*steps, suite.build):
-            hooks.run(step, f"{revision.name} does not build:", Surroundings(str(folder), env))
+            hooks.run(step, f"{revision.name} does not build:", place)
     except AbstatError as error:
         lines = [str(error)]
         if missing:
             lines.append("Submodules are empty; run: git submodule update --init --recursive")
         if step != suite.build:
             lines.append("The suite's `install` key says what pip installs; [] installs nothing.")
-        raise BuildFailed("\n".join(lines)) from None
+        raise BuildFailed("\n".join(lines) + noexec_hint()) from None
     return Build(revision.name, root, folder, env, python, sources)
 
 
 @contextlib.contextmanager
-def building(project: Project, *, show_output: bool) -> Iterator[Callable[[Revision], Build]]:
+def building(project: Project, session: Session) -> Iterator[Callable[[Revision], Build]]:
     """A way to build revisions, in folders whose paths are equally long. All go at the end."""
     with tempfile.TemporaryDirectory(prefix="abstat-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
 
         def build(revision: Revision) -> Build:
+            session.announce(f"building {revision.name}")
+            hooks = Hooks(session.machine, scratch, show_output=session.settings.show_output)
             # Closed at once, so that a compiler's daemon is not running beside the benchmarks.
-            with contextlib.closing(Hooks(Host(), scratch, show_output=show_output)) as hooks:
+            with contextlib.closing(hooks):
                 return _build(project, revision, Path(tempfile.mkdtemp(dir=scratch)), hooks)
 
         yield build

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from abstat.errors import AbstatError
 from abstat.measure import shell
-from abstat.measure.assembly import surroundings
+from abstat.measure.hooks import environment
 from abstat.measure.kernels.sources import reference
-from abstat.model.specs import BenchmarkSpec
+from abstat.model.specs import BenchmarkSpec, CommandVariant, KernelVariant
 from abstat.project.builds import Build, files_in
 
 _WORD = re.compile(r"[^\s'\"`;|&<>()$=]+")
@@ -100,8 +100,8 @@ def _differs_or_runs(word: str, builds: Sequence[Build]) -> bool:
 def check_own_code(spec: BenchmarkSpec, builds: Sequence[Build], top: Path) -> None:
     """Raise if both sides of this benchmark would run the very same files."""
     build, variant = builds[-1], spec.variants[-1]
-    env, folder = surroundings(variant, None).env, str(build.folder)
-    if spec.kernels:
+    env, folder = environment(variant), str(build.folder)
+    if isinstance(variant, KernelVariant):
         source, _ = reference(variant.text) or ("", "")
         if os.path.isabs(source) and not source.endswith(".py"):
             raise AbstatError(
@@ -110,6 +110,7 @@ def check_own_code(spec: BenchmarkSpec, builds: Sequence[Build], top: Path) -> N
         python = shell.split(variant.python, "python")[0] if variant.python else sys.executable
         return _check_imports(spec.name, build, python, None, env)
 
+    assert isinstance(variant, CommandVariant)
     words = _WORD.findall(variant.text)
     programs = {word: shell.locate(word, env, folder) for word in words}
     found = {

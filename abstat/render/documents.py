@@ -4,29 +4,25 @@ import csv
 import io
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from abstat.errors import AbstatError
+from abstat.model.report import Report
 from abstat.render.images import image
 from abstat.render.markdown import markdown
 from abstat.render.page import Figure, Rendering
+from abstat.render.plain import parts_text
+from abstat.render.report_data import report_document, report_rows
+from abstat.render.sections import document_page, terminal_page
 from abstat.render.webpage import webpage
 from abstat.units import printable
-
-if TYPE_CHECKING:
-    from abstat.model.report import Report
 
 _JSON_DEPTH_ON_LINES = 2
 
 
-def rendering_of(report: "Report", *, verbose: bool = False) -> Rendering:
-    from abstat.render.report_data import report_document, report_rows
-    from abstat.render.report_page import report_page
-    from abstat.render.report_text import report_text
-
+def rendering_of(report: Report, *, verbose: bool = False) -> Rendering:
     return Rendering(
-        text=lambda: report_text(report, verbose=verbose),
-        page=lambda: report_page(report),
+        text=lambda: parts_text(terminal_page(report, verbose=verbose).parts) + "\n",
+        page=lambda: document_page(report, verbose=verbose),
         data=lambda: report_document(report),
         rows=lambda: report_rows(report),
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.render.page import Figure
-from abstat.units import printable
+from abstat.units import Scale, printable
 
 # Okabe and Ito's palette, which stays distinct under colour blindness. Shapes differ too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -42,6 +42,11 @@ def label(name: str, width: int = 22) -> str:
         text = f"…{text[1 - 2 * width :]}"
     lines = textwrap.wrap(text, width)
     return "\n".join(lines if len(lines) <= 2 else [text[:width], text[width:]])
+
+
+def axis_label(title: str, scale: Scale) -> str:
+    text = label(title, 30)
+    return f"{text} ({scale.heading})" if scale.heading else text
 
 
 def image(figure: Figure, kind: str) -> bytes:

@@ -4,7 +4,17 @@ import html
 import re
 from collections.abc import Iterable
 
-from abstat.render.page import Bullets, Figure, Folded, Heading, Page, Paragraph, Part, Table
+from abstat.render.page import (
+    Bullets,
+    Figure,
+    Folded,
+    Heading,
+    Page,
+    Paragraph,
+    Part,
+    Table,
+    Verbatim,
+)
 from abstat.render.plain import table_text
 from abstat.units import printable
 
@@ -24,6 +34,8 @@ def _part(part: Part) -> str:
             return f"**{_escape(text).strip()}**" if strong else _escape(text)
         case Bullets(items):
             return "\n".join(f"- {_escape(item)}" for item in items)
+        case Verbatim(text):
+            return f"```\n{text}\n```"
         case Table(headers, rows, numeric):
             cells = [[_escape(cell) for cell in row] for row in rows]
             return table_text(Table([_escape(h) for h in headers], cells, numeric), "pipe")

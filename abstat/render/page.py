@@ -22,6 +22,15 @@ class Paragraph:
 @dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
+    marker: str = "- "  # what leads each item in a terminal
+    hang: str = "  "  # and its later lines
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """Lines that abstat has laid out itself, and that hold no user's text unescaped."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,7 @@ class Folded:
     parts: Sequence["Part"]
 
 
-Part = Heading | Paragraph | Bullets | Table | Figure | Folded
+Part = Heading | Paragraph | Bullets | Verbatim | Table | Figure | Folded
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,9 @@
 import textwrap
 from collections.abc import Iterable
 
-from abstat.render.page import Bullets, Figure, Folded, Heading, Paragraph, Part, Table
+from tabulate import tabulate
+
+from abstat.render.page import Bullets, Figure, Folded, Heading, Paragraph, Part, Table, Verbatim
 from abstat.units import printable
 
 WIDTH = 79
@@ -21,8 +23,6 @@ def wrap(text: str, first: str = "", rest: str = "") -> str:
 
 
 def table_text(table: Table, style: str = "plain") -> str:
-    from tabulate import tabulate
-
     rest = "right" if table.numeric else "left"
     text = tabulate(
         [[printable(cell) for cell in row] for row in table.rows],
@@ -38,8 +38,10 @@ def _part_text(part: Part) -> str:
     match part:
         case Heading(text) | Paragraph(text):
             return wrap(text)
-        case Bullets(items):
-            return "\n".join(wrap(item, "- ", "  ") for item in items)
+        case Bullets(items, marker, hang):
+            return "\n".join(wrap(item, marker, hang) for item in items)
+        case Verbatim(text):
+            return text
         case Table():
             return table_text(part)
         case Figure():

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abstat.analysis.samples import series_of
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
-from abstat.render.images import COLOURS, GREY, label, look
+from abstat.render.images import COLOURS, GREY, axis_label, label, look
 from abstat.render.page import Figure
-from abstat.render.sentences import subject, title
+from abstat.render.sentences import subject, title_of
 from abstat.render.tables import shown_metrics
 from abstat.units import Scale, scale_for
 
@@ -25,10 +24,10 @@ _VERDICT_LOOKS = {
 
 def _axis(metric: MetricResult) -> tuple[Scale, str]:
     scale = scale_for(max(abs(s.mean) for s in metric.samples.values()), metric.metric.unit)
-    return scale, label(title(metric.name), 30) + (f" ({scale.heading})" if scale.heading else "")
+    return scale, axis_label(metric.title, scale)
 
 
-def _forest(rows: list[tuple[str, Comparison]], confidence: float) -> Figure:
+def _forest(rows: list[tuple[str, Comparison]], confidence: float, of: int) -> Figure:
     def draw(canvas: "Canvas") -> None:
         axes = canvas.subplots()
         axes.axvline(0, color="black", linewidth=0.8)
@@ -49,23 +48,29 @@ def _forest(rows: list[tuple[str, Comparison]], confidence: float) -> Figure:
     )
     if any(c.max_slowdown is not None for _, c in rows):
         caption += " The dashed line is the margin."
+    if of > len(rows):
+        caption += f" These are the {len(rows)} worst of {of:,}; the tables have them all."
     return Figure(caption, draw, 0.8 + 0.38 * len(rows))
+
+
+def _worst_first(c: Comparison) -> tuple[bool, bool, float]:
+    change = c.change or 0.0
+    return c.gate != "fail", c.gate != "undecided", change if c.higher_is_better else -change
 
 
 def _intervals(report: Report) -> list[Figure]:
     single = len(report.results) == 1
     rows = [
-        (f"{c.candidate}: {title(c.metric)}" if single else subject(c, report), c)
+        (f"{c.candidate}: {title_of(c)}" if single else subject(c, report), c)
         for result in report.results
         for metric in shown_metrics(result, verbose=False)
         for c in metric.comparisons
         if c.change is not None and (single or c.gate or metric is result.main)
     ]
-    confidence = report.record.plan.confidence
-    return [
-        _forest(rows[start : start + _MOST_ROWS], confidence)
-        for start in range(0, len(rows), _MOST_ROWS)
-    ]
+    count = len(rows)
+    if count > _MOST_ROWS:
+        rows = sorted(rows, key=lambda row: _worst_first(row[1]))[:_MOST_ROWS]
+    return [_forest(rows, report.record.plan.confidence, count)] if rows else []
 
 
 def _distribution(metric: MetricResult) -> Figure:
@@ -88,17 +93,17 @@ def _distribution(metric: MetricResult) -> Figure:
 
 
 def _timeline(result: BenchmarkResult, metric: MetricResult) -> Figure:
-    variants = result.benchmark.variants
-    clocks = [series_of(variant.kept, "ghz").keyed for variant in variants]
-    grouped = any(block.group is not None for block in variants[0].kept)
+    variants, details = result.benchmark.variants, result.details
+    clocks = [details.clock_timeline[variant.name] for variant in variants]
+    grouped = result.benchmark.mode == "kernels"
 
     def draw(canvas: "Canvas") -> None:
-        panels = canvas.subplots(1 + any(clocks), squeeze=False, sharex=True)[:, 0]
+        panels = canvas.subplots(2 if any(clocks) else 1, squeeze=False, sharex=True)[:, 0]
         scale, name = _axis(metric)
         lines = []
         for index, variant in enumerate(variants):
             style = {"ms": 3, "linewidth": 0.8, **look(index)}
-            times = series_of(variant.kept, metric.name).keyed
+            times = details.timeline[variant.name]
             lines += panels[0].plot(list(times), [t / scale.size for t in times.values()], **style)
             if clocks[index]:
                 panels[1].plot(list(clocks[index]), list(clocks[index].values()), **style)

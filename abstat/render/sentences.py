@@ -1,20 +1,19 @@
 """The answer in words, shared by every format."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 
-from abstat.analysis.samples import cpu_share, total
-from abstat.model.record import Benchmark, Caveat
+from abstat.model.metrics import is_ours, title
+from abstat.model.record import Caveat
 from abstat.model.report import BenchmarkResult, Comparison, Report
 from abstat.units import percent, percent_range, plural, quantity
 
-_TITLES = {"wall": "time", "cpu": "CPU time", "rss": "peak memory"}
-_WORTH_SLICING = 0.005
 _ROOM_FOR_NAMES = 80
 
 
-def title(metric: str) -> str:
-    return _TITLES.get(metric, metric)
+def title_of(c: Comparison) -> str:
+    return title(c.metric, c.unit)
 
 
 def _size(comparison: Comparison) -> tuple[str, str]:
@@ -28,10 +27,16 @@ def _size(comparison: Comparison) -> tuple[str, str]:
     return percent(abs(c.change), signed=False), " to ".join(ends)
 
 
+def _estimate(c: Comparison) -> str:
+    if c.change is not None:
+        return percent(c.change)
+    amount = quantity(c.difference, c.unit)
+    return f"+{amount}" if c.difference > 0 else amount
+
+
 def change_text(c: Comparison) -> str:
     """The change with its interval, as short as a table cell needs it."""
-    sign = "+" if c.difference > 0 else ""
-    change = sign + quantity(c.difference, c.unit) if c.change is None else percent(c.change)
+    change = _estimate(c)
     if c.low is not None and c.high is not None:
         return f"{change} ({percent_range(c.low, c.high)})"
     if c.difference_margin is None:
@@ -44,16 +49,16 @@ def too_few(c: Comparison) -> str:
     if min(c.baseline_n, c.n) == 0:
         return "an interval needs the number of samples, which the file leaves out"
     if min(c.baseline_n, c.n) > 1:
-        more = "more rounds" if "paired" in c.method else "the deviation, which the file leaves out"
-        return f"an interval needs {more}"
+        if c.method.startswith("sequential"):
+            return "an interval needs more rounds"
+        return "an interval needs the deviation, which the file leaves out"
     return f"an interval needs at least 2 samples a side, not {c.baseline_n} and {c.n}"
 
 
 def _main_clause(c: Comparison) -> str:
     subject = f"{c.candidate} and {c.baseline}"
     if c.difference_margin is None:
-        change = change_text(c).removesuffix(" (no interval)")
-        return f"{c.candidate} reads {change} against {c.baseline}, unproven: {too_few(c)}"
+        return f"{c.candidate} reads {_estimate(c)} against {c.baseline}, unproven: {too_few(c)}"
     if c.verdict == "inconclusive":
         if c.low is not None and c.high is not None:
             ends = percent(c.low), percent(c.high)
@@ -62,7 +67,7 @@ def _main_clause(c: Comparison) -> str:
             ends = quantity(low, c.unit), quantity(high, c.unit)
         return f"{subject}: no difference found; any is between {ends[0]} and {ends[1]}"
     size, interval = _size(c)
-    if c.metric == "wall" and not c.higher_is_better:
+    if c.metric == "wall" and is_ours(c.metric, c.unit) and not c.higher_is_better:
         word = "slower" if c.difference > 0 else "faster"
         text = f"{c.candidate} is {size} {word} than {c.baseline} ({interval})"
         # "90% faster" alone could be read as 1.9 times the speed.
@@ -71,7 +76,7 @@ def _main_clause(c: Comparison) -> str:
         return text
     word = "higher" if c.difference > 0 else "lower"
     return (
-        f"{c.candidate} is {size} {word} than {c.baseline} in {title(c.metric)} ({interval}), "
+        f"{c.candidate} is {size} {word} than {c.baseline} in {title_of(c)} ({interval}), "
         f"which is {c.verdict}"
     )
 
@@ -90,86 +95,104 @@ def _cycles_clause(main: Comparison, cycles: Comparison | None) -> str:
 def _answers(result: BenchmarkResult) -> list[str]:
     if result.main is None:
         return []
-    cycles = result.metrics.get("cycles") if result.main.name == "wall" else None
-    by_candidate = {c.candidate: c for c in cycles.comparisons} if cycles else {}
+    cycles = {}
+    if result.main.name == "wall" and "cycles" in result.metrics:
+        cycles = {c.candidate: c for c in result.metrics["cycles"].comparisons}
     return [
-        f"{_main_clause(c)}{_cycles_clause(c, by_candidate.get(c.candidate))}."
+        f"{_main_clause(c)}{_cycles_clause(c, cycles.get(c.candidate))}."
         for c in result.main.comparisons
     ]
 
 
-def answers(report: Report) -> list[str]:
-    """A sentence for each candidate."""
-    if len(report.results) == 1:
-        found = _answers(report.results[0])
-    else:
-        tallies: dict[tuple[str, str], Counter[str]] = {}
-        for result in report.results:
-            for c in result.main.comparisons if result.main else ():
-                verdict = "too few samples" if c.difference_margin is None else c.verdict
-                tallies.setdefault((c.candidate, c.baseline), Counter())[verdict] += 1
-        found = [
+def _tallies(report: Report) -> list[str]:
+    tallies: dict[tuple[str, str], Counter[str | None]] = {}
+    for main in filter(None, (result.main for result in report.results)):
+        for c in main.comparisons:
+            verdict = None if c.difference_margin is None else c.verdict
+            tallies.setdefault((c.candidate, c.baseline), Counter())[verdict] += 1
+    found = []
+    for (candidate, baseline), tally in tallies.items():
+        text = (
             f"{candidate} against {baseline}, in {plural(tally.total(), 'benchmark')}: "
             f"{tally['better']} better, {tally['worse']} worse, "
             f"{tally['inconclusive']} with no difference found"
-            + (f", {few} with too few samples." if (few := tally["too few samples"]) else ".")
-            for (candidate, baseline), tally in tallies.items()
-        ]
-    if found:
-        return found
+        )
+        if tally[None]:
+            text += f", {tally[None]} with too few samples"
+        found.append(f"{text}.")
+    return found
+
+
+def answers(report: Report) -> list[str]:
+    """A sentence for each candidate."""
     if not report.results:
         return ["This shard has no benchmarks."]
-    only = report.results[0].main if len(report.results) == 1 else None
-    if only and len(only.samples) == 1:
+    first, *others = report.results
+    if found := _tallies(report) if others else _answers(first):
+        return found
+    if not others and (only := first.main) and len(only.samples) == 1:
         ((name, sample),) = only.samples.items()
         mean = quantity(sample.mean, only.metric.unit)
-        return [f"{name} has a mean {title(only.name)} of {mean}, and nothing to compare it with."]
+        return [f"{name} has a mean {only.title} of {mean}, and nothing to compare it with."]
     return ["Nothing was compared: no benchmark has results for a second variant."]
 
 
 def subject(c: Comparison, report: Report) -> str:
     """As much as it takes to tell this comparison from the others."""
-    benchmarks = [result.benchmark for result in report.results]
-    if not any(b.named for b in benchmarks):
-        return f"{c.candidate} ({title(c.metric)})"
-    several = any(len(benchmark.variants) > 2 for benchmark in benchmarks)
-    return f"{c.benchmark}{f', {c.candidate}' if several else ''} ({title(c.metric)})"
+    if len(report.results) == 1 and not report.results[0].benchmark.named:
+        return f"{c.candidate} ({title_of(c)})"
+    if report.has_several_candidates:
+        return f"{c.benchmark}, {c.candidate} ({title_of(c)})"
+    return f"{c.benchmark} ({title_of(c)})"
 
 
-def gate_line(c: Comparison, report: Report) -> str:
-    """One outcome with the bounds that decided it."""
-    margin = f"margin {100 * (c.max_slowdown or 0):g}%"
+def _gate_line(c: Comparison, report: Report) -> str:
     least, most = c.slowdown_at_least, c.slowdown_at_most
-    bounds = [f"at least {percent(least)}"] if least is not None else []
-    bounds += [f"at most {percent(most)}"] if most is not None else []
+    bounds = [
+        f"{words} {percent(bound)}"
+        for words, bound in (("at least", least), ("at most", most))
+        if bound is not None
+    ]
     if bounds:
         evidence = f"worse by {', '.join(bounds)}"
     else:
         evidence = f"{quantity(c.baseline_mean, c.unit)} to {quantity(c.candidate_mean, c.unit)}"
-        evidence += f"; {too_few(c)}" if c.difference_margin is None else ""
-    held_back = c.gate == "undecided" and most is not None and most < (c.max_slowdown or 0)
-    why = ", but a caveat undermines it" if held_back else ""
-    return f"{c.gate}: {subject(c, report)}: {evidence}; {margin}{why}"
+        if c.difference_margin is None:
+            evidence += f"; {too_few(c)}"
+    line = f"{c.gate}: {subject(c, report)}: {evidence}; margin {100 * (c.max_slowdown or 0):g}%"
+    if c.gate == "undecided" and most is not None and most < (c.max_slowdown or 0):
+        line += ", but a caveat undermines it"
+    return line
 
 
-def gated(report: Report) -> list[Comparison]:
-    """The judged comparisons, the worst outcomes last."""
-    rank = ["pass", "undecided", "fail"]
-    return sorted((c for c in report.comparisons if c.gate), key=lambda c: rank.index(c.gate or ""))
+def gate_lines(report: Report) -> list[str]:
+    """Each outcome with the bounds that decided it, the worst last."""
+    return [
+        _gate_line(c, report)
+        for outcome in ("pass", "undecided", "fail")
+        for c in report.comparisons
+        if c.gate == outcome
+    ]
 
 
-def outcome(report: Report) -> str | None:
+def _some_of(names: Sequence[str]) -> str:
+    shown = max(1, sum(end <= _ROOM_FOR_NAMES for end in accumulate(map(len, names))))
+    text = ", ".join(names[:shown])
+    if len(names) > shown:
+        text += f" and {len(names) - shown} more"
+    return text
+
+
+def outcome(report: Report) -> list[str]:
+    """The gate's sentence, if there is a gate."""
     if report.gate is None:
-        return None
-    deciding = [subject(c, report) for c in report.comparisons if c.gate == report.gate]
-    shown = max(1, sum(end <= _ROOM_FOR_NAMES for end in accumulate(map(len, deciding))))
-    names = ", ".join(deciding[:shown])
-    names += f" and {len(deciding) - shown} more" if len(deciding) > shown else ""
+        return []
     if report.gate == "pass":
-        return "PASS: a slowdown beyond the margin is ruled out."
+        return ["PASS: a slowdown beyond the margin is ruled out."]
+    names = _some_of([subject(c, report) for c in report.comparisons if c.gate == report.gate])
     if report.gate == "fail":
-        return f"FAIL: a slowdown beyond the margin is proven in {names}."
-    return f"UNDECIDED: a slowdown beyond the margin is neither proven nor ruled out in {names}."
+        return [f"FAIL: a slowdown beyond the margin is proven in {names}."]
+    return [f"UNDECIDED: a slowdown beyond the margin is neither proven nor ruled out in {names}."]
 
 
 def caveat_lines(report: Report) -> list[str]:
@@ -180,55 +203,35 @@ def caveat_lines(report: Report) -> list[str]:
     lines = []
     for text, group in groups.items():
         names = ", ".join(caveat.benchmark for caveat in group if caveat.benchmark)
-        only = [result.benchmark.name for result in report.results] == [names]
+        only = len(report.results) == 1 and report.results[0].benchmark.name == names
         lines.append(f"{names}: {text}" if names and not only else text)
     return lines
 
 
-def _rounds(benchmark: Benchmark, aside: str | None) -> int:
-    return len({b.round for v in benchmark.variants for b in v.blocks if b.aside == aside})
-
-
-def conditions(benchmarks: list[Benchmark]) -> str | None:
-    """How and where these were measured; None for results that were read from files."""
-    live = [benchmark for benchmark in benchmarks if benchmark.mode != "file"]
+def conditions(results: Sequence[BenchmarkResult]) -> list[str]:
+    """A line on how and where these were measured; none for results that were read from files."""
+    live = [result.benchmark for result in results if result.details.extent]
+    extents = [result.details.extent for result in results if result.details.extent]
     if not live:
-        return None
-    counts = sorted({_rounds(benchmark, None) for benchmark in live})
-    noun = "sliced round" if all(b.mode == "sliced" for b in live) else "round"
-    text = (f"{counts[0]:,} to " if len(counts) > 1 else "") + plural(counts[-1], noun)
-    blocks = [block for b in live for variant in b.variants for block in variant.kept]
-    if len(live) == 1 and blocks:
-        if blocks[0].runs > 1:
-            text += f" of {plural(blocks[0].runs, 'call' if live[0].mode == 'kernels' else 'run')}"
-        if blocks[0].group is not None:
-            text += f" in {plural(len({block.group for block in blocks}), 'set')}"
-    cpus = sorted({cpu for benchmark in live for cpu in benchmark.cpus})
-    names = ",".join(map(str, cpus))
-    text += f" on CPU{'s' if len(cpus) > 1 else ''} {names}" if cpus else ", unpinned"
-    if clocks := [block.signals["ghz"] for block in blocks if "ghz" in block.signals]:
-        text += f", clock {min(clocks):.2f}-{max(clocks):.2f} GHz (chain)"
-    if retaken := max(_rounds(benchmark, "retaken") for benchmark in live):
-        text += f"; {'up to ' if len(live) > 1 else ''}{retaken:,} retaken"
-    return text
-
-
-def hints(result: BenchmarkResult) -> list[str]:
-    """What would narrow an inconclusive result."""
-    benchmark = result.benchmark
-    comparisons = result.main.comparisons if result.main else []
-    open_ones = [c for c in comparisons if c.verdict == "inconclusive"]
-    starts = [b.start for v in benchmark.variants for b in v.blocks if b.start is not None]
-    if not open_ones or not starts:
         return []
-    spent = max(starts) - min(starts) + total(benchmark.variants[0].kept[-1:], "span")
-    longer = f"{3 * spent:.0f} s" if spent > 1 else f"{3 * spent:.1f} s"
-    found = [f"Halving the interval would take about {longer} more (--max-time)."]
-    if (
-        benchmark.mode == "commands"
-        and len(benchmark.cpus) == 1
-        and open_ones[0].baseline_mean > _WORTH_SLICING
-        and all((cpu_share(variant.kept) or 0) > 0.95 for variant in benchmark.variants)
-    ):
-        found.append("These commands are CPU-bound, so --slice should narrow it much sooner.")
-    return found
+    counts = [extent.rounds for extent in extents]
+    text = plural(max(counts), "sliced round" if all(b.mode == "sliced" for b in live) else "round")
+    if min(counts) < max(counts):
+        text = f"{min(counts):,} to {text}"
+    if len(live) == 1 and extents[0].runs_per_block > 1:
+        noun = "call" if live[0].mode == "kernels" else "run"
+        text += f" of {plural(extents[0].runs_per_block, noun)}"
+    if len(live) == 1 and extents[0].sets:
+        text += f" in {plural(extents[0].sets, 'set')}"
+    cpus = sorted({cpu for benchmark in live for cpu in benchmark.cpus})
+    if not cpus:
+        text += ", unpinned"
+    elif len(cpus) == 1:
+        text += f" on CPU {cpus[0]}"
+    else:
+        text += f" on CPUs {','.join(map(str, cpus))}"
+    if clocks := [ghz for extent in extents for ghz in extent.clocks or ()]:
+        text += f", clock {min(clocks):.2f}-{max(clocks):.2f} GHz (chain)"
+    if retaken := max(extent.retaken for extent in extents):
+        text += f"; up to {retaken:,} retaken" if len(live) > 1 else f"; {retaken:,} retaken"
+    return [text]

@@ -1,19 +1,11 @@
 """Many benchmarks as tables: one for each metric, a row for each benchmark."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
 
-from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report, geomean
+from abstat.model.report import BenchmarkResult, Column, Comparison, MetricResult, Report
 from abstat.render.page import Table
-from abstat.render.sentences import change_text, title, too_few
+from abstat.render.sentences import change_text, too_few
 from abstat.units import percent, quantity
-
-_HEADLINE = ("wall", "cycles")
-
-
-class _Key(NamedTuple):
-    metric: str
-    variants: tuple[str, ...]
-    higher_is_better: bool
 
 
 def shown_metrics(result: BenchmarkResult, *, verbose: bool) -> list[MetricResult]:
@@ -21,7 +13,7 @@ def shown_metrics(result: BenchmarkResult, *, verbose: bool) -> list[MetricResul
     return [
         metric
         for metric in result.metrics.values()
-        if everything or metric.name in _HEADLINE or any(c.gate for c in metric.comparisons)
+        if everything or metric.prominence == "headline" or any(c.gate for c in metric.comparisons)
     ]
 
 
@@ -42,29 +34,29 @@ def _row(name: str, metric: MetricResult, variants: tuple[str, ...]) -> list[str
     return row
 
 
-def _geomean_row(metrics: list[MetricResult], variants: tuple[str, ...]) -> list[str]:
+def _geomean_row(geomeans: Mapping[str, float], variants: tuple[str, ...]) -> list[str]:
     row = ["geomean", ""]
     for variant in variants[1:]:
-        mean = geomean([c for m in metrics for c in m.comparisons if c.candidate == variant])
-        row += ["", "unavailable" if mean is None else percent(mean)]
+        row += ["", percent(geomeans[variant]) if variant in geomeans else "unavailable"]
     return row
 
 
 def suite_tables(report: Report, *, verbose: bool = False) -> list[Table]:
-    groups: dict[_Key, list[tuple[str, MetricResult]]] = {}
+    groups: dict[Column, list[list[str]]] = {}
     for result in report.results:
-        variants = tuple(variant.name for variant in result.benchmark.variants)
         for metric in shown_metrics(result, verbose=verbose):
-            key = _Key(metric.name, variants, metric.metric.higher_is_better)
-            groups.setdefault(key, []).append((result.benchmark.name, metric))
+            column = Column.of(result, metric)
+            row = _row(result.benchmark.name, metric, column.variants)
+            groups.setdefault(column, []).append(row)
     tables = []
-    for key, members in groups.items():
-        heading = title(key.metric) + (" (higher is better)" if key.higher_is_better else "")
-        headers = [heading, key.variants[0]]
-        headers += [cell for variant in key.variants[1:] for cell in (variant, "change")]
-        rows = [_row(name, metric, key.variants) for name, metric in members]
-        if len(members) > 1 and len(key.variants) > 1:
-            rows.append(_geomean_row([metric for _, metric in members], key.variants))
+    for column, rows in groups.items():
+        baseline, *candidates = column.variants
+        headers = [column.title, baseline]
+        if column.higher_is_better:
+            headers[0] += " (higher is better)"
+        headers += [cell for candidate in candidates for cell in (candidate, "change")]
+        if len(rows) > 1 and candidates:
+            rows.append(_geomean_row(report.geomeans[column], column.variants))
         tables.append(Table(headers, rows))
     return tables
 
@@ -81,11 +73,12 @@ def legend(report: Report) -> list[str]:
     if thin := next((c for c in comparisons if c.difference_margin is None), None):
         lines.append(f"No interval: {too_few(thin)}.")
     sources = {
-        f"{title(metric.name)} from {metric.metric.source}": None
+        f"{metric.title} from {metric.metric.source}": None
         for result in report.results
         for metric in shown_metrics(result, verbose=False)
-        if metric.metric.source and metric.name in _HEADLINE
+        if metric.metric.source and metric.prominence == "headline"
     }
-    lines += [f"Sources: {'; '.join(sources)}."] if sources else []
+    if sources:
+        lines.append(f"Sources: {'; '.join(sources)}.")
     reasons = {result.benchmark.no_cycles: None for result in report.results}
     return lines + [f"Cycles are unavailable where {reason}." for reason in reasons if reason]

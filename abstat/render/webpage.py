@@ -4,7 +4,17 @@ import html
 from collections.abc import Iterable
 
 from abstat.render.images import image
-from abstat.render.page import Bullets, Figure, Folded, Heading, Page, Paragraph, Part, Table
+from abstat.render.page import (
+    Bullets,
+    Figure,
+    Folded,
+    Heading,
+    Page,
+    Paragraph,
+    Part,
+    Table,
+    Verbatim,
+)
 from abstat.units import printable
 
 _COLUMNS_ON_A_PHONE = 3
@@ -49,10 +59,14 @@ def _table(table: Table) -> str:
         pairs = zip(table.headers, row, strict=True)
         return "".join(f'<td data-name="{_text(name)}">{_text(cell)}</td>' for name, cell in pairs)
 
-    kinds = ["numeric"] * table.numeric + ["wide"] * (len(table.headers) > _COLUMNS_ON_A_PHONE)
+    kinds = ["table"]
+    if table.numeric:
+        kinds.append("numeric")
+    if len(table.headers) > _COLUMNS_ON_A_PHONE:
+        kinds.append("wide")
     body = "\n".join(f"<tr>{cells(row)}</tr>" for row in table.rows)
     head = f"<thead><tr>{_each('th', table.headers)}</tr></thead>"
-    return f'<div class="table {" ".join(kinds)}"><table>{head}\n{body}</table></div>'
+    return f'<div class="{" ".join(kinds)}"><table>{head}\n{body}</table></div>'
 
 
 def _part(part: Part) -> str:
@@ -63,6 +77,8 @@ def _part(part: Part) -> str:
             return f'<p class="answer">{_text(text)}</p>' if strong else _each("p", [text])
         case Bullets(items):
             return f"<ul>{_each('li', items)}</ul>" if items else ""
+        case Verbatim(text):
+            return f"<pre>{html.escape(text)}</pre>"
         case Table():
             return _table(part)
         case Figure():

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from abstat.formats.builder import Builder
 from abstat.formats.source import Source
+from abstat.model import caveats
 from abstat.model.record import Record
 
 _RESULT = re.compile(r"^[ \t]*Benchmark(?![a-z])\S*[ \t]+\d+[ \t]+\S+[ \t]+\S+", re.M)
@@ -101,5 +102,5 @@ def read_text(source: Source) -> Record:
             )
     last = lines[-1].settings if lines else {}
     if set(keys) & set(_MACHINE):
-        builder.note("machines-differ", "The file holds results from different machines.", "wall")
+        builder.note(caveats.MACHINES_MIXED.caveat())
     return builder.record({fact: last.get(key) for key, fact in _MACHINE.items()})

@@ -9,6 +9,7 @@ from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
 from abstat.formats.source import Source
 from abstat.formats.table.cells import parse_cell, split_row
+from abstat.model import caveats
 from abstat.model.record import Record, distinct
 from abstat.model.validation import Number, Whole, validated
 from abstat.units import plural
@@ -64,8 +65,7 @@ def _successes(name: str, codes: Sequence[object], runs: int, builder: Builder) 
     if len(codes) != runs or all(code == 0 for code in codes):
         return list(range(runs))
     if all(code == codes[0] for code in codes) and codes[0] is not None:
-        text = f"Every run of {name} exited with {codes[0]}. Check that it did its work."
-        builder.note("exit-code", text)
+        builder.note(caveats.EXIT_CODE.caveat(name=name, status=codes[0]))
         return list(range(runs))
     good = [index for index, code in enumerate(codes) if code == 0]
     builder.failed(name, f"in {plural(runs - len(good), 'run')} of {runs}")
@@ -118,9 +118,5 @@ def read_text(source: Source) -> Record:
         if len(numbers) < 2 or numbers[0] is None or numbers[1] is None:
             raise source.error("expected a command, its mean and its deviation", line)
         builder.readings(variant=name).summarise("wall", 0, numbers[0].value, numbers[1].value, "s")
-    builder.note(
-        "too-thin",
-        "hyperfine's CSV does not say how many runs there were, which an interval needs. "
-        "Use its --export-json.",
-    )
+    builder.note(caveats.TOO_THIN.caveat())
     return builder.record()

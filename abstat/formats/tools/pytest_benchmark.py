@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from abstat.formats.builder import Builder
+from abstat.model import caveats
 from abstat.model.record import Record
 from abstat.model.validation import Number, Whole, validated
 
@@ -53,9 +54,7 @@ def read(data: Any) -> Record:
         readings.summarise("wall", stats.rounds, stats.mean, stats.stddev, "s")
         if stats.data:
             builder.note(
-                "damaged",
-                f"The samples of {benchmark.name} are cut short or damaged ({len(values)} of "
-                f"{stats.rounds}), so the file's own summary is used.",
+                caveats.DAMAGED.caveat(name=benchmark.name, found=len(values), stated=stats.rounds)
             )
     info = file.machine_info
     cpu = info["cpu"] if isinstance(info.get("cpu"), dict) else {}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from abstat.formats.builder import Builder
 from abstat.formats.source import Source
 from abstat.formats.table.cells import parse_cell
+from abstat.model import caveats
 from abstat.model.record import Record
 
 _T = r"\d[\d:.,hms]*"
@@ -92,11 +93,5 @@ def read_text(source: Source) -> Record:
                 decimals = re.search(r"[.,](\d+)", text)
                 resolution = max(resolution, 0.1 ** len(decimals[1]) if decimals else 1.0)
     if walls and resolution > _COARSE * min(walls):
-        builder.note(
-            "coarse",
-            f"time counts in steps of {resolution:.3g} s, too coarse for runs this short: a "
-            "difference under one step may be missed or inflated. Use abstat compare.",
-            "wall",
-            "cpu",
-        )
+        builder.note(caveats.COARSE.caveat(step=resolution))
     return builder.record()

@@ -1,11 +1,15 @@
-"""Reasons to think that slicing has changed what it measures."""
+"""Reasons not to slice, or to think that slicing has changed what it measures."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from abstat.analysis.samples import block_value, pairs, series_of
+from abstat.analysis.samples import cpu_time, mean_of, pairs, series_of, wall_time
+from abstat.measure.commands.runner import Runner
+from abstat.measure.failures import RunFailed
+from abstat.measure.hooks import stage_of
+from abstat.model.metrics import measurable
 from abstat.model.record import Benchmark, Block, Variant
 from abstat.stats.estimates import Sample, welch
 from abstat.stats.student import t_quantile
@@ -20,17 +24,34 @@ _TAIL = 0.001
 _CONTROL_NOISE = 0.01
 
 
+def obstacle(runner: Runner) -> str | None:
+    """What rules slicing out before it is tried."""
+    if len(runner.cpus) != 1:
+        return "taking turns needs a single pinned core"
+    hooks = [(stage_of(v), v.prepare, v.conclude) for v in runner.spec.variants]
+    if any(own != hooks[0] for own in hooks):
+        return "the variants' hooks differ, so they cannot run at the same time"
+    for name in runner.spec.metric or runner.bench.judged:
+        if name not in measurable("sliced"):
+            return f"{name} cannot be measured in turns"
+    return None
+
+
+def interference(failure: RunFailed) -> str:
+    return f"beside the others, {failure.summary}; they may share a port, lock or file"
+
+
 def _waits(blocks: Sequence[Block]) -> list[float]:
     """For each block, the part of its time that it was neither computing nor kept from it."""
     shares = []
     for block in blocks:
-        wall, cpu = block_value(block, "wall") or 0.0, block_value(block, "cpu") or 0.0
-        own = wall - block.signals.get("lost", 0.0) / block.runs
+        wall, cpu = mean_of(wall_time, block) or 0.0, mean_of(cpu_time, block) or 0.0
+        own = wall - block.conditions.lost / block.runs
         shares.append(max(0.0, own - cpu - _SHORTEST_WAIT) / wall if wall > 0 else 0.0)
     return shares
 
 
-def waiting(name: str, blocks: Sequence[Block]) -> str | None:
+def _waiting(name: str, blocks: Sequence[Block]) -> str | None:
     """Timers and I/O go on while a process is stopped, so its waits would be counted short."""
     # Other work can pass for waiting in some blocks; real waiting shows in most.
     share = float(np.quantile(_waits(blocks) or [0.0], 0.25, method="lower"))
@@ -39,10 +60,14 @@ def waiting(name: str, blocks: Sequence[Block]) -> str | None:
     return None
 
 
+def waiting_alone(benchmark: Benchmark) -> str | None:
+    """What the control rounds show."""
+    reasons = (_waiting(v.name, v.set_aside("control")) for v in benchmark.variants)
+    return next(filter(None, reasons), None)
+
+
 def _escapes(variant: Variant) -> str | None:
-    ratios = [
-        (block_value(b, "cpu") or 0.0) / (block_value(b, "wall") or 1.0) for b in variant.kept
-    ]
+    ratios = [(mean_of(cpu_time, b) or 0.0) / (mean_of(wall_time, b) or 1.0) for b in variant.kept]
     if ratios and np.median(ratios) > 1 + _MATERIAL_WAIT:
         return f"part of {variant.name} leaves its process group, and runs out of turn"
     return None
@@ -50,7 +75,7 @@ def _escapes(variant: Variant) -> str | None:
 
 def _log_ratios(a: Sequence[Block], b: Sequence[Block]) -> Sample | None:
     # CPU time, since whole runs also contain whatever else had the core.
-    x, y = pairs(series_of(a, "cpu"), series_of(b, "cpu"))
+    x, y = pairs(series_of(a, cpu_time), series_of(b, cpu_time))
     usable = (x > 0) & (y > 0)
     return Sample.of(np.log(y[usable] / x[usable])) if usable.sum() > 1 else None
 
@@ -65,30 +90,23 @@ def _differ(one: Sample | None, other: Sample | None, noise: float = 0.0) -> tup
     return percent(math.expm1(one.mean)), percent(math.expm1(other.mean))
 
 
-def _controls(variant: Variant) -> list[Block]:
-    return [block for block in variant.blocks if block.aside == "control"]
-
-
 def disagreement(benchmark: Benchmark) -> str | None:
     baseline, *candidates = benchmark.variants
+    if reason := waiting_alone(benchmark):
+        return reason
     for variant in benchmark.variants:
-        reason = (
-            waiting(variant.name, _controls(variant))
-            or waiting(variant.name, variant.kept)
-            or _escapes(variant)
-        )
-        if reason:
+        if reason := _waiting(variant.name, variant.kept) or _escapes(variant):
             return reason
-    turns = sorted({block.signals["turn"] for block in baseline.kept})
+    turns = sorted({block.conditions.turn or 0.0 for block in baseline.kept})
     for candidate in candidates:
         by_turn = [
-            _log_ratios([b for b in baseline.kept if b.signals["turn"] == turn], candidate.kept)
+            _log_ratios([b for b in baseline.kept if b.conditions.turn == turn], candidate.kept)
             for turn in turns
         ]
         if found := _differ(by_turn[0], by_turn[-1]):
             return f"short turns gave {found[0]} for {candidate.name}, and long ones {found[1]}"
         sliced = _log_ratios(baseline.kept, candidate.kept)
-        control = _log_ratios(_controls(baseline), _controls(candidate))
+        control = _log_ratios(baseline.set_aside("control"), candidate.set_aside("control"))
         if found := _differ(sliced, control, _CONTROL_NOISE):
             return f"turns gave {found[0]} for {candidate.name}, and whole runs {found[1]}"
     return None

@@ -1,30 +1,30 @@
 """The executor for programs that measure themselves: it records what they print."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
-from abstat.analysis.samples import sample_of, series_of
+from abstat.analysis.samples import reading, sample_of, series_of
 from abstat.errors import AbstatError
-from abstat.machine.launcher import Job
-from abstat.measure.commands.runner import Command, CommandExecutor, CommandOptions
-from abstat.measure.executor import Observation, Round
-from abstat.measure.workbench import Workbench
-from abstat.model.record import Benchmark, Block, Caveat, Record, Variant
+from abstat.formats import source
+from abstat.formats.printed import read_printed
+from abstat.machine.processes import DISCARD, INHERIT, STDERR, Job
+from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.streams import pass_on
+from abstat.measure.commands.warmup import warm_up
+from abstat.measure.executor import Executor, Observation, Round, benchmark_of
+from abstat.model.record import Benchmark, Block, Metric, Record
 
 STDOUT = "-"
-Reader = Callable[[Sequence[bytes], str, bool], Record]
-"""Given the outputs of one run and a name for it, its benchmarks, each with one variant."""
-
-_MOST_BYTES = 256 << 20
-_SIGNALS = ("span", "lost", "steal", "throttled", "crowded", "orphans", "ghz")
 
 
 def _contents(path: Path) -> bytes:
     try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise AbstatError(f"{path}: one run's output is over the limit of 256 MiB")
+        if path.stat().st_size > source.MOST_BYTES:
+            raise source.too_large(str(path))
         return path.read_bytes()
     except FileNotFoundError:
         return b""
@@ -32,73 +32,91 @@ def _contents(path: Path) -> bytes:
         raise AbstatError(f"--results: cannot read {path}: {error.strerror}") from None
 
 
-class ResultsExecutor(CommandExecutor):
-    def __init__(
-        self,
-        name: str,
-        commands: Sequence[Command],
-        options: CommandOptions,
-        bench: Workbench,
-        *,
-        sources: Sequence[str],
-        reader: Reader,
-        prefix: str = "",
-    ) -> None:
-        warmup = 1 if options.warmup is None else options.warmup
-        super().__init__(name, commands, replace(options, runs_per_block=1, warmup=warmup), bench)
-        self._sources, self._reader, self._prefix = sources, reader, prefix
-        self._found: dict[str, Benchmark] = {}
+class ReportedRuns(Executor):
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self.spec, self.notes = runner, runner.spec, runner.notes
+        self._metrics: dict[str, dict[str, Metric]] = defaultdict(dict)  # by row
 
-    def job(self, variant: int, round: Round | None = None) -> Job:
-        folder = self.folders[variant]
-        job = super().job(variant, round)
-        return replace(job, stdout=str(folder / "stdout"), stderr=str(folder / "stderr"))
+    def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
+        warm_up(self._runner, 1, self._runner.job)
+        return []  # they have times, which are not what this benchmark is about
+
+    def _capture(self, variant: int, job: Job) -> tuple[Block, list[bytes]]:
+        """Run once, and return its stdout and stderr, which also go where they were meant to."""
+        files = [self._runner.folders[variant] / name for name in ("stdout", "stderr")]
+        captured = replace(job, stdout=str(files[0]), stderr=str(files[1]))
+        (seen,) = self._runner.run_timed({variant: captured}, 1)
+        outputs = [_contents(file) for file in files]
+        if job.stdout != DISCARD:
+            pass_on(outputs[0], job.stdout)
+        if job.stderr == INHERIT:
+            pass_on(outputs[1], STDERR)
+        return seen.block, outputs
 
     def _run_and_read(self, variant: int, round: Round) -> tuple[Block, Record]:
-        job, source = self.job(variant, round), self._sources[variant]
-        name = self.commands[variant].name
-        if source == STDOUT:
-            (process,) = self.run_blocks({variant: job})
-            outputs = [_contents(Path(stream)) for stream in (job.stdout, job.stderr)]
-            return process.block, self._reader(outputs, f"the output of {name}", False)
-        path = Path(job.directory, source)
-        earlier = _contents(path)
-        if path.exists():
-            os.utime(path, (0, 0))  # so that a run which does not write it cannot go unnoticed
-        (process,) = self.run_blocks({variant: job})
-        if not path.exists() or path.stat().st_mtime == 0:
-            raise AbstatError(f"--results: {name} did not write {source}")
-        now = _contents(path)
-        appended = len(now) > len(earlier) and earlier.endswith(b"\n") and now.startswith(earlier)
-        return process.block, self._reader([now[len(earlier) :] if appended else now], source, True)
+        spec, job = self._runner.spec, self._runner.job(variant, round)
+        name, results = spec.variants[variant].label, spec.variants[variant].results
+        if results is None or results == STDOUT:
+            process, outputs = self._capture(variant, job)
+            texts = [source.printed_source(data, f"the output of {name}") for data in outputs]
+        else:
+            path = Path(job.directory, results)
+            earlier = _contents(path)
+            if path.exists():
+                os.utime(path, (0, 0))  # so that a run which does not write it cannot go unnoticed
+            (seen,) = self._runner.run_timed({variant: job}, 1)
+            if not path.exists() or path.stat().st_mtime == 0:
+                raise AbstatError(f"--results: {name} did not write {results}")
+            data = _contents(path)
+            if earlier.endswith(b"\n") and data != earlier:  # it may have been appended to
+                data = data.removeprefix(earlier)
+            process, texts = seen.block, [source.source_of(data, results)]
+        return process, read_printed(texts, spec.extract, spec.higher_is_better)
 
-    def run_round(self, round: Round) -> list[Observation]:
-        self.pin(self.cpus)
-        observations = []
-        for variant in round.order:
+    def _run_block(self, variant: int, round: Round) -> list[Observation]:
+        values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        processes = []
+        for _ in range(self.spec.runs_per_block or 1):
             process, record = self._run_and_read(variant, round)
-            signals = {name: process.signals[name] for name in _SIGNALS if name in process.signals}
+            processes.append(process)
             for note in record.notes:
-                note = replace(note, benchmark=None, variant=None)
                 if note not in self.notes:
                     self.notes.append(note)
-            for found in record.benchmarks:
-                name = self._prefix + found.name if found.name else self.name
-                known = self._found.get(name, found)
-                self._found[name] = replace(found, metrics={**known.metrics, **found.metrics})
-                (own,) = found.variants
-                readings = {
-                    metric: (sample.mean,)
-                    for metric in found.metrics
-                    if (sample := sample_of(own, series_of(own.kept, metric), metric))
-                }
-                block = Block(readings, start=process.start, signals=signals)
-                observations.append(Observation(name, variant, block))
-        return observations
-
-    def describe(self) -> tuple[list[Benchmark], list[Caveat]]:
-        variants = tuple(Variant(command.name, command=command.text) for command in self.commands)
+            for row in record.benchmarks:
+                self._metrics[row.name] |= row.metrics
+                (own,) = row.variants
+                for name in row.metrics:
+                    if sample := sample_of(own, series_of(own.kept, reading(name)), name):
+                        values[row.name][name].append(sample.mean)
+        met = [process.conditions for process in processes]
+        conditions = replace(
+            met[-1],
+            span=sum(each.span for each in met),
+            lost=sum(each.lost for each in met),
+            orphans=sum(each.orphans for each in met),
+            crowded=fmean(each.crowded for each in met),
+        )
+        block = Block({}, len(processes), start=processes[0].start, conditions=conditions)
         return [
-            Benchmark(name, variants, found.metrics, mode="results", cpus=self.cpus)
-            for name, found in self._found.items()
-        ], self.notes
+            Observation(variant, replace(block, readings=readings), row)
+            for row, by_metric in values.items()
+            if (readings := {name: tuple(found) for name, found in by_metric.items()})
+        ]
+
+    def run_round(self, round: Round) -> list[Observation]:
+        return [seen for variant in round.order for seen in self._run_block(variant, round)]
+
+    def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
+        by_row: dict[str, list[Observation]] = defaultdict(list)
+        for seen in observations:
+            by_row[seen.row].append(seen)
+        benchmarks = []
+        for row, metrics in self._metrics.items():
+            benchmark = benchmark_of(self.spec, by_row[row])
+            if row:
+                name = f"{self.spec.name}/{row}" if self.spec.named else row
+                benchmark = replace(benchmark, name=name, named=True)
+            benchmarks.append(
+                replace(benchmark, metrics=dict(metrics), mode="results", cpus=self._runner.cpus)
+            )
+        return benchmarks

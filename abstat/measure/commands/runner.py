@@ -1,269 +1,157 @@
-"""The executor for commands: whole runs, in alternating blocks."""
+"""The one way that a benchmark's commands are run. Each executor for commands holds one."""
 
-import filecmp
-import functools
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean, median
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from abstat.errors import AbstatError
-from abstat.machine.launcher import (
-    DISCARD,
-    INHERIT,
-    PROBE_INTERVAL,
-    STDERR,
-    Ending,
-    Event,
-    Job,
-    Run,
-)
+from abstat.machine.processes import INHERIT, PROBE_INTERVAL, STDERR, Ending, Job, Request, Run
 from abstat.measure import shell
-from abstat.measure.commands.blocks import COMMAND_METRICS, COUNTED_METRICS, block_of
-from abstat.measure.executor import Observation, Round
+from abstat.measure.commands.blocks import block_of
+from abstat.measure.commands.streams import input_of, output_of
+from abstat.measure.executor import Observation, Round, benchmark_of
 from abstat.measure.failures import check_run
-from abstat.measure.hooks import Surroundings
+from abstat.measure.hooks import environment
 from abstat.measure.workbench import Workbench
-from abstat.model.record import Benchmark, Block, Caveat, Variant
+from abstat.model.metrics import METRICS, measurable
+from abstat.model.record import Benchmark, Caveat, Conditions, Mode
+from abstat.model.specs import CommandSpec
 
-BLOCK_TIME = 0.02
-_SEVERAL_CORES = 1.3  # CPU time over wall time
-_WARMUP_TIME = 0.05
-_FEWEST_SIGHTINGS = 4
-_FLOOR_RUNS = 7
-_TICK = 0.01
-_PERF_HARDWARE, _PERF_CYCLES, _PERF_INSTRUCTIONS = 0, 0, 1
-_OK_EXIT_ADVICE = " (if that is normal, pass --ok-exit 0,{code})"
+_LOOK_INTERVAL = 0.005
 
 
-@dataclass(frozen=True)
-class Command:
-    name: str
-    text: str
-    place: Surroundings
-    input: str = os.devnull
-    output: str = DISCARD
-
-
-@dataclass(frozen=True)
-class CommandOptions:
-    warmup: int | None = None
-    runs_per_block: int | None = None
-    timeout: float | None = None
-    ok_exit: tuple[int, ...] = (0,)
-    same_output: bool = False
-
-
-def _is_parallel(runs: Sequence[Run], runnable: Sequence[int]) -> bool:
-    """It used several cores; or, since they may all be busy, had the threads to use them."""
-    if any(run.cpu > _SEVERAL_CORES * run.elapsed for run in runs):
-        return True
-    return sum(count > 1 for count in runnable) >= max(_FEWEST_SIGHTINGS, len(runnable) / 2)
-
-
-class CommandExecutor:
-    warmup_runs = 3  # at most, unless --warmup says how many
-
-    def __init__(
-        self, name: str, commands: Sequence[Command], options: CommandOptions, bench: Workbench
-    ) -> None:
-        self.name, self.commands, self.options, self.bench = name, commands, options, bench
-        self.variant_count = len(commands)
-        self.shell = shell.choose_shell([c.text for c in commands], commands[0].place.shell)
-        self.argv = [shell.arguments(command.text, self.shell) for command in commands]
-        self.folders = [bench.new_folder() for _ in commands]
-        self.cpus: tuple[int, ...] = ()
-        self.runs_per_block = options.runs_per_block or 1
-        self.lengths = [1.0] * len(commands)
+class Runner:
+    def __init__(self, spec: CommandSpec, bench: Workbench) -> None:
+        self.spec, self.bench = spec, bench
+        self.shell = shell.choose_shell([variant.text for variant in spec.variants], spec.shell)
+        self.folders = [bench.new_folder() for _ in spec.variants]
         self.notes: list[Caveat] = []
-        self._warmups: list[tuple[Block, ...]] = [() for _ in commands]
-        self._runnable: list[list[int]] = [[] for _ in commands]  # threads seen in the warm-up
-        self._counted = set(COUNTED_METRICS)
-        self._floor: float | None = None
+        self._jobs = [self._describe_job(index) for index in range(len(spec.variants))]
+        # The warm-up settles these.
+        self.cpus: tuple[int, ...] = ()
+        self.runs_per_block = spec.runs_per_block or 1
+        self.lengths = [1.0] * len(spec.variants)
+        self.one_thread = [False] * len(spec.variants)
+        self.floor: float | None = None
 
-    def start(self, budget: float | None, rounds: int | None) -> None:
-        self.pin(())
-        warmups = [self._warm_up(variant) for variant in range(self.variant_count)]
-        if self.options.same_output:
-            self._check_same_output()
-        if all(warmups):
-            self.lengths = [min(run.elapsed for run in runs) / 1e9 for runs in warmups]
-            fitting = max(1, round(BLOCK_TIME / fmean(self.lengths)))
-            self.runs_per_block = self.options.runs_per_block or fitting
-        parallel = [
-            command.name
-            for command, runs, counts in zip(self.commands, warmups, self._runnable, strict=True)
-            if _is_parallel(runs, counts)
-        ]
-        if (
-            parallel
-            and self.bench.placement.automatic
-            and len(self.bench.machine.allowed_cpus()) > 1
-        ):
-            text = (
-                f"{parallel[0]} uses several cores, so no variant was pinned to one. "
-                "To compare them on one core, name it with --cpu."
-            )
-            self.notes.append(Caveat("several-cores", text, self.name))
-        else:
-            self.cpus = self.bench.placement.cpus
-        self.pin(self.cpus)
-        self._floor = self._time_nothing()
-        self.bench.mark_cold()
-
-    def pin(self, cpus: Sequence[int]) -> None:
-        machine = self.bench.machine
-        machine.pin(cpus or machine.allowed_cpus(), self.bench.launcher.pid)
-        self.bench.sit_on(machine.allowed_cpus() - set(cpus))
-
-    def _warm_up(self, variant: int) -> list[Run]:
-        wanted, runs = self.options.warmup, list[Run]()
-        job = self.job(variant)
-        start = self.bench.elapsed()
-        while len(runs) < (self.warmup_runs if wanted is None else wanted):
-            runs += self.run_jobs({variant: job}, 1, timed=False)
-            if wanted is None and sum(run.elapsed for run in runs) > _WARMUP_TIME * 1e9:
-                break
-        if runs:
-            first = runs[0]
-            # A first run that was cold on disk, or that the user expects to differ, proves nothing.
-            own = first.cpu if first.reads else first.elapsed - first.lost(sliced=False)
-            signals = {"first": own / 1e9} if wanted is None else {}
-            self._warmups[variant] = (replace(block_of(runs, start, signals), aside="warmup"),)
-        return runs
-
-    def _check_same_output(self) -> None:
-        outputs = [str(folder / "same-output") for folder in self.folders]
-        for variant, output in enumerate(outputs):
-            self.run_jobs({variant: replace(self.job(variant), stdout=output)}, 1, timed=False)
-            if not filecmp.cmp(outputs[0], output, shallow=False):
-                raise AbstatError(
-                    f"--same-output: the output of {self.commands[variant].name!r} differs "
-                    f"from that of {self.commands[0].name!r}"
-                )
-
-    def _time_nothing(self) -> float | None:
-        argv = [*self.shell, "-c", ":"] if self.shell else ["true"]
-        place = self.commands[0].place
-        program = shell.locate(argv[0], place.env, place.directory)
-        if program is None:
-            return None
-        runs = self.bench.launcher.run([Job(program, argv, place.env)], _FLOOR_RUNS)
-        if len(runs) < _FLOOR_RUNS:
-            return None
-        return median(run.elapsed - run.lost(sliced=False) for run in runs) / 1e9
+    def _describe_job(self, index: int) -> Job:
+        variant = self.spec.variants[index]
+        argv = shell.arguments(variant.text, self.shell)
+        job = Job(
+            argv[0],
+            argv,
+            environment(variant),
+            variant.directory,
+            stdin=input_of(variant, self.bench),
+            stdout=output_of(variant),
+            stderr=str(self.folders[index] / "stderr"),
+            ok_exit=self.spec.ok_exit,
+        )
+        if self.bench.show_output:
+            job = replace(job, stdout=job.stdout if variant.output else STDERR, stderr=INHERIT)
+        return job
 
     def job(self, variant: int, round: Round | None = None) -> Job:
-        command, argv = self.commands[variant], self.argv[variant]
-        place, shown = command.place, self.bench.show_output
-        # Found after the set-up, which may be what builds the program.
-        self.bench.hooks.enter(place)
-        return Job(
-            shell.find(argv[0], place.env, place.directory),
-            argv,
-            {**place.env, **round.padding} if round else place.env,
-            place.directory,
-            stdin=command.input,
-            stdout=STDERR if shown else command.output,
-            stderr=INHERIT if shown else str(self.folders[variant] / "stderr"),
-            ok_exit=self.options.ok_exit,
+        self.bench.hooks.enter(self.spec.variants[variant], self.spec.shell)
+        job = self._jobs[variant]
+        return replace(
+            job,
+            # Found after the set-up, which may be what builds the program.
+            program=shell.find(job.argv[0], job.env, job.directory),
+            env={**job.env, **round.padding} if round else job.env,
             length=self.lengths[variant],
         )
 
-    def run_jobs(
-        self, jobs: dict[int, Job], runs: int, *, timed: bool = True, turn: float = PROBE_INTERVAL
-    ) -> list[Run]:
-        """Run variants' jobs with their hooks, in turns if there are several."""
-        bench, places = self.bench, [self.commands[variant].place for variant in jobs]
-        hooked = any(place.prepare or place.conclude for place in places)
-        variants, launched = list(jobs), list(jobs.values())
+    def pin(self) -> None:
+        """Put the launcher on the chosen cores, and abstat itself elsewhere."""
+        allowed = self.bench.machine.allowed_cpus()
+        self.bench.launcher.pin(self.cpus or allowed)
+        self.bench.sit_on(allowed - set(self.cpus))
+
+    def _launch(self, variants: Sequence[int], request: Request, *, timed: bool) -> list[Run]:
+        """Run the request with the variants' hooks around each run, and check how each ended."""
+        bench, spec = self.bench, self.spec
+        own = [spec.variants[variant] for variant in variants]
+        batches = [request.runs]
+        if any(variant.prepare or variant.conclude for variant in own):
+            batches = [1] * request.runs
+        self.pin()
         finished: list[Run] = []
-        for batch in [1] * runs if hooked else [runs]:
-            for place in places:
-                bench.hooks.run(place.prepare, "--prepare", place)
-            results = bench.launcher.run(
-                launched,
-                batch,
-                timeout=self.options.timeout,
-                turn=turn,
-                warm=bench.warming_time() if timed else 0,
-                latency=bench.chain.latency if timed and len(self.cpus) == 1 else 0,
-                events=self.events() if timed and len(jobs) == 1 else (),
-                watch=None if timed else functools.partial(self._count_threads, variants[0]),
-            )
+        for batch in batches:
+            for variant in own:
+                bench.hooks.run(variant.prepare, "--prepare", variant, spec.shell)
+            warm = bench.warming_time() if timed else 0.0
+            runs = bench.launcher.run(request._replace(runs=batch, warm=warm, timeout=spec.timeout))
             bench.mark_busy()
             # A job is cancelled when another fails, and it is that failure which matters.
-            for run in sorted(results, key=lambda run: run.ending == Ending.CANCELLED):
-                name = self.commands[variants[run.job]].name
-                check_run(run, launched[run.job], name, _OK_EXIT_ADVICE)
-            finished += results
-            for place in places:
-                bench.hooks.run(place.conclude, "--conclude", place)
+            for run in sorted(runs, key=lambda run: run.ending == Ending.CANCELLED):
+                check_run(run, request.jobs[run.job], own[run.job].label, bench.caller)
+            finished += runs
+            for variant in own:
+                bench.hooks.run(variant.conclude, "--conclude", variant, spec.shell)
         return finished
 
-    def _count_threads(self, variant: int) -> None:
-        self._runnable[variant].append(
-            self.bench.machine.sysfs.runnable_below(self.bench.launcher.pid)
+    def run_untimed(self, variant: int, job: Job) -> Run:
+        request = Request([job], turn=_LOOK_INTERVAL, look=True)
+        (run,) = self._launch([variant], request, timed=False)
+        return run
+
+    def run_timed(
+        self, jobs: Mapping[int, Job], runs: int, turn: float | None = None
+    ) -> list[Observation]:
+        """A block of each variant's job: of one alone, or of several that take a `turn` each."""
+        bench, core = self.bench, self.cpus[0] if len(self.cpus) == 1 else None
+        request = Request(
+            list(jobs.values()),
+            runs,
+            turn=turn or PROBE_INTERVAL,
+            latency=0 if core is None else bench.chain.latency,
+            counters=turn is None,
         )
-
-    def events(self) -> Sequence[Event]:
-        pmu = self.bench.machine.sysfs.hybrid_pmu(self.cpus[0]) if self.cpus else 0
-        return [(_PERF_HARDWARE, pmu << 32 | kind) for kind in (_PERF_CYCLES, _PERF_INSTRUCTIONS)]
-
-    def _withheld(self) -> dict[str, float]:
-        sysfs = self.bench.machine.sysfs
-        ticks = sysfs.ticks().get(self.cpus[0]) if len(self.cpus) == 1 else None
-        return {"steal": ticks.steal * _TICK if ticks else 0.0, "throttled": sysfs.throttled()}
-
-    def run_blocks(self, jobs: dict[int, Job], turn: float = PROBE_INTERVAL) -> list[Observation]:
-        before, start = self._withheld(), self.bench.elapsed()
-        runs = self.run_jobs(jobs, self.runs_per_block, turn=turn)
-        around = {name: round(now - before[name], 9) for name, now in self._withheld().items()}
-        if len(self.cpus) == 1:
-            around |= self.bench.machine.sysfs.sensors(self.cpus[0])
-            around["interrupts"] = self.bench.interrupts
-        if len(jobs) > 1:
-            around["turn"] = turn
+        (steal, throttled), start = bench.withheld(core), bench.elapsed()
+        finished = self._launch(list(jobs), request, timed=True)
+        later_steal, later_throttled = bench.withheld(core)
+        around = Conditions(
+            steal=round(later_steal - steal, 9),
+            throttled=round(later_throttled - throttled, 9),
+            turn=turn,
+        )
+        if core is not None:
+            sensors = bench.machine.sensors(core)._asdict()
+            around = replace(around, interrupts=bench.interrupts, **sensors)
         observations = []
         for position, variant in enumerate(jobs):
-            own = [run for run in runs if run.job == position]
-            one_thread = max(self._runnable[variant], default=0) == 1
-            block = block_of(own, start, around, sliced=len(jobs) > 1, one_thread=one_thread)
-            self._counted &= block.readings.keys()
-            observations.append(Observation(self.name, variant, block))
+            own = [run for run in finished if run.job == position]
+            block = block_of(own, start, around, one_thread=self.one_thread[variant])
+            observations.append(Observation(variant, block))
         return observations
 
-    def run_round(self, round: Round) -> list[Observation]:
-        self.pin(self.cpus)
+    def run_whole(self, round: Round) -> list[Observation]:
+        """A round of blocks that each have the core to themselves."""
         return [
             observation
             for variant in round.order
-            for observation in self.run_blocks({variant: self.job(variant, round)})
+            for observation in self.run_timed(
+                {variant: self.job(variant, round)}, self.runs_per_block
+            )
         ]
 
-    def can_pause(self) -> bool:
-        return True
-
-    def review(self, benchmarks: list[Benchmark]) -> None:
-        pass
-
-    def describe(self) -> tuple[list[Benchmark], list[Caveat]]:
-        counted = {name: m for name, m in COUNTED_METRICS.items() if name in self._counted}
+    def benchmark(self, observations: Sequence[Observation], mode: Mode) -> Benchmark:
+        counted = [seen.block.readings for seen in observations if seen.block.aside is None]
+        metrics = {
+            name: METRICS[name].metric()
+            for name in measurable(mode)
+            if all(name in readings for readings in counted)
+        }
         no_cycles = self.bench.chain.problem
-        if len(self.cpus) != 1:
-            counters = "count user mode only" if counted else "did not open"
+        if "cycles" in metrics:
+            no_cycles = None
+        elif len(self.cpus) != 1:
+            counters = "count user mode only" if "cycles_user" in metrics else "did not open"
             no_cycles = f"the chain speaks for one core, and hardware counters {counters}"
-        benchmark = Benchmark(
-            self.name,
-            tuple(
-                Variant(command.name, blocks, command=command.text)
-                for command, blocks in zip(self.commands, self._warmups, strict=True)
-            ),
-            COMMAND_METRICS | counted,
-            mode="commands",
+        return replace(
+            benchmark_of(self.spec, observations),
+            metrics=metrics,
+            mode=mode,
             cpus=self.cpus,
-            no_cycles=None if "cycles" in counted else no_cycles,
-            floor=self._floor,
-            named=self.name != "compare",
+            no_cycles=no_cycles,
+            floor=self.floor,
         )
-        return [benchmark], self.notes

@@ -1,15 +1,17 @@
 """The executor for functions: blocks of about a millisecond, in sets of workers."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
 
-from abstat.measure.executor import FEWEST_UNITS, Observation, Round
-from abstat.measure.hooks import Surroundings
-from abstat.measure.kernels.workers import Worker
+from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, Round, benchmark_of
+from abstat.measure.hooks import stage_of
+from abstat.measure.kernels.workers import Agency, Worker
 from abstat.measure.workbench import Workbench
-from abstat.model.record import Benchmark, Block, Caveat, Metric, Variant
+from abstat.model.metrics import METRICS
+from abstat.model.record import Benchmark, Block, Conditions
+from abstat.model.specs import KernelSpec
 
 BLOCK_TIME = 0.6e-3
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 50e-6, 50e-3
@@ -18,17 +20,9 @@ _WARM_WINDOW, _LONGEST_WARMUP = 0.03, 2.0
 # Speed on a shared machine wanders by tens of percent, so only more than that is a kernel warming.
 _STILL_WARMING = 1.5
 _METRICS = {
-    "wall": Metric("s", source="monotonic clock"),
-    "cpu": Metric("s", source="process CPU clock"),
+    "wall": METRICS["wall"].metric(),
+    "cpu": METRICS["cpu"].metric("process CPU clock"),
 }
-
-
-@dataclass(frozen=True)
-class KernelVariant:
-    name: str
-    text: str | None
-    start_worker: Callable[[Mapping[str, str]], Worker]
-    place: Surroundings
 
 
 @dataclass(frozen=True)
@@ -38,36 +32,28 @@ class _Pace:
     settling_calls: int  # how many it takes a new worker to reach that speed
 
 
-class KernelExecutor:
+class WorkerSets(Executor):
     """All variants' workers are replaced together, and each such set is one sample."""
 
-    def __init__(
-        self,
-        name: str,
-        variants: Sequence[KernelVariant],
-        bench: Workbench,
-        *,
-        calls: int | None = None,
-        work: float | None = None,
-        notes: Sequence[Caveat] = (),
-    ) -> None:
-        self._name, self._variants, self._bench = name, variants, bench
-        self._calls, self._work, self._notes = calls or 0, work, list(notes)
-        self.variant_count = len(variants)
+    def __init__(self, spec: KernelSpec, bench: Workbench) -> None:
+        self.spec, self._bench, self._work = spec, bench, spec.work
+        self.notes = []
+        self._agencies = [Agency(variant, spec, bench) for variant in spec.variants]
+        self._calls = spec.runs_per_block or 0
         self._workers: dict[int, Worker] = {}
-        self._first_calls: list[list[float]] = [[] for _ in variants]
+        self._first_calls: list[list[float]] = [[] for _ in spec.variants]
         self._paces: list[_Pace] = []
         self._floor: float | None = None
         self._group = -1
         self._rounds_left, self._set_ends = math.inf, math.inf
         bench.callback(self._retire)
 
-    def start(self, budget: float | None, rounds: int | None) -> None:
+    def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
         self._longest_set = math.inf if budget is None else budget / (2 * FEWEST_UNITS)
         self._rounds_per_set = (
             math.inf if rounds is None else max(1, min(_SET_ROUNDS, rounds // FEWEST_UNITS))
         )
-        for variant in range(self.variant_count):
+        for variant in range(len(self.spec.variants)):
             self._hire([variant], {})
             self._paces.append(self._find_pace(self._workers[variant]))
         if not self._calls:
@@ -81,6 +67,7 @@ class KernelExecutor:
             for worker in self._workers.values()
         )
         self._retire()
+        return []
 
     def _hire(self, variants: Sequence[int], env: Mapping[str, str]) -> None:
         """Start workers side by side, since starting is half the cost of a set.
@@ -90,16 +77,16 @@ class KernelExecutor:
         cpus, spare = self._bench.placement.cpus, self._bench.placement.spare
         for position, variant in enumerate(variants):
             self._enter(variant)
-            self._workers[variant] = self._variants[variant].start_worker(env)
+            self._workers[variant] = self._agencies[variant].hire(env)
             if position < min(len(spare), len(variants) - 1):
-                self._workers[variant].move([spare[position]])
+                self._workers[variant].pin([spare[position]])
         for variant in variants:
             self._first_calls[variant].append(self._workers[variant].wait_until_loaded())
             if spare:
-                self._workers[variant].move(cpus)
+                self._workers[variant].pin(cpus)
 
     def _enter(self, variant: int) -> None:
-        self._bench.hooks.enter(self._variants[variant].place)
+        self._bench.hooks.enter(self.spec.variants[variant], self.spec.shell)
         self._bench.sit_on(self._bench.placement.cpus)
 
     def _retire(self) -> None:
@@ -132,7 +119,7 @@ class KernelExecutor:
         machine = self._bench.machine
         began = machine.now()
         env = {**round.padding, "PYTHONHASHSEED": str(round.draw)}
-        staged = any(variant.place.stage for variant in self._variants)
+        staged = any(map(stage_of, self.spec.variants))
         for together in [[variant] for variant in round.order] if staged else [list(round.order)]:
             self._hire(together, env)
         self._bench.look_for_interrupts()
@@ -157,20 +144,25 @@ class KernelExecutor:
         start = bench.elapsed()
         timing = self._workers[variant].time(self._calls)
         ghz = bench.machine.probe() if bench.placement.core is not None else None
-        signals = {"span": timing.wall, "lost": timing.lost, "ghz": ghz}
-        signals |= {"interrupts": bench.interrupts, "crowded": float(timing.helpers > 0)}
+        conditions = Conditions(
+            span=timing.wall,
+            lost=timing.lost,
+            interrupts=bench.interrupts,
+            crowded=float(timing.helpers > 0),
+            ghz=ghz,
+        )
         return Block(
             {"wall": (timing.wall / self._calls,), "cpu": (timing.cpu / self._calls,)},
             runs=self._calls,
             group=self._group,
             start=start,
-            signals={name: value for name, value in signals.items() if value},
+            conditions=conditions,
         )
 
     def run_round(self, round: Round) -> list[Observation]:
         if not self._workers:
             self._new_set(round)
-        observations = [Observation(self._name, v, self._run_block(v)) for v in round.order]
+        observations = [Observation(v, self._run_block(v)) for v in round.order]
         self._rounds_left -= 1
         if self._rounds_left <= 0 or self._bench.machine.now() >= self._set_ends:
             self._retire()
@@ -179,29 +171,21 @@ class KernelExecutor:
     def can_pause(self) -> bool:
         return not self._workers
 
-    def review(self, benchmarks: list[Benchmark]) -> None:
-        self._retire()
-
-    def describe(self) -> tuple[list[Benchmark], list[Caveat]]:
-        placement = self._bench.placement
-        variants = tuple(
-            Variant(
-                variant.name,
-                (Block({}, signals={"first": min(firsts)}, aside="warmup"),) if firsts else (),
-                command=variant.text,
-            )
-            for variant, firsts in zip(self._variants, self._first_calls, strict=True)
-        )
-        unpinned = "the chain speaks for one core, and the kernels were not pinned to one"
-        benchmark = Benchmark(
-            self._name,
-            variants,
-            _METRICS,
+    def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
+        placement, no_cycles = self._bench.placement, self._bench.chain.problem
+        if placement.core is None:
+            no_cycles = "the chain speaks for one core, and the kernels were not pinned to one"
+        warmups = [
+            Observation(variant, Block({}, conditions=Conditions(first=min(times)), aside="warmup"))
+            for variant, times in enumerate(self._first_calls)
+        ]
+        benchmark = replace(
+            benchmark_of(self.spec, [*warmups, *observations]),
+            metrics=_METRICS,
             mode="kernels",
             cpus=placement.cpus,
-            no_cycles=unpinned if placement.core is None else self._bench.chain.problem,
+            no_cycles=no_cycles,
             floor=self._floor,
-            named=self._name != "kernel",
             work=self._work,
         )
-        return [benchmark], self._notes
+        return [benchmark]

@@ -13,16 +13,16 @@ from pathlib import Path
 from abstat.errors import AbstatError
 from abstat.measure import shell
 from abstat.measure.failures import tail
-from abstat.measure.hooks import Surroundings
-from abstat.measure.kernels import _cloop
-from abstat.measure.kernels import timer as worker
+from abstat.measure.hooks import environment
+from abstat.measure.kernels import _cloop, timer
+from abstat.model.specs import KernelVariant
 
 DEFAULT_CFLAGS = "-O2"
 # Every function starts a cache line, so code added elsewhere does not move it within one.
 _LIBRARY_FLAGS = ("-shared", "-fPIC", "-falign-functions=64", "-fno-semantic-interposition")
 # Through a loader, which uses the cached bytecode; a script would be compiled at every start.
-_RUN_WORKER = (
-    f"__file__ = {worker.__file__!r}; from importlib.machinery import SourceFileLoader as L; "
+_RUN_TIMER = (
+    f"__file__ = {timer.__file__!r}; from importlib.machinery import SourceFileLoader as L; "
     "exec(L(__name__, __file__).get_code(__name__))"
 )
 _REFERENCE = re.compile(r"(.+):([^\W\d][\w.]*)")
@@ -31,28 +31,17 @@ _FILE = re.compile(r".+\.(py|c|dylib|so(\.\d+)*)")
 
 
 @dataclass(frozen=True)
-class Kernel:
-    name: str
-    text: str
-    place: Surroundings
-    init: str = ""
-    init_each: str = ""
-    cflags: str | None = None
-    python: str | None = None
-
-
-@dataclass(frozen=True)
 class Loadable:
     """A kernel that is ready to start. A library built here is copied for each new worker."""
 
-    kernel: Kernel
+    kernel: KernelVariant
     interpreter: tuple[str, ...]
     kind: str
     source: str
     name: str
     built: bool = False
 
-    def arguments(self) -> list[str]:
+    def command(self) -> list[str]:
         source, init = self.source, self.kernel.init
         if self.built:
             # The copy lies in other physical pages, which is part of a layout's luck.
@@ -61,11 +50,8 @@ class Loadable:
             shutil.copy(self.source, source)
         if self.kind == "c":
             init = _cloop.__file__
-        return [self.kind, source, self.name, init, self.kernel.init_each]
-
-    @property
-    def program(self) -> list[str]:
-        return [*self.interpreter, "-c", _RUN_WORKER]
+        arguments = [self.kind, source, self.name, init, self.kernel.init_each]
+        return [*self.interpreter, "-c", _RUN_TIMER, *arguments]
 
 
 def reference(text: str) -> tuple[str, str] | None:
@@ -77,6 +63,17 @@ def reference(text: str) -> tuple[str, str] | None:
     ):
         return match[1], match[2]
     return None
+
+
+def is_native(text: str) -> bool:
+    """True of a kernel in C, or in a compiled library."""
+    source, _ = reference(text) or ("", "")
+    return _FILE.fullmatch(source) is not None and not source.endswith(".py")
+
+
+def is_c_source(text: str) -> bool:
+    source, _ = reference(text) or ("", "")
+    return source.endswith(".c")
 
 
 def _parse(source: str, what: str) -> ast.Module:
@@ -98,32 +95,29 @@ def _standard_modules(*trees: ast.Module) -> str:
     return " ".join(sorted((used - bound) & sys.stdlib_module_names))
 
 
-def _compile(kernel: Kernel, source: str, folder: Path) -> str:
-    place, library, log = kernel.place, folder / "kernel.so", folder / "compiler.log"
-    compiler = shell.split(place.env.get("CC") or "cc", "$CC")
-    if not shell.locate(compiler[0], place.env, place.directory):
+def _compile(kernel: KernelVariant, source: str, folder: Path) -> str:
+    env, library, log = environment(kernel), folder / "kernel.so", folder / "compiler.log"
+    compiler = shell.split(env.get("CC") or "cc", "$CC")
+    if not shell.locate(compiler[0], env, kernel.directory):
         raise AbstatError(f"{source} needs a C compiler, and {compiler[0]!r} was not found; set CC")
     flags = shell.split(kernel.cflags, "--cflags") if kernel.cflags else []
     argv = [*compiler, *_LIBRARY_FLAGS, DEFAULT_CFLAGS, source, *flags, "-lm", "-o", str(library)]
     with log.open("wb") as output:
         done = subprocess.run(
-            argv, cwd=place.directory or None, env=place.env, stdout=output, stderr=output
+            argv, cwd=kernel.directory or None, env=env, stdout=output, stderr=output
         )
     if done.returncode:
         raise AbstatError(f"{source} did not compile{tail(log)}")
     return str(library)
 
 
-def prepare(kernel: Kernel, folder: Path) -> Loadable:
-    place = kernel.place
+def prepare(kernel: KernelVariant, folder: Path) -> Loadable:
     python = shell.split(kernel.python, "--python") if kernel.python else [sys.executable]
-    interpreter = (shell.find(python[0], place.env, place.directory), *python[1:])
+    interpreter = (shell.find(python[0], environment(kernel), kernel.directory), *python[1:])
     _parse(kernel.init, "--init")
     fresh = _parse(kernel.init_each, "--init-each")
-    source, function = reference(kernel.text) or (None, "")
-    is_file = source is not None and _FILE.fullmatch(source) is not None
-    is_c = source is not None and is_file and not source.endswith(".py")
-    if source is None:
+    named = reference(kernel.text)
+    if named is None:
         if _FILE.fullmatch(kernel.text) and os.path.exists(kernel.text):
             raise AbstatError(f"name the function to call, as in {kernel.text}:f")
         statement = _parse(kernel.text, "kernel")
@@ -132,12 +126,14 @@ def prepare(kernel: Kernel, folder: Path) -> Loadable:
         return Loadable(
             kernel, interpreter, "statement", kernel.text, _standard_modules(statement, fresh)
         )
-    path = os.path.abspath(os.path.join(place.directory, source))
-    if is_file and not os.path.isfile(path):
+    source, function = named
+    if not _FILE.fullmatch(source):
+        return Loadable(kernel, interpreter, "module", source, function)
+    path = os.path.abspath(os.path.join(kernel.directory, source))
+    if not os.path.isfile(path):
         raise AbstatError(f"{source}: no such file")
-    if not is_c:
-        kind, source = ("file", path) if is_file else ("module", source)
-        return Loadable(kernel, interpreter, kind, source, function)
+    if source.endswith(".py"):
+        return Loadable(kernel, interpreter, "file", path, function)
     if kernel.init or kernel.init_each:
         raise AbstatError(f"--init and --init-each are Python; in C, define {function}_setup")
     built = source.endswith(".c")

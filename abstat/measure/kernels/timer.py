@@ -105,7 +105,7 @@ def _async_loop(
     return lambda calls: events.run_until_complete(loop(calls)), first
 
 
-def timed(loop: Loop, calls: int) -> tuple[float, float, float, float]:
+def timed(loop: Loop, calls: int) -> dict[str, float]:
     """Seconds of wall time, of CPU time, lost to other work, and of CPU in other threads."""
     sleeps = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
     own_start, cpu_start = time.thread_time(), time.process_time()
@@ -116,7 +116,8 @@ def timed(loop: Loop, calls: int) -> tuple[float, float, float, float]:
     cpu = all_cpu if cpu is None else cpu
     # The CPU clock is read outside the wall clock, so it also holds the cost of reading them.
     cpu = cpu if helpers else min(cpu, wall)
-    return wall, cpu, 0.0 if slept else max(0.0, wall - cpu), helpers
+    lost = 0.0 if slept else max(0.0, wall - cpu)
+    return {"wall": wall, "cpu": cpu, "lost": lost, "helpers": helpers}
 
 
 def _import_file(path: str) -> types.ModuleType:
@@ -179,19 +180,21 @@ def _load(kind: str, source: str, name: str, init: str, fresh: str) -> tuple[Loo
     return load_callable(function, fresh, scope)
 
 
+def _reply(pipe: int, fields: dict[str, float]) -> None:
+    os.write(pipe, " ".join(f"{name}={value!r}" for name, value in fields.items()).encode())
+
+
 def main() -> None:
     sys.path.insert(0, os.getcwd())
-    requests, replies = int(sys.argv[1]), int(sys.argv[2])
-    arguments, sys.argv = sys.argv[3:], ["kernel"]
+    arguments, requests, replies = sys.argv[1:-2], int(sys.argv[-2]), int(sys.argv[-1])
+    sys.argv = ["kernel"]
     loop, first, empty = _load(*arguments)
-    os.write(replies, f"{first!r}\n".encode())
-    while True:
-        calls = int(os.read(requests, 32) or 0)
-        if not calls:
-            return
+    loops = {b"kernel": loop, b"empty": empty}
+    _reply(replies, {"first": first})
+    for request in iter(lambda: os.read(requests, 64), b""):
+        which, calls = request.split()
         os.sched_yield()  # lets abstat, on the same core, go to sleep before the clock starts
-        reading = timed(loop, calls) if calls > 0 else timed(empty, -calls)
-        os.write(replies, (" ".join(map(repr, reading)) + "\n").encode())
+        _reply(replies, timed(loops[which], int(calls)))
 
 
 if __name__ == "__main__":

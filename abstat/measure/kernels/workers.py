@@ -1,24 +1,24 @@
 """Handles on kernels that are ready to be timed: in a worker process, or in this one."""
 
-import contextlib
-import os
-import select
-import signal
-import subprocess
+import functools
 from collections.abc import Callable, Collection, Mapping
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from abstat.errors import AbstatError
-from abstat.machine import launcher
-from abstat.measure.failures import describe_exit, tail
-from abstat.measure.kernels import timer as worker
-from abstat.measure.kernels.sources import Loadable
+from abstat.machine.processes import DISCARD, STDERR, Job
+from abstat.measure.failures import describe_exit, noexec_hint, tail
+from abstat.measure.hooks import environment
+from abstat.measure.kernels import sources, timer
+from abstat.measure.workbench import Workbench
+from abstat.model.callers import advise
+from abstat.model.specs import KernelSpec, KernelVariant
 from abstat.units import printable, quantity
+
+_TIMEOUT = 60.0
 
 
 class Timing(NamedTuple):
-    """Seconds, for all the calls together."""
+    """Seconds, for all the calls together, by the names in timer.py."""
 
     wall: float
     cpu: float
@@ -27,8 +27,8 @@ class Timing(NamedTuple):
 
 
 class Worker(Protocol):
-    def move(self, cpus: Collection[int]) -> None:
-        """Pin all its threads."""
+    def pin(self, cpus: Collection[int]) -> None:
+        """Move all its threads."""
 
     def wait_until_loaded(self) -> float:
         """The time of the kernel's first call."""
@@ -39,79 +39,80 @@ class Worker(Protocol):
     def close(self) -> None: ...
 
 
-class LocalWorker:
+class LocalWorker(Worker):
     def __init__(self, function: Callable[[], object]) -> None:
-        self._loop, self._first_call, self._empty = worker.load_callable(function, "", {})
+        self._loop, self._first_call, self._empty = timer.load_callable(function, "", {})
 
-    def move(self, cpus: Collection[int]) -> None:
+    def pin(self, cpus: Collection[int]) -> None:
         """It is abstat's own thread, which is pinned already."""
 
     def wait_until_loaded(self) -> float:
         return self._first_call
 
     def time(self, calls: int, *, empty: bool = False) -> Timing:
-        return Timing(*worker.timed(self._empty if empty else self._loop, calls))
+        return Timing(**timer.timed(self._empty if empty else self._loop, calls))
 
     def close(self) -> None:
         """It stays loaded: one process has one layout, however often it is replaced."""
 
 
-class ProcessWorker:
-    """Inherits the affinity of the thread that starts it, and dies with abstat."""
+class ProcessWorker(Worker):
+    def __init__(self, name: str, job: Job, bench: Workbench, timeout: float, hint: str) -> None:
+        self._name, self._log, self._timeout = printable(name), job.stderr, timeout
+        self._caller, self._hint = bench.caller, hint
+        self._peer = bench.machine.start_peer(job)
 
-    def __init__(
-        self, loadable: Loadable, env: Mapping[str, str], log: Path | None, timeout: float
-    ) -> None:
-        self._name, self._log, self._timeout = printable(loadable.kernel.name), log, timeout
-        place = loadable.kernel.place
-        requests, self._requests = os.pipe()
-        self._replies, replies = os.pipe()
-        argv = [*loadable.program, str(requests), str(replies), *loadable.arguments()]
-        with open(launcher.DISCARD, "wb") as discard, open(log or os.devnull, "wb") as errors:
-            self._process = subprocess.Popen(
-                [launcher.PROGRAM, "exec", *argv],
-                cwd=place.directory or None,
-                env={**env, **place.env},
-                stdin=subprocess.DEVNULL,
-                stdout=discard if log else 2,
-                stderr=errors if log else 2,
-                pass_fds=(requests, replies),
-                process_group=0,
-            )
-        os.close(requests)
-        os.close(replies)
-        self._poller = select.poll()
-        self._poller.register(self._replies, select.POLLIN)
+    def pin(self, cpus: Collection[int]) -> None:
+        self._peer.pin(cpus)
 
-    def move(self, cpus: Collection[int]) -> None:
-        for thread in Path(f"/proc/{self._process.pid}/task").glob("*"):
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread.name), cpus)
+    def _reply(self) -> dict[str, float]:
+        reply = self._peer.receive(self._timeout)
+        if reply is None:
+            patience, advice = quantity(self._timeout, "s"), advise("[--timeout]", self._caller)
+            raise AbstatError(f"{self._name} hung: no answer in {patience} (see {advice})")
+        if not reply:
+            code = self._peer.exit_code(self._timeout)
+            ending = "closed its pipe to abstat" if code is None else describe_exit(code)
+            raise AbstatError(f"the worker for {self._name} {ending}{tail(self._log)}{self._hint}")
+        fields = (field.partition("=") for field in reply.decode().split())
+        return {name: float(value) for name, _, value in fields}
 
     def wait_until_loaded(self) -> float:
-        return self._reply()[0]
-
-    def _reply(self) -> list[float]:
-        if not self._poller.poll(min(self._timeout * 1e3, 2**31 - 1)):
-            raise AbstatError(
-                f"{self._name} hung: no answer in {quantity(self._timeout, 's')} (see --timeout)"
-            )
-        if reply := os.read(self._replies, 256):
-            return [float(word) for word in reply.split()]
-        try:
-            ending = describe_exit(self._process.wait(self._timeout))
-        except subprocess.TimeoutExpired:
-            ending = "closed its pipe to abstat"
-        raise AbstatError(f"the worker for {self._name} {ending}{tail(self._log or '')}")
+        return self._reply()["first"]
 
     def time(self, calls: int, *, empty: bool = False) -> Timing:
-        with contextlib.suppress(BrokenPipeError):
-            os.write(self._requests, b"%d" % (-calls if empty else calls))
-        return Timing(*self._reply())
+        self._peer.send(b"%s %d" % (b"empty" if empty else b"kernel", calls))
+        return Timing(**self._reply())
 
     def close(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        os.close(self._requests)
-        os.close(self._replies)
+        self._peer.close()
+
+
+class Agency:
+    """Supplies one variant's workers."""
+
+    def __init__(self, variant: KernelVariant, spec: KernelSpec, bench: Workbench) -> None:
+        self._variant, self._bench = variant, bench
+        self._timeout = spec.timeout or _TIMEOUT
+        self._folder = bench.new_folder()
+        self._local: Worker | None = None
+
+    @functools.cached_property
+    def _loadable(self) -> sources.Loadable:
+        # Compiled when first needed, which is after the set-up.
+        return sources.prepare(self._variant, self._folder)
+
+    def hire(self, env: Mapping[str, str]) -> Worker:
+        """`env` holds variables to set, unless the user has set them."""
+        variant = self._variant
+        if variant.function:
+            self._local = self._local or LocalWorker(variant.function)
+            return self._local
+        stdout, stderr = DISCARD, str(self._folder / "stderr")
+        if self._bench.show_output:
+            stdout = stderr = STDERR
+        argv = self._loadable.command()
+        env = {**env, **environment(variant)}
+        job = Job(argv[0], argv, env, variant.directory, stdout=stdout, stderr=stderr)
+        hint = noexec_hint() if self._loadable.built else ""
+        return ProcessWorker(variant.label, job, self._bench, self._timeout, hint)

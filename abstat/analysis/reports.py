@@ -1,0 +1,75 @@
+"""Record to Report: the one analysis behind every command."""
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+from abstat.analysis import gate
+from abstat.analysis.checks import find_caveats
+from abstat.analysis.comparisons import compare_variants
+from abstat.analysis.details import details_of, geomeans
+from abstat.analysis.hints import hints
+from abstat.errors import AbstatError
+from abstat.model.record import Record
+from abstat.model.report import BenchmarkResult, Report
+from abstat.model.specs import Settings
+
+Order = Literal["name", "change"]
+
+
+def analyse(record: Record) -> Report:
+    """The comparisons and the caveats: enough to decide whether to go on measuring."""
+    results = tuple(compare_variants(benchmark, record.plan) for benchmark in record.benchmarks)
+    return Report(record, results, find_caveats(record))
+
+
+def _completed(report: Report) -> Report:
+    confidence = report.record.plan.confidence
+    results = tuple(replace(r, details=details_of(r, confidence)) for r in report.results)
+    return replace(report, results=results, hints=tuple(hints(report)), geomeans=geomeans(results))
+
+
+def report_on(record: Record) -> Report:
+    """The whole Report. A record that ended on an error is shown even if it cannot be judged."""
+    report = analyse(record)
+    try:
+        report = gate.judge(report)
+    except AbstatError:
+        if not record.error:
+            raise
+    return _completed(report)
+
+
+def rejudged(record: Record, settings: Settings) -> Record:
+    """A saved record under its own plan, except for the settings that were given."""
+    plan = record.plan
+    if "confidence" in settings.model_fields_set:
+        plan = replace(plan, confidence=settings.confidence)
+    if settings.max_slowdown is not None:
+        plan = replace(plan, margin=settings.max_slowdown)
+    if settings.undecided:
+        plan = replace(plan, undecided=settings.undecided)
+    benchmarks = record.benchmarks
+    if settings.metric:
+        plan = replace(plan, judged=settings.metric)
+        benchmarks = tuple(replace(benchmark, judged=()) for benchmark in benchmarks)
+    return replace(record, plan=plan, benchmarks=benchmarks)
+
+
+def _worsening(result: BenchmarkResult) -> float:
+    if result.main is None:
+        return -math.inf
+    sign = -1 if result.main.metric.higher_is_better else 1
+    changes = [sign * c.change for c in result.main.comparisons if c.change is not None]
+    return max(changes, default=-math.inf)
+
+
+def in_order(record: Record, order: Order) -> Record:
+    """The record with its benchmarks by name, or the worst first."""
+    if order == "name":
+        benchmarks = sorted(record.benchmarks, key=lambda benchmark: benchmark.name)
+    else:
+        benchmarks = sorted(
+            record.benchmarks, key=lambda b: -_worsening(compare_variants(b, record.plan))
+        )
+    return replace(record, benchmarks=tuple(benchmarks))

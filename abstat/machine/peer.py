@@ -1,0 +1,68 @@
+"""A child process on two pipes, which dies with abstat."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+from collections.abc import Collection
+from pathlib import Path
+from typing import IO
+
+from abstat.machine.launcher import PROGRAM
+from abstat.machine.processes import STDERR, Job
+
+_LONGEST_MESSAGE = 4096
+_LONGEST_POLL = 2**31 - 1
+
+
+class NativePeer:
+    def __init__(self, job: Job) -> None:
+        requests, self._requests = os.pipe()
+        self._replies, replies = os.pipe()
+        with contextlib.ExitStack() as stack:
+            stack.callback(os.close, requests)
+            stack.callback(os.close, replies)
+
+            def output(path: str) -> IO[bytes] | int:
+                return 2 if path == STDERR else stack.enter_context(open(path, "wb"))
+
+            self._process = subprocess.Popen(
+                [PROGRAM, "exec", job.program, *job.argv[1:], str(requests), str(replies)],
+                cwd=job.directory or None,
+                env=job.env,
+                stdin=subprocess.DEVNULL,
+                stdout=output(job.stdout),
+                stderr=output(job.stderr),
+                pass_fds=(requests, replies),
+                process_group=0,
+            )
+        self._poller = select.poll()
+        self._poller.register(self._replies, select.POLLIN)
+
+    def send(self, message: bytes) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self._requests, message)
+
+    def receive(self, timeout: float) -> bytes | None:
+        if not self._poller.poll(min(timeout * 1e3, _LONGEST_POLL)):
+            return None
+        return os.read(self._replies, _LONGEST_MESSAGE)
+
+    def exit_code(self, timeout: float) -> int | None:
+        try:
+            return self._process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return None
+
+    def pin(self, cpus: Collection[int]) -> None:
+        for thread in Path(f"/proc/{self._process.pid}/task").glob("*"):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread.name), cpus)
+
+    def close(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        os.close(self._requests)
+        os.close(self._replies)

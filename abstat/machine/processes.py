@@ -1,0 +1,133 @@
+"""Running programs, in abstat's words: jobs go to a launcher, and runs come back."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple, Protocol
+
+INHERIT = ""
+STDERR = "&2"  # as a stdout, keeps a child's output apart from abstat's results
+# Writes to it are discarded as cheaply as to /dev/null, but grep, tar and cmp, which skip work
+# when they see /dev/null, do not recognise it.
+DISCARD = "/dev/zero"
+PROBE_INTERVAL = 0.02
+
+
+class Ending(IntEnum):
+    EXITED = 1
+    TIMED_OUT = 2
+    NOT_STARTED = 3
+    WANTS_TERMINAL = 4
+    CANCELLED = 5
+
+
+class Counting(IntEnum):
+    NONE = 0
+    ALL = 1
+    USER = 2
+
+
+@dataclass(frozen=True)
+class Job:
+    program: str
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    directory: str = ""
+    stdin: str = os.devnull
+    stdout: str = DISCARD
+    stderr: str = DISCARD
+    ok_exit: Sequence[int] = (0,)
+    length: float = 1.0  # expected seconds, by which turns are shared
+
+
+class Request(NamedTuple):
+    """Run the jobs `runs` times, in turns if there are several; stop at the first failure."""
+
+    jobs: Sequence[Job]
+    runs: int = 1
+    timeout: float | None = None
+    turn: float = PROBE_INTERVAL  # how long a job runs before the launcher next wakes
+    warm: float = 0.0  # how long to spin first
+    latency: int = 0  # the chain's, if the core is to be probed after each turn
+    counters: bool = False  # open the hardware counters
+    look: bool = False  # count the job's runnable threads after each turn
+
+
+class Run(NamedTuple):
+    """One execution, by the names in native/launcher.c. Times are in nanoseconds."""
+
+    job: int = 0
+    ending: int = Ending.EXITED
+    status: int = 0  # a wait status, or errno if it was not started
+    turns: int = 0  # for which it was free to run, probes aside
+    overlap: int = 0  # spent probing while it was free to run
+    overhead: int = 0  # the launcher's CPU time within `turns`
+    delay: int = 0  # for which its main thread was ready and had no core
+    probing: int = 0
+    hz: int = 0
+    pauses: int = 0  # turns that it did not finish in
+    orphans: int = 0
+    looks: int = 0
+    looks_awake: int = 0  # those that found a thread runnable
+    looks_crowded: int = 0  # and more than one
+    user: int = 0
+    system: int = 0
+    rss: int = 0
+    sleeps: int = 0
+    preemptions: int = 0
+    minor_faults: int = 0
+    major_faults: int = 0
+    reads: int = 0
+    counting: int = Counting.NONE
+    cycles: int = 0
+    instructions: int = 0
+
+    @property
+    def cpu(self) -> int:
+        return self.user + self.system
+
+    @property
+    def elapsed(self) -> float:
+        """Start to exit, less the probes that held it up: none, if it slept through them."""
+        running = min(1.0, self.cpu / max(1, self.turns))
+        return self.turns + self.overlap * (1 - running)
+
+    @property
+    def off_cpu(self) -> int:
+        return max(0, self.turns - self.cpu - self.overhead)
+
+    def lost(self, *, sliced: bool) -> int:
+        """The part of its time off the CPU that was certainly not its own waiting."""
+        # Exiting counts as a sleep, and so does each stop.
+        unavoidable = 1 + self.pauses if sliced else 1
+        if self.sleeps <= unavoidable:
+            return self.off_cpu
+        return min(self.off_cpu, max(0, self.delay - self.overlap))
+
+
+class Launcher(Protocol):
+    def run(self, request: Request) -> list[Run]: ...
+
+    def pin(self, cpus: Collection[int]) -> None:
+        """Choose where it and its later jobs run."""
+
+    def close(self) -> None:
+        """End the launcher, and all that it started."""
+
+
+class Peer(Protocol):
+    """A running program that answers short messages."""
+
+    def send(self, message: bytes) -> None: ...
+
+    def receive(self, timeout: float) -> bytes | None:
+        """None if it says nothing in time, and empty once it has closed its pipe."""
+
+    def exit_code(self, timeout: float) -> int | None:
+        """Negative for a signal; None if it is still running by then."""
+
+    def pin(self, cpus: Collection[int]) -> None:
+        """Move all its threads."""
+
+    def close(self) -> None: ...

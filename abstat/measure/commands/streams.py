@@ -1,0 +1,45 @@
+"""Where a command's stdin comes from, and where its stdout goes."""
+
+import os
+import shutil
+import stat
+
+from abstat.errors import AbstatError
+from abstat.machine.processes import DISCARD, STDERR
+from abstat.measure.workbench import Workbench
+from abstat.model.specs import CommandVariant
+
+_OUTPUTS = {"pipe": DISCARD, "null": os.devnull, "inherit": STDERR}
+
+
+def input_of(variant: CommandVariant, bench: Workbench) -> str:
+    if variant.input is None or variant.input == "null":
+        return os.devnull
+    path = os.path.join(variant.directory, variant.input)
+    if os.path.isdir(path) or not (os.path.exists(path) or variant.setup or variant.prepare):
+        raise AbstatError(f"--input: {variant.input} is not a file")
+    if not os.path.exists(path) or not stat.S_ISFIFO(os.stat(path).st_mode):
+        return path
+    # A pipe can be read only once, and every run needs all of it.
+    if path not in bench.copies:
+        bench.copies[path] = str(bench.new_folder() / "input")
+        with open(path, "rb") as pipe, open(bench.copies[path], "wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+    return bench.copies[path]
+
+
+def output_of(variant: CommandVariant) -> str:
+    if variant.output is None:
+        return DISCARD
+    if variant.output in _OUTPUTS:
+        return _OUTPUTS[variant.output]
+    path = os.path.abspath(os.path.join(variant.directory, variant.output))
+    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
+        raise AbstatError(f"--output: cannot write {variant.output}")
+    return path
+
+
+def pass_on(data: bytes, stream: str) -> None:
+    """Send what was captured from a run to where it would otherwise have gone."""
+    with open(os.dup(2) if stream == STDERR else stream, "wb") as target:
+        target.write(data)

@@ -1,0 +1,177 @@
+"""The catalogue of caveats: each one's code, what it puts in doubt, and its text.
+
+In a text, [--flag] is advice that is put in the caller's own words.
+"""
+
+from dataclasses import dataclass
+
+from abstat.model.callers import advise
+from abstat.model.metrics import TIMES
+from abstat.model.plan import Caller
+from abstat.model.record import EVERY_METRIC, Caveat
+
+_ALL = (EVERY_METRIC,)
+
+
+@dataclass(frozen=True)
+class Concern:
+    code: str
+    text: str
+    undermines: tuple[str, ...] = ()
+    may_clear_up: bool = False  # more rounds can make it go away
+
+    def caveat(
+        self,
+        benchmark: str | None = None,
+        variant: str | None = None,
+        *,
+        caller: Caller = "flags",
+        undermines: tuple[str, ...] | None = None,
+        **facts: object,
+    ) -> Caveat:
+        text = advise(self.text, caller).format(variant=variant, **facts)
+        if undermines is None:
+            undermines = self.undermines
+        return Caveat(self.code, text, benchmark, variant, undermines)
+
+
+# Found in any record.
+
+INCOMPLETE = Concern(
+    "incomplete", "The run {how}, and only its finished rounds count. Run it again in full.", _ALL
+)
+ONE_SIDED = Concern("one-sided", "Only in {present}; measure it on every side to compare it.")
+
+# Found in what abstat measured.
+
+DISTURBED = Concern(
+    "disturbed",
+    "Other work had the core for {share:.0%} of the time, in {count} of {blocks}. "
+    "Stop it, or choose another core with [--cpu].",
+    ("wall",),
+    may_clear_up=True,
+)
+COMMAND_FLOOR = Concern(
+    "floor",
+    "{names}: at the floor of process start-up ({cost}), which hides its own work. "
+    "Give it more to do, or use abstat kernel.",
+    TIMES,
+)
+KERNEL_FLOOR = Concern(
+    "floor",
+    "{names}: at the cost of the timing loop ({cost}), so it takes next to no time. "
+    "Give it more work; in C, return the result, or the compiler deletes it.",
+    TIMES,
+)
+CLOCKS_DIFFER = Concern(
+    "clocks-differ",
+    "{variant} ran at a clock {gap} {direction} than {baseline}, so time and cycles disagree. "
+    "The variant itself causes that (wide vectors, or the governor): go by time.",
+    ("cycles",),
+)
+OFF_CPU = Concern(
+    "off-cpu",
+    "{variant} was off the CPU for {share:.0%} of its time, asleep or waiting. "
+    "Cycles leave that out: go by time.",
+    ("cycles", "cpu"),
+)
+THREADS = Concern(
+    "threads",
+    "{variant} runs several threads or processes, which had to share one core. "
+    "Give them more with [--cpu none].",
+    ("wall",),
+)
+ORPHANS = Concern(
+    "orphans",
+    "{variant} left processes running, which were ended; time, cycles and memory miss the rest "
+    "of their work. Make it wait for them, or start servers in [--setup].",
+    _ALL,
+)
+CLUSTERS = Concern(
+    "clusters",
+    "{variant} has runs in two clusters, near {fast} and {slow}. If runs leave state behind, "
+    "reset it with [--prepare].",
+    TIMES,
+    may_clear_up=True,
+)
+SLOW_FIRST_RUN = Concern(
+    "clusters",
+    "{variant} has runs in two clusters: the first took {first} and the rest {usual}. If they "
+    "find the work already done, undo it with [--prepare]; if that is meant, say so with "
+    "[--warmup].",
+    TIMES,
+)
+FIRST_CALL = Concern(
+    "first-call",
+    "{variant} was far slower on its first call ({first}) than after ({usual}), as with a cache "
+    "or a JIT; only later calls are measured. To clear a cache before each call, use "
+    "[--init-each].",
+)
+SLICE_CACHE = Concern(
+    "slice-cache",
+    "{variant} and {baseline} may evict each other's data from the cache when sliced, and the "
+    "unsliced control rounds{seen} cannot rule that out. Confirm without [--slice].",
+    TIMES,
+    may_clear_up=True,
+)
+
+# Noticed while measuring.
+
+SEVERAL_CORES = Concern(
+    "several-cores",
+    "{name} uses several cores, so no variant was pinned to one. "
+    "To compare them on one core, name it with [--cpu].",
+)
+UNSLICED = Concern(
+    "unsliced", "Measured unsliced, because {reason}. Leave out [--slice] to save the attempt."
+)
+ONE_LAYOUT = Concern(
+    "one-layout",
+    "This ran in one process, so it saw one memory layout, and that alone can be worth a few "
+    "percent. abstat kernel samples many.",
+)
+NEW = Concern("new", "new, since the suite of {base} lacks it. It is judged once merged.")
+IDENTICAL_BUILDS = Concern(
+    "identical-builds",
+    "The two builds are identical, so any difference is noise. Check the revisions.",
+)
+
+# About other tools' files.
+
+UNPAIRED = Concern(
+    "unpaired",
+    "The variants were not measured in turns, so drift between their runs cannot be ruled out. "
+    "abstat compare alternates them (with --results, for a suite).",
+)
+MACHINES_DIFFER = Concern(
+    "machines-differ",
+    "{first} and {other} come from different machines ({fact} {ours} and {theirs}). "
+    "Measure both on one.",
+    TIMES,
+)
+MACHINES_MIXED = Concern(
+    "machines-differ", "The file holds results from different machines.", ("wall",)
+)
+SKIPPED = Concern("skipped", "{name} was skipped{why}, and is left out.")
+FAILED = Concern("failed", "{name} failed{why}, and is left out. Fix it and measure again.", _ALL)
+EXIT_CODE = Concern(
+    "exit-code", "Every run of {name} exited with {status}. Check that it did its work."
+)
+DAMAGED = Concern(
+    "damaged",
+    "The samples of {name} are cut short or damaged ({found} of {stated}), so the file's own "
+    "summary is used.",
+)
+TOO_THIN = Concern(
+    "too-thin",
+    "hyperfine's CSV does not say how many runs there were, which an interval needs. "
+    "Use its --export-json.",
+)
+COARSE = Concern(
+    "coarse",
+    "time counts in steps of {step:.3g} s, too coarse for runs this short: a difference under "
+    "one step may be missed or inflated. Use abstat compare.",
+    ("wall", "cpu"),
+)
+
+CATALOGUE = tuple(value for value in globals().values() if isinstance(value, Concern))

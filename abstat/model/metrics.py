@@ -1,0 +1,70 @@
+"""The table of metrics: all that abstat knows of each figure that it can measure."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from abstat.model.record import Metric, Mode
+
+Prominence = Literal["headline", "line", "verbose"]
+"""Where it shows: in a table of its own, in one line, or only under --verbose."""
+
+_WHOLE: tuple[Mode, ...] = ("commands",)
+_COMMANDS: tuple[Mode, ...] = ("commands", "sliced")
+_ALL: tuple[Mode, ...] = ("commands", "sliced", "kernels")
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    unit: str
+    source: str  # where a command's reading comes from
+    modes: tuple[Mode, ...]  # those that can measure it
+    prominence: Prominence
+    timed: bool = False  # it rises and falls with the machine's speed
+    tracked: bool = False  # abstat track keeps it
+    leads: int | None = None  # its place among the metrics that are listed first
+
+    def metric(self, source: str | None = None) -> Metric:
+        return Metric(self.unit, source=source or self.source)
+
+
+_COUNTER, _USER_COUNTER = "hardware counter", "hardware counter, user mode only"
+
+# fmt: off
+METRICS = {
+    "wall": Kind("time", "s", "monotonic clock", _ALL, "headline", True, True, leads=0),
+    "cpu": Kind("CPU time", "s", "wait4", _ALL, "line", True, True, leads=2),
+    "cycles": Kind("cycles", "cycles", _COUNTER, _ALL, "headline", True, True, leads=1),
+    "user": Kind("user", "s", "wait4", _COMMANDS, "verbose", timed=True),
+    "system": Kind("system", "s", "wait4", _COMMANDS, "verbose", timed=True),
+    "rss": Kind("peak memory", "B", "wait4", _COMMANDS, "line", tracked=True, leads=3),
+    "instructions": Kind("instructions", "instructions", _COUNTER, _WHOLE, "line"),
+    "cycles_user": Kind("cycles_user", "cycles", _USER_COUNTER, _WHOLE, "line"),
+    "instructions_user": Kind("instructions_user", "instructions", _USER_COUNTER, _WHOLE, "line"),
+}
+# fmt: on
+
+TIMES = tuple(name for name, kind in METRICS.items() if kind.timed)
+LEADING = tuple(
+    sorted(
+        (name for name, kind in METRICS.items() if kind.leads is not None),
+        key=lambda name: METRICS[name].leads or 0,
+    )
+)
+
+
+def measurable(mode: Mode) -> list[str]:
+    return [name for name, kind in METRICS.items() if mode in kind.modes]
+
+
+def is_ours(name: str, unit: str) -> bool:
+    """False of a user's figure that only shares a name with one of these."""
+    return name in METRICS and METRICS[name].unit == unit
+
+
+def title(name: str, unit: str) -> str:
+    return METRICS[name].title if is_ours(name, unit) else name
+
+
+def prominence(name: str, unit: str) -> Prominence:
+    return METRICS[name].prominence if is_ours(name, unit) else "line"

@@ -1,0 +1,63 @@
+"""A Report's comparisons, sorted by what became of them."""
+
+from abstat.model.report import Comparison, Report
+from abstat.render import sentences
+from abstat.render.page import Folded, Heading, Part, Table
+from abstat.render.tables import shown_metrics
+from abstat.units import percent, plural, quantity
+
+_GROUPS = ("Regressions", "Undecided", "Improvements")
+
+
+def _group(c: Comparison) -> str | None:
+    if c.gate == "undecided":
+        return "Undecided"
+    if c.gate == "fail" or (c.verdict == "worse" and c.gate is None):
+        return "Regressions"
+    return "Improvements" if c.verdict == "better" else None
+
+
+def _gate_cell(c: Comparison) -> str:
+    least, most = (
+        "unbounded" if bound is None else percent(bound)
+        for bound in (c.slowdown_at_least, c.slowdown_at_most)
+    )
+    return f"{c.gate}: worse by {least} to {most}, margin {100 * (c.max_slowdown or 0):g}%"
+
+
+def _row(c: Comparison, report: Report) -> list[str]:
+    cells = [quantity(mean, c.unit) for mean in (c.baseline_mean, c.candidate_mean)]
+    cells.append(sentences.change_text(c))
+    if report.gate:
+        return [sentences.subject(c, report), *cells, _gate_cell(c)]
+    if len(report.results) == 1:
+        return [f"{c.candidate} ({sentences.title_of(c)})", *cells]
+    return [sentences.subject(c, report), *cells]
+
+
+def _table(comparisons: list[Comparison], report: Report) -> Table:
+    headers = ["benchmark", "baseline", "candidate", "change"]
+    if report.gate:
+        headers.append("gate")
+    return Table(headers, [_row(c, report) for c in comparisons])
+
+
+def listed_comparisons(report: Report) -> list[Comparison]:
+    return [
+        c
+        for result in report.results
+        for metric in shown_metrics(result, verbose=False)
+        for c in metric.comparisons
+        if c.gate or report.gate is None
+    ]
+
+
+def change_tables(report: Report) -> list[Part]:
+    listed, parts = listed_comparisons(report), list[Part]()
+    for name in _GROUPS:
+        if members := [c for c in listed if _group(c) == name]:
+            parts += [Heading(name), _table(members, report)]
+    if rest := [c for c in listed if _group(c) is None]:
+        what = "unchanged or within the margin" if report.gate else "with no difference found"
+        parts.append(Folded(f"{plural(len(rest), 'comparison')} {what}", [_table(rest, report)]))
+    return parts

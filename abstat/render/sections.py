@@ -1,0 +1,122 @@
+"""A Report as a Page. The sections are made once, and a terminal and a document each order them.
+
+A terminal ends on the answer; a document leads with it, and folds the rest away.
+"""
+
+from dataclasses import dataclass
+
+from abstat.model.report import BenchmarkResult, MetricResult, Report
+from abstat.render import ministat_style, sentences
+from abstat.render.changes import change_tables, listed_comparisons
+from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, machine_table
+from abstat.render.report_figures import report_figures
+from abstat.render.tables import legend, suite_tables
+
+_TITLE = "abstat report"
+_HANG = "    "
+
+
+@dataclass(frozen=True)
+class _Sections:
+    outcome: list[str]
+    answers: list[str]
+    conditions: list[str]
+    remarks: list[str]  # on a lone benchmark: its lesser metrics, its controls
+    detail: list[Part]  # on a lone benchmark, under --verbose
+    caveats: list[str]
+    hints: list[str]
+
+
+def _plotted(result: BenchmarkResult) -> list[MetricResult]:
+    return [m for m in result.metrics.values() if m is result.main or m.name == "cycles"]
+
+
+def _remarks(result: BenchmarkResult, labels: dict[str, str]) -> list[str]:
+    plotted = {metric.name for metric in _plotted(result)}
+    asked_for = result.benchmark.mode == "results"
+    lines = [
+        ministat_style.metric_line(metric, labels)
+        for metric in result.metrics.values()
+        if metric.name not in plotted and (asked_for or metric.prominence != "verbose")
+    ]
+    return lines + ministat_style.method_lines(result, labels)
+
+
+def _sections(report: Report, *, verbose: bool, by_marks: bool) -> _Sections:
+    remarks, detail = [], list[Part]()
+    if len(report.results) == 1:
+        (result,) = report.results
+        labels = ministat_style.marks_of(result)
+        if not by_marks:
+            labels = {name: name for name in labels}
+        remarks = _remarks(result, labels)
+        if verbose:
+            detail.append(ministat_style.detail_table(result, labels))
+            detail.append(Bullets(ministat_style.sensor_lines(result, labels), "", _HANG))
+    return _Sections(
+        outcome=sentences.outcome(report),
+        answers=sentences.answers(report),
+        conditions=sentences.conditions(report.results),
+        remarks=remarks,
+        detail=detail,
+        caveats=sentences.caveat_lines(report),
+        hints=list(report.hints),
+    )
+
+
+def _lone_benchmark(report: Report, sections: _Sections) -> list[Part]:
+    (result,) = report.results
+    benchmark = result.benchmark
+    names = [f"{mark} {name}" for name, mark in ministat_style.marks_of(result).items()]
+    if benchmark.mode in ("file", "results") and benchmark.named:
+        names.insert(0, benchmark.name)
+    parts: list[Part] = [Bullets([*names, *sections.conditions], "", "  ")]
+    sequential = report.record.plan.sequential
+    for metric in _plotted(result):
+        parts.append(ministat_style.plot_and_table(result, metric, sequential=sequential))
+    if benchmark.no_cycles and "cycles" not in result.metrics:
+        parts.append(Paragraph(f"cycles: unavailable, because {benchmark.no_cycles}"))
+    return parts
+
+
+def terminal_page(report: Report, *, verbose: bool) -> Page:
+    sections = _sections(report, verbose=verbose, by_marks=True)
+    parts: list[Part]
+    if len(report.results) == 1:
+        parts = _lone_benchmark(report, sections)
+    else:
+        parts = [Bullets(sections.conditions, "", ""), *suite_tables(report, verbose=verbose)]
+        parts.append(Bullets(legend(report), "", ""))
+    parts += [Bullets(sections.remarks, "", _HANG), *sections.detail]
+    if verbose and report.record.machine:
+        facts = (" ".join(row) for row in machine_table(report.record.machine).rows)
+        parts.append(Bullets(["; ".join(facts)], "machine: ", _HANG))
+    parts += [
+        Bullets(sections.caveats, "Caveat: "),
+        Bullets(sections.hints, "", ""),
+        Bullets(sections.answers, "", ""),
+        Bullets(sentences.gate_lines(report), "", _HANG),
+        Bullets(sections.outcome, "", ""),
+    ]
+    return Page(_TITLE, parts)
+
+
+def document_page(report: Report, *, verbose: bool) -> Page:
+    sections = _sections(report, verbose=verbose, by_marks=False)
+    figures = report_figures(report)
+    parts: list[Part] = [Paragraph(outcome, strong=True) for outcome in sections.outcome]
+    parts += [Paragraph(answer, strong=not sections.outcome) for answer in sections.answers]
+    parts += [*figures[:1], *change_tables(report)]
+    if sections.remarks:
+        parts += [Heading("Also measured"), Bullets(sections.remarks)]
+    parts += sections.detail
+    if sections.caveats:
+        parts += [Heading("Caveats"), Bullets(sections.caveats)]
+    parts += [*map(Paragraph, sections.hints), *figures[1:]]
+    if len(report.results) > 1 or not listed_comparisons(report):
+        parts.append(Folded("All figures", suite_tables(report, verbose=verbose)))
+    method: list[Part] = [Bullets([*(f"{line}." for line in sections.conditions), *legend(report)])]
+    if report.record.machine:
+        method.append(machine_table(report.record.machine))
+    parts.append(Folded("Method and machine", method))
+    return Page(_TITLE, parts)

@@ -1,0 +1,55 @@
+"""An executor that only gives times, for statistics that need thousands of trials."""
+
+from dataclasses import replace
+
+from abstat.analysis import gate
+from abstat.analysis.reports import analyse
+from abstat.analysis.stopping import unsettled
+from abstat.measure.executor import Executor, Observation, benchmark_of
+from abstat.measure.scheduler import Scheduler
+from abstat.model.plan import Plan
+from abstat.model.record import Block, Metric, Record
+from abstat.model.specs import CommandSpec, CommandVariant
+
+_SPECS = {}
+
+
+class Clock:
+    time = 0.0
+
+    def now(self):
+        return self.time
+
+
+class Times(Executor):
+    """Each run takes its variant's cost, times what `noise(time)` gives."""
+
+    def __init__(self, name, costs, noise, clock):
+        if (name, len(costs)) not in _SPECS:
+            variants = [CommandVariant(text=text) for text in "abcdefgh"[: len(costs)]]
+            _SPECS[name, len(costs)] = CommandSpec(name=name, variants=variants)
+        self.spec, self.notes = _SPECS[name, len(costs)], []
+        self.costs, self.noise, self.clock = costs, noise, clock
+
+    def start(self, budget, rounds):
+        return []
+
+    def run_round(self, round):
+        observations = []
+        for variant in round.order:
+            wall = self.costs[variant] * self.noise(self.clock.time)
+            self.clock.time += wall
+            observations.append(Observation(variant, Block({"wall": (wall,)})))
+        return observations
+
+    def describe(self, observations):
+        benchmark = benchmark_of(self.spec, observations)
+        return [replace(benchmark, metrics={"wall": Metric("s")}, mode="results")]
+
+
+def trial(suite, noise, **plan):
+    """The real scheduler, analysis and gate, on a suite of benchmarks that are lists of costs."""
+    clock, plan = Clock(), Plan(**{"seed": 1, **plan})
+    executors = [Times(f"b{n}", costs, noise, clock) for n, costs in enumerate(suite)]
+    keep_going = unsettled if plan.sequential else None
+    return gate.judge(analyse(Scheduler(executors, Record((), plan), clock, keep_going).run()))

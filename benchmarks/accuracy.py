@@ -83,4 +83,4 @@ if __name__ == "__main__":
     harness.require("hyperfine")
     with harness.workloads(settings.work):
         rows = [*known_costs(), *overheads(), *slicing_hazards(settings.trials)]
-    harness.show(["what", "ideal, or unsliced", "measured"], rows)
+    harness.keep_table("accuracy", ["what", "ideal, or unsliced", "measured"], rows)

@@ -58,4 +58,4 @@ if __name__ == "__main__":
         rows.append(
             row("a history of 100,000 entries", f"history {write_history(100_000)}", "true", 8)
         )
-    harness.show(["task", "abstat", "its peak memory", "ministat", "ratio"], rows)
+    harness.keep_table("files", ["task", "abstat", "its peak memory", "ministat", "ratio"], rows)

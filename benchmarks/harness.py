@@ -32,7 +32,7 @@ def options(description: str, trials: int) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--trials", type=int, default=trials, help="for each case and condition")
     parser.add_argument("--results", type=Path, default=HERE / "results", help="the trials' logs")
-    parser.add_argument("--work", type=Path, default=HERE / "../../shared/workloads/work.c")
+    parser.add_argument("--work", type=Path, default=HERE / "workloads/work.c")
     parser.add_argument("--only", default="", help="run only the cases whose names contain this")
     return parser.parse_args()
 
@@ -103,6 +103,20 @@ def condition(name: str):
             spinner.join()
 
 
+def compact(trial: dict) -> str:
+    """One short line of JSON, with five digits to a number."""
+    rounded = json.loads(json.dumps(trial), parse_float=lambda text: float(f"{float(text):.5g}"))
+    return json.dumps(rounded, separators=(",", ":"))
+
+
+def keep_table(name: str, headers: list[str], rows: list[list]) -> None:
+    """Show and save the rows of a benchmark that is one pass, with no trials to log."""
+    lines = (compact(dict(zip(headers, row, strict=True))) + "\n" for row in rows)
+    (HERE / "results").mkdir(exist_ok=True)
+    (HERE / "results" / f"{name}.jsonl").write_text("".join(lines))
+    show(headers, rows)
+
+
 def run_trials(settings, name: str, cases: dict, conditions=CONDITIONS) -> list[dict]:
     """Run the cases in turns, logging each trial; a run that was stopped picks up from its log."""
     log = settings.results / f"{name}.jsonl"
@@ -115,7 +129,7 @@ def run_trials(settings, name: str, cases: dict, conditions=CONDITIONS) -> list[
                     if settings.only in case and len(select(done, case, state)) <= number:
                         done.append({"case": case, "condition": state, **trial(number)})
                         with log.open("a") as file:
-                            print(json.dumps(done[-1]), file=file)
+                            print(compact(done[-1]), file=file)
     return done
 
 

@@ -51,4 +51,4 @@ if __name__ == "__main__":
             for c in harness.abstat("compare", command, *flags)["record"]["comparisons"]:
                 change = f"{c['change']:+.1%} ({c['low']:+.1%} to {c['high']:+.1%})"
                 rows.append([f"{suite}, {seconds} s", c["benchmark"], change, c["verdict"]])
-    harness.show(["suite", "benchmark", "change", "verdict"], rows)
+    harness.keep_table("suites", ["suite", "benchmark", "change", "verdict"], rows)

@@ -1,7 +1,9 @@
 """The real executors, scheduler and analysis, against a known truth."""
 
 import itertools
+import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -179,3 +181,17 @@ def test_every_worker_is_warmed_as_long_as_the_first_needed():
 
     report = simulate(SimulatedMachine(kernels=[steady(1e-5), jit]), blocks=8, runs_per_block=1)
     assert codes(report) == ["first-call"] and report.comparisons[0].change == pytest.approx(0)
+
+
+def test_page_faults_and_context_switches_are_shown_judged_and_tracked(on):
+    run = on(SimulatedMachine(Work(0.1, faults=100), Work(0.1, sleep=0.01, faults=150)))
+    compare = "compare", "./a", "./b", "--blocks", 4
+    assert "page faults" not in run(*compare).text
+    verbose = run(*compare, "--verbose").text
+    assert "+ page faults 150" in verbose and "x context switches 1" in verbose
+    for metric, change in (("page_faults", 0.5), ("context_switches", 1.0)):
+        judged = run(*compare, "--metric", metric, "--max-slowdown", "5%", "--format", "json")
+        assert judged.code == 1 and judged.comparison(metric, gate="fail")["change"] == change
+    run("track", "./b", "--to", "perf.jsonl", "--blocks", 4)
+    figures = json.loads(Path("perf.jsonl").read_text())["points"][0]["figures"]
+    assert (figures["page_faults"]["mean"], figures["context_switches"]["mean"]) == (150, 2)

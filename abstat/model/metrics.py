@@ -38,6 +38,8 @@ METRICS = {
     "user": Kind("user", "s", "wait4", _COMMANDS, "verbose", timed=True),
     "system": Kind("system", "s", "wait4", _COMMANDS, "verbose", timed=True),
     "rss": Kind("peak memory", "B", "wait4", _COMMANDS, "line", tracked=True, leads=3),
+    "page_faults": Kind("page faults", "", "wait4", _COMMANDS, "verbose", tracked=True),
+    "context_switches": Kind("context switches", "", "wait4", _WHOLE, "verbose", tracked=True),
     "instructions": Kind("instructions", "instructions", _COUNTER, _WHOLE, "line"),
     "cycles_user": Kind("cycles_user", "cycles", _USER_COUNTER, _WHOLE, "line"),
     "instructions_user": Kind("instructions_user", "instructions", _USER_COUNTER, _WHOLE, "line"),

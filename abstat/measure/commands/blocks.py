@@ -19,11 +19,20 @@ def _counted(run: Run, counting: Counting, count: int) -> int | None:
     return count if run.counting == counting else None
 
 
+def _switches(run: Run) -> int | None:
+    if not run.sleeps + run.preemptions:  # even exiting is one, so this kernel does not count
+        return None
+    probes = run.pauses if run.probing else 0
+    return run.sleeps + max(0, run.preemptions - probes)
+
+
 # How each metric but time is read from a run; None where this run does not tell.
 _READERS: dict[str, Callable[[Run], float | None]] = {
     "user": lambda run: _seconds(run.user),
     "system": lambda run: _seconds(run.system),
     "rss": lambda run: run.rss,
+    "page_faults": lambda run: run.minor_faults + run.major_faults,
+    "context_switches": _switches,
     "cycles": lambda run: _counted(run, Counting.ALL, run.cycles),
     "instructions": lambda run: _counted(run, Counting.ALL, run.instructions),
     "cycles_user": lambda run: _counted(run, Counting.USER, run.cycles),

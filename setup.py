@@ -1,4 +1,4 @@
-"""The compiled parts: three Cython modules and the launcher program."""
+"""The compiled parts: the Cython modules, the launcher, and the library that watches pipelines."""
 
 import os
 import shlex
@@ -29,11 +29,15 @@ class BuildWithLauncher(build_ext):
         objects = self.compiler.compile(
             sorted(glob("abstat/native/*.c")), output_dir=self.build_temp, extra_postargs=["-O2"]
         )
-        self.compiler.link_executable(objects, "_launcher", str(Path(self.build_lib, "abstat")))
+        package = str(Path(self.build_lib, "abstat"))
+        self.compiler.link_executable(objects, "_launcher", package)
+        stages = self.compiler.compile(["abstat/native/stages/stages.c"], self.build_temp)
+        self.compiler.link_shared_object(stages, "_stages.so", package)
 
     def copy_extensions_to_source(self):
         super().copy_extensions_to_source()
-        self.copy_file(str(Path(self.build_lib, "abstat", "_launcher")), "abstat/_launcher")
+        for name in ("_launcher", "_stages.so"):
+            self.copy_file(str(Path(self.build_lib, "abstat", name)), f"abstat/{name}")
 
 
 setup(

@@ -7,3 +7,9 @@ class AbstatError(Exception):
 
 class CandidateBuildError(AbstatError):
     """The revision under test does not build, which `git bisect` must skip."""
+
+
+def explained(error: AbstatError | OSError) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

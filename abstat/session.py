@@ -38,6 +38,7 @@ class Session:
     settings: Settings
     on_progress: Callable[[Progress], None] = _ignore
     announce: Callable[[str], None] = _ignore
+    on_checkpoint: Callable[[Record], None] | None = None
 
     def with_settings(self, **changes: object) -> "Session":
         return replace(self, settings=self.settings.model_copy(update=changes))
@@ -52,30 +53,47 @@ class Session:
         specs = [expanded for spec in specs for expanded in expand(spec)]
         for spec in specs:
             _check_metrics(spec, self.settings)
-        record = self._record(specs, _plan_for(specs, self.settings))
-        record = replace(record, notes=(*record.notes, *notes))
-        try:
-            return report_on(record)
-        except AbstatError as error:  # it cannot be judged, but no reading may be lost for that
-            return report_on(replace(record, ended="failed", error=str(error)))
-
-    def _record(self, specs: Sequence[BenchmarkSpec], plan: Plan) -> Record:
-        if not specs:
-            return Record((), plan)
-        date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-        with Workbench(self.machine, self.settings) as bench:
-            executors = [_executor_for(spec, bench) for spec in specs]
-            blank = Record((), plan, facts_at(self.machine, bench.placement), date=date)
-            keep_going = unsettled if plan.sequential else None
-            record = Scheduler(executors, blank, self.machine, keep_going, self.on_progress).run()
+        record = self._record(specs, _plan_for(specs, self.settings), tuple(notes))
+        while True:
             try:
-                bench.hooks.leave()
-            except KeyboardInterrupt:
-                return replace(record, ended="interrupted")
-            except AbstatError as error:
-                if record.ended == "complete":
-                    record = replace(record, ended="failed")
-                return replace(record, error=record.error or str(error))
+                return report_on(record)
+            except AbstatError as error:  # it cannot be judged, but no reading may be lost for that
+                record = replace(record, ended="failed", error=str(error))
+            except KeyboardInterrupt:  # the report is moments away, and the readings are costly
+                record = replace(record, ended="interrupted")
+
+    def _record(
+        self, specs: Sequence[BenchmarkSpec], plan: Plan, notes: tuple[Caveat, ...]
+    ) -> Record:
+        if not specs:
+            return Record((), plan, notes=notes)
+        date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        keep_going = unsettled if plan.sequential else None
+        scheduler, record = None, None
+        try:
+            with Workbench(self.machine, self.settings) as bench:
+                scheduler = Scheduler(
+                    [_executor_for(spec, bench) for spec in specs],
+                    Record((), plan, facts_at(self.machine, bench.placement), notes, date),
+                    self.machine,
+                    keep_going,
+                    self.on_progress,
+                    self.on_checkpoint,
+                )
+                record = scheduler.run()
+                if self.on_checkpoint and record.ended != "complete":  # cleaning up may hang
+                    self.on_checkpoint(record)
+        except KeyboardInterrupt:
+            if scheduler is None:
+                raise
+            return replace(record or scheduler.record(), ended="interrupted")
+        except AbstatError as error:  # from the last --cleanup
+            if record is None:
+                raise
+            if record.ended == "complete":
+                record = replace(record, ended="failed")
+            return replace(record, error=record.error or str(error))
+        assert record is not None
         return record
 
 

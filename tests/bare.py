@@ -28,7 +28,7 @@ class Times(Executor):
         if (name, len(costs)) not in _SPECS:
             variants = [CommandVariant(text=text) for text in "abcdefgh"[: len(costs)]]
             _SPECS[name, len(costs)] = CommandSpec(name=name, variants=variants)
-        self.spec, self.notes = _SPECS[name, len(costs)], []
+        self.spec = _SPECS[name, len(costs)]
         self.costs, self.noise, self.clock = costs, noise, clock
 
     def start(self, budget, rounds):
@@ -41,6 +41,9 @@ class Times(Executor):
             self.clock.time += wall
             observations.append(Observation(variant, Block({"wall": (wall,)})))
         return observations
+
+    def notes(self):
+        return []
 
     def describe(self, observations):
         benchmark = benchmark_of(self.spec, observations)

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from support import WORK_SOURCE
 
 from abstat.cli.main import run
+from abstat.measure.kernels.sets import LONG_LIFE
 
 settings.register_profile(
     "seeded",
@@ -59,7 +60,20 @@ def scratch(tmp_path, monkeypatch):
         if name.startswith(("GITHUB_", "CI_", "GIT_", "PYTEST_XDIST")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setattr("abstat.measure.kernels.sets.LONG_LIFE", 0.05)
     return tmp_path
+
+
+@pytest.fixture
+def long_lives(scratch, monkeypatch):
+    """Workers live as long as they do outside the tests."""
+    monkeypatch.setattr("abstat.measure.kernels.sets.LONG_LIFE", LONG_LIFE)
+
+
+@pytest.fixture
+def trials():
+    """For the costlier simulations."""
+    return int(os.environ.get("ABSTAT_TEST_TRIALS", "25"))
 
 
 @pytest.fixture

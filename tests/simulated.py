@@ -72,7 +72,8 @@ class SimulatedLauncher:
         for _ in range(request.runs):
             # Jobs that take turns meet the same weather.
             weather = machine.noise(machine.time)
-            runs += [self._run(request, index, weather) for index in range(len(request.jobs))]
+            jobs = range(len(request.jobs))
+            runs += [machine.distort(self._run(request, index, weather)) for index in jobs]
             if any(run.status for run in runs):
                 break
         return runs
@@ -104,6 +105,8 @@ class SimulatedLauncher:
             status=work.status << 8,
             turns=round(1e9 * ends[2]),
             delay=round(1e9 * delay),
+            ran=round(1e9 * (alone + threaded / 2)),
+            asleep=round(1e9 * seen[2] * request.turn) if request.look else 0,
             probing=1000 * (request.latency > 0),
             hz=round(1e9 * ghz) if request.latency else 0,
             pauses=pauses,
@@ -178,6 +181,10 @@ class SimulatedMachine(Machine):
         self.log = []  # the jobs that were run
         self._ghz, self._sensors, self._load_costs, self._speed = ghz, sensors, load_costs, 1.0
 
+    def distort(self, run):
+        """A test may replace this, for a kernel whose accounts are different."""
+        return run
+
     def work_of(self, job):
         """A program is seconds of computing, or Work, or a function of its job giving either."""
         program = self.programs.get(job.argv[0], 0.0005)
@@ -219,6 +226,12 @@ class SimulatedMachine(Machine):
 
     def pin(self, cpus):
         pass
+
+    def can_pin(self, cpu):
+        return False
+
+    def claim(self, cpu):
+        return lambda: None
 
     def core_times(self):
         return {1: CoreTime(round(self.time - self._idle, 2), round(self._idle, 2), 0.0)}

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import assert_all_end, lines, start, wait_until, write
+from support import assert_all_end, lines, needs_two_cores, start, wait_until, write
 
 import abstat as package
 from abstat.machine.chain import calibrate
@@ -212,3 +212,47 @@ def test_the_python_api_passes_errors_on():
     with pytest.raises(package.AbstatError, match="confidence"):
         package.compare(time.time, time.time, confidence=95)
     assert process_state() == before
+
+
+def test_lazy_results_are_consumed(kernel):
+    init = "--init", "xs = list(range(3000))"
+    assert kernel(*init, "[str(x) for x in xs]", "map(str, xs)").comparison("cpu")["change"] > -0.8
+    assert kernel("pass", "open('log', 'w')").code == 0
+
+
+def test_an_endless_iterator_is_left_alone(kernel):
+    outcome = kernel("sum(range(999))", "itertools.count()", "--max-slowdown", "2%")
+    assert "endless" in outcome.caveats and outcome.json["gate"] == "undecided"
+
+
+def test_a_kernel_that_changes_its_input_gets_a_caveat(kernel):
+    make = "xs = list(range(999, 0, -1))"
+    outcome = kernel("--init", make, "sorted(xs)", "xs.sort()", "--max-slowdown", "999%")
+    assert "changes-input" in outcome.caveats and outcome.json["gate"] != "pass"
+    assert "changes-input" not in kernel("--init-each", make, "sorted(xs)", "xs.sort()").caveats
+    write("lib.py", f"{make}\ndef f(): xs.sort()")
+    assert "changes-input" in kernel("lib:f", "lib:f").caveats
+
+
+POOL = """
+import hashlib, os
+from concurrent.futures import ThreadPoolExecutor
+size = len(os.sched_getaffinity(0))
+pool, data = ThreadPoolExecutor(size), bytes(500_000)
+def alone(): hashlib.sha256(data)
+def pooled(): alone() if size == 1 else list(pool.map(hashlib.sha256, [data] * size))
+def unfinished(): pool.submit(hashlib.sha256, data) if pool._work_queue.qsize() < 9 else None
+"""
+
+
+@needs_two_cores
+def test_threads_are_seen_before_pinning_hides_them(kernel):
+    write("lib.py", POOL)
+    outcome = kernel("lib:alone", "lib:pooled")
+    assert "several-cores" in outcome.caveats and "cpus" not in outcome.json["benchmarks"][0]
+    assert "threads" in kernel("lib:alone", "lib:pooled", "--cpu", 0).caveats
+
+
+def test_work_left_to_a_thread_gets_a_caveat(kernel):
+    write("lib.py", POOL)
+    assert "background" in kernel("lib:alone", "lib:unfinished").caveats

@@ -90,14 +90,6 @@ def test_short_commands_are_repeated_to_fill_a_block():
     assert {block.runs for variant in variants for block in variant.kept} == {10}
 
 
-def test_disturbed_rounds_are_retaken_and_stay_in_the_record():
-    report = simulate(laptop(RUN, RUN, neighbour=lambda time: 0.5 * (3 < time < 6)), blocks=30)
-    retaken = report.record.benchmarks[0].variants[0].set_aside("retaken")
-    assert report.comparisons[0].n == 30
-    assert retaken and f"{len(retaken)} retaken" in text_of(report)
-    assert not report.caveats
-
-
 def test_a_slow_round_is_never_set_aside_for_its_value():
     costs = itertools.chain([50 * RUN], itertools.repeat(RUN))
     report = simulate(SimulatedMachine(RUN, lambda job: next(costs)), blocks=10, warmup=0)
@@ -157,7 +149,7 @@ def test_an_unfinished_round_is_dropped_and_the_rest_kept(error, ended):
 
 
 def test_precision_stops_early_once_the_interval_is_that_narrow():
-    machine = SimulatedMachine(0.03, 0.03, noise=normal_noise(1, 0.02))
+    machine = SimulatedMachine(0.03, 0.03, noise=normal_noise(1, 0.04))
     found = simulate(machine, precision=0.01, max_time=1000).comparisons[0]
     assert 0.007 < (found.high - found.low) / 2 <= 0.01
     assert found.method == "sequential paired t"

@@ -1,19 +1,19 @@
 """The checks that find reasons to doubt a result in its Record."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from statistics import median
+from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean, median
 
 import numpy as np
 
+from abstat.analysis.ageing import ageing_of
 from abstat.analysis.details import control_of
+from abstat.analysis.interference import carry_over, disturbed, provoked
 from abstat.analysis.samples import DISTURBED, clock, cpu_share, paired_contrast, wall_time
+from abstat.analysis.subject import Subject
 from abstat.model import caveats
-from abstat.model.caveats import Concern
-from abstat.model.plan import Plan
-from abstat.model.record import EVERY_METRIC, Benchmark, Block, Caveat, Record, Variant
+from abstat.model.record import Benchmark, Block, Caveat, Record, Variant
 from abstat.stats.student import t_quantile
-from abstat.units import percent, percent_range, plural, quantity
+from abstat.units import percent, percent_range, quantity
 
 _CLOCK_GAP = 0.01
 _MOSTLY = 0.5
@@ -23,42 +23,31 @@ _SLOW_FIRST_RUN = (5.0, 0.01)
 _SLOW_FIRST_CALL = (20.0, 100e-6)
 _NEAR_START_UP, _NEAR_LOOP = 2.0, 3.0
 _OUTGROWS_PRIVATE_CACHE = 4e6
+_WORST_SLICING_BIAS = 0.27  # a pointer chase through 8 MiB, which read +37% where it was +74%
+_MATERIAL_BACKGROUND = 0.02
 
 
-@dataclass(frozen=True)
-class _Subject:
-    """One variant of a benchmark that abstat measured."""
-
-    benchmark: Benchmark
-    variant: Variant
-    plan: Plan
-
-    @property
-    def baseline(self) -> Variant:
-        return self.benchmark.variants[0]
-
-    def has(self, concern: Concern, **facts: object) -> Caveat:
-        return concern.caveat(
-            self.benchmark.name,
-            self.variant.name,
-            caller=self.plan.caller,
-            undermines=None,
-            baseline=self.baseline.name,
-            **facts,
-        )
-
-
-def find_caveats(record: Record) -> tuple[Caveat, ...]:
+def find_caveats(record: Record, judged: Sequence[Benchmark]) -> tuple[Caveat, ...]:
+    """`judged` holds the record's benchmarks, with the blocks that count."""
     found = [*record.notes, *_incomplete(record), *_unpaired(record), *_one_sided(record)]
-    for benchmark in record.benchmarks:
+    for measured, benchmark in zip(record.benchmarks, judged, strict=True):
         if benchmark.mode == "file":
             continue
-        found += _disturbed(benchmark, record.plan)
+        found += _ageing(measured)
+        found += disturbed(benchmark, record.plan)
         found += _floor(benchmark)
         for variant in benchmark.variants:
             for check in _CHECKS_OF_A_VARIANT:
-                found += check(_Subject(benchmark, variant, record.plan))
+                found += check(Subject(benchmark, variant, record.plan))
     return tuple(found)
+
+
+def _ageing(benchmark: Benchmark) -> Iterator[Caveat]:
+    baseline, *candidates = benchmark.variants
+    for candidate in candidates:
+        if found := ageing_of(baseline, candidate):
+            young, old = map(percent, found)
+            yield caveats.AGEING.caveat(benchmark.name, candidate.name, young=young, old=old)
 
 
 def _incomplete(record: Record) -> Iterator[Caveat]:
@@ -83,20 +72,6 @@ def _one_sided(record: Record) -> Iterator[Caveat]:
             yield caveats.ONE_SIDED.caveat(benchmark.name, present=", ".join(present))
 
 
-def _disturbed(benchmark: Benchmark, plan: Plan) -> Iterator[Caveat]:
-    met = [block.conditions for variant in benchmark.variants for block in variant.kept]
-    span = sum(conditions.span for conditions in met)
-    if span > 0 and (share := sum(conditions.lost for conditions in met) / span) > DISTURBED:
-        yield caveats.DISTURBED.caveat(
-            benchmark.name,
-            caller=plan.caller,
-            undermines=(EVERY_METRIC,) if benchmark.mode == "results" else None,
-            share=share,
-            count=sum(conditions.lost_share > DISTURBED for conditions in met),
-            blocks=plural(len(met), "block"),
-        )
-
-
 def _typical(blocks: list[Block], metric: str) -> float:
     values = [value for block in blocks for value in block.readings.get(metric, ())]
     return float(median(values)) if values else 0.0
@@ -113,12 +88,13 @@ def _floor(benchmark: Benchmark) -> Iterator[Caveat]:
             benchmark.name,
             # A candidate that falls to the floor from well above it is plainly no slower.
             undermines=None if near[0] is benchmark.variants[0] else (),
+            size=round(benchmark.floor / (_typical(benchmark.variants[0].kept, "wall") or 1), 4),
             names=" and ".join(variant.name for variant in near),
             cost=quantity(benchmark.floor, "s"),
         )
 
 
-def _clocks(subject: _Subject) -> Iterator[Caveat]:
+def _clocks(subject: Subject) -> Iterator[Caveat]:
     baseline, variant = subject.baseline, subject.variant
     if variant is baseline:
         return
@@ -133,29 +109,39 @@ def _clocks(subject: _Subject) -> Iterator[Caveat]:
         change = contrast.difference / contrast.baseline
         yield subject.has(
             caveats.CLOCKS_DIFFER,
+            abs(change),
             gap=percent(abs(change), signed=False),
             direction="lower" if change < 0 else "higher",
         )
 
 
-def _off_cpu(subject: _Subject) -> Iterator[Caveat]:
+def _off_cpu(subject: Subject) -> Iterator[Caveat]:
     if subject.benchmark.mode == "results":
         return
     share = cpu_share(subject.variant.kept)
     if share is not None and share < _MOSTLY:
-        yield subject.has(caveats.OFF_CPU, share=1 - share)
+        yield subject.has(caveats.OFF_CPU, 1 / max(share, 1e-6) - 1, share=1 - share)
 
 
-def _threads(subject: _Subject) -> Iterator[Caveat]:
+def _threads(subject: Subject) -> Iterator[Caveat]:
     blocks = subject.variant.kept
     crowded = sum(block.conditions.crowded for block in blocks)
     if len(subject.benchmark.cpus) == 1 and crowded > _MOSTLY * len(blocks):
-        yield subject.has(caveats.THREADS)
+        # More cores could only make a candidate faster.
+        yield subject.has(caveats.THREADS, None if subject.is_baseline else 0.0)
 
 
-def _orphans(subject: _Subject) -> Iterator[Caveat]:
+def _orphans(subject: Subject) -> Iterator[Caveat]:
     if any(block.conditions.orphans for block in subject.variant.kept):
         yield subject.has(caveats.ORPHANS)
+
+
+def _background(subject: Subject) -> Iterator[Caveat]:
+    met = [block.conditions for block in subject.variant.kept]
+    background, span = sum(c.background for c in met), sum(c.span for c in met)
+    if span > 0 and (share := background / span) > _MATERIAL_BACKGROUND:
+        size = 0.0 if subject.is_baseline else share
+        yield subject.has(caveats.BACKGROUND, size, share=percent(share, signed=False))
 
 
 def _first_runs(variant: Variant) -> list[float]:
@@ -179,22 +165,27 @@ def _split(times: list[float]) -> tuple[float, float] | None:
     return float(np.median(ordered[:at])), float(np.median(ordered[at:]))
 
 
-def _clusters(subject: _Subject) -> Iterator[Caveat]:
+def _clusters(subject: Subject) -> Iterator[Caveat]:
     if subject.benchmark.mode not in ("commands", "sliced"):
         return
     variant = subject.variant
     calm = [block for block in variant.kept if block.conditions.lost_share <= DISTURBED]
     usual, first = _typical(variant.kept, "wall"), max(_first_runs(variant), default=0.0)
-    if split := _split([time for block in calm for time in wall_time(block)]):
+    if split := _split(times := [time for block in calm for time in wall_time(block)]):
+        # At worst, the baseline's true runs are its fast ones, and a candidate's its slow ones.
+        size = fmean(times) / split[0] if subject.is_baseline else split[1] / fmean(times)
         fast, slow = (quantity(time, "s") for time in split)
-        yield subject.has(caveats.CLUSTERS, fast=fast, slow=slow)
+        yield subject.has(caveats.CLUSTERS, size - 1, fast=fast, slow=slow)
     elif _far_slower(first, usual, _SLOW_FIRST_RUN):
         yield subject.has(
-            caveats.SLOW_FIRST_RUN, first=quantity(first, "s"), usual=quantity(usual, "s")
+            caveats.SLOW_FIRST_RUN,
+            first / usual - 1,
+            first=quantity(first, "s"),
+            usual=quantity(usual, "s"),
         )
 
 
-def _first_call(subject: _Subject) -> Iterator[Caveat]:
+def _first_call(subject: Subject) -> Iterator[Caveat]:
     if subject.benchmark.mode != "kernels":
         return
     variant = subject.variant
@@ -205,7 +196,7 @@ def _first_call(subject: _Subject) -> Iterator[Caveat]:
         )
 
 
-def _cache(subject: _Subject) -> Iterator[Caveat]:
+def _cache(subject: Subject) -> Iterator[Caveat]:
     """Turns evict each other's data, which matters when the variants use memory differently."""
     baseline, variant = subject.baseline, subject.variant
     if subject.benchmark.mode != "sliced" or variant is baseline:
@@ -218,14 +209,15 @@ def _cache(subject: _Subject) -> Iterator[Caveat]:
         return
     control = control_of(baseline, variant, subject.plan.confidence)
     if control is None or control.change.interval is None:
-        yield subject.has(caveats.SLICE_CACHE, seen="")
+        yield subject.has(caveats.SLICE_CACHE, _WORST_SLICING_BIAS, seen="")
         return
     low, high = control.change.interval
     if high - low >= 0.04:
-        yield subject.has(caveats.SLICE_CACHE, seen=f" ({percent_range(low, high)})")
+        size = min(_WORST_SLICING_BIAS, (1 + high) * sliced.baseline / sliced.candidate - 1)
+        yield subject.has(caveats.SLICE_CACHE, size, seen=f" ({percent_range(low, high)})")
 
 
-_CHECKS_OF_A_VARIANT: tuple[Callable[[_Subject], Iterator[Caveat]], ...] = (
+_CHECKS_OF_A_VARIANT: tuple[Callable[[Subject], Iterator[Caveat]], ...] = (
     _clocks,
     _off_cpu,
     _threads,
@@ -233,4 +225,7 @@ _CHECKS_OF_A_VARIANT: tuple[Callable[[_Subject], Iterator[Caveat]], ...] = (
     _clusters,
     _first_call,
     _cache,
+    _background,
+    provoked,
+    carry_over,
 )

@@ -1,7 +1,9 @@
 """Each candidate against the baseline, on each metric."""
 
 import math
+from dataclasses import replace
 
+from abstat.analysis.ageing import layout_variance
 from abstat.analysis.samples import Measure, Series, metrics_of, pairs, sample_of, series_of
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Metric
@@ -31,6 +33,7 @@ def _on_metric(
         for variant in benchmark.variants
         if (sample := sample_of(variant, series[variant.name], name))
     }
+    variants = {variant.name: variant for variant in benchmark.variants}
     baseline, *candidates = series
     findings = []
     for candidate in candidates:
@@ -46,7 +49,11 @@ def _on_metric(
         low = high = half_width = None
         verdict: Verdict = "inconclusive"
         if contrast:
-            alpha = 1 - plan.confidence
+            if layout := layout_variance(variants[baseline], variants[candidate]):
+                widened = contrast.difference_variance + layout * b.mean**2
+                contrast = replace(contrast, difference_variance=widened)
+            # Verdicts against one baseline hold their error rate together.
+            alpha = (1 - plan.confidence) / sum(other in samples for other in candidates)
             critical = critical_value(alpha, contrast.df, sides=2, sequential=plan.sequential)
             low, high = contrast.change_interval(critical) or (None, None)
             half_width = _finite(contrast.half_width(critical))

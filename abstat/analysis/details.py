@@ -37,6 +37,7 @@ def _extent(benchmark: Benchmark) -> Extent:
         retaken=rounds("retaken"),
         runs_per_block=blocks[0].runs if blocks else 1,
         sets=len({block.group for block in blocks} - {None}),
+        fewest_runs=min(sum(block.runs for block in v.kept) for v in benchmark.variants),
         clocks=(min(clocks), max(clocks)) if clocks else None,
     )
 

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from abstat.errors import AbstatError
+from abstat.model.caveats import CATALOGUE
 from abstat.model.plan import Plan
 from abstat.model.record import EVERY_METRIC, Benchmark, Caveat
 from abstat.model.report import BenchmarkResult, Comparison, Finding, Outcome, Report
 from abstat.stats.student import critical_value
 
 _BY_RANK: tuple[Outcome, ...] = ("fail", "undecided", "pass")
+_MAY_CLEAR_UP = {concern.code for concern in CATALOGUE if concern.may_clear_up}
 
 
 def margin_of(benchmark: Benchmark, plan: Plan) -> float | None:
@@ -38,12 +40,14 @@ def judged_metrics(result: BenchmarkResult, plan: Plan) -> tuple[str, ...]:
 
 
 def judge(report: Report) -> Report:
-    """The report with the gate's outcomes filled in; unchanged if there is no margin."""
+    """The report with its judged metrics named, and the gate's outcomes if there is a margin."""
     plan = report.record.plan
+    named = (replace(result, judged=judged_metrics(result, plan)) for result in report.results)
+    report = replace(report, results=tuple(named))
     gated = {
         (index, metric): margin
         for index, result in enumerate(report.results)
-        for metric in judged_metrics(result, plan)
+        for metric in result.judged
         if (margin := margin_of(result.benchmark, plan)) is not None
     }
     if not gated:
@@ -81,6 +85,17 @@ def _undermines(caveat: Caveat, comparison: Comparison) -> bool:
     }.isdisjoint(caveat.undermines)
 
 
+def _size(caveat: Caveat) -> float:
+    return math.inf if caveat.size is None else caveat.size
+
+
+def _widened(slowdown: float, factor: float, worse: int) -> float:
+    """The slowdown, if the candidate's cost were so many times greater."""
+    if factor == 1:
+        return slowdown
+    return worse * ((1 + worse * slowdown) * factor**worse - 1)
+
+
 def _judge(
     finding: Finding, margin: float, family: int, plan: Plan, caveats: list[Caveat]
 ) -> Finding:
@@ -93,26 +108,38 @@ def _judge(
         for level in (alpha / family, alpha)
     )
     worse = -1 if comparison.higher_is_better else 1
-    # Testing at the margin itself equals comparing Fieller's bounds with it, and still works
-    # where a baseline of zero leaves no ratio.
-    allowed = worse * math.copysign(margin, contrast.baseline)
-    excess = worse * (contrast.difference - allowed * contrast.baseline)
-    rounding = 8 * math.ulp(contrast.baseline)
+
+    def beyond(slowdown: float, critical: float) -> bool:
+        """Is the bound at this signed critical value a larger slowdown than the given one?"""
+        # Testing at the margin itself equals comparing Fieller's bounds with it, and still works
+        # where a baseline of zero leaves no ratio.
+        allowed = worse * slowdown * math.copysign(1, contrast.baseline)
+        excess = worse * (contrast.difference - allowed * contrast.baseline)
+        return excess + contrast.half_width(critical, allowed) > 8 * math.ulp(contrast.baseline)
+
+    doubts = [caveat for caveat in caveats if _undermines(caveat, comparison)]
+    doubt = max(doubts, key=_size, default=None)
+    hidden = math.prod(1 + _size(caveat) for caveat in doubts)
+
+    def is_out_of_reach(critical: float) -> bool:
+        return math.isinf(hidden) or beyond(_widened(margin, 1 / hidden, worse), critical)
+
     outcome: Outcome = "undecided"
-    if excess - contrast.half_width(to_fail, allowed) > rounding:
+    if beyond(margin, -to_fail):
         outcome = "fail"
-    elif excess + contrast.half_width(to_pass, allowed) <= rounding and not any(
-        _undermines(caveat, comparison) for caveat in caveats
-    ):
+    elif not is_out_of_reach(to_pass):
         outcome = "pass"
+    if outcome != "undecided" or beyond(margin, to_pass):
+        doubt = None
     lower, upper = contrast.change_interval(to_fail), contrast.change_interval(to_pass)
-    return Finding(
-        replace(
-            comparison,
-            gate=outcome,
-            slowdown_at_least=min(worse * bound for bound in lower) if lower else None,
-            slowdown_at_most=max(worse * bound for bound in upper) if upper else None,
-        ),
-        contrast,
-        finding.test,
+    at_most = max(worse * bound for bound in upper) if upper else None
+    if at_most is not None and doubts and math.isfinite(hidden):
+        at_most = _widened(at_most, hidden, worse)
+    comparison = replace(
+        comparison,
+        gate=outcome,
+        slowdown_at_least=min(worse * bound for bound in lower) if lower else None,
+        slowdown_at_most=at_most,
     )
+    hopeless = doubt is not None and doubt.code not in _MAY_CLEAR_UP and is_out_of_reach(-to_pass)
+    return replace(finding, comparison=comparison, doubt=doubt, hopeless=hopeless)

@@ -1,4 +1,4 @@
-"""What would narrow an inconclusive result."""
+"""Whether a result is as narrow as was asked, and what would narrow it."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from abstat.analysis.samples import cpu_share
 from abstat.model import caveats
 from abstat.model.callers import advise
 from abstat.model.record import Benchmark
-from abstat.model.report import Report
+from abstat.model.report import Comparison, Report
 
 _WORTH_SLICING = 0.005
 _CPU_BOUND = 0.95
@@ -20,6 +20,23 @@ def _seconds_spent(benchmark: Benchmark) -> float | None:
         return None
     last = benchmark.variants[0].kept[-1:]
     return max(starts) - min(starts) + sum(block.conditions.span for block in last)
+
+
+def is_precise(c: Comparison, precision: float) -> bool:
+    if c.low is None or c.high is None:
+        return c.difference_margin == 0
+    return c.high - c.low <= 2 * precision
+
+
+def imprecise(report: Report) -> Iterator[Comparison]:
+    if (precision := report.record.plan.precision) is None:
+        return
+    for result in report.results:
+        for name in result.judged:
+            undecided = (
+                c for c in result.metrics[name].comparisons if c.gate in (None, "undecided")
+            )
+            yield from (c for c in undecided if not is_precise(c, precision))
 
 
 def hints(report: Report) -> Iterator[str]:

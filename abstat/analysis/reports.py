@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Literal
 
 from abstat.analysis import gate
+from abstat.analysis.ageing import as_judged
 from abstat.analysis.checks import find_caveats
 from abstat.analysis.comparisons import compare_variants
 from abstat.analysis.details import details_of, geomeans
-from abstat.analysis.hints import hints
+from abstat.analysis.hints import hints, imprecise
 from abstat.errors import AbstatError
 from abstat.model.record import Record
 from abstat.model.report import BenchmarkResult, Report
@@ -19,14 +20,21 @@ Order = Literal["name", "change"]
 
 def analyse(record: Record) -> Report:
     """The comparisons and the caveats: enough to decide whether to go on measuring."""
-    results = tuple(compare_variants(benchmark, record.plan) for benchmark in record.benchmarks)
-    return Report(record, results, find_caveats(record))
+    judged = tuple(map(as_judged, record.benchmarks))
+    results = tuple(compare_variants(benchmark, record.plan) for benchmark in judged)
+    return Report(record, results, find_caveats(record, judged))
 
 
 def _completed(report: Report) -> Report:
     confidence = report.record.plan.confidence
     results = tuple(replace(r, details=details_of(r, confidence)) for r in report.results)
-    return replace(report, results=results, hints=tuple(hints(report)), geomeans=geomeans(results))
+    return replace(
+        report,
+        results=results,
+        hints=tuple(hints(report)),
+        imprecise=tuple(imprecise(report)),
+        geomeans=geomeans(results),
+    )
 
 
 def report_on(record: Record) -> Report:
@@ -70,6 +78,7 @@ def in_order(record: Record, order: Order) -> Record:
         benchmarks = sorted(record.benchmarks, key=lambda benchmark: benchmark.name)
     else:
         benchmarks = sorted(
-            record.benchmarks, key=lambda b: -_worsening(compare_variants(b, record.plan))
+            record.benchmarks,
+            key=lambda b: -_worsening(compare_variants(as_judged(b), record.plan)),
         )
     return replace(record, benchmarks=tuple(benchmarks))

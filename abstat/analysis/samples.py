@@ -1,5 +1,6 @@
 """From a variant's blocks to independent samples: average within groups, then pair."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from abstat.model.metrics import LEADING, METRICS, is_ours
 from abstat.model.record import Array, Benchmark, Block, Metric, Variant
 from abstat.stats.estimates import Contrast, Sample, paired
 
-DISTURBED = 0.03  # the share of a block that may be lost to other work
+DISTURBED = 0.03  # the share of time lost to other work that is worth a caveat
 
 Measure = Callable[[Block], Sequence[float] | Array]
 """A block's values of one quantity: one for each run, their mean alone, or none."""
@@ -84,8 +85,22 @@ class Series:
         return np.concatenate([np.fromiter(self.keyed.values(), float), self.loose])
 
 
+def _weighted(means: dict[int, float], weights: dict[int, int]) -> dict[int, float]:
+    """Values whose plain mean is the mean over all calls, and whose spread is that mean's.
+
+    A set of workers that ends by the clock is shortened by its own pauses, so equal weights
+    would count those pauses several times over.
+    """
+    if len(set(weights.values())) < 2 or len(weights) < len(means):
+        return means
+    overall = sum(weights[key] * mean for key, mean in means.items()) / sum(weights.values())
+    usual = sum(weights.values()) / len(weights)
+    return {key: overall + weights[key] / usual * (mean - overall) for key, mean in means.items()}
+
+
 def series_of(blocks: Iterable[Block], measure: Measure) -> Series:
     members: dict[int, list[float]] = {}
+    calls: Counter[int] = Counter()
     loose: list[Array] = []
     pairable = True
     for block in blocks:
@@ -95,8 +110,10 @@ def series_of(blocks: Iterable[Block], measure: Measure) -> Series:
             loose.append(np.asarray(measure(block), dtype=float))
         elif (value := mean_of(measure, block)) is not None:
             members.setdefault(key, []).append(value)
+            if block.group is not None and block.round is not None:
+                calls[key] += block.runs
     return Series(
-        {key: sum(values) / len(values) for key, values in members.items()},
+        _weighted({key: sum(values) / len(values) for key, values in members.items()}, calls),
         loose[0] if len(loose) == 1 else np.concatenate([np.empty(0), *loose]),
         pairable and bool(members),
     )

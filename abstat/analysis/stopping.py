@@ -1,42 +1,42 @@
 """Whether more rounds are needed."""
 
+from collections.abc import Mapping
+
 from abstat.analysis import gate
+from abstat.analysis.hints import is_precise
 from abstat.analysis.reports import analyse
-from abstat.model.caveats import CATALOGUE
-from abstat.model.record import Record
-from abstat.model.report import Comparison, Report
+from abstat.model.plan import Plan
+from abstat.model.record import Benchmark, Record
+from abstat.model.report import Finding
 
-_MAY_CLEAR_UP = {concern.code for concern in CATALOGUE if concern.may_clear_up}
-
-
-def _is_precise(c: Comparison, precision: float) -> bool:
-    if c.low is None or c.high is None:
-        return c.difference_margin == 0
-    return c.high - c.low <= 2 * precision
+# No interval covers what it never saw. This many runs meet a slow one in fifty 95% of the time.
+_ENOUGH_RUNS, _ENOUGH_BUDGET = 150, 1 / 3
+_PLAINLY_FASTER = -0.10
 
 
-def _is_settled(c: Comparison, report: Report) -> bool:
-    precision = report.record.plan.precision
-    if precision is not None and _is_precise(c, precision):
+def _has_seen_enough(benchmark: Benchmark, plan: Plan, budget_used: float) -> bool:
+    runs = min(sum(block.runs for block in variant.kept) for variant in benchmark.variants)
+    return plan.blocks is not None or runs >= _ENOUGH_RUNS or budget_used >= _ENOUGH_BUDGET
+
+
+def _is_settled(finding: Finding, plan: Plan, seen_enough: bool) -> bool:
+    c = finding.comparison
+    if c.gate == "fail" or finding.hopeless:
         return True
-    if c.gate != "undecided":
-        return c.gate is not None
-    # Held back by a caveat alone: more rounds help only if that caveat can go away.
-    within = c.slowdown_at_most is not None and c.slowdown_at_most < (c.max_slowdown or 0)
-    return within and not any(
-        caveat.code in _MAY_CLEAR_UP and caveat.benchmark == c.benchmark
-        for caveat in report.caveats
-    )
+    if c.gate == "pass":
+        return seen_enough or (c.slowdown_at_most or 0) <= _PLAINLY_FASTER
+    return seen_enough and plan.precision is not None and is_precise(c, plan.precision)
 
 
-def unsettled(record: Record) -> set[str]:
+def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
     """The benchmarks whose gate is still open, or whose interval is still too wide."""
-    report = gate.judge(analyse(record))
-    plan = record.plan
-    return {
-        result.benchmark.name
-        for result in report.results
-        if plan.precision is not None or gate.margin_of(result.benchmark, plan) is not None
-        for metric in gate.judged_metrics(result, plan)
-        if not all(_is_settled(c, report) for c in result.metrics[metric].comparisons)
-    }
+    plan, names = record.plan, set()
+    for result in gate.judge(analyse(record)).results:
+        benchmark = result.benchmark
+        if plan.precision is None and gate.margin_of(benchmark, plan) is None:
+            continue
+        seen_enough = _has_seen_enough(benchmark, plan, budget_used[benchmark.name])
+        findings = (f for metric in result.judged for f in result.metrics[metric].findings)
+        if not all(_is_settled(finding, plan, seen_enough) for finding in findings):
+            names.add(benchmark.name)
+    return names

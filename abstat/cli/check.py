@@ -61,7 +61,7 @@ def check(
         revisions or (), build, run or (), overrides, pattern(filter), _shard(shard)
     )
     try:
-        with live_session(context, settings) as session:
+        with live_session(context, settings, destination) as session:
             report = project.check(request, session)
     except CandidateBuildError as error:
         if settings.undecided != "skip":

@@ -47,6 +47,6 @@ def compare(
     destination = Destination(printing)
     settings = settings_from(sampling, gating, precision=precision)
     spec = benchmark_from(CommandSpec, commands, flags, name="compare", named=False)
-    with live_session(context, settings) as session:
+    with live_session(context, settings, destination) as session:
         report = session.compare(spec)
     destination.finish(report, verbose=verbose)

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import typer
@@ -13,7 +13,9 @@ import typer
 from abstat.cli.messages import ignored, mention
 from abstat.cli.options import Printing
 from abstat.errors import AbstatError
+from abstat.model.record import Record
 from abstat.model.report import Report
+from abstat.render.checkpoint import Checkpoints
 from abstat.render.documents import as_bytes, as_text, rendering_of
 from abstat.render.images import require_matplotlib
 from abstat.render.page import Rendering
@@ -90,6 +92,21 @@ class Destination:
         except OSError as error:
             raise AbstatError(f"--export {name}: cannot write there: {error.strerror}") from None
         return path, kind
+
+    def checkpoints(self) -> Callable[[Record], None] | None:
+        """What keeps the JSON exports up to date during a run, if there are any."""
+        files = [
+            p for _, p, kind in self._exports if kind == "json" and (p.is_file() or not p.exists())
+        ]
+        encoder = Checkpoints()
+
+        def save(record: Record) -> None:
+            # A full disk is reported by the final export, after the measuring.
+            with _uninterrupted(), contextlib.suppress(OSError):
+                for path in files if record.benchmarks else ():
+                    _write_atomically(path, encoder.document(record).encode())
+
+        return save if files else None
 
     def emit(self, rendering: Rendering, *, highlight: bool = True) -> None:
         """Exports go first, and one that fails stops nothing else: readings are costly."""

@@ -43,6 +43,6 @@ def kernel(
     if "python" in flags and all(map(is_native, kernels)):
         ignored("--python", "no kernel is in Python")
     spec = benchmark_from(KernelSpec, kernels, flags, name="kernel", named=False)
-    with live_session(context, settings) as session:
+    with live_session(context, settings, destination) as session:
         report = session.compare(spec)
     destination.finish(report, verbose=verbose)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from abstat.cli.app import dispatch
 from abstat.cli.messages import complain
-from abstat.errors import AbstatError
+from abstat.errors import AbstatError, explained
 
 if TYPE_CHECKING:
     from abstat.machine.protocol import Machine
@@ -23,10 +23,8 @@ def run(arguments: list[str], machine: "Machine | None" = None) -> int:
         return dispatch(arguments, machine)
     except KeyboardInterrupt:
         return INTERRUPTED
-    except AbstatError as error:
-        message = str(error)
-    except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except (AbstatError, OSError) as error:
+        message = explained(error)
     except MemoryError:
         message = "out of memory"
     complain(message)

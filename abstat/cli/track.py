@@ -49,7 +49,7 @@ def track(
         raise AbstatError("--slice needs --against, for something to take turns with")
     if command is not None and filter is not None:
         ignored("--filter", "a command is tracked rather than the suite")
-    with live_session(context, settings_from(sampling)) as session:
+    with live_session(context, settings_from(sampling), destination) as session:
         if command is None:
             request = Request(overrides=build(Overrides, flags, "flags"), filter=pattern(filter))
             report = track_suite(request, against, session)

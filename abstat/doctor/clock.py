@@ -10,7 +10,7 @@ from pydantic import Field
 
 from abstat.doctor.trace import CYCLES_PER_TURN, RAMP_PHASE, Tick, Trace, phase_edges
 from abstat.errors import AbstatError
-from abstat.machine.cores import facts_at, pinned, place
+from abstat.machine.cores import Placement, facts_at, pinned, place
 from abstat.machine.protocol import Machine
 from abstat.measure.scheduler import Progress
 from abstat.model.specs import Spec
@@ -56,8 +56,12 @@ def _ticks(
 
 def record_trace(spec: ClockSpec, session: Session) -> tuple[Trace, bool]:
     """The trace, and whether it was cut short by an interrupt."""
+    with contextlib.ExitStack() as claims:
+        return _trace_at(place(session.machine, session.settings.cpu, claims), spec, session)
+
+
+def _trace_at(placement: Placement, spec: ClockSpec, session: Session) -> tuple[Trace, bool]:
     machine, seconds, load = session.machine, spec.seconds, spec.load
-    placement = place(machine, session.settings.cpu)
     if placement.core is None:
         raise AbstatError("--cpu: a trace needs one core to be pinned to")
     others = machine.allowed_cpus() - {placement.core}

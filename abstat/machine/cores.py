@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from abstat.errors import AbstatError
@@ -45,8 +45,17 @@ def _watch_load(machine: Machine) -> dict[int, float]:
     return load
 
 
-def place(machine: Machine, choice: str | None) -> Placement:
-    """The CPUs that `--cpu` names, or else the best single one."""
+def _claim_first(machine: Machine, cpus: Sequence[int], claims: contextlib.ExitStack) -> int:
+    """The first that no other abstat is measuring on, if there is one."""
+    for cpu in cpus:
+        if release := machine.claim(cpu):
+            claims.callback(release)
+            return cpu
+    return cpus[0]
+
+
+def place(machine: Machine, choice: str | None, claims: contextlib.ExitStack) -> Placement:
+    """The CPUs that `--cpu` names, or else the best single one, held until `claims` closes."""
     allowed = machine.allowed_cpus()
     if choice == "none" or (choice is None and not allowed):
         return Placement((), automatic=False)
@@ -60,7 +69,9 @@ def place(machine: Machine, choice: str | None) -> Placement:
         # CPU 0 comes last among equals: it takes more than its share of interrupts.
         return cpu in busy, slow, round(with_siblings * 2), -cpu
 
-    cpus = (min(allowed, key=drawbacks),) if choice is None else _chosen(choice, allowed)
+    cpus = tuple(sorted(allowed, key=drawbacks)) if choice is None else _chosen(choice, machine)
+    if choice is None or len(cpus) == 1:
+        cpus = (_claim_first(machine, cpus, claims),)
     spare = []
     if len(cpus) == 1:
         package = machine.core(cpus[0]).package
@@ -68,13 +79,14 @@ def place(machine: Machine, choice: str | None) -> Placement:
     return Placement(cpus, choice is None, busy, tuple(sorted(spare, key=drawbacks)))
 
 
-def _chosen(choice: str, allowed: set[int]) -> tuple[int, ...]:
+def _chosen(choice: str, machine: Machine) -> tuple[int, ...]:
     cpus = parse_cpu_list(choice)
     if not cpus:
         raise AbstatError(f"--cpu: {choice!r} is not a CPU, a range such as 2-5, or none")
-    if not cpus <= allowed:
+    allowed = machine.allowed_cpus()
+    if refused := next((str(c) for c in sorted(cpus - allowed) if not machine.can_pin(c)), None):
         usable = ", ".join(map(str, sorted(allowed))) or "none on this system"
-        raise AbstatError(f"--cpu: CPU {min(cpus - allowed)} is not among those allowed ({usable})")
+        raise AbstatError(f"--cpu: CPU {refused} is not among those allowed ({usable})")
     return tuple(sorted(cpus))
 
 

@@ -24,7 +24,7 @@ def _virtualisation(sysfs: Sysfs) -> str | None:
 def facts(sysfs: Sysfs, cpu: int) -> dict[str, str]:
     found = {
         "host": platform.node(),
-        "cpu": sysfs.cpuinfo("model name") or platform.machine(),
+        "cpu": sysfs.model(cpu) or platform.machine(),
         "cpu_count": str(os.cpu_count()),
         "kernel": f"{platform.system()} {platform.release()}",
         "virtualisation": _virtualisation(sysfs),

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import signal
 import struct
 import subprocess
+import threading
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -27,14 +29,14 @@ def _nanoseconds(seconds: float) -> int:
 
 
 def _fields(request: Request, events: Sequence[Event], for_hooks: bool) -> Iterator[str | int]:
-    yield from (int(for_hooks), int(request.look), request.runs, request.latency)
+    yield from (int(for_hooks), request.look, request.runs, request.latency)
     yield from map(_nanoseconds, (request.timeout or 0, request.turn, request.warm))
     yield len(events)
     for event in events:
         yield from event
     yield len(request.jobs)
     for job in request.jobs:
-        yield max(1, _nanoseconds(job.length))
+        yield from (max(1, _nanoseconds(job.length)), int(job.trim))
         yield from (job.directory, job.stdin, job.stdout, job.stderr, job.program)
         for items in (job.argv, list(map("=".join, job.env.items())), job.ok_exit):
             yield len(items)
@@ -78,11 +80,31 @@ class NativeLauncher:
         if message.count(b"\0") != len(fields):
             raise AbstatError("a command, path or variable holds a NUL character")
         try:
-            return [_run_in(line) for line in self._ask(message, b"done\n")]
+            with self._sharing_suspension():
+                return [_run_in(line) for line in self._ask(message, b"done\n")]
         except KeyboardInterrupt:
             with contextlib.suppress(AbstatError):
                 self._ask(b"", b"idle\n")
             raise
+
+    @contextlib.contextmanager
+    def _sharing_suspension(self) -> Iterator[None]:
+        """Ctrl-Z reaches only abstat's own process group, which timed commands are not in."""
+
+        def suspend(number: int, frame: object) -> None:
+            self._process.send_signal(signal.SIGTSTP)
+            signal.raise_signal(signal.SIGSTOP)
+            self._process.send_signal(signal.SIGCONT)
+
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        if not in_main_thread or signal.getsignal(signal.SIGTSTP) != signal.SIG_DFL:
+            yield
+            return
+        signal.signal(signal.SIGTSTP, suspend)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
 
     def _ask(self, message: bytes, last_line: bytes) -> list[bytes]:
         unsent = struct.pack("I", len(message)) + message

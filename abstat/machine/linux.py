@@ -4,7 +4,7 @@ import contextlib
 import os
 import subprocess
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from abstat import _chain
 from abstat.machine import facts
@@ -59,6 +59,20 @@ class Linux(Machine):
     def pin(self, cpus: Collection[int]) -> None:
         if cpus:
             os.sched_setaffinity(0, cpus)
+
+    def can_pin(self, cpu: int) -> bool:
+        if not self._allowed:
+            return False
+        before = os.sched_getaffinity(0)
+        try:
+            os.sched_setaffinity(0, {cpu})
+        except OSError:
+            return False
+        os.sched_setaffinity(0, before)
+        return True
+
+    def claim(self, cpu: int) -> Callable[[], None] | None:
+        return self._sysfs.claim(cpu)
 
     def core_times(self) -> Mapping[int, CoreTime]:
         return self._sysfs.core_times()

@@ -1,9 +1,8 @@
-"""A child process on two pipes, which dies with abstat."""
+"""A child process on two pipes. It and its descendants end when abstat does."""
 
 import contextlib
 import os
 import select
-import signal
 import subprocess
 from collections.abc import Collection
 from pathlib import Path
@@ -16,6 +15,14 @@ _LONGEST_MESSAGE = 4096
 _LONGEST_POLL = 2**31 - 1
 
 
+def _pin_tree(pid: int, cpus: Collection[int]) -> None:
+    for thread in Path(f"/proc/{pid}/task").glob("*"):
+        with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+            os.sched_setaffinity(int(thread.name), cpus)
+            for child in (thread / "children").read_text().split():
+                _pin_tree(int(child), cpus)
+
+
 class NativePeer:
     def __init__(self, job: Job) -> None:
         requests, self._requests = os.pipe()
@@ -25,10 +32,11 @@ class NativePeer:
             stack.callback(os.close, replies)
 
             def output(path: str) -> IO[bytes] | int:
-                return 2 if path == STDERR else stack.enter_context(open(path, "wb"))
+                return 2 if path == STDERR else stack.enter_context(open(path, "w+b"))
 
+            guard = PROGRAM, "guard", str(int(job.trim))
             self._process = subprocess.Popen(
-                [PROGRAM, "exec", job.program, *job.argv[1:], str(requests), str(replies)],
+                [*guard, job.program, *job.argv[1:], str(requests), str(replies)],
                 cwd=job.directory or None,
                 env=job.env,
                 stdin=subprocess.DEVNULL,
@@ -56,13 +64,10 @@ class NativePeer:
             return None
 
     def pin(self, cpus: Collection[int]) -> None:
-        for thread in Path(f"/proc/{self._process.pid}/task").glob("*"):
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread.name), cpus)
+        _pin_tree(self._process.pid, cpus)
 
     def close(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.terminate()
         self._process.wait()
         os.close(self._requests)
         os.close(self._replies)

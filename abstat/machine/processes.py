@@ -39,6 +39,7 @@ class Job:
     stderr: str = DISCARD
     ok_exit: Sequence[int] = (0,)
     length: float = 1.0  # expected seconds, by which turns are shared
+    trim: bool = False  # only the end of its stderr is wanted
 
 
 class Request(NamedTuple):
@@ -51,7 +52,7 @@ class Request(NamedTuple):
     warm: float = 0.0  # how long to spin first
     latency: int = 0  # the chain's, if the core is to be probed after each turn
     counters: bool = False  # open the hardware counters
-    look: bool = False  # count the job's runnable threads after each turn
+    look: int = 0  # after each turn, count the job's runnable threads up to this many
 
 
 class Run(NamedTuple):
@@ -64,6 +65,9 @@ class Run(NamedTuple):
     overlap: int = 0  # spent probing while it was free to run
     overhead: int = 0  # the launcher's CPU time within `turns`
     delay: int = 0  # for which its main thread was ready and had no core
+    ran: int = 0  # for which its main thread had the core
+    asleep: int = 0  # as estimated from the looks
+    logged: int = 0  # bytes of stderr that were trimmed away
     probing: int = 0
     hz: int = 0
     pauses: int = 0  # turns that it did not finish in
@@ -97,13 +101,17 @@ class Run(NamedTuple):
     def off_cpu(self) -> int:
         return max(0, self.turns - self.cpu - self.overhead)
 
-    def lost(self, *, sliced: bool) -> int:
-        """The part of its time off the CPU that was certainly not its own waiting."""
+    @property
+    def kept_waiting(self) -> int:
+        """Time for which it was certainly ready to run, and another's work had the core."""
+        in_other_threads = max(0, self.cpu - self.ran)
+        return min(self.off_cpu, max(0, self.delay - self.overlap - in_other_threads))
+
+    def never_slept(self, *, sliced: bool) -> bool:
+        """False also where the kernel does not count, as under gVisor."""
         # Exiting counts as a sleep, and so does each stop.
         unavoidable = 1 + self.pauses if sliced else 1
-        if self.sleeps <= unavoidable:
-            return self.off_cpu
-        return min(self.off_cpu, max(0, self.delay - self.overlap))
+        return self.sleeps + self.preemptions > 0 and self.sleeps <= unavoidable
 
 
 class Launcher(Protocol):

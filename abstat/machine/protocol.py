@@ -1,6 +1,6 @@
 """What abstat asks of a machine. Linux answers in linux.py, and the tests on virtual time."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
@@ -55,6 +55,12 @@ class Machine(Protocol):
 
     def pin(self, cpus: Collection[int]) -> None:
         """Move this thread."""
+
+    def can_pin(self, cpu: int) -> bool:
+        """True also of a core that is not among the allowed, such as an isolated one."""
+
+    def claim(self, cpu: int) -> Callable[[], None] | None:
+        """Mark a core as being measured on. Gives the way to release it; None if it is taken."""
 
     # Time that goes to others.
 

@@ -1,8 +1,10 @@
 """What Linux says about the processor, read from /sys and /proc under a given root."""
 
+import fcntl
 import functools
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,11 +60,25 @@ class Sysfs:
     def _speed_rank(self, cpu: int) -> int:
         if fast := self._cpus("sys/devices/cpu_core/cpus"):
             return 1000 if cpu in fast else 500
-        return (
-            self.number(f"{_CPU}/cpu{cpu}/cpu_capacity")
-            or self.number(f"{_CPU}/cpu{cpu}/cpufreq/cpuinfo_max_freq")
-            or 0
-        )
+        capacities = {self.text(path) for path in (self.root / _CPU).glob("cpu*/cpu_capacity")}
+        # x86 gives every core the same capacity, however they differ.
+        source = "cpu_capacity" if len(capacities) > 1 else "cpufreq/cpuinfo_max_freq"
+        return self.number(f"{_CPU}/cpu{cpu}/{source}") or 0
+
+    def claim(self, cpu: int) -> Callable[[], None] | None:
+        """A lock on the core's own folder is seen by every user's abstat, and leaves no file."""
+        try:
+            folder = os.open(self.root / f"{_CPU}/cpu{cpu}", os.O_RDONLY)
+        except OSError:
+            return lambda: None
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(folder)
+            return None
+        except OSError:
+            pass
+        return lambda: os.close(folder)
 
     def has_counters(self) -> bool:
         return any((self.root / "sys/bus/event_source/devices").glob("[ac][rp][mu]*"))
@@ -101,6 +117,14 @@ class Sysfs:
     def cpuinfo(self, key: str) -> str | None:
         match = re.search(rf"^{key}\s*: *(.*)$", self.text("proc/cpuinfo") or "", re.M)
         return match[1] if match else None
+
+    def model(self, cpu: int) -> str | None:
+        """The processor's name. AArch64 has only numbers, which differ between kinds of core."""
+        if name := self.cpuinfo("model name"):
+            return name
+        own = rf"^processor\s*: {cpu}$.*?^CPU implementer\s*: (\w+).*?^CPU part\s*: (\w+)"
+        match = re.search(own, self.text("proc/cpuinfo") or "", re.M | re.S)
+        return f"Arm implementer {match[1]}, part {match[2]}" if match else None
 
     def sensors(self, cpu: int) -> Sensors:
         if cpu not in self._thermometers:

@@ -44,7 +44,6 @@ class Observation(NamedTuple):
 
 class Executor(Protocol):
     spec: BenchmarkSpec
-    notes: list[Caveat]  # what only the run itself could notice
 
     def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
         """Warm up, given the time and the number of rounds that are planned."""
@@ -54,6 +53,9 @@ class Executor(Protocol):
 
     def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
         """The benchmarks that these observations make up."""
+
+    def notes(self) -> list[Caveat]:
+        """What only the run itself could notice."""
 
     def can_pause(self) -> bool:
         """False in the middle of a group of rounds."""

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from abstat.errors import AbstatError
-from abstat.machine.processes import Ending, Job, Run
+from abstat.machine.processes import DISCARD, Ending, Job, Run
 from abstat.model.callers import advise
 from abstat.model.plan import Caller
 from abstat.units import printable
@@ -64,4 +64,7 @@ def check_run(run: Run, job: Job, name: str, caller: Caller | None = None) -> No
     else:
         what = "was cancelled"
     advice = advise(advice, caller) if caller else ""
-    raise RunFailed(f"{printable(name)} {what}", advice, tail(job.stderr))
+    log = tail(job.stderr)
+    if job.trim and job.stderr == DISCARD:
+        log = "\nIts stderr is too long to keep while it is timed; see it with --show-output."
+    raise RunFailed(f"{printable(name)} {what}", advice, log)

@@ -2,22 +2,25 @@
 
 import math
 import random
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from abstat.analysis.samples import DISTURBED
-from abstat.errors import AbstatError
+from abstat.errors import AbstatError, explained
 from abstat.machine.protocol import Machine
 from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, draw_rounds
 from abstat.model.plan import Plan
-from abstat.model.record import Aside, Benchmark, Record
+from abstat.model.record import Benchmark, Record
 
 # Intervals hold at every look, so looking less often only saves the cost of analysis.
 _GROWTH_BETWEEN_LOOKS = 1.2
 
-KeepGoing = Callable[[Record], Collection[str]]
-"""Given the record so far, the names of the benchmarks that need more rounds."""
+_CHECKPOINT_INTERVAL = 10.0
+_CHECKPOINT_COST = 0.02  # the most of the time that checkpoints may take
+
+KeepGoing = Callable[[Record, Mapping[str, float]], Collection[str]]
+"""Given the record so far, and the share of its budget that each benchmark has used, the names
+of those that need more rounds."""
 
 
 class Progress(NamedTuple):
@@ -26,15 +29,8 @@ class Progress(NamedTuple):
     seconds_left: float
 
 
-class _Taken(NamedTuple):
-    round: int
-    unit: int
-    disturbance: float
-    observations: list[Observation]
-
-
 class _Track:
-    """One executor's rounds."""
+    """One executor's rounds. None is ever dropped for what happened in it."""
 
     def __init__(self, executor: Executor, plan: Plan, number: int) -> None:
         self.executor, self.plan = executor, plan
@@ -42,73 +38,41 @@ class _Track:
             len(executor.spec.variants), random.Random(f"{plan.seed}/{number}")
         )
         self.started = False
-        self.counted: list[_Taken] = []
-        self.uncounted: list[Observation] = []
+        self.observations: list[Observation] = []
+        self.counted = 0
         self.units: set[int] = set()
-        self.clean = 0
         self.spent = 0.0
         self._snapshot: list[Benchmark] | None = None
 
     def take_round(self) -> None:
         round = next(self.rounds)
-        self._snapshot = None
         observations = [
             seen._replace(block=replace(seen.block, round=round.index))
             for seen in self.executor.run_round(round)
         ]
-        blocks = [seen.block for seen in observations]
-        if not blocks or blocks[0].aside:
-            self.uncounted += observations
-            return
-        unit = round.index if blocks[0].group is None else blocks[0].group
-        disturbance = max(block.conditions.lost_share for block in blocks)
-        self.counted.append(_Taken(round.index, unit, disturbance, observations))
-        self.units.add(unit)
-        self.clean += disturbance <= DISTURBED
+        self._snapshot = None
+        self.observations += observations
+        if observations and (block := observations[0].block).aside in (None, "old"):
+            self.counted += block.aside is None
+            self.units.add(round.index if block.group is None else block.group)
 
     def start_over(self) -> None:
-        self.uncounted += [s for t in self.counted for s in _set_aside(t, "abandoned")]
-        self.counted, self.units, self.clean, self._snapshot = [], set(), 0, None
+        self.observations = [
+            seen
+            if seen.block.aside
+            else seen._replace(block=replace(seen.block, aside="abandoned"))
+            for seen in self.observations
+        ]
+        self.counted, self.units, self._snapshot = 0, set(), None
 
     def has_its_blocks(self) -> bool:
         wanted = self.plan.blocks
-        return wanted is not None and (self.clean >= wanted or len(self.counted) >= 2 * wanted)
-
-    def _kept(self) -> set[int]:
-        """The rounds that count. Only outside evidence decides this, never a round's value."""
-        calmest = sorted(self.counted, key=lambda taken: taken.disturbance)
-        if self.plan.blocks is not None and self.has_its_blocks():
-            return {taken.round for taken in calmest[: self.plan.blocks]}
-        if len({taken.unit for taken in calmest[: self.clean]}) < FEWEST_UNITS // 2:
-            return {taken.round for taken in calmest}
-        kept: set[int] = set()
-        units: set[int] = set()
-        for taken in calmest:
-            if taken.disturbance <= DISTURBED or (
-                len(units) < FEWEST_UNITS and taken.unit not in units
-            ):
-                kept.add(taken.round)
-                units.add(taken.unit)
-        return kept
+        return wanted is not None and self.counted >= wanted and self.executor.can_pause()
 
     def benchmarks(self) -> list[Benchmark]:
         if self._snapshot is None:
-            self._snapshot = self._assemble()
+            self._snapshot = self.executor.describe(self.observations)
         return self._snapshot
-
-    def _assemble(self) -> list[Benchmark]:
-        kept = self._kept()
-        observations = list(self.uncounted)
-        for taken in self.counted:
-            observations += (
-                taken.observations if taken.round in kept else _set_aside(taken, "retaken")
-            )
-        observations.sort(key=lambda seen: seen.block.round or 0)
-        return self.executor.describe(observations)
-
-
-def _set_aside(taken: _Taken, why: Aside) -> list[Observation]:
-    return [seen._replace(block=replace(seen.block, aside=why)) for seen in taken.observations]
 
 
 class Scheduler:
@@ -119,6 +83,7 @@ class Scheduler:
         machine: Machine,
         keep_going: KeepGoing | None = None,
         on_progress: Callable[[Progress], None] | None = None,
+        on_checkpoint: Callable[[Record], None] | None = None,
     ) -> None:
         """`blank` is the record to fill in, and holds the plan."""
         plan = blank.plan
@@ -126,6 +91,8 @@ class Scheduler:
         self._keep_going, self._on_progress = keep_going, on_progress
         self._tracks = [_Track(executor, plan, n) for n, executor in enumerate(executors)]
         self._began = machine.now()
+        self._on_checkpoint = on_checkpoint
+        self._checkpoint_due = self._began + _CHECKPOINT_INTERVAL
         self._deadline = self._began + (plan.max_time or math.inf)
 
     def run(self) -> Record:
@@ -135,17 +102,17 @@ class Scheduler:
             while active:
                 active = self._sweep(active)
         except KeyboardInterrupt:
-            return replace(self._record(), ended="interrupted")
-        except AbstatError as error:
-            return replace(self._record(), ended="failed", error=str(error))
-        return self._record()
+            return replace(self.record(), ended="interrupted")
+        except (AbstatError, OSError) as error:
+            return replace(self.record(), ended="failed", error=explained(error))
+        return self.record()
 
-    def _record(self) -> Record:
+    def record(self) -> Record:
         tracks = [track for track in self._tracks if track.counted]
         return replace(
             self._blank,
             benchmarks=tuple(b for track in tracks for b in track.benchmarks()),
-            notes=tuple(note for track in tracks for note in track.executor.notes),
+            notes=(*(n for track in tracks for n in track.executor.notes()), *self._blank.notes),
         )
 
     def _sweep(self, active: list[_Track]) -> list[_Track]:
@@ -153,7 +120,11 @@ class Scheduler:
         for position, track in enumerate(active):
             self._stint(track, (self._deadline - self._machine.now()) / (len(active) - position))
         out_of_time = self._machine.now() >= self._deadline
-        wanted = self._keep_going(self._record()) if self._keep_going and not out_of_time else ()
+        wanted: Collection[str] = ()
+        if self._keep_going and not out_of_time:
+            budget = (self._plan.max_time or math.inf) / len(self._tracks)
+            used = {b.name: t.spent / budget for t in self._tracks for b in t.benchmarks()}
+            wanted = self._keep_going(self.record(), used)
         return [
             track
             for track in active
@@ -178,7 +149,7 @@ class Scheduler:
         if not track.started:
             track.started = True
             budget = share if math.isfinite(share) else None
-            track.uncounted += track.executor.start(budget, self._plan.blocks)
+            track.observations += track.executor.start(budget, self._plan.blocks)
         next_look = math.inf
         if self._keep_going:
             next_look = max(FEWEST_UNITS, len(track.units) * _GROWTH_BETWEEN_LOOKS)
@@ -190,10 +161,18 @@ class Scheduler:
                 self._start_over(track)
             track.spent += now() - before
             self._show_progress()
+            self._checkpoint()
             units = len(track.units)
             enough = units >= next_look or (units >= FEWEST_UNITS and now() >= until)
             if enough and track.executor.can_pause():
                 return
+
+    def _checkpoint(self) -> None:
+        now = self._machine.now
+        if self._on_checkpoint and (before := now()) >= self._checkpoint_due:
+            self._on_checkpoint(replace(self.record(), ended="interrupted"))
+            cost = now() - before
+            self._checkpoint_due = now() + max(_CHECKPOINT_INTERVAL, cost / _CHECKPOINT_COST)
 
     def _show_progress(self) -> None:
         if self._on_progress is None:
@@ -207,7 +186,7 @@ class Scheduler:
             elapsed / (self._deadline - self._began), done(lambda t: len(t.units), FEWEST_UNITS)
         )
         if self._plan.blocks:
-            by_count = done(lambda t: max(t.clean, len(t.counted) // 2), self._plan.blocks)
+            by_count = done(lambda t: t.counted, self._plan.blocks)
             fraction = max(fraction, by_count)
         left = elapsed * (1 - fraction) / fraction if fraction else math.inf
-        self._on_progress(Progress(sum(len(t.counted) for t in self._tracks), fraction, left))
+        self._on_progress(Progress(sum(t.counted for t in self._tracks), fraction, left))

@@ -39,6 +39,12 @@ def _needs_shell(command: str) -> bool:
     return bool(_SHELL_SYNTAX.search(bare)) or bare.split()[0] in _BUILTINS or _needs_bash(command)
 
 
+def has_pipeline(command: str) -> bool:
+    """True if a shell runs a pipeline for it: abstat's, or the one that it names itself."""
+    named = os.path.basename(command.split()[0]) in (*_PLAIN_SHELLS, "bash", "zsh")
+    return bool(re.search(r"(?<![|>])\|(?!\|)", command if named else _unquoted(command)))
+
+
 def split(text: str, what: str) -> list[str]:
     try:
         words = shlex.split(text)

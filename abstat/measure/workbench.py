@@ -24,7 +24,7 @@ class Workbench(contextlib.ExitStack):
         self.machine, self.show_output = machine, settings.show_output
         self.caller, self.judged = settings.caller, settings.metric
         self.copies: dict[str, str] = {}  # of the inputs that are pipes
-        self.placement = place(machine, settings.cpu)
+        self.placement = place(machine, settings.cpu, self)
         self._began = machine.now()
         self._last_busy = -RAMP_TIME + self._began
         self._sitting_on: Collection[int] = machine.allowed_cpus()
@@ -44,6 +44,11 @@ class Workbench(contextlib.ExitStack):
         self._interrupted: list[float] = []
         for _ in range(_FIRST_LOOKS):
             self.look_for_interrupts()
+
+    @property
+    def may_unpin(self) -> bool:
+        """Whether parallel variants can be given more cores than the one that was chosen."""
+        return self.placement.automatic and len(self.machine.allowed_cpus()) > 1
 
     def look_for_interrupts(self) -> None:
         """Add to the estimate. abstat's thread must be on the pinned core."""

@@ -27,12 +27,13 @@ class Concern:
         *,
         caller: Caller = "flags",
         undermines: tuple[str, ...] | None = None,
+        size: float | None = None,
         **facts: object,
     ) -> Caveat:
         text = advise(self.text, caller).format(variant=variant, **facts)
         if undermines is None:
             undermines = self.undermines
-        return Caveat(self.code, text, benchmark, variant, undermines)
+        return Caveat(self.code, text, benchmark, variant, undermines, size)
 
 
 # Found in any record.
@@ -50,6 +51,34 @@ DISTURBED = Concern(
     "Stop it, or choose another core with [--cpu].",
     ("wall",),
     may_clear_up=True,
+)
+TAKEN_OUT = Concern(
+    "disturbed",
+    "Other work had the core for {share:.0%} of the time. That is left out of the times, but it "
+    "may have evicted data from the caches. Stop it, or choose another core with [--cpu].",
+)
+PROVOKED = Concern(
+    "provoked",
+    "Other work had the core for longer beside {variant} than beside {baseline}, by {gap} of its "
+    "time, and is left out. If that is a server which it calls, count it with [--cpu none].",
+    ("wall",),
+)
+CARRY_OVER = Concern(
+    "carry-over",
+    "The time of {variant} depends on what ran before it: {own} after itself, and {other} after "
+    "another variant. Give each its own cache and files, or reset them with [--prepare].",
+    TIMES,
+)
+AGEING = Concern(
+    "ageing",
+    "The change depends on a worker's age: {young} in young workers, and {old} in old ones, as "
+    "with a flush, a resize or the collector. The old ones are judged.",
+)
+BACKGROUND = Concern(
+    "background",
+    "Threads of {variant} go on working after its calls return, for {share} of its time, and "
+    "that is not counted. Make it wait for them.",
+    TIMES,
 )
 COMMAND_FLOOR = Concern(
     "floor",
@@ -92,7 +121,6 @@ CLUSTERS = Concern(
     "{variant} has runs in two clusters, near {fast} and {slow}. If runs leave state behind, "
     "reset it with [--prepare].",
     TIMES,
-    may_clear_up=True,
 )
 SLOW_FIRST_RUN = Concern(
     "clusters",
@@ -124,6 +152,27 @@ SEVERAL_CORES = Concern(
 )
 UNSLICED = Concern(
     "unsliced", "Measured unsliced, because {reason}. Leave out [--slice] to save the attempt."
+)
+EXITS_DIFFER = Concern(
+    "exits-differ",
+    "{variant} and {baseline} end differently: {ours}, and {theirs}. One may be failing rather "
+    "than doing the work; run it by hand.{log}",
+    _ALL,
+)
+STAGE_KILLED = Concern(
+    "stage-killed", "A stage of {variant} {how}, so its work was not done. Fix it.{log}", _ALL
+)
+ENDLESS = Concern(
+    "endless",
+    "{variant} returns an iterator that did not end within {trial}, so only making it is timed. "
+    "Consume as much as is meant in the kernel, as with itertools.islice.",
+    TIMES,
+)
+CHANGES_INPUT = Concern(
+    "changes-input",
+    "{variant} changes its input ({names}), so later calls do other work than the first. "
+    "Make it afresh with [--init-each].",
+    TIMES,
 )
 ONE_LAYOUT = Concern(
     "one-layout",

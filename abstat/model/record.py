@@ -22,7 +22,7 @@ Values = Annotated[
     PlainSerializer(lambda values: values.tolist() if isinstance(values, np.ndarray) else values),
 ]
 Mode = Literal["commands", "sliced", "kernels", "results", "file"]
-Aside = Literal["warmup", "retaken", "control", "abandoned"]
+Aside = Literal["warmup", "retaken", "control", "abandoned", "old", "young"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Conditions:
     interrupts: Sparse[Number] = 0.0  # their share of CPU time on this core
     crowded: Sparse[Number] = 0.0  # the share of runs whose own threads competed
     orphans: Sparse[Number] = 0.0  # how many runs left processes behind
+    background: Sparse[Number] = 0.0  # CPU time that a kernel's threads took since its last block
     first: Number | None = None  # the time of the first run or call
     turn: Number | None = None  # the length of a turn, when sliced
     ghz: Number | None = None  # by the chain
@@ -117,6 +118,7 @@ class Benchmark:
     no_cycles: str | None = None  # why cycles could not be measured
     unsliced: str | None = None  # why slicing was given up
     floor: Number | None = None  # seconds that a run of nothing takes
+    lives: Sparse[tuple[Count, ...]] = ()  # calls made by a usual worker, and by the oldest
     work: Number | None = None  # items handled by one call
     margin: Amount | None = None  # overrides the plan's
     judged: Sparse[tuple[str, ...]] = ()  # overrides the plan's
@@ -130,6 +132,7 @@ class Caveat:
     benchmark: str | None = None
     variant: str | None = None
     undermines: Sparse[tuple[str, ...]] = ()  # metrics on which a gate may not pass
+    size: Amount | None = None  # the largest slowdown that it could hide; None for any
 
 
 @dataclass(frozen=True)

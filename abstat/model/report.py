@@ -53,6 +53,8 @@ class Finding:
     comparison: Comparison
     contrast: Contrast | None
     test: Method
+    doubt: Caveat | None = None  # the caveat that alone keeps the gate from passing
+    hopeless: bool = False  # and will do, however narrow the interval becomes
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class Extent:
     retaken: int
     runs_per_block: int
     sets: int  # of workers
+    fewest_runs: int  # of any variant
     clocks: tuple[float, float] | None  # the lowest and the highest, in GHz
 
 
@@ -117,6 +120,7 @@ class BenchmarkResult:
     benchmark: Benchmark
     metrics: Mapping[str, MetricResult]  # the main metric first
     details: Details = field(default_factory=Details)
+    judged: tuple[str, ...] = ()  # the metrics that a gate, a precision or --metric asks about
 
     @property
     def main(self) -> MetricResult | None:
@@ -144,6 +148,7 @@ class Report:
     caveats: tuple[Caveat, ...]
     gate: Outcome | None = None
     hints: tuple[str, ...] = ()
+    imprecise: tuple[Comparison, ...] = ()  # those that missed the plan's precision
     geomeans: Mapping[Column, Mapping[str, float]] = field(default_factory=dict)  # by candidate
 
     @functools.cached_property

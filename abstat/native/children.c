@@ -23,7 +23,12 @@ enum { RSS_UNIT = 1024 };
 static int control;
 static sigset_t unblocked;
 
-static void wake(int signal) { (void)signal; }
+/* abstat passes Ctrl-Z on as SIGTSTP, and its end as SIGCONT. */
+static volatile sig_atomic_t suspended;
+
+static void wake(int signal) {
+    if (signal != SIGCHLD) suspended = signal == SIGTSTP;
+}
 
 void die_with_parent(void) {
 #ifdef __linux__
@@ -35,15 +40,17 @@ void children_init(int control_fd) {
     control = control_fd;
     /* Only the closing of the control pipe ends the launcher, so that it always cleans up.
      * Signals are blocked rather than ignored, since children would inherit that. */
-    static const int held[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGCHLD};
+    static const int held[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
+    static const int heeded[] = {SIGCHLD, SIGTSTP, SIGCONT};
     sigset_t blocked;
     sigemptyset(&blocked);
     for (size_t i = 0; i < sizeof held / sizeof *held; i++) sigaddset(&blocked, held[i]);
-    sigprocmask(SIG_SETMASK, &blocked, NULL);
     unblocked = blocked;
-    sigdelset(&unblocked, SIGCHLD);
-    struct sigaction action = {.sa_handler = wake};
-    sigaction(SIGCHLD, &action, NULL);
+    for (size_t i = 0; i < sizeof heeded / sizeof *heeded; i++) {
+        sigaddset(&blocked, heeded[i]);
+        sigaction(heeded[i], &(struct sigaction){.sa_handler = wake}, NULL);
+    }
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
 #ifdef __linux__
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 #endif
@@ -60,11 +67,23 @@ static bool pause_for(int64_t timeout, bool listen) {
 
 bool control_is_readable(void) { return pause_for(0, true); }
 
+/* Holds a running group for as long as abstat is suspended, and returns how long that was. */
+int64_t children_suspend(pid_t group) {
+    if (!suspended) return 0;
+    int64_t start = now_ns();
+    if (group) kill(-group, SIGSTOP);
+    while (suspended && !pause_for(1000 * MS, true)) continue;
+    if (group) kill(-group, SIGCONT);
+    return now_ns() - start;
+}
+
 void child_open_streams(const struct job *job, struct run *run) {
     for (int i = 0; i < 3; i++) {
         const char *path = job->streams[i];
-        int flags = i ? O_WRONLY | O_CREAT | O_TRUNC | O_APPEND : O_RDONLY;
+        int flags = i ? (i == 2 && job->trim ? O_RDWR : O_WRONLY) | O_CREAT | O_TRUNC : O_RDONLY;
         if (!strcmp(path, "&2")) run->fds[i] = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
+        else if (i == 2 && *path && !strcmp(path, job->streams[1]))
+            run->fds[i] = fcntl(run->fds[1], F_DUPFD_CLOEXEC, 3);
         else run->fds[i] = *path ? open(path, flags | O_CLOEXEC, 0666) : -1;
         if (*path && run->fds[i] < 0) run->ending = NOT_STARTED, run->status = errno;
     }

@@ -1,7 +1,7 @@
 /* Requests in, readings out.
  *
  *   _launcher CONTROL_FD REPLY_FD    serve until the control pipe closes
- *   _launcher exec PROGRAM ARG...    become a program that dies with its parent
+ *   _launcher guard TRIM PROGRAM...  run a program, none of whose descendants outlives it
  *   _launcher spin                   keep a core busy until its parent dies
  *
  * A request is a 32-bit size and that many bytes of NUL-terminated fields. The reply is a line
@@ -57,6 +57,7 @@ static struct request parse(char *fields) {
     request.jobs = allocate(request.job_count, sizeof *request.jobs);
     for (struct job *job = request.jobs; job < request.jobs + request.job_count; job++) {
         job->length = number();
+        job->trim = number();
         job->directory = field();
         for (int i = 0; i < 3; i++) job->streams[i] = field();
         job->program = field();
@@ -73,7 +74,8 @@ static void report(FILE *reply, int job, const struct run *run, enum counting co
                    const uint64_t counts[MAX_EVENTS]) {
     const struct { const char *name; int64_t value; } fields[] = {
         {"job", job}, FIELD(ending), FIELD(status), FIELD(turns), FIELD(overlap), FIELD(overhead),
-        FIELD(delay), FIELD(probing), FIELD(pauses), FIELD(orphans),
+        FIELD(delay), FIELD(ran), FIELD(asleep), FIELD(logged), FIELD(probing),
+        FIELD(pauses), FIELD(orphans),
         FIELD(looks), FIELD(looks_awake), FIELD(looks_crowded),
         FIELD(user), FIELD(system), FIELD(rss), FIELD(sleeps), FIELD(preemptions),
         FIELD(minor_faults), FIELD(major_faults), FIELD(reads),
@@ -117,12 +119,7 @@ static bool read_exactly(int fd, void *into, size_t size) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 2 && !strcmp(argv[1], "exec")) {
-        die_with_parent();
-        execvp(argv[2], argv + 2);
-        perror(argv[2]);
-        return 127;
-    }
+    if (argc > 3 && !strcmp(argv[1], "guard")) return guard(argv + 3, atoi(argv[2]));
     if (argc == 2 && !strcmp(argv[1], "spin")) {
         die_with_parent();
         for (;;) chain_time(1, 1000);

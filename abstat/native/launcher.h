@@ -20,6 +20,7 @@ struct job {
     const char *directory, *streams[3], *program; /* streams: a path, "" to inherit, or "&2" */
     char **argv, **envp;
     bool ok_exit[256];
+    bool trim;      /* only the end of its stderr is wanted */
     int64_t length; /* how long it is expected to take; turns are shared in this proportion */
 };
 
@@ -35,6 +36,8 @@ struct run {
     int64_t overhead; /* the launcher's CPU time within `turns` */
     int64_t delay;    /* time for which its main thread was ready and had no core */
     int64_t ran;      /* time for which its main thread had the core */
+    int64_t asleep;   /* the time that the looks which found nothing runnable stand for */
+    int64_t logged;   /* bytes of stderr that were trimmed away */
     int64_t pauses, orphans, probing, looks, looks_awake, looks_crowded;
     int64_t user, system, rss, sleeps, preemptions, minor_faults, major_faults, reads;
     double cycles, probed; /* the sum of GHz x time, and of time */
@@ -42,7 +45,7 @@ struct run {
 
 struct request {
     bool hook; /* shares the terminal, and may leave servers running */
-    bool look; /* at the job's threads, after each turn */
+    int64_t look; /* after each turn, count the job's runnable threads up to this many */
     int64_t runs, timeout, turn, warm, latency, event_count, job_count;
     uint64_t events[MAX_EVENTS][2]; /* perf type and config */
     struct job *jobs;
@@ -59,13 +62,20 @@ void child_reap(struct run *run, bool own_group);
 void children_sweep(struct run *charged, int64_t grace);
 void children_reap_strays(pid_t except);
 void die_with_parent(void);
+int64_t children_suspend(pid_t group);
+
+/* guard.c */
+int guard(char **argv, bool trim);
+
+/* logs.c */
+int64_t log_trim(int fd);
 
 /* counters.c */
 void counters_open(const struct request *request);
 enum counting counters_close(uint64_t counts[MAX_EVENTS]);
 
 /* threads.c */
-void threads_look(struct run *run);
+void threads_look(struct run *run, int enough, int64_t stands_for);
 
 /* race.c */
 void race(const struct request *request, struct run *runs);

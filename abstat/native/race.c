@@ -12,11 +12,17 @@ enum {
     STOP_PATIENCE = 1 * MS,
 };
 
-/* Within 25% of `turn`, so that turns do not lock on to the kernel's tick. */
-static int64_t jittered(int64_t turn) {
+static int64_t random_up_to(int64_t most) {
     static uint64_t state = 1;
     state = state * 6364136223846793005u + 1442695040888963407u;
-    return turn * 3 / 4 + (int64_t)((state >> 33) % (uint64_t)(turn / 2 + 1));
+    return (int64_t)((state >> 33) % (uint64_t)(most + 1));
+}
+
+static int64_t turn_length(const struct request *request, const struct run *run) {
+    /* The first look falls anywhere, so that every part of a run is as likely to be seen. */
+    if (request->look && request->job_count == 1 && !run->pauses) return random_up_to(request->turn);
+    /* Within 25% of the turn, so that turns do not lock on to the kernel's tick. */
+    return request->turn * 3 / 4 + random_up_to(request->turn / 2);
 }
 
 static int furthest_behind(const struct request *request, const struct run *runs) {
@@ -49,9 +55,11 @@ static void take_turn(const struct request *request, const struct job *job, stru
     else run->overlap += start - *paused_at;
     if (run->ending != RUNNING) return;
 
-    child_wait(run, start + jittered(request->turn));
+    int64_t due = start + turn_length(request, run);
+    child_wait(run, due);
     /* Stopped even when it is the last one left: the cost of turns stays in proportion. */
     if (run->ending == RUNNING && request->job_count > 1) {
+        if (request->look) threads_look(run, request->look, now_ns() - start);
         kill(-run->pid, SIGSTOP);
         run->stopped = true;
         child_wait(run, now_ns() + STOP_PATIENCE);
@@ -60,8 +68,12 @@ static void take_turn(const struct request *request, const struct job *job, stru
     run->overhead += clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     run->turns += *paused_at - start;
     run->pauses += run->ending == RUNNING;
-    if (request->look && run->ending == RUNNING) threads_look(run);
+    if (request->look && run->ending == RUNNING && !run->stopped)
+        threads_look(run, request->look, request->turn + *paused_at - due);
     if (request->latency) probe(request, run, *paused_at - start);
+    if (job->trim) run->logged += log_trim(run->fds[2]);
+    if (run->ending == RUNNING && !request->hook)
+        *paused_at += children_suspend(run->stopped ? 0 : run->pid);
     if (run->stopped || run->ending != RUNNING) child_read_delay(run);
     if (request->hook) children_reap_strays(run->pid);
     if (run->ending == RUNNING && request->timeout && run->turns + run->overlap >= request->timeout)

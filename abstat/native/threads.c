@@ -39,8 +39,9 @@ static int count_runnable(long pid, int found, int enough) {
     return found;
 }
 
-void threads_look(struct run *run) {
-    int runnable = count_runnable(run->pid, 0, 2);
+void threads_look(struct run *run, int enough, int64_t stands_for) {
+    int runnable = count_runnable(run->pid, 0, enough);
+    if (!runnable) run->asleep += stands_for;
     run->looks++;
     run->looks_awake += runnable > 0;
     run->looks_crowded += runnable > 1;

@@ -4,7 +4,7 @@ from abstat.model.report import Comparison, Report
 from abstat.render import sentences
 from abstat.render.page import Folded, Heading, Part, Table
 from abstat.render.tables import shown_metrics
-from abstat.units import percent, plural, quantity
+from abstat.units import plural, quantity
 
 _GROUPS = ("Regressions", "Undecided", "Improvements")
 
@@ -18,11 +18,7 @@ def _group(c: Comparison) -> str | None:
 
 
 def _gate_cell(c: Comparison) -> str:
-    least, most = (
-        "unbounded" if bound is None else percent(bound)
-        for bound in (c.slowdown_at_least, c.slowdown_at_most)
-    )
-    return f"{c.gate}: worse by {least} to {most}, margin {100 * (c.max_slowdown or 0):g}%"
+    return f"{c.gate}: {sentences.gate_evidence(c)}, margin {100 * (c.max_slowdown or 0):g}%"
 
 
 def _row(c: Comparison, report: Report) -> list[str]:

@@ -5,7 +5,7 @@ from abstat.render import sentences
 from abstat.render.dotplot import MARKS, Dots, dot_plot, mark
 from abstat.render.page import Table, Verbatim
 from abstat.render.plain import wrap
-from abstat.units import percent, percent_range, quantity, scale_for, significant
+from abstat.units import percent, percent_range, plural, quantity, scale_for, significant
 
 _PLOT_WIDTH, _PLOT_HEIGHT = 72, 5
 _TESTS = {
@@ -118,6 +118,13 @@ def method_lines(result: BenchmarkResult, labels: dict[str, str]) -> list[str]:
     benchmark, lines = result.benchmark, []
     if benchmark.mode == "kernels" and benchmark.floor:
         lines.append(f"the loop's own cost, included: {quantity(benchmark.floor, 's')} a call")
+    if benchmark.lives:
+        line = f"a worker lived for {plural(benchmark.lives[0], 'call')}"
+        if max(benchmark.lives) > benchmark.lives[0]:
+            line += f", and the oldest for {max(benchmark.lives):,}"
+        lines.append(line)
+    if (candidates := len(benchmark.variants) - 1) > 1:
+        lines.append(f"the intervals of the {candidates} candidates hold together (Bonferroni)")
     for name, control in result.details.controls.items():
         lines.append(
             f"CPU time of {labels[name]} in {control.rounds} unsliced control rounds: "

@@ -96,7 +96,7 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
         Bullets(sections.hints, "", ""),
         Bullets(sections.answers, "", ""),
         Bullets(sentences.gate_lines(report), "", _HANG),
-        Bullets(sections.outcome, "", ""),
+        Bullets([*sentences.blind_spot(report), *sections.outcome], "", ""),
     ]
     return Page(_TITLE, parts)
 
@@ -106,6 +106,7 @@ def document_page(report: Report, *, verbose: bool) -> Page:
     figures = report_figures(report)
     parts: list[Part] = [Paragraph(outcome, strong=True) for outcome in sections.outcome]
     parts += [Paragraph(answer, strong=not sections.outcome) for answer in sections.answers]
+    parts += map(Paragraph, sentences.blind_spot(report))
     parts += [*figures[:1], *change_tables(report)]
     if sections.remarks:
         parts += [Heading("Also measured"), Bullets(sections.remarks)]

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
+from abstat.model.callers import advise
 from abstat.model.metrics import is_ours, title
 from abstat.model.record import Caveat
-from abstat.model.report import BenchmarkResult, Comparison, Report
+from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
 from abstat.units import percent, percent_range, plural, quantity
 
 _ROOM_FOR_NAMES = 80
@@ -65,7 +66,8 @@ def _main_clause(c: Comparison) -> str:
         else:
             low, high = (c.difference + side * c.difference_margin for side in (-1, 1))
             ends = quantity(low, c.unit), quantity(high, c.unit)
-        return f"{subject}: no difference found; any is between {ends[0]} and {ends[1]}"
+        where = "" if c.metric in ("wall", "value") else f" in {title_of(c)}"
+        return f"{subject}: no difference found{where}; any is between {ends[0]} and {ends[1]}"
     size, interval = _size(c)
     if c.metric == "wall" and is_ours(c.metric, c.unit) and not c.higher_is_better:
         word = "slower" if c.difference > 0 else "faster"
@@ -92,28 +94,38 @@ def _cycles_clause(main: Comparison, cycles: Comparison | None) -> str:
     return f", {'and' if cycles.verdict == main.verdict else 'but'} takes {amount}"
 
 
+def _asked_about(result: BenchmarkResult) -> list[MetricResult]:
+    judged = [result.metrics[name] for name in result.judged]
+    if result.benchmark.mode == "results" and not any(
+        c.gate for m in judged for c in m.comparisons
+    ):
+        judged = judged[:1]
+    return judged or list(result.metrics.values())[:1]
+
+
 def _answers(result: BenchmarkResult) -> list[str]:
-    if result.main is None:
-        return []
-    cycles = {}
-    if result.main.name == "wall" and "cycles" in result.metrics:
-        cycles = {c.candidate: c for c in result.metrics["cycles"].comparisons}
-    return [
-        f"{_main_clause(c)}{_cycles_clause(c, cycles.get(c.candidate))}."
-        for c in result.main.comparisons
-    ]
+    sentences = []
+    for metric in _asked_about(result):
+        cycles = {}
+        if metric.name == "wall" and "cycles" in result.metrics:
+            cycles = {c.candidate: c for c in result.metrics["cycles"].comparisons}
+        for c in metric.comparisons:
+            sentences.append(f"{_main_clause(c)}{_cycles_clause(c, cycles.get(c.candidate))}.")
+    return sentences
 
 
 def _tallies(report: Report) -> list[str]:
-    tallies: dict[tuple[str, str], Counter[str | None]] = {}
-    for main in filter(None, (result.main for result in report.results)):
-        for c in main.comparisons:
-            verdict = None if c.difference_margin is None else c.verdict
-            tallies.setdefault((c.candidate, c.baseline), Counter())[verdict] += 1
+    tallies: dict[tuple[str, str, str], Counter[str | None]] = {}
+    for result in report.results:
+        for metric in _asked_about(result):
+            on = "" if metric is result.main else f", on {metric.title}"
+            for c in metric.comparisons:
+                verdict = None if c.difference_margin is None else c.verdict
+                tallies.setdefault((c.candidate, c.baseline, on), Counter())[verdict] += 1
     found = []
-    for (candidate, baseline), tally in tallies.items():
+    for (candidate, baseline, on), tally in tallies.items():
         text = (
-            f"{candidate} against {baseline}, in {plural(tally.total(), 'benchmark')}: "
+            f"{candidate} against {baseline}{on}, in {plural(tally.total(), 'benchmark')}: "
             f"{tally['better']} better, {tally['worse']} worse, "
             f"{tally['inconclusive']} with no difference found"
         )
@@ -123,13 +135,22 @@ def _tallies(report: Report) -> list[str]:
     return found
 
 
+def _missed_precision(report: Report) -> list[str]:
+    if not report.imprecise:
+        return []
+    names = _some_of([subject(c, report) for c in report.imprecise])
+    wanted = f"{100 * (report.record.plan.precision or 0):g}%"
+    advice = advise("[--max-time]", report.record.plan.caller)
+    return [f"The precision of {wanted} was not reached in {names}; allow more with {advice}."]
+
+
 def answers(report: Report) -> list[str]:
     """A sentence for each candidate."""
     if not report.results:
         return ["This shard has no benchmarks."]
     first, *others = report.results
     if found := _tallies(report) if others else _answers(first):
-        return found
+        return found + _missed_precision(report)
     if not others and (only := first.main) and len(only.samples) == 1:
         ((name, sample),) = only.samples.items()
         mean = quantity(sample.mean, only.metric.unit)
@@ -146,21 +167,24 @@ def subject(c: Comparison, report: Report) -> str:
     return f"{c.benchmark} ({title_of(c)})"
 
 
-def _gate_line(c: Comparison, report: Report) -> str:
+def gate_evidence(c: Comparison) -> str:
+    """The gate's bounds, in words."""
     least, most = c.slowdown_at_least, c.slowdown_at_most
-    bounds = [
-        f"{words} {percent(bound)}"
-        for words, bound in (("at least", least), ("at most", most))
-        if bound is not None
-    ]
-    if bounds:
-        evidence = f"worse by {', '.join(bounds)}"
-    else:
-        evidence = f"{quantity(c.baseline_mean, c.unit)} to {quantity(c.candidate_mean, c.unit)}"
-        if c.difference_margin is None:
-            evidence += f"; {too_few(c)}"
-    line = f"{c.gate}: {subject(c, report)}: {evidence}; margin {100 * (c.max_slowdown or 0):g}%"
-    if c.gate == "undecided" and most is not None and most < (c.max_slowdown or 0):
+    if least is None or most is None:
+        means = f"{quantity(c.baseline_mean, c.unit)} to {quantity(c.candidate_mean, c.unit)}"
+        return f"{means}; {too_few(c)}" if c.difference_margin is None else means
+    if least >= 0:
+        return f"worse by at least {percent(least)}, at most {percent(most)}"
+    best, worst = (percent(abs(bound), signed=False) for bound in (least, most))
+    if most < 0:
+        return f"better by at least {worst}, at most {best}"
+    return f"between {best} better and {worst} worse"
+
+
+def _gate_line(c: Comparison, report: Report) -> str:
+    margin = c.max_slowdown or 0
+    line = f"{c.gate}: {subject(c, report)}: {gate_evidence(c)}; margin {100 * margin:g}%"
+    if c.gate == "undecided" and c.slowdown_at_most is not None and c.slowdown_at_most < margin:
         line += ", but a caveat undermines it"
     return line
 
@@ -183,6 +207,15 @@ def _some_of(names: Sequence[str]) -> str:
     return text
 
 
+def blind_spot(report: Report) -> list[str]:
+    """After a pass: n runs rule out only what is commoner than about 3 in n."""
+    runs = [r.details.extent.fewest_runs for r in report.results if r.details.extent and r.judged]
+    if report.gate != "pass" or not runs:
+        return []
+    seen, rarity = plural(min(runs), "run"), max(2, min(runs) // 3)
+    return [f"In {seen} a side, a slow run rarer than 1 in {rarity:,} could have been missed."]
+
+
 def outcome(report: Report) -> list[str]:
     """The gate's sentence, if there is a gate."""
     if report.gate is None:
@@ -192,6 +225,9 @@ def outcome(report: Report) -> list[str]:
     names = _some_of([subject(c, report) for c in report.comparisons if c.gate == report.gate])
     if report.gate == "fail":
         return [f"FAIL: a slowdown beyond the margin is proven in {names}."]
+    findings = (f for r in report.results for m in r.metrics.values() for f in m.findings)
+    if doubt := next((finding.doubt for finding in findings if finding.doubt), None):
+        return [f"UNDECIDED in {names}, because of a caveat ({doubt.code}): {doubt.text}"]
     return [f"UNDECIDED: a slowdown beyond the margin is neither proven nor ruled out in {names}."]
 
 

@@ -61,6 +61,10 @@ class Contrast:
     covariance: float  # of the baseline and the difference
     df: float
 
+    @property
+    def candidate(self) -> float:
+        return self.baseline + self.difference
+
     def error_at(self, change: float) -> float:
         """The standard error of candidate - (1 + change) x baseline."""
         variance = (
@@ -95,6 +99,8 @@ class Contrast:
         tilt = squared * (change * spread**2 - self.covariance / self.baseline / self.baseline)
         reach = math.sqrt(tilt * tilt + curvature * squared * error * error)
         low, high = change + (tilt - reach) / curvature, change + (tilt + reach) / curvature
+        if change >= -1:  # a cost cannot fall by more than all of it
+            low = max(low, -1.0)
         return (low, high) if math.isfinite(low) and math.isfinite(high) else None
 
 

@@ -93,5 +93,9 @@ def read_text(source: Source) -> Record:
                 decimals = re.search(r"[.,](\d+)", text)
                 resolution = max(resolution, 0.1 ** len(decimals[1]) if decimals else 1.0)
     if walls and resolution > _COARSE * min(walls):
-        builder.note(caveats.COARSE.caveat(step=resolution))
+        builder.note(
+            caveats.COARSE.caveat(
+                step=resolution, size=2 * resolution / max(resolution, min(walls))
+            )
+        )
     return builder.record()

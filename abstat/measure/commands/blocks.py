@@ -7,7 +7,6 @@ from statistics import median
 from abstat.machine.processes import Counting, Run
 from abstat.model.record import Block, Conditions
 
-_UNACCOUNTED = 30_000  # ns of each exit and wake-up that the kernel charges to nobody
 _CROWDED_INTERVAL = 10_000_000  # ns; threads that share a core swap more often than this
 
 
@@ -56,25 +55,32 @@ def _crowded(run: Run) -> bool:
 
 
 def block_of(
-    runs: Sequence[Run], start: float, around: Conditions, *, one_thread: bool = False
+    runs: Sequence[Run],
+    start: float,
+    around: Conditions,
+    intrusions: Sequence[int] | None = None,
+    *,
+    one_thread: bool = False,
 ) -> Block:
     """`around` holds what was read around the runs, and the turn's length if they were sliced.
 
-    A neighbour that wakes often and briefly preempts a program just as its own threads would,
-    so one known to have `one_thread` is never called crowded.
+    `intrusions` are what other work took of each run, and are left out of its time. A neighbour
+    that wakes often and briefly preempts a program just as its own threads would, so one known
+    to have `one_thread` is never called crowded.
     """
-    sliced = around.turn is not None
-    denied = _seconds(sum(max(0, run.lost(sliced=sliced) - _UNACCOUNTED) for run in runs))
-    if sliced:
-        # Being stopped and started is not the variant's time, nor is what others took.
-        walls: list[float] = [run.turns - run.overhead - run.lost(sliced=True) for run in runs]
-        conditions = replace(around, excluded=denied)
+    taken = intrusions or [0] * len(runs)
+    conditions = replace(around, excluded=_seconds(max(0, sum(taken))))
+    walls: list[float]
+    if around.turn is not None:  # being stopped and started is not the variant's time
+        walls = [run.turns - run.overhead - took for run, took in zip(runs, taken, strict=True)]
     else:
-        walls = [run.elapsed for run in runs]
-        off_cpu = _seconds(sum(run.off_cpu for run in runs))
+        walls = [run.elapsed - took for run, took in zip(runs, taken, strict=True)]
+        off_cpu = _seconds(sum(run.off_cpu for run in runs)) - conditions.excluded
+        waiting = 0.0 if intrusions else _seconds(sum(run.kept_waiting for run in runs))
+        withheld = max(around.steal, around.throttled) - conditions.excluded
         conditions = replace(
-            around,
-            lost=min(off_cpu, max(denied, around.steal, around.throttled)),
+            conditions,
+            lost=round(max(0.0, min(off_cpu, max(waiting, withheld))), 9),
             crowded=0.0 if one_thread else sum(map(_crowded, runs)) / len(runs),
         )
     clocks = [run.hz / 1e9 for run in runs if run.hz]

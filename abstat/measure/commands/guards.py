@@ -53,8 +53,9 @@ def _waits(blocks: Sequence[Block]) -> list[float]:
 
 def _waiting(name: str, blocks: Sequence[Block]) -> str | None:
     """Timers and I/O go on while a process is stopped, so its waits would be counted short."""
-    # Other work can pass for waiting in some blocks; real waiting shows in most.
-    share = float(np.quantile(_waits(blocks) or [0.0], 0.25, method="lower"))
+    waits = np.sort(_waits(blocks) or [0.0])
+    # One block may have met a stall that no account shows.
+    share = float(waits[: max(1, len(waits) - 1)].mean())
     if share > _MATERIAL_WAIT:
         return f"{name} sleeps or waits for {share:.0%} of its time, which goes on while stopped"
     return None

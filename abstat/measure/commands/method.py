@@ -13,7 +13,7 @@ from abstat.measure.executor import Executor, Observation, Round
 from abstat.measure.failures import RunFailed
 from abstat.measure.workbench import Workbench
 from abstat.model import caveats
-from abstat.model.record import Benchmark
+from abstat.model.record import Benchmark, Caveat
 from abstat.model.specs import CommandSpec
 
 
@@ -21,7 +21,7 @@ class SlicedWhileSound(Executor):
     """Slices until a guard objects, and from then on measures whole runs."""
 
     def __init__(self, runner: Runner) -> None:
-        self._runner, self.spec, self.notes = runner, runner.spec, runner.notes
+        self._runner, self.spec = runner, runner.spec
         self._sliced, self._whole = SlicedRuns(runner), WholeRuns(runner)
         self._current: Executor = self._sliced
         self._first_rounds: list[list[Observation]] = []
@@ -57,12 +57,15 @@ class SlicedWhileSound(Executor):
         if self._objection is None:
             return False
         self._current = self._whole
-        self.notes.append(
+        self._runner.notes.append(
             caveats.UNSLICED.caveat(
                 self.spec.name, caller=self._runner.bench.caller, reason=self._objection
             )
         )
         return True
+
+    def notes(self) -> list[Caveat]:
+        return self._runner.all_notes()
 
     def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
         (benchmark,) = self._current.describe(observations)

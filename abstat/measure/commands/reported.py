@@ -16,7 +16,7 @@ from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.streams import pass_on
 from abstat.measure.commands.warmup import warm_up
 from abstat.measure.executor import Executor, Observation, Round, benchmark_of
-from abstat.model.record import Benchmark, Block, Metric, Record
+from abstat.model.record import Benchmark, Block, Caveat, Metric, Record
 
 STDOUT = "-"
 
@@ -34,7 +34,7 @@ def _contents(path: Path) -> bytes:
 
 class ReportedRuns(Executor):
     def __init__(self, runner: Runner) -> None:
-        self._runner, self.spec, self.notes = runner, runner.spec, runner.notes
+        self._runner, self.spec = runner, runner.spec
         self._metrics: dict[str, dict[str, Metric]] = defaultdict(dict)  # by row
 
     def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
@@ -44,7 +44,7 @@ class ReportedRuns(Executor):
     def _capture(self, variant: int, job: Job) -> tuple[Block, list[bytes]]:
         """Run once, and return its stdout and stderr, which also go where they were meant to."""
         files = [self._runner.folders[variant] / name for name in ("stdout", "stderr")]
-        captured = replace(job, stdout=str(files[0]), stderr=str(files[1]))
+        captured = replace(job, stdout=str(files[0]), stderr=str(files[1]), trim=False)
         (seen,) = self._runner.run_timed({variant: captured}, 1)
         outputs = [_contents(file) for file in files]
         if job.stdout != DISCARD:
@@ -80,8 +80,8 @@ class ReportedRuns(Executor):
             process, record = self._run_and_read(variant, round)
             processes.append(process)
             for note in record.notes:
-                if note not in self.notes:
-                    self.notes.append(note)
+                if note not in self._runner.notes:
+                    self._runner.notes.append(note)
             for row in record.benchmarks:
                 self._metrics[row.name] |= row.metrics
                 (own,) = row.variants
@@ -105,6 +105,9 @@ class ReportedRuns(Executor):
 
     def run_round(self, round: Round) -> list[Observation]:
         return [seen for variant in round.order for seen in self._run_block(variant, round)]
+
+    def notes(self) -> list[Caveat]:
+        return self._runner.all_notes()
 
     def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
         by_row: dict[str, list[Observation]] = defaultdict(list)

@@ -3,9 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from abstat.machine.processes import INHERIT, PROBE_INTERVAL, STDERR, Ending, Job, Request, Run
+from abstat.machine.processes import (
+    DISCARD,
+    INHERIT,
+    PROBE_INTERVAL,
+    STDERR,
+    Ending,
+    Job,
+    Request,
+    Run,
+)
 from abstat.measure import shell
 from abstat.measure.commands.blocks import block_of
+from abstat.measure.commands.endings import Endings
+from abstat.measure.commands.intrusion import LOOK_INTERVAL, Intrusion
 from abstat.measure.commands.streams import input_of, output_of
 from abstat.measure.executor import Observation, Round, benchmark_of
 from abstat.measure.failures import check_run
@@ -15,8 +26,6 @@ from abstat.model.metrics import METRICS, measurable
 from abstat.model.record import Benchmark, Caveat, Conditions, Mode
 from abstat.model.specs import CommandSpec
 
-_LOOK_INTERVAL = 0.005
-
 
 class Runner:
     def __init__(self, spec: CommandSpec, bench: Workbench) -> None:
@@ -24,6 +33,9 @@ class Runner:
         self.shell = shell.choose_shell([variant.text for variant in spec.variants], spec.shell)
         self.folders = [bench.new_folder() for _ in spec.variants]
         self.notes: list[Caveat] = []
+        labels = (variant.label for variant in spec.variants)
+        self._endings = list(map(Endings, labels, self.folders))
+        self._intrusions = [Intrusion() for _ in spec.variants]
         self._jobs = [self._describe_job(index) for index in range(len(spec.variants))]
         # The warm-up settles these.
         self.cpus: tuple[int, ...] = ()
@@ -44,7 +56,11 @@ class Runner:
             stdout=output_of(variant),
             stderr=str(self.folders[index] / "stderr"),
             ok_exit=self.spec.ok_exit,
+            trim=True,
         )
+        in_a_shell = self.shell or shell.has_pipeline(variant.text)
+        if in_a_shell and any(shell.has_pipeline(each.text) for each in self.spec.variants):
+            job = self._endings[index].watching_stages(job)
         if self.bench.show_output:
             job = replace(job, stdout=job.stdout if variant.output else STDERR, stderr=INHERIT)
         return job
@@ -85,24 +101,38 @@ class Runner:
             for run in sorted(runs, key=lambda run: run.ending == Ending.CANCELLED):
                 check_run(run, request.jobs[run.job], own[run.job].label, bench.caller)
             finished += runs
+            for position, index in enumerate(variants):
+                ended = [run for run in runs if run.job == position]
+                self._endings[index].add(ended, request.jobs[position])
             for variant in own:
                 bench.hooks.run(variant.conclude, "--conclude", variant, spec.shell)
         return finished
 
     def run_untimed(self, variant: int, job: Job) -> Run:
-        request = Request([job], turn=_LOOK_INTERVAL, look=True)
+        request = Request([job], turn=LOOK_INTERVAL, look=2)
         (run,) = self._launch([variant], request, timed=False)
+        self._intrusions[variant].in_run(run, sliced=False, looked=False, withheld=0.0)
+        if run.logged:  # writing so much to a file would be timed
+            self._jobs = [replace(job, stderr=DISCARD) for job in self._jobs]
         return run
+
+    def all_notes(self) -> list[Caveat]:
+        baseline, name = self._endings[0], self.spec.name
+        return [*self.notes, *(c for own in self._endings for c in own.caveats(baseline, name))]
 
     def run_timed(
         self, jobs: Mapping[int, Job], runs: int, turn: float | None = None
     ) -> list[Observation]:
         """A block of each variant's job: of one alone, or of several that take a `turn` each."""
         bench, core = self.bench, self.cpus[0] if len(self.cpus) == 1 else None
+        # A program's own clock cannot be corrected, and on several cores little can be proven.
+        take_out = core is not None and not self.spec.reads_output
+        look = take_out and any(intrusion.needs_looks for intrusion in self._intrusions)
         request = Request(
             list(jobs.values()),
             runs,
-            turn=turn or PROBE_INTERVAL,
+            turn=turn or (LOOK_INTERVAL if look else PROBE_INTERVAL),
+            look=int(look),
             latency=0 if core is None else bench.chain.latency,
             counters=turn is None,
         )
@@ -120,7 +150,17 @@ class Runner:
         observations = []
         for position, variant in enumerate(jobs):
             own = [run for run in finished if run.job == position]
-            block = block_of(own, start, around, one_thread=self.one_thread[variant])
+            intrusions = [
+                self._intrusions[variant].in_run(
+                    run,
+                    sliced=turn is not None,
+                    looked=look,
+                    withheld=around.steal + around.throttled,
+                )
+                for run in own
+                if take_out
+            ]
+            block = block_of(own, start, around, intrusions, one_thread=self.one_thread[variant])
             observations.append(Observation(variant, block))
         return observations
 

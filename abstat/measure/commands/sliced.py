@@ -8,7 +8,7 @@ from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.warmup import warm_up
 from abstat.measure.executor import Executor, Observation, Round
 from abstat.model.metrics import METRICS
-from abstat.model.record import Benchmark
+from abstat.model.record import Benchmark, Caveat
 
 TURNS = (0.001, 0.004)
 FIRST_CONTROLS = 2
@@ -19,7 +19,7 @@ _LENGTH_MEMORY = 0.7
 
 class SlicedRuns(Executor):
     def __init__(self, runner: Runner) -> None:
-        self._runner, self.spec, self.notes = runner, runner.spec, runner.notes
+        self._runner, self.spec = runner, runner.spec
         self._taken = self._sliced = 0
 
     def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
@@ -53,6 +53,9 @@ class SlicedRuns(Executor):
             latest = median(block.readings["wall"])
             runner.lengths[variant] = memory * runner.lengths[variant] + (1 - memory) * latest
         return observations
+
+    def notes(self) -> list[Caveat]:
+        return self._runner.all_notes()
 
     def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
         benchmark = self._runner.benchmark(observations, "sliced")

@@ -35,7 +35,7 @@ def _warmup_block(runner: Runner, runs: Sequence[Run], start: float) -> Block:
     conditions, first = Conditions(), runs[0]
     # A first run that was cold on disk, or that the user expects to differ, proves nothing.
     if runner.spec.warmup is None:
-        own = first.cpu if first.reads else first.elapsed - first.lost(sliced=False)
+        own = first.cpu if first.reads else first.elapsed - first.kept_waiting
         conditions = Conditions(first=own / 1e9)
     return replace(block_of(runs, start, conditions), aside="warmup")
 
@@ -70,7 +70,7 @@ def _time_nothing(runner: Runner) -> float | None:
     runs = runner.bench.launcher.run(Request([Job(program, argv, env)], _FLOOR_RUNS))
     if len(runs) < _FLOOR_RUNS:
         return None
-    return median(run.elapsed - run.lost(sliced=False) for run in runs) / 1e9
+    return median(run.elapsed - run.kept_waiting for run in runs) / 1e9
 
 
 def warm_up(runner: Runner, most: int, job_of: Callable[[int], Job]) -> list[Observation]:
@@ -91,7 +91,7 @@ def warm_up(runner: Runner, most: int, job_of: Callable[[int], Job]) -> list[Obs
         fitting = max(1, round(BLOCK_TIME / fmean(runner.lengths)))
         runner.runs_per_block = spec.runs_per_block or fitting
     parallel = [v for v, runs in zip(spec.variants, warmups, strict=True) if _is_parallel(runs)]
-    if parallel and bench.placement.automatic and len(bench.machine.allowed_cpus()) > 1:
+    if parallel and bench.may_unpin:
         name = parallel[0].label
         runner.notes.append(caveats.SEVERAL_CORES.caveat(spec.name, caller=bench.caller, name=name))
     else:

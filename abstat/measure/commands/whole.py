@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.warmup import warm_up
 from abstat.measure.executor import Executor, Observation, Round
-from abstat.model.record import Benchmark
+from abstat.model.record import Benchmark, Caveat
 
 _WARMUP_RUNS = 3
 
 
 class WholeRuns(Executor):
     def __init__(self, runner: Runner) -> None:
-        self._runner, self.spec, self.notes = runner, runner.spec, runner.notes
+        self._runner, self.spec = runner, runner.spec
 
     def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
         return warm_up(self._runner, _WARMUP_RUNS, self._runner.job)
 
     def run_round(self, round: Round) -> list[Observation]:
         return self._runner.run_whole(round)
+
+    def notes(self) -> list[Caveat]:
+        return self._runner.all_notes()
 
     def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
         return [self._runner.benchmark(observations, "commands")]

@@ -41,7 +41,7 @@ class Loadable:
     name: str
     built: bool = False
 
-    def command(self) -> list[str]:
+    def command(self, manner: str) -> list[str]:
         source, init = self.source, self.kernel.init
         if self.built:
             # The copy lies in other physical pages, which is part of a layout's luck.
@@ -50,7 +50,7 @@ class Loadable:
             shutil.copy(self.source, source)
         if self.kind == "c":
             init = _cloop.__file__
-        arguments = [self.kind, source, self.name, init, self.kernel.init_each]
+        arguments = [self.kind, source, self.name, init, self.kernel.init_each, manner]
         return [*self.interpreter, "-c", _RUN_TIMER, *arguments]
 
 

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
     Loop = Callable[[int], "tuple[float, float | None]"]
     """Makes this many calls. Returns their wall time, and CPU time if it is not all the loop's."""
+    Facts = dict[str, float]
+
+_CLOCK_SKEW = 20e-6  # the thread's and the process's CPU clocks are not read at one instant
 
 _PLAIN = """
 {define} _loop(_calls, {names}):
@@ -64,33 +67,59 @@ def _compile_loop(body: str, fresh: str, scope: dict[str, Any], define: str = "d
     return scope.pop("_loop")
 
 
-def python_loop(statement: str, fresh: str, scope: dict[str, Any]) -> tuple[Loop, float]:
-    """The loop for a statement, and the time of its first execution.
+def _sibling(name: str) -> types.ModuleType:
+    from importlib.machinery import SourceFileLoader
 
-    A statement whose value is a coroutine or a generator is run to its end.
+    module = types.ModuleType(name)
+    path = os.path.join(os.path.dirname(__file__), f"{name}.py")
+    SourceFileLoader(name, path).exec_module(module)
+    return module
+
+
+def _is_lazy(value: object) -> bool:
+    is_file = hasattr(value, "readable")
+    return hasattr(type(value), "__next__") and hasattr(value, "__iter__") and not is_file
+
+
+def python_loop(
+    statement: str, fresh: str, scope: dict[str, Any], manner: str = "usual"
+) -> tuple[Loop, Facts]:
+    """The loop for a statement, and what its first execution showed.
+
+    A value that is a coroutine or an iterator is run to its end. The `manner` of a variant's
+    first worker is "trial", and of later ones "endless" if the trial found that.
     """
     exec(fresh, scope)
     try:
         code = compile(statement, "<kernel>", "eval")
     except SyntaxError:
         code = compile(statement, "<kernel>", "exec")
+    trial = _sibling("first_call") if manner == "trial" else None
+    before = trial.fingerprints(_names(code), scope) if trial and not fresh else {}
+    facts: Facts = {}
     start = time.perf_counter()
     value = eval(code, scope)
-    if isinstance(value, types.GeneratorType):
-        import collections
-
-        scope["_drain"] = collections.deque(maxlen=0).extend
-        scope["_drain"](value)
-        statement = f"_drain(({statement}\n))"
-    elif isinstance(value, (types.CoroutineType, types.AsyncGeneratorType)):
+    if isinstance(value, (types.CoroutineType, types.AsyncGeneratorType)):
         return _async_loop(statement, fresh, scope, value)
-    first = time.perf_counter() - start
-    return _compile_loop(statement, fresh, scope), first
+    if _is_lazy(value) and manner != "endless":
+        if trial and not trial.ends(value):
+            facts["endless"] = 1
+        else:
+            import collections
+
+            scope["_drain"] = collections.deque(maxlen=0).extend
+            scope["_drain"](value)
+            statement = f"_drain(({statement}\n))"
+    facts["first"] = time.perf_counter() - start
+    if trial and before:
+        after = trial.fingerprints(_names(code), scope)
+        facts.update((f"changed:{name}", 1) for name in before if after.get(name) != before[name])
+    return _compile_loop(statement, fresh, scope), facts
 
 
 def _async_loop(
     statement: str, fresh: str, scope: dict[str, Any], value: Any
-) -> tuple[Loop, float]:
+) -> tuple[Loop, Facts]:
     import asyncio
     import weakref
 
@@ -102,22 +131,59 @@ def _async_loop(
     first, _ = events.run_until_complete(once(1))
     loop = _compile_loop(form.format(statement), fresh, scope, "async def")
     weakref.finalize(loop, events.close)
-    return lambda calls: events.run_until_complete(loop(calls)), first
+    return lambda calls: events.run_until_complete(loop(calls)), {"first": first}
 
 
-def timed(loop: Loop, calls: int) -> dict[str, float]:
-    """Seconds of wall time, of CPU time, lost to other work, and of CPU in other threads."""
-    sleeps = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
-    own_start, cpu_start = time.thread_time(), time.process_time()
-    wall, cpu = loop(calls)
-    all_cpu, own = time.process_time() - cpu_start, time.thread_time() - own_start
-    slept = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw > sleeps
-    helpers = all_cpu - own if all_cpu > 1.2 * own else 0.0
-    cpu = all_cpu if cpu is None else cpu
-    # The CPU clock is read outside the wall clock, so it also holds the cost of reading them.
-    cpu = cpu if helpers else min(cpu, wall)
-    lost = 0.0 if slept else max(0.0, wall - cpu)
-    return {"wall": wall, "cpu": cpu, "lost": lost, "helpers": helpers}
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _delay() -> float:
+    """Seconds for which this thread has been ready and had no core; 0 if that is unknown."""
+    try:
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as account:
+            return int(account.read(96).split()[1]) / 1e9
+    except OSError:
+        return 0.0
+
+
+class Timer:
+    """Times blocks of calls, and accounts for the time in which they did not have the core."""
+
+    def __init__(self) -> None:
+        self._in_threads: float | None = None  # CPU time of other threads, after the last block
+
+    def time(self, loop: Loop, calls: int) -> Facts:
+        """Seconds, by the names of Timing in workers.py."""
+        reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
+        delay, before = _delay(), resource.getrusage(resource.RUSAGE_THREAD)
+        own_start, cpu_start = time.thread_time(), time.process_time()
+        wall, cpu = loop(calls)
+        all_cpu, own = time.process_time() - cpu_start, time.thread_time() - own_start
+        after, delay = resource.getrusage(resource.RUSAGE_THREAD), _delay() - delay
+        children = _has_children() or resource.getrusage(resource.RUSAGE_CHILDREN) != reaped
+        helpers = all_cpu - own if all_cpu > 1.2 * own else 0.0
+        cpu = all_cpu if cpu is None else cpu
+        # The CPU clock is read outside the wall clock, so it also holds the cost of reading them.
+        cpu = cpu if helpers else min(cpu, wall)
+        # A kernel that counts nothing, as gVisor's, cannot show that there was no sleep.
+        awake = after.ru_nvcsw == before.ru_nvcsw and after.ru_nvcsw + after.ru_nivcsw > 0
+        lost = max(0.0, wall - cpu if awake else min(wall - cpu, delay - helpers))
+        in_threads, earlier = cpu_start - own_start, self._in_threads
+        self._in_threads = in_threads + all_cpu - own
+        background = 0.0 if earlier is None else in_threads - earlier
+        return {
+            "wall": wall,
+            "cpu": cpu,
+            "lost": 0.0 if children else lost,
+            "helpers": helpers,
+            "children": children,
+            "background": background if background > _CLOCK_SKEW else 0.0,
+        }
 
 
 def _import_file(path: str) -> types.ModuleType:
@@ -137,7 +203,7 @@ def _import_file(path: str) -> types.ModuleType:
     return module
 
 
-def _load_c(extension: str, library: str, function: str) -> tuple[Loop, float, Loop]:
+def _load_c(extension: str, library: str, function: str) -> tuple[Loop, Facts, Loop]:
     import importlib.machinery
 
     loader = importlib.machinery.ExtensionFileLoader("_cloop", extension)
@@ -146,19 +212,24 @@ def _load_c(extension: str, library: str, function: str) -> tuple[Loop, float, L
     )
     loader.exec_module(module)
     kernel, empty = module.Loop(os.fsencode(library), function.encode()), module.Loop()
-    return lambda calls: (kernel(calls), None), kernel(1), lambda calls: (empty(calls), None)
+    first = {"first": kernel(1)}
+    return lambda calls: (kernel(calls), None), first, lambda calls: (empty(calls), None)
 
 
-def load_callable(function: Any, fresh: str, scope: dict[str, Any]) -> tuple[Loop, float, Loop]:
-    """The loop for a function, its first call's time, and the same loop around an empty one."""
+def load_callable(
+    function: Any, fresh: str, scope: dict[str, Any], manner: str
+) -> tuple[Loop, Facts, Loop]:
+    """The loop for a function, what its first call showed, and a loop around an empty one."""
     exec(fresh, scope)
     statement = "_kernel(*args)" if "args" in scope else "_kernel()"
     scope["_kernel"] = function
     empty, _ = python_loop("_kernel()", fresh and "pass", {"_kernel": lambda: None})
-    return (*python_loop(statement, fresh, scope), empty)
+    return (*python_loop(statement, fresh, scope, manner), empty)
 
 
-def _load(kind: str, source: str, name: str, init: str, fresh: str) -> tuple[Loop, float, Loop]:
+def _load(
+    kind: str, source: str, name: str, init: str, fresh: str, manner: str
+) -> tuple[Loop, Facts, Loop]:
     if kind == "c":
         return _load_c(init, source, name)
     scope: dict[str, Any] = {}
@@ -166,7 +237,8 @@ def _load(kind: str, source: str, name: str, init: str, fresh: str) -> tuple[Loo
         exec(init, scope)
         for missing in set(name.split()) - set(scope):
             scope[missing] = __import__(missing)
-        return (*python_loop(source, fresh, scope), python_loop("pass", fresh and "pass", {})[0])
+        empty, _ = python_loop("pass", fresh and "pass", {})
+        return (*python_loop(source, fresh, scope, manner), empty)
     if kind == "file":
         module = _import_file(source)
     else:
@@ -177,11 +249,11 @@ def _load(kind: str, source: str, name: str, init: str, fresh: str) -> tuple[Loo
     function: Any = module
     for part in name.split("."):
         function = getattr(function, part)
-    return load_callable(function, fresh, scope)
+    return load_callable(function, fresh, scope, manner)
 
 
 def _reply(pipe: int, fields: dict[str, float]) -> None:
-    os.write(pipe, " ".join(f"{name}={value!r}" for name, value in fields.items()).encode())
+    os.write(pipe, " ".join(f"{name}={float(value)!r}" for name, value in fields.items()).encode())
 
 
 def main() -> None:
@@ -190,11 +262,12 @@ def main() -> None:
     sys.argv = ["kernel"]
     loop, first, empty = _load(*arguments)
     loops = {b"kernel": loop, b"empty": empty}
-    _reply(replies, {"first": first})
+    timer = Timer()
+    _reply(replies, first)
     for request in iter(lambda: os.read(requests, 64), b""):
         which, calls = request.split()
         os.sched_yield()  # lets abstat, on the same core, go to sleep before the clock starts
-        _reply(replies, timed(loops[which], int(calls)))
+        _reply(replies, timer.time(loops[which], int(calls)))
 
 
 if __name__ == "__main__":

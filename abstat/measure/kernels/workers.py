@@ -22,16 +22,28 @@ class Timing(NamedTuple):
 
     wall: float
     cpu: float
-    lost: float
-    helpers: float  # CPU time in other threads
+    lost: float  # to other work, for certain
+    helpers: float = 0.0  # CPU time in other threads
+    children: float = 0.0  # 1 if it has child processes
+    background: float = 0.0  # CPU time in other threads since the last block
+
+
+class FirstCall(NamedTuple):
+    seconds: float
+    endless: bool
+    changed: tuple[str, ...]  # the names of the inputs that it changed
+
+    @classmethod
+    def of(cls, facts: Mapping[str, float]) -> "FirstCall":
+        changed = (name.removeprefix("changed:") for name in facts if name.startswith("changed:"))
+        return cls(facts["first"], "endless" in facts, tuple(sorted(changed)))
 
 
 class Worker(Protocol):
     def pin(self, cpus: Collection[int]) -> None:
         """Move all its threads."""
 
-    def wait_until_loaded(self) -> float:
-        """The time of the kernel's first call."""
+    def wait_until_loaded(self) -> FirstCall: ...
 
     def time(self, calls: int, *, empty: bool = False) -> Timing:
         """Time the kernel, or the loop with nothing in it."""
@@ -41,16 +53,18 @@ class Worker(Protocol):
 
 class LocalWorker(Worker):
     def __init__(self, function: Callable[[], object]) -> None:
-        self._loop, self._first_call, self._empty = timer.load_callable(function, "", {})
+        self._loop, self._first_call, self._empty = timer.load_callable(function, "", {}, "trial")
+        self._timer = timer.Timer()
 
     def pin(self, cpus: Collection[int]) -> None:
         """It is abstat's own thread, which is pinned already."""
 
-    def wait_until_loaded(self) -> float:
-        return self._first_call
+    def wait_until_loaded(self) -> FirstCall:
+        return FirstCall.of(self._first_call)
 
     def time(self, calls: int, *, empty: bool = False) -> Timing:
-        return Timing(**timer.timed(self._empty if empty else self._loop, calls))
+        timing = Timing(**self._timer.time(self._empty if empty else self._loop, calls))
+        return timing._replace(background=0.0)  # this process's other threads are not the kernel's
 
     def close(self) -> None:
         """It stays loaded: one process has one layout, however often it is replaced."""
@@ -77,8 +91,8 @@ class ProcessWorker(Worker):
         fields = (field.partition("=") for field in reply.decode().split())
         return {name: float(value) for name, _, value in fields}
 
-    def wait_until_loaded(self) -> float:
-        return self._reply()["first"]
+    def wait_until_loaded(self) -> FirstCall:
+        return FirstCall.of(self._reply())
 
     def time(self, calls: int, *, empty: bool = False) -> Timing:
         self._peer.send(b"%s %d" % (b"empty" if empty else b"kernel", calls))
@@ -102,8 +116,8 @@ class Agency:
         # Compiled when first needed, which is after the set-up.
         return sources.prepare(self._variant, self._folder)
 
-    def hire(self, env: Mapping[str, str]) -> Worker:
-        """`env` holds variables to set, unless the user has set them."""
+    def hire(self, env: Mapping[str, str], manner: str) -> Worker:
+        """`env` holds variables to set, unless the user has; timer.py explains `manner`."""
         variant = self._variant
         if variant.function:
             self._local = self._local or LocalWorker(variant.function)
@@ -111,8 +125,16 @@ class Agency:
         stdout, stderr = DISCARD, str(self._folder / "stderr")
         if self._bench.show_output:
             stdout = stderr = STDERR
-        argv = self._loadable.command()
+        argv = self._loadable.command(manner)
         env = {**env, **environment(variant)}
-        job = Job(argv[0], argv, env, variant.directory, stdout=stdout, stderr=stderr)
+        job = Job(
+            argv[0],
+            argv,
+            env,
+            variant.directory,
+            stdout=stdout,
+            stderr=stderr,
+            trim=stderr != STDERR,
+        )
         hint = noexec_hint() if self._loadable.built else ""
         return ProcessWorker(variant.label, job, self._bench, self._timeout, hint)

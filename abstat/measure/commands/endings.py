@@ -1,0 +1,76 @@
+"""How each variant and the stages of its pipeline end, so that none wins by failing."""
+
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from abstat.machine.processes import Job, Run
+from abstat.measure.failures import RunFailed, describe_exit, tail
+from abstat.model import caveats
+from abstat.model.record import Caveat
+from abstat.units import printable
+
+_LIBRARY = Path(__file__).parents[2] / "_stages.so"
+_NOT_RUN = {126: "could not be started", 127: "was not found"}
+_BY_SIGNAL = 128  # a subshell reports a stage's signal as this plus its number
+
+
+def _stage_code(status: int) -> int:
+    code = os.waitstatus_to_exitcode(status)
+    return _BY_SIGNAL - code if _BY_SIGNAL < code < _BY_SIGNAL + signal.SIGRTMIN else code
+
+
+def _listed(codes: set[int]) -> str:
+    return " or ".join(map(str, sorted(codes)))
+
+
+class Endings:
+    """One variant's. Stages are seen through native/stages/stages.c."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name, self._folder = name, folder
+        self._own: set[int] = set()
+        self._stages: set[int] = set()
+        self._log = ""  # the end of its stderr, when it first ended in a new way
+
+    def watching_stages(self, job: Job) -> Job:
+        link = self._folder / _LIBRARY.name
+        if set(str(link)) & set(" :"):  # LD_PRELOAD has no way to quote them
+            return job
+        link.symlink_to(_LIBRARY)
+        preload = ":".join(filter(None, [str(link), job.env.get("LD_PRELOAD")]))
+        variables = {"LD_PRELOAD": preload, "ABSTAT_STAGES": str(self._folder / "stages")}
+        return replace(job, env={**job.env, **variables})
+
+    def add(self, runs: Sequence[Run], job: Job) -> None:
+        own = {os.waitstatus_to_exitcode(run.status) for run in runs}
+        stages, log = set[int](), self._folder / "stages"
+        if log.exists():
+            stages = {_stage_code(int(status)) for status in log.read_text().split()}
+            stages -= {-signal.SIGPIPE, *own}
+            log.unlink()
+        for code in stages & _NOT_RUN.keys():
+            summary = f"a stage of {printable(self.name)} {_NOT_RUN[code]}"
+            raise RunFailed(summary, "", tail(job.stderr))
+        if stages - self._stages or own - self._own - {0}:
+            self._log = tail(job.stderr)
+        self._own |= own
+        self._stages |= stages
+
+    def __str__(self) -> str:
+        stages = f" after a stage gave {_listed(self._stages)}" if self._stages else ""
+        return f"status {_listed(self._own)}{stages}"
+
+    def caveats(self, baseline: "Endings", benchmark: str) -> Iterator[Caveat]:
+        log = " ".join((self._log or baseline._log).split())
+        log = log and f" Its stderr ends: {log}"
+        if (code := min(self._stages, default=0)) < 0:
+            yield caveats.STAGE_KILLED.caveat(
+                benchmark, self.name, how=describe_exit(code), log=log
+            )
+        elif self._own and baseline._own and str(self) != str(baseline):
+            yield caveats.EXITS_DIFFER.caveat(
+                benchmark, self.name, baseline=baseline.name, ours=self, theirs=baseline, log=log
+            )

@@ -1,0 +1,47 @@
+"""A growing Record as JSON, at little cost each time: a block is encoded only once."""
+
+import json
+from dataclasses import asdict, replace
+from typing import Any
+
+from abstat.model import caveats
+from abstat.model.record import Block, Record
+from abstat.model.validation import plain
+from abstat.render.report_data import HEADER, record_document
+
+
+def _with(fields: dict[str, Any], key: str, items: list[str]) -> str:
+    """An object with one more key, whose items are JSON already."""
+    others = {name: value for name, value in fields.items() if name != key}
+    return f'{json.dumps(others)[:-1]}, "{key}": [{",".join(items)}]}}'
+
+
+class Checkpoints:
+    """The documents hold the readings and no results, which `abstat report` works out."""
+
+    def __init__(self) -> None:
+        self._encoded: dict[
+            int, tuple[Block, str]
+        ] = {}  # the block is held, so its id stays its own
+
+    def _block(self, block: Block) -> str:
+        if id(block) not in self._encoded:
+            self._encoded[id(block)] = block, json.dumps(plain(block))
+        return self._encoded[id(block)][1]
+
+    def document(self, record: Record) -> str:
+        emptied = tuple(
+            replace(b, variants=tuple(replace(v, blocks=()) for v in b.variants))
+            for b in record.benchmarks
+        )
+        outline = record_document(replace(record, benchmarks=emptied))
+        benchmarks = []
+        for benchmark, fields in zip(record.benchmarks, outline["benchmarks"], strict=True):
+            variants = [
+                _with(own, "blocks", list(map(self._block, variant.blocks)))
+                for variant, own in zip(benchmark.variants, fields["variants"], strict=True)
+            ]
+            benchmarks.append(_with(fields, "variants", variants))
+        incomplete = asdict(caveats.INCOMPLETE.caveat(how="had not finished"))
+        results = {"gate": None, "comparisons": [], "caveats": [incomplete]}
+        return _with({**HEADER, **results, **outline}, "benchmarks", benchmarks) + "\n"

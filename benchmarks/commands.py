@@ -8,7 +8,7 @@ import harness
 def trial(make_commands, number: int) -> dict:
     commands = make_commands()
     ours = harness.abstat("compare", "--blocks", "10", "--warmup", "1", *commands)
-    # hyperfine gets as many runs as abstat made, retaken ones included.
+    # hyperfine gets as many runs as abstat made.
     blocks = ours["record"]["benchmarks"][0]["variants"][0]["blocks"]
     runs = sum(block["runs"] for block in blocks if block.get("aside") != "warmup")
     return {

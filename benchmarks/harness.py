@@ -139,9 +139,9 @@ def select(trials: list[dict], case: str | None = None, state: str | None = None
 
 def abstat(*arguments: str) -> dict:
     """abstat's estimate of the change in time, with the record that it came from."""
-    done = subprocess.run(
-        [*ABSTAT, *arguments, "--format", "json"], stdout=subprocess.PIPE, check=True
-    )
+    done = subprocess.run([*ABSTAT, *arguments, "--format", "json"], stdout=subprocess.PIPE)
+    if done.returncode not in (0, 1, 3):
+        done.check_returncode()
     record = json.loads(done.stdout)
     wall = record["comparisons"][0]
     claim = {"worse": 1, "better": -1, "inconclusive": 0}[wall["verdict"]]

@@ -36,7 +36,7 @@ FASTER = {
 
 
 def trial(arguments: tuple[str, ...], number: int) -> dict:
-    found = harness.abstat(*arguments, "--max-slowdown", "2%", "--max-time", "12s")
+    found = harness.abstat(*arguments, "--max-slowdown", "2%")
     return {"gate": found["record"]["gate"], **found["estimate"]}
 
 

@@ -230,6 +230,7 @@ def test_a_kernel_that_changes_its_input_gets_a_caveat(kernel):
     outcome = kernel("--init", make, "sorted(xs)", "xs.sort()", "--max-slowdown", "999%")
     assert "changes-input" in outcome.caveats and outcome.json["gate"] != "pass"
     assert "changes-input" not in kernel("--init-each", make, "sorted(xs)", "xs.sort()").caveats
+    assert "changes-input" in kernel("--init", "it = iter(range(999))", "pass", "sum(it)").caveats
     write("lib.py", f"{make}\ndef f(): xs.sort()")
     assert "changes-input" in kernel("lib:f", "lib:f").caveats
 

@@ -22,6 +22,7 @@ _CLUSTER_GAP = 2.0
 _SLOW_FIRST_RUN = (5.0, 0.01)
 _SLOW_FIRST_CALL = (20.0, 100e-6)
 _NEAR_START_UP, _NEAR_LOOP = 2.0, 3.0
+_FLOOR_ERROR = 0.15  # programs differ by about this much in their start-up alone
 _OUTGROWS_PRIVATE_CACHE = 4e6
 _WORST_SLICING_BIAS = 0.27  # a pointer chase through 8 MiB, which read +37% where it was +74%
 _MATERIAL_BACKGROUND = 0.02
@@ -77,6 +78,13 @@ def _typical(blocks: list[Block], metric: str) -> float:
     return float(median(values)) if values else 0.0
 
 
+def _dilution(benchmark: Benchmark, floor: float) -> float:
+    """How much worse the slowest candidate's own work could be than its whole time shows."""
+    times = [_typical(variant.kept, "wall") or floor for variant in benchmark.variants]
+    own = [max(time - floor, _FLOOR_ERROR * floor) for time in times]
+    return round(_FLOOR_ERROR + max(0.0, max(own) / own[0] / (max(times) / times[0]) - 1), 4)
+
+
 def _floor(benchmark: Benchmark) -> Iterator[Caveat]:
     if not benchmark.floor:
         return
@@ -88,7 +96,7 @@ def _floor(benchmark: Benchmark) -> Iterator[Caveat]:
             benchmark.name,
             # A candidate that falls to the floor from well above it is plainly no slower.
             undermines=None if near[0] is benchmark.variants[0] else (),
-            size=round(benchmark.floor / (_typical(benchmark.variants[0].kept, "wall") or 1), 4),
+            size=_dilution(benchmark, benchmark.floor),
             names=" and ".join(variant.name for variant in near),
             cost=quantity(benchmark.floor, "s"),
         )
@@ -136,11 +144,15 @@ def _orphans(subject: Subject) -> Iterator[Caveat]:
         yield subject.has(caveats.ORPHANS)
 
 
+def _background_share(variant: Variant) -> float:
+    span = sum(block.conditions.span for block in variant.kept)
+    return sum(block.conditions.background for block in variant.kept) / span if span else 0.0
+
+
 def _background(subject: Subject) -> Iterator[Caveat]:
-    met = [block.conditions for block in subject.variant.kept]
-    background, span = sum(c.background for c in met), sum(c.span for c in met)
-    if span > 0 and (share := background / span) > _MATERIAL_BACKGROUND:
-        size = 0.0 if subject.is_baseline else share
+    if (share := _background_share(subject.variant)) > _MATERIAL_BACKGROUND:
+        # Thread pools that spin while they wait do so on both sides.
+        size = (1 + share) / (1 + _background_share(subject.baseline)) - 1
         yield subject.has(caveats.BACKGROUND, size, share=percent(share, signed=False))
 
 

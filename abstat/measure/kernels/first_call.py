@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+import operator
 import pickle
 import time
 import zlib
@@ -56,6 +57,8 @@ def _is_data(value: object) -> bool:
     """A container of one item or none is more likely a counter or a cache than an input."""
     if isinstance(value, _CONTAINERS):
         return len(value) > 1 or (isinstance(value, tuple) and any(map(_is_data, value)))
+    if hasattr(type(value), "__next__"):
+        return operator.length_hint(value) > 1
     return hasattr(type(value), "tobytes")
 
 

@@ -13,11 +13,12 @@ from abstat.machine.protocol import Machine
 from abstat.measure.commands.method import command_executor
 from abstat.measure.executor import FEWEST_UNITS, Executor
 from abstat.measure.kernels.sets import WorkerSets
-from abstat.measure.scheduler import Progress, Scheduler
+from abstat.measure.progress import Listeners, Progress
+from abstat.measure.scheduler import Scheduler
 from abstat.measure.workbench import Workbench
 from abstat.model.expansion import expand
 from abstat.model.metrics import measurable
-from abstat.model.plan import Plan
+from abstat.model.plan import Plan, Stopping
 from abstat.model.record import Caveat, Record
 from abstat.model.report import Report
 from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, Settings, is_timed_command
@@ -39,6 +40,7 @@ class Session:
     on_progress: Callable[[Progress], None] = _ignore
     announce: Callable[[str], None] = _ignore
     on_checkpoint: Callable[[Record], None] | None = None
+    warn: Callable[[str], None] = _ignore
 
     def with_settings(self, **changes: object) -> "Session":
         return replace(self, settings=self.settings.model_copy(update=changes))
@@ -77,8 +79,7 @@ class Session:
                     Record((), plan, facts_at(self.machine, bench.placement), notes, date),
                     self.machine,
                     keep_going,
-                    self.on_progress,
-                    self.on_checkpoint,
+                    Listeners(self.on_progress, self.on_checkpoint, self.warn),
                 )
                 record = scheduler.run()
                 if self.on_checkpoint and record.ended != "complete":  # cleaning up may hang
@@ -122,6 +123,9 @@ def _plan_for(specs: Sequence[BenchmarkSpec], settings: Settings) -> Plan:
     margins = [settings.max_slowdown, *(spec.max_slowdown for spec in specs)]
     gated = any(margin is not None for margin in margins)
     sequential = settings.precision is not None or (gated and settings.blocks is None)
+    stopping: Stopping = "anytime"
+    if sequential:
+        stopping = "looks" if gated else "width"
     blocks, max_time = settings.blocks, settings.max_time
     if blocks and any(isinstance(spec, KernelSpec) for spec in specs):
         blocks = max(blocks, FEWEST_UNITS)
@@ -135,6 +139,7 @@ def _plan_for(specs: Sequence[BenchmarkSpec], settings: Settings) -> Plan:
         max_time=max_time,
         precision=settings.precision,
         sequential=sequential,
+        stopping=stopping,
         margin=settings.max_slowdown,
         judged=settings.metric,
         undecided=settings.undecided,

@@ -42,6 +42,9 @@ class Times(Executor):
             observations.append(Observation(variant, Block({"wall": (wall,)})))
         return observations
 
+    def unit_time(self):
+        return 0.0
+
     def notes(self):
         return []
 

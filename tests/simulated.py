@@ -15,7 +15,7 @@ import numpy as np
 
 from abstat.machine.chain import Calibration
 from abstat.machine.linux import Linux
-from abstat.machine.processes import Run
+from abstat.machine.processes import Request, Run
 from abstat.machine.protocol import Core, CoreTime, Machine, Sensors
 from abstat.model.specs import CommandSpec, CommandVariant, KernelSpec, KernelVariant, Settings
 from abstat.session import Session
@@ -65,6 +65,10 @@ class SimulatedLauncher:
 
     def close(self):
         pass
+
+    def watch(self, job, patience, timeout):
+        self.run(Request([job]))
+        return self.machine.footprint(job)
 
     def run(self, request):
         machine, runs = self.machine, []
@@ -180,6 +184,12 @@ class SimulatedMachine(Machine):
         self.time = self._idle = 0.0
         self.log = []  # the jobs that were run
         self._ghz, self._sensors, self._load_costs, self._speed = ghz, sensors, load_costs, 1.0
+
+    def footprint(self, job):
+        """Unless a test gives one, commands cannot be traced, and so are sliced only on request."""
+
+    def free_memory(self):
+        return 1_000_000_000
 
     def distort(self, run):
         """A test may replace this, for a kernel whose accounts are different."""

@@ -344,6 +344,12 @@ def test_counters_that_open_are_recorded_and_named(as_json, abstat, monkeypatch,
         outcome.comparison(name)["baseline_mean"]
         > 0.5e9 * outcome.comparison("cpu")["baseline_mean"]
     )
+    launcher = Linux().launcher()
+    runs = launcher.run(
+        Request([Job(work, [work, "spin", n], {}) for n in ("20", "80")], counters=True)
+    )
+    launcher.close()
+    assert 2 < runs[1].cycles / runs[0].cycles < 8
     assert "hardware counter" in outcome.json["benchmarks"][0]["metrics"][name]["source"]
 
 

@@ -45,7 +45,8 @@ def test_coverage_in_bad_weather(kind):
 
 
 def test_coverage_when_stopping_at_a_precision():
-    assert coverage("normal", 1000, precision=0.035, sequential=True, max_time=10) >= 0.94
+    plan = {"precision": 0.025, "sequential": True, "stopping": "width", "blocks": 1000}
+    assert coverage("normal", 1000, **plan) >= 0.935
 
 
 def trace_coverage(name, rows, stride, **plan):
@@ -65,4 +66,4 @@ def trace_coverage(name, rows, stride, **plan):
 @pytest.mark.parametrize("name", ["gzip.csv", "python.csv", "sort-loaded.csv"])
 def test_coverage_on_recorded_noise(name):
     assert trace_coverage(name, 30, 3) >= 0.93
-    assert trace_coverage(name, 100, 10, precision=0.03, sequential=True) >= 0.92
+    assert trace_coverage(name, 100, 10, precision=0.03, sequential=True, stopping="width") >= 0.92

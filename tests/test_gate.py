@@ -11,6 +11,7 @@ from support import column, write
 def suite(seed, slowdowns, **plan):
     costs = [(1 / 30, (1 + slowdown) / 30) for slowdown in slowdowns]
     plan = {"seed": seed, "margin": 0.02, "sequential": True, "blocks": 100, **plan}
+    plan["stopping"] = "looks"
     return trial(costs, normal_noise(seed, 0.03), **plan)
 
 

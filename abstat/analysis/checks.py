@@ -208,6 +208,10 @@ def _first_call(subject: Subject) -> Iterator[Caveat]:
         )
 
 
+def uses_memory_differently(smaller_peak: float, larger_peak: float) -> bool:
+    return larger_peak >= max(_OUTGROWS_PRIVATE_CACHE, 1.25 * smaller_peak)
+
+
 def _cache(subject: Subject) -> Iterator[Caveat]:
     """Turns evict each other's data, which matters when the variants use memory differently."""
     baseline, variant = subject.baseline, subject.variant
@@ -217,15 +221,18 @@ def _cache(subject: Subject) -> Iterator[Caveat]:
     sliced = paired_contrast(baseline.kept, variant.kept, wall_time)
     if large < _OUTGROWS_PRIVATE_CACHE or sliced is None:
         return
-    if large < 1.25 * small and abs(sliced.difference) < 0.05 * sliced.baseline:
-        return
+    worst = _WORST_SLICING_BIAS
+    if not uses_memory_differently(small, large):
+        if (gap := abs(sliced.difference) / sliced.baseline) < 0.05:
+            return
+        worst = min(worst, gap)  # that worst case was a difference that turns had halved
     control = control_of(baseline, variant, subject.plan.confidence)
     if control is None or control.change.interval is None:
-        yield subject.has(caveats.SLICE_CACHE, _WORST_SLICING_BIAS, seen="")
+        yield subject.has(caveats.SLICE_CACHE, worst, seen="")
         return
     low, high = control.change.interval
     if high - low >= 0.04:
-        size = min(_WORST_SLICING_BIAS, (1 + high) * sliced.baseline / sliced.candidate - 1)
+        size = min(worst, (1 + high) * sliced.baseline / sliced.candidate - 1)
         yield subject.has(caveats.SLICE_CACHE, size, seen=f" ({percent_range(low, high)})")
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from abstat.analysis.ageing import layout_variance
 from abstat.analysis.samples import Measure, Series, metrics_of, pairs, sample_of, series_of
+from abstat.model.metrics import measurable
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Metric
 from abstat.model.report import BenchmarkResult, Comparison, Finding, Method, MetricResult, Verdict
@@ -28,6 +29,9 @@ def _on_metric(
     benchmark: Benchmark, name: str, metric: Metric, measure: Measure, plan: Plan
 ) -> MetricResult:
     series = {v.name: series_of(v.kept, measure) for v in benchmark.variants}
+    if benchmark.mode == "sliced" and name not in measurable("sliced"):
+        series = {v.name: series_of(v.set_aside("control"), measure) for v in benchmark.variants}
+        metric = replace(metric, source=f"{metric.source}, in the unsliced control rounds")
     samples = {
         variant.name: sample
         for variant in benchmark.variants
@@ -54,7 +58,7 @@ def _on_metric(
                 contrast = replace(contrast, difference_variance=widened)
             # Verdicts against one baseline hold their error rate together.
             alpha = (1 - plan.confidence) / sum(other in samples for other in candidates)
-            critical = critical_value(alpha, contrast.df, sides=2, sequential=plan.sequential)
+            critical = critical_value(alpha, contrast.df, sides=2, stopping=plan.rule)
             low, high = contrast.change_interval(critical) or (None, None)
             half_width = _finite(contrast.half_width(critical))
             if contrast.is_proven(critical):

@@ -104,7 +104,7 @@ def _judge(
         return replace(finding, comparison=replace(comparison, gate="undecided"))
     alpha = 1 - plan.confidence
     to_fail, to_pass = (
-        critical_value(level, contrast.df, sides=1, sequential=plan.sequential)
+        critical_value(level, contrast.df, sides=1, stopping=plan.rule)
         for level in (alpha / family, alpha)
     )
     worse = -1 if comparison.higher_is_better else 1

@@ -2,16 +2,11 @@
 
 from collections.abc import Iterator
 
-from abstat.analysis.samples import cpu_share
-from abstat.model import caveats
 from abstat.model.callers import advise
 from abstat.model.record import Benchmark
 from abstat.model.report import Comparison, Report
 
-_WORTH_SLICING = 0.005
-_CPU_BOUND = 0.95
 _MORE_TIME = "Halving the interval would take about {seconds} s more ([--max-time])."
-_TRY_SLICING = "These commands are CPU-bound, so [--slice] should narrow it much sooner."
 
 
 def _seconds_spent(benchmark: Benchmark) -> float | None:
@@ -43,7 +38,7 @@ def hints(report: Report) -> Iterator[str]:
     if len(report.results) != 1 or report.gate not in (None, "undecided"):
         return
     (result,), caller = report.results, report.record.plan.caller
-    benchmark, spent = result.benchmark, _seconds_spent(result.benchmark)
+    spent = _seconds_spent(result.benchmark)
     if result.main is None or spent is None:
         return
     unproven = [c for c in result.main.comparisons if c.verdict == "inconclusive"]
@@ -51,11 +46,3 @@ def hints(report: Report) -> Iterator[str]:
         return
     decimals = 0 if spent > 1 else 1
     yield advise(_MORE_TIME, caller).format(seconds=f"{3 * spent:.{decimals}f}")
-    if (
-        benchmark.mode == "commands"
-        and len(benchmark.cpus) == 1
-        and unproven[0].baseline_mean > _WORTH_SLICING
-        and all((cpu_share(variant.kept) or 0) > _CPU_BOUND for variant in benchmark.variants)
-        and not any(caveat.code == caveats.UNSLICED.code for caveat in report.caveats)
-    ):
-        yield advise(_TRY_SLICING, caller)

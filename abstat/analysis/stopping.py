@@ -12,6 +12,7 @@ from abstat.model.report import Finding
 # No interval covers what it never saw. This many runs meet a slow one in fifty 95% of the time.
 _ENOUGH_RUNS, _ENOUGH_BUDGET = 150, 1 / 3
 _PLAINLY_FASTER = -0.10
+_CAUTION = 6
 
 
 def _has_seen_enough(benchmark: Benchmark, plan: Plan, budget_used: float) -> bool:
@@ -28,7 +29,10 @@ def _is_settled(finding: Finding, plan: Plan, seen_enough: bool) -> bool:
         return True
     if c.gate == "pass":
         return seen_enough or (c.slowdown_at_most or 0) <= _PLAINLY_FASTER
-    return seen_enough and plan.precision is not None and is_precise(c, plan.precision)
+    if plan.precision is None or not seen_enough:
+        return False
+    # With few rounds, an interval is narrow mostly when its variance was underestimated.
+    return is_precise(c, plan.precision / (1 + _CAUTION / c.n))
 
 
 def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:

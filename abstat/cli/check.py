@@ -33,7 +33,7 @@ def check(
     shard: Annotated[o.Text, o.option("--shard", "I/N", "Run one share of the benchmarks.")] = None,
     sampling: o.Sampling,
     precision: o.Precision = None,
-    slice: o.Slice = False,
+    slice: o.Slice = None,
     timeout: o.Timeout = None,
     printing: o.Printing,
     verbose: o.Verbose = False,

@@ -14,14 +14,17 @@ def _members(group: type) -> dict[str, Any]:
     return get_type_hints(group, include_extras=True)
 
 
+def _default(annotation: Any) -> bool | None:
+    return False if get_args(annotation)[0] is bool else None
+
+
 def _option(name: str, annotation: Any) -> inspect.Parameter:
-    default = False if get_args(annotation)[0] is bool else None
     kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=default, annotation=annotation)
+    return inspect.Parameter(name, kind, default=_default(annotation), annotation=annotation)
 
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in flags.items() if value is not None and value is not False}
+    return {key: value for key, value in flags.items() if value is not None}
 
 
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
@@ -38,7 +41,8 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**flags: Any) -> None:
         for name, members in groups.items():
-            flags[name] = given({member: flags.pop(member) for member in members})
+            values = {member: flags.pop(member) for member in members}
+            flags[name] = {k: v for k, v in values.items() if v is not _default(members[k])}
         command(**flags)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

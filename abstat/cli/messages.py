@@ -14,10 +14,5 @@ def complain(message: str) -> None:
     print("abstat: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
-def announce(activity: str) -> None:
-    if sys.stderr.isatty():
-        mention(activity)
-
-
 def ignored(flag: str, why: str) -> None:
     mention(f"warning: {flag} has no effect, since {why}")

@@ -34,7 +34,12 @@ Cpu = Annotated[
     Text, option("--cpu", "CPUS", "Where to run: 3, 2-5 or none (the best single core).")
 ]
 Slice = Annotated[
-    bool, option("--slice", None, "Let CPU-bound variants take turns every few milliseconds.")
+    bool | None,
+    option(
+        "--slice/--no-slice",
+        None,
+        "Whether variants take turns every few milliseconds (where it is safe and helps).",
+    ),
 ]
 Timeout = Annotated[
     Text, option("--timeout", "TIME", "Fail if one run takes longer (no limit; 60s for kernels).")

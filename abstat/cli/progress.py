@@ -1,43 +1,86 @@
-"""One line of progress on a terminal. It has no thread: it is drawn only between blocks."""
+"""Showing that a long run is alive: one line that is redrawn on a terminal, and few in a log."""
 
 import contextlib
 import math
 import os
+import signal
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from abstat.measure.scheduler import Progress
+from abstat.cli.messages import mention
+from abstat.measure.progress import Progress
+from abstat.units import percent
 
+LOG_INTERVAL = 30.0
 _BAR = 24
 _REDRAW = 0.25
 _ERASE = "\r\x1b[K"
 
 
-@contextlib.contextmanager
-def progress_line(*, wanted: bool = True) -> Iterator[Callable[[Progress], None]]:
-    if not wanted or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
-        yield lambda progress: None
-        return
-    drawn_at = -math.inf
+def _in_words(progress: Progress) -> str:
+    parts = []
+    if progress.rounds is not None:
+        parts.append(f"round {progress.rounds}")
+    if progress.estimate is not None:
+        parts.append(f"{percent(progress.estimate)} so far")
+    if math.isfinite(progress.seconds_left):
+        parts.append(f"about {max(0, progress.seconds_left):.0f} s left")
+    return ", ".join(parts)
 
-    def draw(progress: Progress) -> None:
-        nonlocal drawn_at
-        if time.monotonic() - drawn_at < _REDRAW:
+
+class OnTerminal:
+    """It has no thread, and draws only between blocks."""
+
+    def __init__(self) -> None:
+        self._drawn_at = -math.inf
+
+    def announce(self, activity: str) -> None:
+        self.close()
+        mention(activity)
+
+    def show(self, progress: Progress) -> None:
+        if time.monotonic() - self._drawn_at < _REDRAW:
             return
-        drawn_at = time.monotonic()
+        self._drawn_at = time.monotonic()
         bar = "#" * round(_BAR * min(1.0, progress.fraction))
-        left = progress.seconds_left
-        count = "" if progress.rounds is None else f" round {progress.rounds},"
-        remaining = f" about {max(0, left):.0f} s left" if math.isfinite(left) else ""
-        print(
-            f"{_ERASE}[{bar:<{_BAR}}]{count}{remaining}",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
+        print(f"{_ERASE}[{bar:<{_BAR}}] {_in_words(progress)}", end="", file=sys.stderr, flush=True)
 
-    try:
-        yield draw
-    finally:
+    def close(self) -> None:
         print(_ERASE, end="", file=sys.stderr, flush=True)
+
+
+class InLog:
+    """A thread speaks now and then, since a build or a single run can outlast CI's patience."""
+
+    def __init__(self) -> None:
+        self._latest: str | Progress = "warming up"
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._speak, daemon=True)
+        self._thread.start()
+
+    def announce(self, activity: str) -> None:
+        self._latest = activity
+
+    def show(self, progress: Progress) -> None:
+        self._latest = progress
+
+    def _speak(self) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        began = time.monotonic()
+        while not self._closed.wait(LOG_INTERVAL):
+            latest = self._latest
+            news = latest if isinstance(latest, str) else _in_words(latest)
+            mention(f"after {time.monotonic() - began:.0f} s: {news}")
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+
+@contextlib.contextmanager
+def progress_display(*, redraw: bool) -> Iterator[OnTerminal | InLog]:
+    can_redraw = redraw and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    with contextlib.closing(OnTerminal() if can_redraw else InLog()) as display:
+        yield display

@@ -45,7 +45,7 @@ def track(
     store.check_appendable(to)
     if command is None and flags.keys() - Overrides.model_fields.keys():
         raise AbstatError("hooks and the like need a command; a suite has its own, in abstat.toml")
-    if "slice" in flags and against is None:
+    if flags.get("slice") and against is None:
         raise AbstatError("--slice needs --against, for something to take turns with")
     if command is not None and filter is not None:
         ignored("--filter", "a command is tracked rather than the suite")

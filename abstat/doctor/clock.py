@@ -12,7 +12,7 @@ from abstat.doctor.trace import CYCLES_PER_TURN, RAMP_PHASE, Tick, Trace, phase_
 from abstat.errors import AbstatError
 from abstat.machine.cores import Placement, facts_at, pinned, place
 from abstat.machine.protocol import Machine
-from abstat.measure.scheduler import Progress
+from abstat.measure.progress import Progress
 from abstat.model.specs import Spec
 from abstat.model.values import Duration
 from abstat.session import Session

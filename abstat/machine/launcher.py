@@ -5,12 +5,15 @@ import os
 import signal
 import struct
 import subprocess
+import tempfile
 import threading
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from abstat.errors import AbstatError
-from abstat.machine.processes import Request, Run
+from abstat.machine.footprint import Footprint, footprint_in
+from abstat.machine.processes import Ending, Job, Request, Run
 from abstat.machine.sysfs import Sysfs
 
 PROGRAM = str(Path(__file__).parent.parent / "_launcher")
@@ -86,6 +89,17 @@ class NativeLauncher:
             with contextlib.suppress(AbstatError):
                 self._ask(b"", b"idle\n")
             raise
+
+    def watch(self, job: Job, patience: float, timeout: float | None) -> Footprint | None:
+        with tempfile.NamedTemporaryFile(prefix="abstat-") as log:
+            argv = PROGRAM, "watch", log.name, str(_nanoseconds(patience)), job.program, *job.argv
+            (run,) = self.run(Request([replace(job, program=PROGRAM, argv=argv)], timeout=timeout))
+            if (
+                run.ending != Ending.EXITED
+                or os.waitstatus_to_exitcode(run.status) not in job.ok_exit
+            ):
+                return None
+            return footprint_in(log.read())
 
     @contextlib.contextmanager
     def _sharing_suspension(self) -> Iterator[None]:

@@ -92,6 +92,9 @@ class Linux(Machine):
     def remedies(self, cpu: int) -> dict[str, str]:
         return facts.remedies(self._sysfs, cpu)
 
+    def free_memory(self) -> int | None:
+        return self._sysfs.free_memory()
+
     def has_counters(self) -> bool:
         return self._sysfs.has_counters()
 

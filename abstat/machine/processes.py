@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, Protocol
 
+from abstat.machine.footprint import Footprint
+
 INHERIT = ""
 STDERR = "&2"  # as a stdout, keeps a child's output apart from abstat's results
 # Writes to it are discarded as cheaply as to /dev/null, but grep, tar and cmp, which skip work
@@ -116,6 +118,12 @@ class Run(NamedTuple):
 
 class Launcher(Protocol):
     def run(self, request: Request) -> list[Run]: ...
+
+    def watch(self, job: Job, patience: float, timeout: float | None) -> Footprint | None:
+        """Run a job, untimed, and see what it touches in its first `patience` seconds.
+
+        None if it cannot be traced, or does not end normally while it is.
+        """
 
     def pin(self, cpus: Collection[int]) -> None:
         """Choose where it and its later jobs run."""

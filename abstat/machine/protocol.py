@@ -82,6 +82,9 @@ class Machine(Protocol):
     def remedies(self, cpu: int) -> dict[str, str]:
         """For each fact that could be changed for the better, the command that does it."""
 
+    def free_memory(self) -> int | None:
+        """Bytes that abstat's children could still use."""
+
     def has_counters(self) -> bool:
         """Whether there are hardware counters, even if they are refused."""
 

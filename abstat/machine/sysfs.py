@@ -29,7 +29,7 @@ class Sysfs:
     def __init__(self, root: Path = Path("/")) -> None:
         self.root = root
         self._thermometers: dict[int, dict[str, Path]] = {}
-        self._cgroups = self._find_cpu_cgroups()
+        self._cgroups = self._find_cgroups("cpu")
 
     def text(self, path: str | Path) -> str | None:
         try:
@@ -156,14 +156,31 @@ class Sysfs:
                 amd.append(inputs.get("Tdie", chip / "temp1_input"))
         return {"package_temp": amd[package]} if 0 <= package < len(amd) else {}
 
-    def _find_cpu_cgroups(self) -> list[Path]:
-        """This process's CPU cgroup and its ancestors, whose limits apply too."""
+    def _find_cgroups(self, controller: str) -> list[Path]:
+        """This process's cgroup and its ancestors, whose limits apply too."""
         entries = [line.split(":", 2) for line in (self.text("proc/self/cgroup") or "").split("\n")]
         paths = {names: path for _, names, path in (e for e in entries if len(e) == 3)}
-        names = next((names for names in paths if "cpu" in names.split(",")), "")
+        names = next((names for names in paths if controller in names.split(",")), "")
         own = Path(paths.get(names, "/").lstrip("/"))
-        base = self.root / "sys/fs/cgroup" / ("cpu" if names else "")
+        base = self.root / "sys/fs/cgroup" / (controller if names else "")
         return [base / part for part in (own, *own.parents) if (base / part).is_dir()]
+
+    def free_memory(self) -> int | None:
+        match = re.search(r"^MemAvailable: +(\d+) kB", self.text("proc/meminfo") or "", re.M)
+        if not match:
+            return None
+        free = int(match[1]) * 1024
+        for group in self._find_cgroups("memory"):
+            limit = self.number(group / "memory.max") or self.number(
+                group / "memory.limit_in_bytes"
+            )
+            # The rest of what a cgroup uses is page cache, which gives way.
+            used = re.search(
+                r"^(?:anon|total_rss) (\d+)", self.text(group / "memory.stat") or "", re.M
+            )
+            if limit:
+                free = min(free, limit - (int(used[1]) if used else 0))
+        return free
 
     def _limits(self) -> list[tuple[float, Path]]:
         limits = []

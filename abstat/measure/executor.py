@@ -54,6 +54,9 @@ class Executor(Protocol):
     def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
         """The benchmarks that these observations make up."""
 
+    def unit_time(self) -> float:
+        """Seconds that one sample should take, by the warm-up; 0 if that is unknown."""
+
     def notes(self) -> list[Caveat]:
         """What only the run itself could notice."""
 

@@ -2,31 +2,29 @@
 
 import math
 import random
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from abstat.errors import AbstatError, explained
 from abstat.machine.protocol import Machine
 from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, draw_rounds
+from abstat.measure.progress import Listeners, Progress
+from abstat.model.callers import advise
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Record
+from abstat.stats.student import FIRST_LOOK, LOOK_GROWTH
+from abstat.units import quantity
 
-# Intervals hold at every look, so looking less often only saves the cost of analysis.
-_GROWTH_BETWEEN_LOOKS = 1.2
+_AFTER_STARTING_OVER = 1 / 3  # of the time that was lost, which is the least that is left
 
+_NOTICEABLE_OVERRUN = 1.1
 _CHECKPOINT_INTERVAL = 10.0
 _CHECKPOINT_COST = 0.02  # the most of the time that checkpoints may take
 
 KeepGoing = Callable[[Record, Mapping[str, float]], Collection[str]]
 """Given the record so far, and the share of its budget that each benchmark has used, the names
 of those that need more rounds."""
-
-
-class Progress(NamedTuple):
-    rounds: int | None
-    fraction: float
-    seconds_left: float
 
 
 class _Track:
@@ -42,6 +40,7 @@ class _Track:
         self.counted = 0
         self.units: set[int] = set()
         self.spent = 0.0
+        self._totals: dict[int, float] = defaultdict(float)  # of the first reading, by variant
         self._snapshot: list[Benchmark] | None = None
 
     def take_round(self) -> None:
@@ -55,6 +54,14 @@ class _Track:
         if observations and (block := observations[0].block).aside in (None, "old"):
             self.counted += block.aside is None
             self.units.add(round.index if block.group is None else block.group)
+            for variant, own, row in observations:
+                if row == observations[0].row:
+                    self._totals[variant] += sum(next(iter(own.readings.values())))
+
+    @property
+    def estimate(self) -> float | None:
+        baseline, candidate = self._totals[0], self._totals[1]
+        return candidate / baseline - 1 if baseline > 0 and candidate else None
 
     def start_over(self) -> None:
         self.observations = [
@@ -64,6 +71,7 @@ class _Track:
             for seen in self.observations
         ]
         self.counted, self.units, self._snapshot = 0, set(), None
+        self._totals.clear()
 
     def has_its_blocks(self) -> bool:
         wanted = self.plan.blocks
@@ -82,16 +90,15 @@ class Scheduler:
         blank: Record,
         machine: Machine,
         keep_going: KeepGoing | None = None,
-        on_progress: Callable[[Progress], None] | None = None,
-        on_checkpoint: Callable[[Record], None] | None = None,
+        listeners: Listeners | None = None,
     ) -> None:
         """`blank` is the record to fill in, and holds the plan."""
         plan = blank.plan
         self._blank, self._plan, self._machine = blank, plan, machine
-        self._keep_going, self._on_progress = keep_going, on_progress
+        self._keep_going = keep_going
+        self._on_progress, self._on_checkpoint, self._warn = listeners or Listeners()
         self._tracks = [_Track(executor, plan, n) for n, executor in enumerate(executors)]
         self._began = machine.now()
-        self._on_checkpoint = on_checkpoint
         self._checkpoint_due = self._began + _CHECKPOINT_INTERVAL
         self._deadline = self._began + (plan.max_time or math.inf)
 
@@ -140,7 +147,8 @@ class Scheduler:
 
     def _start_over(self, track: _Track) -> None:
         track.start_over()
-        self._deadline += track.spent
+        least = self._machine.now() + _AFTER_STARTING_OVER * track.spent
+        self._deadline = max(self._deadline, least)
         track.spent = 0.0
 
     def _stint(self, track: _Track, share: float) -> None:
@@ -150,22 +158,34 @@ class Scheduler:
             track.started = True
             budget = share if math.isfinite(share) else None
             track.observations += track.executor.start(budget, self._plan.blocks)
+            self._warn_of_overrun(track, share - (until - now()), share)
         next_look = math.inf
         if self._keep_going:
-            next_look = max(FEWEST_UNITS, len(track.units) * _GROWTH_BETWEEN_LOOKS)
+            next_look = max(FIRST_LOOK, len(track.units) * LOOK_GROWTH)
         while not track.has_its_blocks():
             before = now()
             track.take_round()
             if track.executor.change_method():
-                until += track.spent
+                until = max(until, now() + _AFTER_STARTING_OVER * track.spent)
                 self._start_over(track)
             track.spent += now() - before
-            self._show_progress()
+            self._show_progress(track)
             self._checkpoint()
             units = len(track.units)
             enough = units >= next_look or (units >= FEWEST_UNITS and now() >= until)
             if enough and track.executor.can_pause():
                 return
+
+    def _warn_of_overrun(self, track: _Track, warming: float, share: float) -> None:
+        fewest = min(FEWEST_UNITS, self._plan.blocks or FEWEST_UNITS)
+        needed = warming + fewest * track.executor.unit_time()
+        if self._warn and needed > _NOTICEABLE_OVERRUN * share:
+            spec, flag = track.executor.spec, advise("[--max-time]", self._plan.caller)
+            self._warn(
+                f"{spec.name + ': ' if spec.named else ''}the least that gives an answer will take "
+                f"about {quantity(needed, 's')}, which is beyond the budget ({flag})"
+            )
+            self._warn = None  # once is enough for a suite
 
     def _checkpoint(self) -> None:
         now = self._machine.now
@@ -174,7 +194,7 @@ class Scheduler:
             cost = now() - before
             self._checkpoint_due = now() + max(_CHECKPOINT_INTERVAL, cost / _CHECKPOINT_COST)
 
-    def _show_progress(self) -> None:
+    def _show_progress(self, track: _Track) -> None:
         if self._on_progress is None:
             return
         elapsed = self._machine.now() - self._began
@@ -189,4 +209,5 @@ class Scheduler:
             by_count = done(lambda t: t.counted, self._plan.blocks)
             fraction = max(fraction, by_count)
         left = elapsed * (1 - fraction) / fraction if fraction else math.inf
-        self._on_progress(Progress(sum(t.counted for t in self._tracks), fraction, left))
+        rounds = sum(t.counted for t in self._tracks)
+        self._on_progress(Progress(rounds, fraction, left, track.estimate))

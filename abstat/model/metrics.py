@@ -18,7 +18,7 @@ class Kind:
     title: str
     unit: str
     source: str  # where a command's reading comes from
-    modes: tuple[Mode, ...]  # those that can measure it
+    modes: tuple[Mode, ...]  # those that measure it; control rounds stand in for "sliced"
     prominence: Prominence
     timed: bool = False  # it rises and falls with the machine's speed
     tracked: bool = False  # abstat track keeps it
@@ -40,9 +40,11 @@ METRICS = {
     "rss": Kind("peak memory", "B", "wait4", _COMMANDS, "line", tracked=True, leads=3),
     "page_faults": Kind("page faults", "", "wait4", _COMMANDS, "verbose", tracked=True),
     "context_switches": Kind("context switches", "", "wait4", _WHOLE, "verbose", tracked=True),
-    "instructions": Kind("instructions", "instructions", _COUNTER, _WHOLE, "line"),
-    "cycles_user": Kind("cycles_user", "cycles", _USER_COUNTER, _WHOLE, "line"),
-    "instructions_user": Kind("instructions_user", "instructions", _USER_COUNTER, _WHOLE, "line"),
+    "instructions": Kind("instructions", "instructions", _COUNTER, _COMMANDS, "line"),
+    "cycles_user": Kind("cycles_user", "cycles", _USER_COUNTER, _COMMANDS, "line"),
+    "instructions_user": Kind(
+        "instructions_user", "instructions", _USER_COUNTER, _COMMANDS, "line"
+    ),
 }
 # fmt: on
 

@@ -9,6 +9,8 @@ from abstat.model.validation import Amount, Count, Number, Sparse, Whole
 
 Caller = Literal["flags", "suite", "python"]
 Test = Literal["welch", "pooled", "paired"]
+Stopping = Literal["anytime", "looks", "width"]
+"""How a sequential plan stopped: after any round, at geometric looks, or on precision alone."""
 Undecided = Literal["pass", "fail", "skip"]
 
 
@@ -28,9 +30,14 @@ class Plan:
     max_time: Amount | None = None
     precision: Amount | None = None
     sequential: bool = False  # the data chose when to stop, so intervals must allow for that
+    stopping: Annotated[Stopping, Field(exclude_if=lambda rule: rule == "anytime")] = "anytime"
     test: Test = "welch"  # for samples that have no rounds
     margin: Amount | None = None
     judged: Sparse[tuple[str, ...]] = ()
     undecided: Undecided | None = None
     shard: Shard | None = None
     caller: Annotated[Caller, Field(exclude_if=lambda caller: caller == "flags")] = "flags"
+
+    @property
+    def rule(self) -> Stopping | None:
+        return self.stopping if self.sequential else None

@@ -41,6 +41,7 @@ class Conditions:
     probing: Sparse[Number] = 0.0
     lost: Sparse[Number] = 0.0  # to other work, and still within `span`
     excluded: Sparse[Number] = 0.0  # taken by other work, and already left out
+    asleep: Sparse[Number] = 0.0  # with nothing of its own ready to run
     steal: Sparse[Number] = 0.0
     throttled: Sparse[Number] = 0.0
     interrupts: Sparse[Number] = 0.0  # their share of CPU time on this core
@@ -117,6 +118,7 @@ class Benchmark:
     cpus: Sparse[tuple[Count, ...]] = ()
     no_cycles: str | None = None  # why cycles could not be measured
     unsliced: str | None = None  # why slicing was given up
+    method: str | None = None  # whether it was sliced and why, where abstat chose
     floor: Number | None = None  # seconds that a run of nothing takes
     lives: Sparse[tuple[Count, ...]] = ()  # calls made by a usual worker, and by the oldest
     work: Number | None = None  # items handled by one call

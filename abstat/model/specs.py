@@ -108,7 +108,7 @@ class CommandSpec(BenchmarkSpec):
     warmup: Annotated[int, Field(ge=0)] | None = None
     ok_exit: ExitCodes = (0,)
     same_output: StrictBool = False
-    slice: StrictBool = False
+    slice: StrictBool | None = None  # abstat chooses, if None
     extract: Patterns = {}
     higher_is_better: Names = ()
 

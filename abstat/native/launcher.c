@@ -2,6 +2,7 @@
  *
  *   _launcher CONTROL_FD REPLY_FD    serve until the control pipe closes
  *   _launcher guard TRIM PROGRAM...  run a program, none of whose descendants outlives it
+ *   _launcher watch LOG NS PROGRAM ARGV...  run a program, and log what it touches
  *   _launcher spin                   keep a core busy until its parent dies
  *
  * A request is a 32-bit size and that many bytes of NUL-terminated fields. The reply is a line
@@ -70,8 +71,7 @@ static struct request parse(char *fields) {
 
 #define FIELD(name) {#name, run->name}
 
-static void report(FILE *reply, int job, const struct run *run, enum counting counting,
-                   const uint64_t counts[MAX_EVENTS]) {
+static void report(FILE *reply, int job, const struct run *run) {
     const struct { const char *name; int64_t value; } fields[] = {
         {"job", job}, FIELD(ending), FIELD(status), FIELD(turns), FIELD(overlap), FIELD(overhead),
         FIELD(delay), FIELD(ran), FIELD(asleep), FIELD(logged), FIELD(probing),
@@ -80,7 +80,7 @@ static void report(FILE *reply, int job, const struct run *run, enum counting co
         FIELD(user), FIELD(system), FIELD(rss), FIELD(sleeps), FIELD(preemptions),
         FIELD(minor_faults), FIELD(major_faults), FIELD(reads),
         {"hz", run->probed ? (int64_t)(1e9 * run->cycles / run->probed) : 0},
-        {"counting", counting}, {"cycles", counts[0]}, {"instructions", counts[1]},
+        FIELD(counting), {"cycles", run->counts[0]}, {"instructions", run->counts[1]},
     };
     /* Zero is every field's default. */
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
@@ -93,15 +93,14 @@ static void serve(const struct request *request, FILE *reply) {
     struct run *runs = allocate(request->job_count, sizeof *runs);
     bool ok = true;
     for (int64_t done = 0; ok && done < request->runs && !control_is_readable(); done++) {
-        uint64_t counts[MAX_EVENTS] = {0};
         counters_open(request);
         race(request, runs);
-        enum counting counting = counters_close(counts);
+        counters_close();
         for (int i = 0; i < request->job_count; i++) {
             const struct run *run = &runs[i];
             ok &= run->ending == EXITED && WIFEXITED(run->status) &&
                   request->jobs[i].ok_exit[WEXITSTATUS(run->status)];
-            report(reply, i, run, counting, counts);
+            report(reply, i, run);
         }
     }
     for (int i = 0; i < request->job_count; i++) free(request->jobs[i].argv), free(request->jobs[i].envp);
@@ -120,6 +119,7 @@ static bool read_exactly(int fd, void *into, size_t size) {
 
 int main(int argc, char **argv) {
     if (argc > 3 && !strcmp(argv[1], "guard")) return guard(argv + 3, atoi(argv[2]));
+    if (argc > 5 && !strcmp(argv[1], "watch")) return watch(argv[2], atoll(argv[3]), argv[4], argv + 5);
     if (argc == 2 && !strcmp(argv[1], "spin")) {
         die_with_parent();
         for (;;) chain_time(1, 1000);

@@ -40,6 +40,8 @@ struct run {
     int64_t logged;   /* bytes of stderr that were trimmed away */
     int64_t pauses, orphans, probing, looks, looks_awake, looks_crowded;
     int64_t user, system, rss, sleeps, preemptions, minor_faults, major_faults, reads;
+    enum counting counting;
+    uint64_t counts[MAX_EVENTS];
     double cycles, probed; /* the sum of GHz x time, and of time */
 };
 
@@ -67,12 +69,16 @@ int64_t children_suspend(pid_t group);
 /* guard.c */
 int guard(char **argv, bool trim);
 
+/* watch.c */
+int watch(const char *log, int64_t patience, char *program, char **argv);
+
 /* logs.c */
 int64_t log_trim(int fd);
 
 /* counters.c */
 void counters_open(const struct request *request);
-enum counting counters_close(uint64_t counts[MAX_EVENTS]);
+void counters_charge(struct run *run);
+void counters_close(void);
 
 /* threads.c */
 void threads_look(struct run *run, int enough, int64_t stands_for);

@@ -92,6 +92,7 @@ void race(const struct request *request, struct run *runs) {
         take_turn(request, &request->jobs[next], run, &paused_at);
         if (run->ending == EXITED) child_reap(run, !request->hook);
         else if (run->ending != RUNNING) break;
+        if (run->stopped || run->ending == EXITED) counters_charge(run);
     }
     for (int i = 0; i < request->job_count; i++) {
         if (runs[i].ending == RUNNING) runs[i].ending = CANCELLED;

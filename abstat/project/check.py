@@ -60,8 +60,8 @@ def open_project(request: Request) -> Project:
 
 def _overridden(spec: BenchmarkSpec, overrides: Overrides, settings: Settings) -> BenchmarkSpec:
     changes: dict[str, Any] = {}
-    if overrides.slice and is_timed_command(spec):
-        changes["slice"] = True
+    if overrides.slice is not None and is_timed_command(spec):
+        changes["slice"] = overrides.slice
     if overrides.timeout:
         changes["timeout"] = overrides.timeout
     if settings.metric:

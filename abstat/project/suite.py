@@ -33,7 +33,7 @@ class SuiteSettings(Spec):
 class Overrides(Spec):
     """The flags that reach every benchmark of a suite."""
 
-    slice: bool = False
+    slice: bool | None = None
     timeout: Duration | None = None
 
 

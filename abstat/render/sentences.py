@@ -245,7 +245,7 @@ def caveat_lines(report: Report) -> list[str]:
 
 
 def conditions(results: Sequence[BenchmarkResult]) -> list[str]:
-    """A line on how and where these were measured; none for results that were read from files."""
+    """Lines on how and where these were measured; none for results that were read from files."""
     live = [result.benchmark for result in results if result.details.extent]
     extents = [result.details.extent for result in results if result.details.extent]
     if not live:
@@ -270,4 +270,10 @@ def conditions(results: Sequence[BenchmarkResult]) -> list[str]:
         text += f", clock {min(clocks):.2f}-{max(clocks):.2f} GHz (chain)"
     if retaken := max(extent.retaken for extent in extents):
         text += f"; up to {retaken:,} retaken" if len(live) > 1 else f"; {retaken:,} retaken"
-    return [text]
+    methods: dict[str, list[str]] = {}
+    for benchmark in live:
+        if benchmark.method:
+            methods.setdefault(benchmark.method, []).append(benchmark.name)
+    if len(live) == 1:
+        return [text, *methods]
+    return [text, *(f"{_some_of(names)}: {method}" for method, names in methods.items())]

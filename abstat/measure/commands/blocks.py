@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from abstat.machine.processes import Counting, Run
+from abstat.measure.commands.intrusion import asleep
 from abstat.model.record import Block, Conditions
 
 _CROWDED_INTERVAL = 10_000_000  # ns; threads that share a core swap more often than this
@@ -83,10 +84,12 @@ def block_of(
             lost=round(max(0.0, min(off_cpu, max(waiting, withheld))), 9),
             crowded=0.0 if one_thread else sum(map(_crowded, runs)) / len(runs),
         )
+    sleep = _seconds(sum(asleep(run, sliced=around.turn is not None) for run in runs))
     clocks = [run.hz / 1e9 for run in runs if run.hz]
     conditions = replace(
         conditions,
         span=_seconds(sum(walls)),
+        asleep=round(max(0.0, sleep - around.steal - around.throttled), 9),
         probing=_seconds(sum(run.probing for run in runs)),
         orphans=float(sum(run.orphans for run in runs)),
         ghz=median(clocks) if clocks else None,

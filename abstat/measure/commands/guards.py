@@ -10,7 +10,7 @@ from abstat.measure.commands.runner import Runner
 from abstat.measure.failures import RunFailed
 from abstat.measure.hooks import stage_of
 from abstat.model.metrics import measurable
-from abstat.model.record import Benchmark, Block, Variant
+from abstat.model.record import Array, Benchmark, Block, Variant
 from abstat.stats.estimates import Sample, welch
 from abstat.stats.student import t_quantile
 from abstat.units import percent
@@ -19,9 +19,11 @@ _MATERIAL_WAIT = 0.02
 _SHORTEST_WAIT = 100e-6
 _MATERIAL_GAP = 0.01
 # A false objection costs a whole measurement, so each check rarely makes one.
-_TAIL = 0.001
+_TAIL = 0.0001
 # Controls are few. Noise of this size is assumed in them even when they happen to agree.
 _CONTROL_NOISE = 0.01
+_SUSPICIOUS_GAP = 0.04
+ENOUGH_CONTROLS = 8
 
 
 def obstacle(runner: Runner) -> str | None:
@@ -43,12 +45,10 @@ def interference(failure: RunFailed) -> str:
 
 def _waits(blocks: Sequence[Block]) -> list[float]:
     """For each block, the part of its time that it was neither computing nor kept from it."""
-    shares = []
-    for block in blocks:
-        wall, cpu = mean_of(wall_time, block) or 0.0, mean_of(cpu_time, block) or 0.0
-        own = wall - block.conditions.lost / block.runs
-        shares.append(max(0.0, own - cpu - _SHORTEST_WAIT) / wall if wall > 0 else 0.0)
-    return shares
+    return [
+        max(0.0, b.conditions.asleep - _SHORTEST_WAIT * b.runs) / (b.conditions.span or 1.0)
+        for b in blocks
+    ]
 
 
 def _waiting(name: str, blocks: Sequence[Block]) -> str | None:
@@ -91,6 +91,33 @@ def _differ(one: Sample | None, other: Sample | None, noise: float = 0.0) -> tup
     return percent(math.expm1(one.mean)), percent(math.expm1(other.mean))
 
 
+def typical_changes(baseline: Sequence[Block], candidate: Sequence[Block]) -> Array:
+    """Each round's change in CPU time."""
+    x, y = pairs(series_of(baseline, cpu_time), series_of(candidate, cpu_time))
+    return np.asarray(y / np.maximum(x, 1e-9) - 1)
+
+
+def _unexplained(baseline: Variant, candidate: Variant) -> tuple[float, float] | None:
+    """The change in turns and in whole runs, if the controls lean away from the turns.
+
+    Noise only ever adds time, so the fastest controls tell more than their few rounds' mean.
+    """
+    controls = baseline.set_aside("control"), candidate.set_aside("control")
+    in_turns, whole = typical_changes(baseline.kept, candidate.kept), typical_changes(*controls)
+    if not len(in_turns) or not len(whole):
+        return None
+    fastest = [series_of(blocks, cpu_time).values.min() for blocks in controls]
+    sliced, typical = float(np.median(in_turns)), float(np.median(whole))
+    gaps = typical - sliced, fastest[1] / max(fastest[0], 1e-9) - 1 - sliced
+    return (sliced, typical) if max(min(gaps), -max(gaps)) > _SUSPICIOUS_GAP else None
+
+
+def needs_more_controls(benchmark: Benchmark) -> bool:
+    baseline, *candidates = benchmark.variants
+    few = len(baseline.set_aside("control")) < ENOUGH_CONTROLS
+    return few and any(_unexplained(baseline, candidate) for candidate in candidates)
+
+
 def disagreement(benchmark: Benchmark) -> str | None:
     baseline, *candidates = benchmark.variants
     if reason := waiting_alone(benchmark):
@@ -98,7 +125,7 @@ def disagreement(benchmark: Benchmark) -> str | None:
     for variant in benchmark.variants:
         if reason := _waiting(variant.name, variant.kept) or _escapes(variant):
             return reason
-    turns = sorted({block.conditions.turn or 0.0 for block in baseline.kept})
+    turns = sorted({block.conditions.turn or 0.0 for block in baseline.kept}) or [0.0]
     for candidate in candidates:
         by_turn = [
             _log_ratios([b for b in baseline.kept if b.conditions.turn == turn], candidate.kept)
@@ -110,4 +137,10 @@ def disagreement(benchmark: Benchmark) -> str | None:
         control = _log_ratios(baseline.set_aside("control"), candidate.set_aside("control"))
         if found := _differ(sliced, control, _CONTROL_NOISE):
             return f"turns gave {found[0]} for {candidate.name}, and whole runs {found[1]}"
+        controls = baseline.set_aside("control"), candidate.set_aside("control")
+        if len(controls[0]) >= ENOUGH_CONTROLS and (apart := _unexplained(baseline, candidate)):
+            sides = np.sign(typical_changes(*controls) - apart[0])
+            if abs(sides.sum()) >= max(ENOUGH_CONTROLS, len(sides) - 2):
+                turns_gave, whole_gave = map(percent, apart)
+                return f"turns gave {turns_gave} for {candidate.name}, and whole runs {whole_gave}"
     return None

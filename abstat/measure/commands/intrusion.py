@@ -7,8 +7,15 @@ from abstat.machine.processes import Run
 LOOK_INTERVAL = 0.005
 _UNACCOUNTED = 30_000  # ns of each exit and wake-up that the kernel charges to nobody
 _STEAL_TICK = 0.01
-_IN_OTHER_THREADS = 0.1  # the share of CPU time beyond which the main thread says too little
+_IN_OTHER_THREADS = 0.01  # the share of CPU time beyond which the main thread says too little
 _SURE = 3.0  # standard errors
+
+
+def asleep(run: Run, *, sliced: bool) -> int:
+    """Nanoseconds for which none of its threads was ready to run."""
+    if run.never_slept(sliced=sliced):
+        return 0
+    return run.asleep if run.looks else run.off_cpu - run.kept_waiting
 
 
 class Intrusion:
@@ -17,7 +24,8 @@ class Intrusion:
     The kernel says for how long a main thread was kept waiting, which settles a program of one
     thread. For others, the launcher's looks sample how long all its threads were asleep; the
     rest of its time off the CPU is another's. That estimate is unbiased but noisy, so it is used
-    only once the sleep that was seen cannot explain the time that is missing.
+    only once the sleep that was seen cannot explain the time that is missing. Under slicing,
+    the looks are close enough together to be used at once.
     """
 
     def __init__(self) -> None:
@@ -35,7 +43,7 @@ class Intrusion:
                 proven = min(run.off_cpu, proven + round(1e9 * (withheld + _STEAL_TICK)))
         elif run.ran and run.cpu - run.ran > _IN_OTHER_THREADS * run.cpu:
             self.needs_looks = True
-            if looked and self._has_a_neighbour(run):
+            if looked and (sliced or self._has_a_neighbour(run)):
                 return run.off_cpu - run.asleep
         return proven if sliced else max(0, proven - _UNACCOUNTED)
 

@@ -106,6 +106,9 @@ class ReportedRuns(Executor):
     def run_round(self, round: Round) -> list[Observation]:
         return [seen for variant in round.order for seen in self._run_block(variant, round)]
 
+    def unit_time(self) -> float:
+        return self._runner.round_time
+
     def notes(self) -> list[Caveat]:
         return self._runner.all_notes()
 

@@ -1,8 +1,10 @@
 """The one way that a benchmark's commands are run. Each executor for commands holds one."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from abstat.machine.footprint import Footprint
 from abstat.machine.processes import (
     DISCARD,
     INHERIT,
@@ -26,6 +28,8 @@ from abstat.model.metrics import METRICS, measurable
 from abstat.model.record import Benchmark, Caveat, Conditions, Mode
 from abstat.model.specs import CommandSpec
 
+_PATIENCE = 0.5  # seconds, beyond a few times its length, for which a run is watched
+
 
 class Runner:
     def __init__(self, spec: CommandSpec, bench: Workbench) -> None:
@@ -42,6 +46,7 @@ class Runner:
         self.runs_per_block = spec.runs_per_block or 1
         self.lengths = [1.0] * len(spec.variants)
         self.one_thread = [False] * len(spec.variants)
+        self.round_time = 0.0
         self.floor: float | None = None
 
     def _describe_job(self, index: int) -> Job:
@@ -116,6 +121,17 @@ class Runner:
             self._jobs = [replace(job, stderr=DISCARD) for job in self._jobs]
         return run
 
+    def watch(self, variant: int) -> Footprint | None:
+        """What one more untimed run touches, its own stdin and stdout included."""
+        job = replace(self.job(variant), env=environment(self.spec.variants[variant]))
+        patience = _PATIENCE + 3 * self.lengths[variant]
+        timeout = self.spec.timeout and self.spec.timeout + patience
+        self.pin()
+        if footprint := self.bench.launcher.watch(job, patience, timeout):
+            footprint.add(footprint.read, os.path.abspath(job.stdin))
+            footprint.add(footprint.written, job.stdout)
+        return footprint
+
     def all_notes(self) -> list[Caveat]:
         baseline, name = self._endings[0], self.spec.name
         return [*self.notes, *(c for own in self._endings for c in own.caveats(baseline, name))]
@@ -134,7 +150,7 @@ class Runner:
             turn=turn or (LOOK_INTERVAL if look else PROBE_INTERVAL),
             look=int(look),
             latency=0 if core is None else bench.chain.latency,
-            counters=turn is None,
+            counters=True,
         )
         (steal, throttled), start = bench.withheld(core), bench.elapsed()
         finished = self._launch(list(jobs), request, timed=True)
@@ -178,7 +194,7 @@ class Runner:
         counted = [seen.block.readings for seen in observations if seen.block.aside is None]
         metrics = {
             name: METRICS[name].metric()
-            for name in measurable(mode)
+            for name in measurable("commands")
             if all(name in readings for readings in counted)
         }
         no_cycles = self.bench.chain.problem

@@ -21,16 +21,16 @@ class SlicedRuns(Executor):
     def __init__(self, runner: Runner) -> None:
         self._runner, self.spec = runner, runner.spec
         self._taken = self._sliced = 0
+        self.wants_a_control = False
 
     def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
-        observations = warm_up(self._runner, _WARMUP_RUNS, self._runner.job)
-        self._runner.bench.mark_busy()  # the first control rounds warm the core
-        return observations
+        return warm_up(self._runner, _WARMUP_RUNS, self._runner.job)
 
     @property
     def is_due_a_control(self) -> bool:
         number = self._taken + 1
-        return number <= FIRST_CONTROLS or number % _CONTROL_EVERY == _CONTROL_EVERY // 2
+        routine = number <= FIRST_CONTROLS or number % _CONTROL_EVERY == 0
+        return routine or self.wants_a_control
 
     def run_round(self, round: Round) -> list[Observation]:
         if self.is_due_a_control:
@@ -53,6 +53,9 @@ class SlicedRuns(Executor):
             latest = median(block.readings["wall"])
             runner.lengths[variant] = memory * runner.lengths[variant] + (1 - memory) * latest
         return observations
+
+    def unit_time(self) -> float:
+        return self._runner.round_time
 
     def notes(self) -> list[Caveat]:
         return self._runner.all_notes()

@@ -3,7 +3,7 @@
 import filecmp
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from statistics import fmean, median
+from statistics import fmean, median, median_high
 
 from abstat.errors import AbstatError
 from abstat.machine.processes import Job, Request, Run
@@ -17,8 +17,9 @@ from abstat.model.record import Block, Conditions
 
 BLOCK_TIME = 0.02
 _SEVERAL_CORES = 1.3  # CPU time over wall time
+_IN_ONE_THREAD = 0.85
 _WARMUP_TIME = 0.05
-_FEWEST_SIGHTINGS = 4
+_FEWEST_SIGHTINGS, _MOSTLY = 6, 0.6
 _FLOOR_RUNS = 7
 
 
@@ -42,10 +43,13 @@ def _warmup_block(runner: Runner, runs: Sequence[Run], start: float) -> Block:
 
 def _is_parallel(runs: Sequence[Run]) -> bool:
     """It used several cores; or, since they may all be busy, had the threads to use them."""
-    if any(run.cpu > _SEVERAL_CORES * run.elapsed for run in runs):
+    if runs and median_high(run.cpu / max(1, run.elapsed) for run in runs) > _SEVERAL_CORES:
         return True
+    # A runtime's housekeeping threads are often ready, and do next to nothing.
+    if sum(run.ran for run in runs) > _IN_ONE_THREAD * sum(run.cpu for run in runs):
+        return False
     looks, crowded = sum(run.looks for run in runs), sum(run.looks_crowded for run in runs)
-    return crowded >= max(_FEWEST_SIGHTINGS, looks / 2)
+    return crowded >= max(_FEWEST_SIGHTINGS, _MOSTLY * looks)
 
 
 def _check_same_output(runner: Runner) -> None:
@@ -90,6 +94,7 @@ def warm_up(runner: Runner, most: int, job_of: Callable[[int], Job]) -> list[Obs
         runner.lengths = [min(run.elapsed for run in runs) / 1e9 for runs in warmups]
         fitting = max(1, round(BLOCK_TIME / fmean(runner.lengths)))
         runner.runs_per_block = spec.runs_per_block or fitting
+        runner.round_time = runner.runs_per_block * sum(runner.lengths)
     parallel = [v for v, runs in zip(spec.variants, warmups, strict=True) if _is_parallel(runs)]
     if parallel and bench.may_unpin:
         name = parallel[0].label

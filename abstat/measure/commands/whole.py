@@ -7,7 +7,7 @@ from abstat.measure.commands.warmup import warm_up
 from abstat.measure.executor import Executor, Observation, Round
 from abstat.model.record import Benchmark, Caveat
 
-_WARMUP_RUNS = 3
+WARMUP_RUNS = 3
 
 
 class WholeRuns(Executor):
@@ -15,10 +15,13 @@ class WholeRuns(Executor):
         self._runner, self.spec = runner, runner.spec
 
     def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
-        return warm_up(self._runner, _WARMUP_RUNS, self._runner.job)
+        return warm_up(self._runner, WARMUP_RUNS, self._runner.job)
 
     def run_round(self, round: Round) -> list[Observation]:
         return self._runner.run_whole(round)
+
+    def unit_time(self) -> float:
+        return self._runner.round_time
 
     def notes(self) -> list[Caveat]:
         return self._runner.all_notes()

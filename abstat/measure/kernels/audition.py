@@ -34,9 +34,8 @@ def _is_helped(timings: Sequence[Timing]) -> bool:
     return waits_for_children or sum(t.helpers for t in timings) > _HELPED * cpu
 
 
-def audition(worker: Worker, now: Callable[[], float]) -> Audition:
+def audition(worker: Worker, first_call: FirstCall, now: Callable[[], float]) -> Audition:
     """Call a kernel until it stops getting faster."""
-    first_call = worker.wait_until_loaded()
     began, calls, made = now(), 1, 0
     history: list[tuple[int, float]] = []
     best = cost = math.inf

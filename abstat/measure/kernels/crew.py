@@ -26,6 +26,7 @@ class Crew:
         self.first_calls: list[list[float]] = [[] for _ in spec.variants]
         self.calls = spec.runs_per_block or 0  # in each block
         self.cpus: tuple[int, ...] = ()
+        self.hiring_time = 0.0
         self.floor: float | None = None
         self.notes: list[Caveat] = []
         bench.callback(self.retire)
@@ -37,10 +38,14 @@ class Crew:
 
     def audition(self) -> None:
         """Unpinned, since a library that is loaded on one core starts no threads."""
+        now = self._bench.machine.now
         for variant, agency in enumerate(self._agencies):
             self._enter(variant)
-            self._workers[variant] = agency.hire({}, "trial")
-            self._auditions.append(audition(self._workers[variant], self._bench.machine.now))
+            began = now()
+            worker = self._workers[variant] = agency.hire({}, "trial")
+            first_call = worker.wait_until_loaded()
+            self.hiring_time += now() - began
+            self._auditions.append(audition(worker, first_call, now))
             self.first_calls[variant].append(self._auditions[-1].first_call.seconds)
         if not self.calls:
             fitting = BLOCK_TIME / fmean(found.per_call for found in self._auditions)

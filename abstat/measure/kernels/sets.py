@@ -120,6 +120,9 @@ class WorkerSets(Executor):
         in_first_life = self._is_old and not self._lives
         return not self._rounds_left and not in_first_life
 
+    def unit_time(self) -> float:
+        return self._crew.hiring_time + self._crew.round_time
+
     def notes(self) -> list[Caveat]:
         return self._crew.notes
 

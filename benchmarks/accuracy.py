@@ -63,18 +63,23 @@ def overheads():
 
 
 def slicing_hazards(trials: int):
-    for workload in ("sleep 500", "cache 300"):
-        commands = "./work alu 500", f"./work {workload}"
-        whole, _ = measured("compare", *commands, "--max-time", "3s")
-        outcomes = [
-            harness.abstat("compare", "--slice", "--max-time", "1.5s", *commands)["estimate"]
-            for _ in range(trials)
-        ]
-        warned = sum(not {"unsliced", "slice-cache"}.isdisjoint(o["caveats"]) for o in outcomes)
+    for baseline, candidate in (
+        ("alu 500", "sleep 500"),
+        ("alu 500", "cache 200"),
+        ("cache 300", "cache 270"),
+    ):
+        arguments = "compare", f"./work {baseline}", f"./work {candidate}", "--max-time", "2s"
+        whole, _ = measured(*arguments, "--no-slice")
+        outcomes = [measured(*arguments) for _ in range(trials)]
+        safe = sum(
+            record["benchmarks"][0]["mode"] == "commands"
+            or any(caveat["code"] == "slice-cache" for caveat in record["caveats"])
+            for _, record in outcomes
+        )
         yield (
-            f"`alu 500` to `{workload}`, sliced",
+            f"`{baseline}` to `{candidate}`, with no flags",
             change(whole["wall"]),
-            f"a caveat in {warned} of {trials}",
+            f"whole runs or a caveat in {safe} of {trials}",
         )
 
 

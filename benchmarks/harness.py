@@ -17,6 +17,9 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+import abstat.cli.live as _preloaded  # noqa: F401
+from abstat.cli.main import run
+
 HERE = Path(__file__).resolve().parent
 ABSTAT = [sys.executable, "-P", "-m", "abstat"]
 CONDITIONS = ("quiet", "loaded")
@@ -55,22 +58,6 @@ def workloads(work_source: Path):
         Path("text").write_text(" ".join(rng.choices(words, k=70_000)))
         Path("script.py").write_text(PYTHON_SCRIPT)
         yield
-
-
-def identical_commands() -> dict:
-    """Pairs whose true difference is zero, each made afresh for a trial."""
-
-    def copies() -> list[str]:
-        for name in ("copy-a", "copy-b"):
-            Path(name).unlink(missing_ok=True)
-            shutil.copy("work", name)
-        return ["./copy-a sort 400", "./copy-b sort 400"]
-
-    return {
-        "gzip": lambda: ["gzip -c text"] * 2,
-        "Python script": lambda: [f"{sys.executable} -S script.py"] * 2,
-        "work sort, two copies": copies,
-    }
 
 
 def _come_and_go(cpu: int, seed: int, parent: int) -> None:
@@ -137,12 +124,22 @@ def select(trials: list[dict], case: str | None = None, state: str | None = None
     return [t for t in trials if case in (None, t["case"]) and state in (None, t["condition"])]
 
 
+def _run(arguments: list[str]) -> None:
+    """In a fork of this process, which saves each trial the imports."""
+    with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+        sys.exit(run(arguments))
+
+
 def abstat(*arguments: str) -> dict:
     """abstat's estimate of the change in time, with the record that it came from."""
-    done = subprocess.run([*ABSTAT, *arguments, "--format", "json"], stdout=subprocess.PIPE)
-    if done.returncode not in (0, 1, 3):
-        done.check_returncode()
-    record = json.loads(done.stdout)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "record.json")
+        process = multiprocessing.Process(target=_run, args=([*arguments, "--export", str(path)],))
+        process.start()
+        process.join()
+        if process.exitcode not in (0, 1, 3):
+            sys.exit(f"abstat {arguments} exited with {process.exitcode}")
+        record = json.loads(path.read_text())
     wall = record["comparisons"][0]
     claim = {"worse": 1, "better": -1, "inconclusive": 0}[wall["verdict"]]
     caveats = [caveat["code"] for caveat in record["caveats"]]
@@ -166,11 +163,12 @@ def hyperfine(commands: list[str], runs: int) -> list[list[float]]:
 
 
 def spread(trials: list[dict], tool: str) -> float:
-    return statistics.stdev(trial[tool]["change"] for trial in trials)
+    return statistics.stdev(trial[tool]["change"] for trial in trials if tool in trial)
 
 
 def claims(trials: list[dict], tool: str, signs=(-1, 1)) -> str:
-    return f"{sum(trial[tool]['claim'] in signs for trial in trials)} of {len(trials)}"
+    made = [trial[tool]["claim"] in signs for trial in trials if tool in trial]
+    return f"{sum(made)} of {len(made)}"
 
 
 def show(headers: list[str], rows: list[list]) -> None:
@@ -178,19 +176,19 @@ def show(headers: list[str], rows: list[list]) -> None:
 
 
 def show_identical(trials: list[dict], cases) -> None:
-    rows, ratios = [], []
+    rows = []
     for state in CONDITIONS:
+        ratios = []
         for case in cases:
-            if len(own := select(trials, case, state)) > 1:
+            own = select(trials, case, state)
+            if sum("hyperfine" in trial for trial in own) > 1:
                 ours, theirs = spread(own, "abstat"), spread(own, "hyperfine")
-                ratios.append(ours / theirs)
+                ratios.append(theirs / ours)
                 rows.append([case, state, f"{ours:.2%}", claims(own, "abstat")])
-                rows[-1] += [f"{theirs:.2%}", claims(own, "hyperfine"), f"1/{theirs / ours:.1f}"]
-    pooled = [trial for trial in trials if trial["case"] in cases]
-    if ratios:
-        overall = f"1/{1 / statistics.geometric_mean(ratios):.1f}"
-        rows.append(
-            ["all", "", "", claims(pooled, "abstat"), "", claims(pooled, "hyperfine"), overall]
-        )
+                rows[-1] += [f"{theirs:.2%}", claims(own, "hyperfine"), f"1/{ratios[-1]:.1f}"]
+        if ratios:
+            pooled = [trial for trial in select(trials, None, state) if trial["case"] in cases]
+            rows.append(["all", state, "", claims(pooled, "abstat"), ""])
+            rows[-1] += [claims(pooled, "hyperfine"), f"1/{statistics.geometric_mean(ratios):.1f}"]
     headers = ["abstat spread", "false alarms", "hyperfine spread", "false alarms", "ratio"]
     show(["workload", "machine", *headers], rows)

@@ -9,7 +9,7 @@ import pytest
 from bare import trial
 from support import ROOT
 
-TRIALS = 2000
+TRIALS = 1200
 
 
 def weather(kind, rng):

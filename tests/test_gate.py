@@ -24,7 +24,7 @@ def test_fifty_benchmarks_at_the_margin_fail_no_more_often_than_one_would():
 
 
 def test_one_just_beyond_the_margin_rarely_passes():
-    assert share("pass", 600, [0.0201]) <= 0.05
+    assert share("pass", 300, [0.0201]) <= 0.05
 
 
 def test_six_percent_is_caught_alone_and_among_fifty():

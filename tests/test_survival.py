@@ -45,7 +45,7 @@ def test_a_second_interrupt_or_a_full_disk_keeps_the_rounds(on, monkeypatch):
             return 0.1
 
         machine = SimulatedMachine(program, program)
-        return on(machine)("compare", "./a", "./b", "--format", "json")
+        return on(machine)("compare", "./a", "./b", "--no-slice", "--format", "json")
 
     full = failing(OSError(errno.ENOSPC, "No space left on device", "scratch"))
     assert full.refused("No space left") and full.comparison()["n"] == 5

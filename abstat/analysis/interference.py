@@ -25,16 +25,29 @@ def _lost_share(blocks: Sequence[Block]) -> float:
     return min(_MOST_LOST, lost / span) if span > 0 else 0.0
 
 
+def _stretch(block: Block) -> Sequence[float]:
+    return (1 / (1 - min(_MOST_LOST, block.conditions.lost_share)),)
+
+
+def _one_sided_loss(benchmark: Benchmark) -> float:
+    """By how much other work is proven to have slowed the baseline more than a candidate.
+
+    On one core it otherwise slows both sides alike, and its noise is in the interval.
+    """
+    baseline, *candidates = benchmark.variants
+    contrasts = (paired_contrast(own.kept, baseline.kept, _stretch) for own in candidates)
+    intervals = (c.change_interval(t_quantile(_TAIL, c.df)) for c in contrasts if c)
+    return max([0.0, *(interval[0] for interval in intervals if interval)])
+
+
 def disturbed(benchmark: Benchmark, plan: Plan) -> Iterator[Caveat]:
     blocks = [block for variant in benchmark.variants for block in variant.kept]
     if (share := _lost_share(blocks)) > DISTURBED:
         size, undermines = share / (1 - share), None
         if benchmark.mode == "results":
-            # On the one core it slows both sides alike, and its noise is in the interval.
-            shares = [_lost_share(variant.kept) for variant in benchmark.variants]
             undermines = (EVERY_METRIC,)
             if benchmark.cpus:
-                size = (1 - min(shares)) / (1 - shares[0]) - 1
+                size = _one_sided_loss(benchmark)
         yield caveats.DISTURBED.caveat(
             benchmark.name,
             caller=plan.caller,

@@ -10,10 +10,11 @@ from abstat.measure.executor import Executor, Observation, Round
 from abstat.model.metrics import METRICS
 from abstat.model.record import Benchmark, Caveat
 
-TURNS = (0.001, 0.004)
+TURNS = (0.001, 0.003)
 FIRST_CONTROLS = 2
 _WARMUP_RUNS = 1  # and the first control rounds
 _CONTROL_EVERY = 15  # odd, so that controls do not keep to one place in the order
+_NEAR = 2.0
 _LENGTH_MEMORY = 0.7
 
 
@@ -46,9 +47,14 @@ class SlicedRuns(Executor):
     def _run_in_turns(self, round: Round) -> list[Observation]:
         runner = self._runner
         memory = _LENGTH_MEMORY if self._sliced else 0
+        turn = TURNS[self._sliced % 2]
+        # A run alone is too noisy to tell near lengths apart, and a wrong guess would leave one
+        # variant to finish by itself.
+        if not self._sliced and max(runner.lengths) < _NEAR * min(runner.lengths):
+            runner.lengths = [min(runner.lengths)] * len(runner.lengths)
         self._sliced += 1
         jobs = {variant: runner.job(variant, round) for variant in round.order}
-        observations = runner.run_timed(jobs, runner.runs_per_block, TURNS[self._sliced % 2])
+        observations = runner.run_timed(jobs, runner.runs_per_block, turn)
         for variant, block, _ in observations:
             latest = median(block.readings["wall"])
             runner.lengths[variant] = memory * runner.lengths[variant] + (1 - memory) * latest

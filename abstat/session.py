@@ -1,25 +1,29 @@
 """Specs and settings in, a judged Report out: the one way that anything is measured."""
 
+import contextlib
 import datetime
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from abstat.analysis.reports import report_on
 from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError
 from abstat.machine.cores import facts_at
+from abstat.machine.footprint import Footprint
 from abstat.machine.protocol import Machine
 from abstat.measure.commands.method import command_executor
+from abstat.measure.commands.runner import Runner
 from abstat.measure.executor import FEWEST_UNITS, Executor
 from abstat.measure.kernels.sets import WorkerSets
+from abstat.measure.layouts import AcrossLayouts, Layouts
 from abstat.measure.progress import Listeners, Progress
 from abstat.measure.scheduler import Scheduler
 from abstat.measure.workbench import Workbench
 from abstat.model.expansion import expand
 from abstat.model.metrics import measurable
 from abstat.model.plan import Plan, Stopping
-from abstat.model.record import Caveat, Record
+from abstat.model.record import Caveat, Record, Revisions
 from abstat.model.report import Report
 from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, Settings, is_timed_command
 
@@ -41,6 +45,7 @@ class Session:
     announce: Callable[[str], None] = _ignore
     on_checkpoint: Callable[[Record], None] | None = None
     warn: Callable[[str], None] = _ignore
+    revisions: Revisions | None = None  # those that are being compared
 
     def with_settings(self, **changes: object) -> "Session":
         return replace(self, settings=self.settings.model_copy(update=changes))
@@ -50,12 +55,20 @@ class Session:
             raise AbstatError("give at least two variants to compare, or one with --param")
         return self.measure([spec])
 
-    def measure(self, specs: Sequence[BenchmarkSpec], notes: Sequence[Caveat] = ()) -> Report:
-        """After an interrupt or an error, the report holds the finished rounds, and says so."""
+    def measure(
+        self,
+        specs: Sequence[BenchmarkSpec],
+        notes: Sequence[Caveat] = (),
+        layouts: Mapping[str, Layouts] | None = None,
+    ) -> Report:
+        """After an interrupt or an error, the report holds the finished rounds, and says so.
+
+        `layouts` holds, by name, the benchmarks whose programs have several.
+        """
         specs = [expanded for spec in specs for expanded in expand(spec)]
         for spec in specs:
             _check_metrics(spec, self.settings)
-        record = self._record(specs, _plan_for(specs, self.settings), tuple(notes))
+        record = self._record(specs, _plan_for(specs, self.settings), tuple(notes), layouts or {})
         while True:
             try:
                 return report_on(record)
@@ -64,19 +77,38 @@ class Session:
             except KeyboardInterrupt:  # the report is moments away, and the readings are costly
                 record = replace(record, ended="interrupted")
 
+    def footprints(self, specs: Sequence[CommandSpec]) -> dict[str, list[Footprint | None]]:
+        """What one untimed run of each variant touches. Errors are left for the measuring."""
+        found: dict[str, list[Footprint | None]] = {s.name: [None] * len(s.variants) for s in specs}
+        with contextlib.suppress(AbstatError), Workbench(self.machine, self.settings) as bench:
+            for spec in specs:
+                found[spec.name] = list(map(Runner(spec, bench).watch, range(len(spec.variants))))
+        return found
+
     def _record(
-        self, specs: Sequence[BenchmarkSpec], plan: Plan, notes: tuple[Caveat, ...]
+        self,
+        specs: Sequence[BenchmarkSpec],
+        plan: Plan,
+        notes: tuple[Caveat, ...],
+        layouts: Mapping[str, Layouts],
     ) -> Record:
         if not specs:
-            return Record((), plan, notes=notes)
+            return Record((), plan, notes=notes, revisions=self.revisions)
         date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         keep_going = unsettled if plan.sequential else None
         scheduler, record = None, None
         try:
             with Workbench(self.machine, self.settings) as bench:
                 scheduler = Scheduler(
-                    [_executor_for(spec, bench) for spec in specs],
-                    Record((), plan, facts_at(self.machine, bench.placement), notes, date),
+                    [_executor_for(spec, bench, layouts.get(spec.name)) for spec in specs],
+                    Record(
+                        (),
+                        plan,
+                        facts_at(self.machine, bench.placement),
+                        notes,
+                        date,
+                        revisions=self.revisions,
+                    ),
                     self.machine,
                     keep_going,
                     Listeners(self.on_progress, self.on_checkpoint, self.warn),
@@ -98,11 +130,14 @@ class Session:
         return record
 
 
-def _executor_for(spec: BenchmarkSpec, bench: Workbench) -> Executor:
-    if isinstance(spec, KernelSpec):
-        return WorkerSets(spec, bench)
-    assert isinstance(spec, CommandSpec)
-    return command_executor(spec, bench)
+def _executor_for(spec: BenchmarkSpec, bench: Workbench, layouts: Layouts | None) -> Executor:
+    executor: Executor
+    if isinstance(spec, CommandSpec):
+        executor = command_executor(spec, bench)
+    else:
+        assert isinstance(spec, KernelSpec)
+        executor = WorkerSets(spec, bench)
+    return AcrossLayouts(executor, layouts) if layouts else executor
 
 
 def _check_metrics(spec: BenchmarkSpec, settings: Settings) -> None:
@@ -142,6 +177,7 @@ def _plan_for(specs: Sequence[BenchmarkSpec], settings: Settings) -> Plan:
         stopping=stopping,
         margin=settings.max_slowdown,
         judged=settings.metric,
+        accepted=settings.accept,
         undecided=settings.undecided,
         shard=settings.shard,
         caller=settings.caller,

@@ -11,6 +11,7 @@ from support import WORK_SOURCE
 from abstat.cli.main import run
 from abstat.measure.kernels.sets import LONG_LIFE
 
+pytest_plugins = ["repositories"]
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from repositories import SUITE, change
 from simulated import SimulatedMachine
 from support import ABSTAT, assert_all_end, commit, git, lines, start, wait_until, write
 
@@ -19,39 +20,7 @@ int main(void) {{
     return 0;
 }}
 """
-# It prints its cost, so that what a check decides does not hang on the machine's noise.
-SUITE = """
-build = "cp cost built"
-[benchmarks.{name}]
-run = "sh bench.sh"
-extract = {{ cost = '(\\d+)' }}
-"""
-
-
-@pytest.fixture(autouse=True)
-def repository(scratch, monkeypatch):
-    (scratch / "tmp").mkdir()
-    monkeypatch.setenv("TMPDIR", str(scratch / "tmp"))
-    monkeypatch.setattr("tempfile.tempdir", None)
-    git("init", "-b", "main", "project")
-    monkeypatch.chdir("project")
-    yield
-    assert not [name for name in os.listdir(scratch / "tmp") if name.startswith("abstat")]
-
-
-@pytest.fixture
-def project():
-    write("abstat.toml", SUITE.format(name="cost"))
-    write("bench.sh", "cat built")
-    write("cost", "100")
-    base = commit()
-    git("switch", "-c", "topic")
-    return base
-
-
-def change(cost):
-    write("cost", str(cost))
-    return commit()
+pytestmark = pytest.mark.usefixtures("repository")
 
 
 def test_a_c_project(on):

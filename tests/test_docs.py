@@ -99,6 +99,7 @@ def run(scratch, abstat, monkeypatch):
 )
 def test_the_commands_on_each_page(run, page):
     for line in commands_in(page):
+        line = line.replace("../builds", "builds")
         if "--load" not in line or len(os.sched_getaffinity(0)) > 1:
             run(line)
 

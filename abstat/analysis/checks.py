@@ -11,7 +11,9 @@ from abstat.analysis.interference import carry_over, disturbed, provoked
 from abstat.analysis.samples import DISTURBED, clock, cpu_share, paired_contrast, wall_time
 from abstat.analysis.subject import Subject
 from abstat.model import caveats
+from abstat.model.metrics import TIMES
 from abstat.model.record import Benchmark, Block, Caveat, Record, Variant
+from abstat.model.report import Report
 from abstat.stats.student import t_quantile
 from abstat.units import percent, percent_range, quantity
 
@@ -25,6 +27,7 @@ _NEAR_START_UP, _NEAR_LOOP = 2.0, 3.0
 _FLOOR_ERROR = 0.15  # programs differ by about this much in their start-up alone
 _OUTGROWS_PRIVATE_CACHE = 4e6
 _WORST_SLICING_BIAS = 0.27  # a pointer chase through 8 MiB, which read +37% where it was +74%
+_LARGEST_LAYOUT_EFFECT = 0.25
 _MATERIAL_BACKGROUND = 0.02
 
 
@@ -41,6 +44,15 @@ def find_caveats(record: Record, judged: Sequence[Benchmark]) -> tuple[Caveat, .
             for check in _CHECKS_OF_A_VARIANT:
                 found += check(Subject(benchmark, variant, record.plan))
     return tuple(found)
+
+
+def layout_luck(report: Report) -> Iterator[Caveat]:
+    """On a judged report: the failures that one code layout could explain."""
+    for result in report.results:
+        timed = (c for m in result.metrics.values() if m.name in TIMES for c in m.comparisons)
+        small = any(c.gate == "fail" and (c.change or 0) < _LARGEST_LAYOUT_EFFECT for c in timed)
+        if small and (why := result.benchmark.fixed_layout):
+            yield caveats.LAYOUT.caveat(result.benchmark.name, why=why)
 
 
 def _ageing(benchmark: Benchmark) -> Iterator[Caveat]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean, geometric_mean
 
 from abstat.analysis.samples import (
+    Measure,
     clock,
     cpu_time,
     metrics_of,
@@ -17,13 +18,19 @@ from abstat.stats.estimates import Sample
 from abstat.stats.student import t_quantile
 
 
-def control_of(baseline: Variant, candidate: Variant, confidence: float) -> Control | None:
-    controls = candidate.set_aside("control")
-    contrast = paired_contrast(baseline.set_aside("control"), controls, cpu_time)
+def _change_in(
+    aside: Aside, baseline: Variant, candidate: Variant, measure: Measure, confidence: float
+) -> Change | None:
+    contrast = paired_contrast(baseline.set_aside(aside), candidate.set_aside(aside), measure)
     if contrast is None or contrast.baseline <= 0:
         return None
     interval = contrast.change_interval(t_quantile((1 - confidence) / 2, contrast.df))
-    return Control(len(controls), Change(contrast.difference / contrast.baseline, interval))
+    return Change(contrast.difference / contrast.baseline, interval)
+
+
+def control_of(baseline: Variant, candidate: Variant, confidence: float) -> Control | None:
+    change = _change_in("control", baseline, candidate, cpu_time, confidence)
+    return change and Control(len(candidate.set_aside("control")), change)
 
 
 def _extent(benchmark: Benchmark) -> Extent:
@@ -83,12 +90,17 @@ def _work_per_cycle(result: BenchmarkResult) -> dict[str, Change]:
 def details_of(result: BenchmarkResult, confidence: float) -> Details:
     benchmark = result.benchmark
     variants = benchmark.variants
-    extent, controls, timeline = None, {}, {}
+    extent, controls, timeline, as_built = None, {}, {}, {}
     if benchmark.mode != "file":
         extent = _extent(benchmark)
     if benchmark.mode != "file" and result.main:
         _, measure = metrics_of(benchmark)[result.main.name]
         timeline = {v.name: series_of(v.kept, measure).keyed for v in variants}
+        as_built = {
+            candidate.name: change
+            for candidate in variants[1:]
+            if (change := _change_in("built", variants[0], candidate, measure, confidence))
+        }
     if benchmark.mode == "sliced":
         controls = {
             candidate.name: control
@@ -100,6 +112,7 @@ def details_of(result: BenchmarkResult, confidence: float) -> Details:
         sensors=_sensors(benchmark),
         cpu_use=_cpu_use(result),
         controls=controls,
+        as_built=as_built,
         items_per_cycle=_items_per_cycle(result),
         work_per_cycle=_work_per_cycle(result),
         timeline=timeline,

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from abstat.errors import AbstatError
-from abstat.model.caveats import CATALOGUE
+from abstat.model.caveats import CATALOGUE, GONE, NO_DIRECTION
 from abstat.model.plan import Plan
-from abstat.model.record import EVERY_METRIC, Benchmark, Caveat
+from abstat.model.record import EVERY_METRIC, Benchmark, Caveat, is_named_by
 from abstat.model.report import BenchmarkResult, Comparison, Finding, Outcome, Report
 from abstat.stats.student import critical_value
 
@@ -50,7 +50,9 @@ def judge(report: Report) -> Report:
         for metric in result.judged
         if (margin := margin_of(result.benchmark, plan)) is not None
     }
-    if not gated:
+    gone = _gone(report)
+    lacking = tuple(name for name in gone if not _is_accepted(name, plan))
+    if not gated and not gone:
         wanted = plan.margin is not None and report.record.ended == "complete"
         if wanted and plan.shard is None:
             raise AbstatError("--max-slowdown: no benchmark has both sides, so nothing was judged")
@@ -65,12 +67,61 @@ def judge(report: Report) -> Report:
     results = list(report.results)
     for (index, name), margin in gated.items():
         metrics = dict(results[index].metrics)
-        caveats = doubts[None] + doubts[results[index].benchmark.name]
-        findings = (_judge(f, margin, family, plan, caveats) for f in metrics[name].findings)
+        benchmark = results[index].benchmark
+        caveats = doubts[None] + doubts[benchmark.name]
+        findings = [_judge(f, margin, family, plan, caveats) for f in metrics[name].findings]
+        if metrics[name].metric.undirected and name not in (benchmark.judged or plan.judged):
+            findings = [_either_way(f, margin, family, plan, caveats) for f in findings]
+        if _is_accepted(benchmark.name, plan):
+            findings = list(map(_accepted, findings))
         metrics[name] = replace(metrics[name], findings=tuple(findings))
         results[index] = replace(results[index], metrics=metrics)
-    judged = replace(report, results=tuple(results))
-    return replace(judged, gate=_overall(c.gate for c in judged.comparisons))
+    judged = replace(report, results=tuple(results), lacking=lacking)
+    at_best: Outcome = "undecided" if lacking else "pass"
+    return replace(judged, gate=_overall([at_best, *(c.gate for c in judged.comparisons)]))
+
+
+def _gone(report: Report) -> list[str]:
+    """The gated benchmarks that the baseline has, and a candidate lacks."""
+    plan = report.record.plan
+    names = [c.benchmark or "" for c in report.caveats if c.code == GONE.code]
+    for benchmark in report.record.benchmarks:
+        baseline, *candidates = benchmark.variants
+        is_gated = margin_of(benchmark, plan) is not None
+        if is_gated and baseline.has_data and not all(c.has_data for c in candidates):
+            names.append(benchmark.name)
+    return names
+
+
+def _is_accepted(name: str, plan: Plan) -> bool:
+    """A row may be named with or without its suite."""
+    names = name, name.partition("/")[2]
+    return any(is_named_by(pattern, own) for pattern in plan.accepted for own in names if own)
+
+
+def _accepted(finding: Finding) -> Finding:
+    if finding.comparison.gate == "pass":
+        return finding
+    comparison = replace(finding.comparison, gate="pass", accepted=True)
+    return replace(finding, comparison=comparison, doubt=None, hopeless=False)
+
+
+def _either_way(
+    finding: Finding, margin: float, family: int, plan: Plan, caveats: list[Caveat]
+) -> Finding:
+    """A figure with no known direction passes if it stayed within the margin, and never fails."""
+    c = finding.comparison
+    mirrored = replace(finding, comparison=replace(c, higher_is_better=not c.higher_is_better))
+    outcomes = {c.gate, _judge(mirrored, margin, family, plan, caveats).comparison.gate}
+    if outcomes == {"pass"}:
+        return finding
+    finding = replace(finding, comparison=replace(c, gate="undecided"))
+    if "fail" not in outcomes:
+        return finding
+    doubt = NO_DIRECTION.caveat(
+        c.benchmark, c.candidate, caller=plan.caller, undermines=None, size=None, metric=c.metric
+    )
+    return replace(finding, doubt=doubt, hopeless=True)
 
 
 def _overall(outcomes: Iterable[Outcome | None]) -> Outcome:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from abstat.analysis import gate
 from abstat.analysis.ageing import as_judged
-from abstat.analysis.checks import find_caveats
+from abstat.analysis.checks import find_caveats, layout_luck
 from abstat.analysis.comparisons import compare_variants
 from abstat.analysis.details import details_of, geomeans
 from abstat.analysis.hints import hints, imprecise
@@ -31,6 +31,7 @@ def _completed(report: Report) -> Report:
     return replace(
         report,
         results=results,
+        caveats=(*report.caveats, *layout_luck(report)),
         hints=tuple(hints(report)),
         imprecise=tuple(imprecise(report)),
         geomeans=geomeans(results),
@@ -55,6 +56,7 @@ def rejudged(record: Record, settings: Settings) -> Record:
         plan = replace(plan, confidence=settings.confidence)
     if settings.max_slowdown is not None:
         plan = replace(plan, margin=settings.max_slowdown)
+    plan = replace(plan, accepted=(*plan.accepted, *settings.accept))
     if settings.undecided:
         plan = replace(plan, undecided=settings.undecided)
     benchmarks = record.benchmarks

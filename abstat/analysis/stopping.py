@@ -25,7 +25,7 @@ def _has_seen_enough(benchmark: Benchmark, plan: Plan, budget_used: float) -> bo
 
 def _is_settled(finding: Finding, plan: Plan, seen_enough: bool) -> bool:
     c = finding.comparison
-    if c.gate == "fail" or finding.hopeless:
+    if c.gate == "fail" or c.accepted or finding.hopeless:
         return True
     if c.gate == "pass":
         return seen_enough or (c.slowdown_at_most or 0) <= _PLAINLY_FASTER

@@ -21,7 +21,9 @@ def check(
     context: typer.Context,
     revisions: Annotated[
         o.Texts,
-        o.arguments("[BASE [CANDIDATE]]", "The merge base and the working tree, if left out."),
+        o.arguments(
+            "[BASE [CANDIDATE]]", "The merge base (also `...`) and the working tree, if left out."
+        ),
     ] = None,
     *,
     build: Annotated[o.Text, o.option("--build", "COMMAND", "How to build each revision.")] = None,
@@ -31,6 +33,19 @@ def check(
     gating: o.Gating,
     filter: o.Filter = None,
     shard: Annotated[o.Text, o.option("--shard", "I/N", "Run one share of the benchmarks.")] = None,
+    layouts: Annotated[
+        o.Whole,
+        o.option(
+            "--layouts",
+            "N",
+            "Code layouts to relink into; 1 is as built (up to 48).",
+            min=1,
+            max=1000,
+        ),
+    ] = None,
+    builds: Annotated[
+        o.Text, o.option("--builds", "DIR", "Keep both builds here, and reuse them if they can be.")
+    ] = None,
     sampling: o.Sampling,
     precision: o.Precision = None,
     slice: o.Slice = None,
@@ -58,7 +73,14 @@ def check(
     settings = settings_from(sampling, gating, precision=precision)
     overrides = checked(Overrides, {"slice": slice, "timeout": timeout}, "flags")
     request = project.Request(
-        revisions or (), build, run or (), overrides, pattern(filter), _shard(shard)
+        revisions or (),
+        build,
+        run or (),
+        overrides,
+        pattern(filter),
+        _shard(shard),
+        layouts,
+        builds,
     )
     try:
         with live_session(context, settings, destination) as session:

@@ -18,9 +18,11 @@ from abstat.model.report import Report
 from abstat.render.checkpoint import Checkpoints
 from abstat.render.documents import as_bytes, as_text, rendering_of
 from abstat.render.images import require_matplotlib
-from abstat.render.page import Rendering
+from abstat.render.markdown import markdown
+from abstat.render.page import Rendering, abridged
 
 SKIP = 125
+_LONGEST_SUMMARY = 1 << 20  # GitHub drops a longer one
 _BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
 _KINDS = {
     ".json": "json",
@@ -139,6 +141,8 @@ class Destination:
                 _add_to_job_summary(rendering)
         if record.plan.undecided and record.plan.margin is None and report.gate is None:
             ignored("--undecided", "there is no gate without --max-slowdown")
+        if record.plan.accepted and report.gate is None and record.plan.shard is None:
+            ignored("--accept", "nothing is gated")
         if live and record.ended == "interrupted":
             raise KeyboardInterrupt
         gated = record.plan.margin is not None
@@ -154,6 +158,11 @@ def _add_to_job_summary(rendering: Rendering) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "ab") as summary:
-                summary.write(as_bytes(rendering, "markdown") + b"\n")
+                page, text = rendering.page(), as_bytes(rendering, "markdown")
+                for most in (400, 100, 25, 5):
+                    if summary.tell() + len(text) < _LONGEST_SUMMARY:
+                        break
+                    text = markdown(abridged(page, most)).encode(errors="backslashreplace")
+                summary.write(text + b"\n")
         except OSError as error:
             mention(f"cannot write the job summary: {error.strerror}")

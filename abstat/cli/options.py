@@ -89,6 +89,14 @@ class Gating(TypedDict, total=False):
     metric: Annotated[
         Texts, option("--metric", "NAME", "What to judge: wall, cycles, cpu, rss, ... Repeatable.")
     ]
+    accept: Annotated[
+        Texts,
+        option(
+            "--accept",
+            "NAME",
+            "Accept a benchmark's slowdown or removal; * matches anything. Repeatable.",
+        ),
+    ]
     undecided: Annotated[
         Literal["pass", "fail", "skip"] | None,
         option("--undecided", "pass|fail|skip", "Exit 0, 1 or 125 in place of 3."),

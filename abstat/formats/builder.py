@@ -1,7 +1,7 @@
 """Collects what a reader finds into a Record."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -65,6 +65,9 @@ class Readings:
             self.loose.setdefault(name, []).append(array)
         else:
             self.groups.setdefault(group, {})[name] = array
+
+    def mark_undirected(self, name: str) -> None:
+        self.metrics[name] = replace(self.metrics[name], undirected=True)
 
     def summarise(
         self, name: str, n: int, mean: float, stddev: float | None, unit: str = ""

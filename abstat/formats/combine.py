@@ -112,7 +112,7 @@ def as_variants(files: Sequence[Named]) -> Record:
     benchmarks = [_joined(key, names, [side.get(key) for side in sides]) for key in keys]
     metrics = {name: m for benchmark in benchmarks for name, m in benchmark.metrics.items()}
     notes = [
-        Caveat(note.code, f"{name}: {note.text}", undermines=note.undermines)
+        replace(note, text=f"{name}: {note.text}", benchmark=None, variant=None)
         for name, record in files
         for note in record.notes
     ]
@@ -132,7 +132,7 @@ def merged(files: Sequence[Named]) -> Record:
         plan = file.record.plan
         if plan.shard is None or first.plan.shard is None:
             raise AbstatError(f"--merge: {file.name} is not a shard (see abstat check --shard)")
-        same = ("confidence", "sequential", "margin", "judged")
+        same = ("confidence", "sequential", "margin", "judged", "accepted")
         if (plan.shard.count, plan.shard.suite) != (first.plan.shard.count, first.plan.shard.suite):
             raise AbstatError(f"--merge: {file.name} and {files[0].name} are from different checks")
         if differing := [key for key in same if getattr(plan, key) != getattr(first.plan, key)]:
@@ -167,7 +167,9 @@ def with_directions(record: Record, higher_is_better: Sequence[str]) -> Record:
         replace(
             benchmark,
             metrics={
-                name: replace(metric, higher_is_better=True) if name in higher_is_better else metric
+                name: replace(metric, higher_is_better=True, undirected=False)
+                if name in higher_is_better
+                else metric
                 for name, metric in benchmark.metrics.items()
             },
         )

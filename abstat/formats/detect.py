@@ -15,6 +15,7 @@ from abstat.formats.tools import (
     golang,
     hyperfine,
     jmh,
+    libtest,
     perfstat,
     pyperf,
     pytest_benchmark,
@@ -24,7 +25,7 @@ from abstat.model.record import Record
 
 # Google Benchmark has no mark of its own, so it is what a list of benchmarks is when nothing else.
 _JSON_READERS = (saved, hyperfine, pyperf, pytest_benchmark, jmh, criterion, gbench)
-_TEXT_READERS = (golang, perfstat, timelog, hyperfine)
+_TEXT_READERS = (libtest, golang, perfstat, timelog, hyperfine)
 JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[{\]]')
 _NOT_SAMPLES = {
     r"│.*\n.*│|vs base|^name +old \S+ +new": "benchstat's summary; give go test's own output",

@@ -52,6 +52,10 @@ def read_printed(
         record = _extracted(patterns, streams)
     else:
         record = _results(streams[0] if streams[0].text else streams[-1])
+    return as_one_run(record, higher_is_better)
+
+
+def as_one_run(record: Record, higher_is_better: Sequence[str]) -> Record:
     record = replace(
         record,
         benchmarks=qualified(list(flattened(record).values())),

@@ -36,6 +36,10 @@ def draw_rounds(variants: int, rng: random.Random) -> Iterator[Round]:
             index += 1
 
 
+class NothingToMeasure(Exception):
+    """A filter leaves none of an executor's benchmarks."""
+
+
 class Observation(NamedTuple):
     variant: int
     block: Block

@@ -8,7 +8,13 @@ from dataclasses import replace
 
 from abstat.errors import AbstatError, explained
 from abstat.machine.protocol import Machine
-from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, draw_rounds
+from abstat.measure.executor import (
+    FEWEST_UNITS,
+    Executor,
+    NothingToMeasure,
+    Observation,
+    draw_rounds,
+)
 from abstat.measure.progress import Listeners, Progress
 from abstat.model.callers import advise
 from abstat.model.plan import Plan
@@ -38,7 +44,8 @@ class _Track:
         self.started = False
         self.observations: list[Observation] = []
         self.counted = 0
-        self.units: set[int] = set()
+        self.units = 0  # rounds, or unbroken runs of one group
+        self._group: int | None = None
         self.spent = 0.0
         self._totals: dict[int, float] = defaultdict(float)  # of the first reading, by variant
         self._snapshot: list[Benchmark] | None = None
@@ -53,7 +60,8 @@ class _Track:
         self.observations += observations
         if observations and (block := observations[0].block).aside in (None, "old"):
             self.counted += block.aside is None
-            self.units.add(round.index if block.group is None else block.group)
+            self.units += block.group is None or block.group != self._group
+            self._group = block.group
             for variant, own, row in observations:
                 if row == observations[0].row:
                     self._totals[variant] += sum(next(iter(own.readings.values())))
@@ -70,7 +78,7 @@ class _Track:
             else seen._replace(block=replace(seen.block, aside="abandoned"))
             for seen in self.observations
         ]
-        self.counted, self.units, self._snapshot = 0, set(), None
+        self.counted, self.units, self._snapshot = 0, 0, None
         self._totals.clear()
 
     def has_its_blocks(self) -> bool:
@@ -161,17 +169,20 @@ class Scheduler:
             self._warn_of_overrun(track, share - (until - now()), share)
         next_look = math.inf
         if self._keep_going:
-            next_look = max(FIRST_LOOK, len(track.units) * LOOK_GROWTH)
+            next_look = max(FIRST_LOOK, track.units * LOOK_GROWTH)
         while not track.has_its_blocks():
             before = now()
-            track.take_round()
+            try:
+                track.take_round()
+            except NothingToMeasure:
+                return
             if track.executor.change_method():
                 until = max(until, now() + _AFTER_STARTING_OVER * track.spent)
                 self._start_over(track)
             track.spent += now() - before
             self._show_progress(track)
             self._checkpoint()
-            units = len(track.units)
+            units = track.units
             enough = units >= next_look or (units >= FEWEST_UNITS and now() >= until)
             if enough and track.executor.can_pause():
                 return
@@ -203,7 +214,7 @@ class Scheduler:
             return sum(min(1.0, count(track) / goal) for track in self._tracks) / len(self._tracks)
 
         fraction = min(
-            elapsed / (self._deadline - self._began), done(lambda t: len(t.units), FEWEST_UNITS)
+            elapsed / (self._deadline - self._began), done(lambda t: t.units, FEWEST_UNITS)
         )
         if self._plan.blocks:
             by_count = done(lambda t: t.counted, self._plan.blocks)

@@ -180,6 +180,21 @@ ONE_LAYOUT = Concern(
     "percent. abstat kernel samples many.",
 )
 NEW = Concern("new", "new, since the suite of {base} lacks it. It is judged once merged.")
+GONE = Concern("gone", "no longer in the suite.")
+SUITE_CHANGED = Concern(
+    "suite-changed", "This change also alters the suite, and is judged by its own: {changes}."
+)
+LAYOUT = Concern(
+    "layout",
+    "A slowdown of this size can come from where the linker put the code, which was not varied: "
+    "{why}. Building with -falign-functions=64 (for Rust, -C llvm-args=-align-all-functions=6) "
+    "removes most of that luck.",
+)
+NO_DIRECTION = Concern(
+    "direction",
+    "{metric} changed, and nothing says which way is better. Name it with [--metric] if lower is, "
+    "or with [--higher-is-better].",
+)
 IDENTICAL_BUILDS = Concern(
     "identical-builds",
     "The two builds are identical, so any difference is noise. Check the revisions.",

@@ -34,6 +34,7 @@ class Plan:
     test: Test = "welch"  # for samples that have no rounds
     margin: Amount | None = None
     judged: Sparse[tuple[str, ...]] = ()
+    accepted: Sparse[tuple[str, ...]] = ()  # patterns of benchmarks that may be slower or gone
     undecided: Undecided | None = None
     shard: Shard | None = None
     caller: Annotated[Caller, Field(exclude_if=lambda caller: caller == "flags")] = "flags"

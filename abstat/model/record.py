@@ -1,6 +1,7 @@
 """The Record: raw readings and the plan behind them, and nothing derived."""
 
 import functools
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
@@ -22,7 +23,8 @@ Values = Annotated[
     PlainSerializer(lambda values: values.tolist() if isinstance(values, np.ndarray) else values),
 ]
 Mode = Literal["commands", "sliced", "kernels", "results", "file"]
-Aside = Literal["warmup", "retaken", "control", "abandoned", "old", "young"]
+Aside = Literal["warmup", "retaken", "control", "abandoned", "old", "young", "built"]
+Pairing = Literal["paired", "unpaired"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Metric:
     higher_is_better: bool = False
     source: str = ""
     exact: bool = False  # declared free of noise, so one reading is enough
+    undirected: Sparse[bool] = False  # nobody has said which way is better
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +122,8 @@ class Benchmark:
     no_cycles: str | None = None  # why cycles could not be measured
     unsliced: str | None = None  # why slicing was given up
     method: str | None = None  # whether it was sliced and why, where abstat chose
+    layouts: Pairing | None = None  # if so, each group of blocks is one code layout
+    fixed_layout: str | None = None  # why some of its code was measured only as built
     floor: Number | None = None  # seconds that a run of nothing takes
     lives: Sparse[tuple[Count, ...]] = ()  # calls made by a usual worker, and by the oldest
     work: Number | None = None  # items handled by one call
@@ -138,6 +143,15 @@ class Caveat:
 
 
 @dataclass(frozen=True)
+class Revisions:
+    """The full hashes of the commits that a check compared."""
+
+    baseline: str
+    candidate: str
+    uncommitted: Sparse[bool] = False  # the candidate is a working tree that differs from it
+
+
+@dataclass(frozen=True)
 class Record:
     benchmarks: tuple[Benchmark, ...]
     plan: Plan = field(default_factory=Plan)
@@ -146,6 +160,7 @@ class Record:
     date: str | None = None
     ended: Literal["complete", "interrupted", "failed"] = "complete"
     error: str | None = None
+    revisions: Revisions | None = None
     mentions: Annotated[tuple[str, ...], Field(exclude=True)] = ()  # what reading a file skipped
 
 
@@ -153,6 +168,15 @@ def seems_named(benchmark: Benchmark, record: Record) -> bool:
     """What a saved record means where it does not say whether a benchmark is `named`."""
     lone = len(record.benchmarks) == 1 and benchmark.mode != "file"
     return bool(benchmark.name) and not (lone and benchmark.name in ("compare", "kernel"))
+
+
+def is_named_by(pattern: str, name: str) -> bool:
+    """A pattern names whole benchmarks, or the suites that they are rows of.
+
+    Only * is special, since brackets are common in names. Go's suffix for its cores is optional.
+    """
+    literal = ".*".join(map(re.escape, pattern.split("*")))
+    return bool(re.fullmatch(rf"{literal}(/.*|-\d+)?", name, re.S))
 
 
 def distinct(names: Iterable[str]) -> list[str]:

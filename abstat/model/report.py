@@ -40,6 +40,7 @@ class Comparison:
     max_slowdown: float | None = None
     slowdown_at_least: float | None = None  # the gate's one-sided bounds
     slowdown_at_most: float | None = None
+    accepted: bool = False  # it passes only because the user said so
 
     @property
     def difference(self) -> float:
@@ -109,6 +110,7 @@ class Details:
     sensors: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # means, by condition
     cpu_use: Mapping[str, Sample] = field(default_factory=dict)  # in percent
     controls: Mapping[str, Control] = field(default_factory=dict)
+    as_built: Mapping[str, Change] = field(default_factory=dict)  # where layouts were varied
     items_per_cycle: Mapping[str, float] = field(default_factory=dict)
     work_per_cycle: Mapping[str, Change] = field(default_factory=dict)
     timeline: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # the main metric
@@ -148,6 +150,7 @@ class Report:
     caveats: tuple[Caveat, ...]
     gate: Outcome | None = None
     hints: tuple[str, ...] = ()
+    lacking: tuple[str, ...] = ()  # the baseline's benchmarks that are gone, and not accepted
     imprecise: tuple[Comparison, ...] = ()  # those that missed the plan's precision
     geomeans: Mapping[Column, Mapping[str, float]] = field(default_factory=dict)  # by candidate
 

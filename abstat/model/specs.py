@@ -16,6 +16,7 @@ from abstat.model.values import (
     ExitCodes,
     Names,
     Parameters,
+    Pattern,
     Patterns,
     Percent,
     Variables,
@@ -48,6 +49,7 @@ class Settings(Spec):
     show_output: bool = False
     max_slowdown: Percent | None = None
     metric: Names = ()
+    accept: Names = ()
     undecided: Undecided | None = None
     caller: Caller = "flags"
     shard: Shard | None = None
@@ -111,6 +113,8 @@ class CommandSpec(BenchmarkSpec):
     slice: StrictBool | None = None  # abstat chooses, if None
     extract: Patterns = {}
     higher_is_better: Names = ()
+    margins: Mapping[str, Percent] = {}  # for the rows of its results, by pattern
+    rows: NotAKey[Pattern | None] = None  # which of them to keep
 
     @property
     def reads_output(self) -> bool:

@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,20 +11,23 @@ from typing import Any
 
 from abstat.errors import AbstatError, CandidateBuildError
 from abstat.measure.failures import noexec_hint
+from abstat.measure.kernels import sources
 from abstat.model import caveats
 from abstat.model.expansion import expand
 from abstat.model.plan import Shard
-from abstat.model.record import Caveat, distinct
+from abstat.model.record import Caveat, Revisions, distinct
 from abstat.model.report import Report
-from abstat.model.specs import BenchmarkSpec, CommandSpec, Settings, is_timed_command
-from abstat.project import same_code
+from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelVariant, Settings, is_timed_command
+from abstat.project import policy, same_code
 from abstat.project.builds import Build, BuildFailed, Project, Revision, building
 from abstat.project.git import Repository
-from abstat.project.suite import Overrides, Suite, benchmark_names, define, find_suite, suite_of
+from abstat.project.layouts.judging import InLayouts
+from abstat.project.suite import Overrides, Suite, define, find_suite, suite_of, table_in
 from abstat.session import Session
 
 DEFAULT_MARGIN = 0.02
 WORKING_TREE = "working tree"
+MERGE_BASE = "..."  # stands for it, as a baseline
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Request:
     overrides: Overrides = field(default_factory=Overrides)
     filter: re.Pattern[str] | None = None
     shard: tuple[int, int] | None = None
+    layouts: int | None = None
+    builds: str | None = None  # the folder to keep them in
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,7 @@ def open_project(request: Request) -> Project:
         raise AbstatError("no benchmarks: add [benchmarks.NAME] to abstat.toml, or give a command")
     if request.build:
         settings = settings.model_copy(update={"build": request.build})
-    return Project(repository, folder, Suite(settings, definitions))
+    return Project(repository, folder, Suite(settings, definitions, suite.table))
 
 
 def _overridden(spec: BenchmarkSpec, overrides: Overrides, settings: Settings) -> BenchmarkSpec:
@@ -69,6 +76,15 @@ def _overridden(spec: BenchmarkSpec, overrides: Overrides, settings: Settings) -
     return spec.model_copy(update=changes)
 
 
+def _filtered(entry: Entry, pattern: re.Pattern[str]) -> Entry | None:
+    """An existing suite's rows are known only once it has run."""
+    if pattern.search(entry.spec.name):
+        return entry
+    if isinstance(entry.spec, CommandSpec) and entry.spec.variants[0].results is not None:
+        return replace(entry, spec=entry.spec.model_copy(update={"rows": pattern}))
+    return None
+
+
 def entries_of(suite: Suite, request: Request, settings: Settings) -> list[Entry]:
     entries = [
         Entry(name, _overridden(spec, request.overrides, settings))
@@ -76,7 +92,7 @@ def entries_of(suite: Suite, request: Request, settings: Settings) -> list[Entry
         for spec in expand(definition.spec)
     ]
     if request.filter:
-        entries = [entry for entry in entries if request.filter.search(entry.spec.name)]
+        entries = [kept for entry in entries if (kept := _filtered(entry, request.filter))]
         if not entries:
             raise AbstatError(f"--filter {request.filter.pattern!r} matches no benchmark")
     return entries
@@ -86,10 +102,12 @@ def _revisions(project: Project, given: Sequence[str]) -> tuple[Revision, Revisi
     repository = project.repository
     if len(given) > 2:
         raise AbstatError("give at most two revisions: the baseline, then the candidate")
-    revisions = [Revision(text, repository.resolve(text)) for text in given]
-    if not revisions:
-        branch, commit = repository.merge_base(project.suite.settings.base)
-        revisions.append(Revision(f"{branch} ({commit[:7]})", commit))
+    from_merge_base = not given or given[0] == MERGE_BASE
+    revisions = [Revision(text, repository.resolve(text)) for text in given[from_merge_base:]]
+    if from_merge_base:
+        head = revisions[0].commit if revisions else None
+        branch, commit = repository.merge_base(project.suite.settings.base, head or "HEAD")
+        revisions.insert(0, Revision(f"{branch} ({commit[:7]})", commit))
     base, candidate, *_ = (*revisions, Revision(WORKING_TREE, None))
     return base, replace(candidate, name=distinct([base.name, candidate.name])[1])
 
@@ -106,11 +124,23 @@ def _under(suite: Suite, session: Session) -> Session:
     )
 
 
-def _new_benchmarks(project: Project, base: Revision, request: Request) -> set[str]:
-    known = benchmark_names(
+def _against_the_bases_suite(
+    project: Project, base: Revision, request: Request
+) -> tuple[set[str], list[Caveat]]:
+    """The benchmarks that are new, and caveats on those that are gone and on what changed."""
+    old = table_in(
         lambda name: project.repository.file_at(base.commit or "", project.subfolder / name)
     )
-    return set() if known is None or request.run else set(project.suite.definitions) - known
+    if old is None or not (known := policy.benchmarks_in(old)) or request.run:
+        return set(), []
+    gone = [name for name in known if name not in project.suite.definitions]
+    notes = [
+        caveats.GONE.caveat(name)
+        for name in gone
+        if not request.filter or request.filter.search(name)
+    ]
+    notes += policy.suite_changes(old, project.suite.table)
+    return project.suite.definitions.keys() - known.keys(), notes
 
 
 def _gated_comparisons(spec: BenchmarkSpec, settings: Settings) -> int:
@@ -146,12 +176,55 @@ def _between(
     return specs, notes
 
 
+def _compile_kernels(specs: Sequence[BenchmarkSpec]) -> None:
+    """A C kernel is part of its revision's build, unless a set-up is to make it."""
+    for spec in specs:
+        for variant in spec.variants:
+            if (
+                isinstance(variant, KernelVariant)
+                and sources.is_c_source(variant.text)
+                and not variant.setup
+            ):
+                try:
+                    with tempfile.TemporaryDirectory(prefix="abstat-") as folder:
+                        sources.prepare(variant, Path(folder))
+                except AbstatError as error:
+                    kind = CandidateBuildError if variant is spec.variants[-1] else BuildFailed
+                    raise kind(f"{variant.label} does not build: {error}") from None
+
+
+def _measure(
+    project: Project,
+    builds: list[Build],
+    entries: list[Entry],
+    new: set[str],
+    notes: list[Caveat],
+    session: Session,
+    layouts: int | None,
+) -> Report:
+    built_by = time.time()
+    specs, more_notes = _between(builds, entries, new, project)
+    _compile_kernels(specs)
+    used = {}
+    if project.suite.settings.build or project.has_environment:
+        used = same_code.files_used([s for s in specs if len(s.variants) > 1], builds, session)
+    for entry in entries:
+        if entry.spec.name in used and not project.suite.definitions[entry.defined_as].external:
+            same_code.check_own_products(entry.spec.name, used[entry.spec.name], builds, built_by)
+    with InLayouts(builds, used, session, layouts) as in_layouts:
+        return in_layouts.measure(specs, [*notes, *more_notes])
+
+
 def check(request: Request, session: Session) -> Report:
     project = open_project(request)
     base, candidate = _revisions(project, request.revisions)
+    head = candidate.commit or project.repository.commit("HEAD") or ""
     entries = entries_of(project.suite, request, session.settings)
-    session = _under(project.suite, session)
-    new = _new_benchmarks(project, base, request)
+    accepted = project.repository.trailers(policy.TRAILER, base.commit or "", head)
+    session = _under(project.suite, session).with_settings(
+        accept=(*session.settings.accept, *accepted)
+    )
+    new, notes = _against_the_bases_suite(project, base, request)
     if request.shard:
         index, count = request.shard
         own = entries[(index - 1) * len(entries) // count : index * len(entries) // count]
@@ -159,15 +232,22 @@ def check(request: Request, session: Session) -> Report:
         elsewhere = sum(_gated_comparisons(entry.spec, session.settings) for entry in others)
         shard = Shard(index, count, _digest(project, entries, base, candidate), elsewhere)
         entries, session = own, session.with_settings(shard=shard)
+    revisions = Revisions(base.commit or "", head)
     if not entries:
-        return session.measure([])
-    with building(project, session) as build:
+        return replace(session, revisions=revisions).measure([], notes)
+    layouts = request.layouts or project.suite.settings.layouts
+    with building(project, session, request.builds, record_links=layouts != 1) as build:
         builds = [build(base)]
         try:
             builds.append(build(candidate))
         except BuildFailed as error:
             raise CandidateBuildError(str(error)) from None
-        report = session.measure(*_between(builds, entries, new, project))
+        session = replace(session, revisions=replace(revisions, uncommitted=builds[1].is_modified))
+        report = _measure(project, builds, entries, new, notes, session, layouts)
+    # With no rows left, the only error is that nothing could be judged.
+    is_empty = not report.results and (report.record.error or "").startswith("--max-slowdown")
+    if request.filter and is_empty:
+        raise AbstatError(f"--filter {request.filter.pattern!r} matches no benchmark")
     if error_text := report.record.error:
         report = replace(report, record=replace(report.record, error=error_text + noexec_hint()))
     return report

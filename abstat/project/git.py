@@ -1,6 +1,7 @@
 """Questions for a git repository. None of them changes its tree, index or refs."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from abstat.errors import AbstatError
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 _CI_TARGETS = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CI_DEFAULT_BRANCH")
+_MERGE_QUEUE = re.compile(r"refs/heads/gh-readonly-queue/(.+)/pr-\d+-\w+")
 # Git sets these for its hooks. They would point every build at the user's repository.
 _LOCAL_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"),
@@ -27,6 +29,9 @@ class Repository:
     def around(cls, folder: Path) -> "Repository":
         return cls(Path(cls(folder).run("rev-parse", "--show-toplevel")))
 
+    def having(self, top: Path | None = None, /, **variables: str) -> "Repository":
+        return Repository(top or self.top, **{**self._variables, **variables})
+
     def output(self, *arguments: str, input: str = "", **variables: str) -> bytes:
         env = {**clean_environment(), "GIT_OPTIONAL_LOCKS": "0", **self._variables, **variables}
         try:
@@ -40,8 +45,9 @@ class Repository:
         except FileNotFoundError:
             raise AbstatError("git is needed, and was not found") from None
         if done.returncode:
+            command = next(word for word in arguments if word != "-c" and "=" not in word)
             reason = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-            raise AbstatError(f"git {arguments[0]}: {reason}")
+            raise AbstatError(f"git {command}: {reason}")
         return done.stdout
 
     def run(self, *arguments: str, input: str = "", **variables: str) -> str:
@@ -70,6 +76,10 @@ class Repository:
             "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
         )
 
+    def trailers(self, key: str, base: str, head: str) -> list[str]:
+        form = f"--format=%(trailers:key={key},valueonly,unfold)"
+        return list(filter(None, (self.ask("log", form, f"{base}..{head}") or "").splitlines()))
+
     def is_dirty(self) -> bool:
         return bool(self.ask("status", "--porcelain", "--untracked-files=no"))
 
@@ -94,6 +104,8 @@ class Repository:
         raise AbstatError(f"{revision!r} is not a revision in this repository.{advice}")
 
     def _default_branches(self) -> list[str]:
+        if queued := _MERGE_QUEUE.fullmatch(os.environ.get("GITHUB_REF", "")):
+            return [queued[1]]
         if target := next(filter(None, map(os.environ.get, _CI_TARGETS)), None):
             return [target]
         remote = self._remote
@@ -106,20 +118,37 @@ class Repository:
         whole = "*" in (self.ask("config", f"remote.{remote}.fetch") or "")
         return [*usual, named] if named and whole else usual
 
-    def merge_base(self, branch: str | None) -> tuple[str, str]:
-        """The name of the branch that work is merged into, and where HEAD left it."""
-        if self.commit("HEAD") is None:
+    def _copies_of(self, branch: str) -> list[str]:
+        """A branch as the remotes have it, or else the local one."""
+        tracked = self.ask(
+            "rev-parse", "--abbrev-ref", "--end-of-options", f"{branch}@{{upstream}}"
+        )
+        remote = [f"{self._remote}/{branch}", f"upstream/{branch}"]
+        # A topic branch may track itself, or the branch that it came from.
+        if tracked and (tracked := tracked.splitlines()[-1]).endswith(f"/{branch}"):
+            remote.append(tracked)
+        return list(filter(self.commit, remote)) or list(filter(self.commit, [branch]))
+
+    def merge_base(self, branch: str | None, head: str = "HEAD") -> tuple[str, str]:
+        """The name of the branch that work is merged into, and where `head` left it."""
+        if self.commit(head) is None:
             raise AbstatError("this repository has no commits yet")
         names = [branch] if branch else self._default_branches()
         for name in names:
-            for ref in (f"{self._remote}/{name}", name):
-                if self.commit(ref) is None:
-                    continue
-                if base := self.ask("merge-base", "--end-of-options", ref, "HEAD"):
-                    return ref, base
+            if not (refs := self._copies_of(name)):
+                continue
+            bases = {ref: self.ask("merge-base", "--end-of-options", ref, head) for ref in refs}
+            if not (found := [(ref, base) for ref, base in bases.items() if base]):
                 raise AbstatError(
-                    f"HEAD and {ref} have no common history: {self._fetch_command(name)}"
+                    f"HEAD and {refs[0]} have no common history: {self._fetch_command(name)}"
                 )
+            # A fork's own copy may be stale, which would blame this work for others'; or it may
+            # hold this very work, which would leave nothing to compare.
+            if len(found) > 1 and found[0][1] == self.commit(head) and not self.is_dirty():
+                del found[0]
+            return min(
+                found, key=lambda pair: int(self.run("rev-list", "--count", f"{pair[1]}..{head}"))
+            )
         if not self.run("remote"):
             raise AbstatError(
                 f"there is no branch {names[0]}; name the baseline: abstat check REVISION"

@@ -1,19 +1,22 @@
 """Does a benchmark really run each revision's own code?"""
 
 import filecmp
+import functools
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from abstat.errors import AbstatError
 from abstat.measure import shell
 from abstat.measure.hooks import environment
 from abstat.measure.kernels.sources import reference
-from abstat.model.specs import BenchmarkSpec, CommandVariant, KernelVariant
+from abstat.model.specs import BenchmarkSpec, CommandSpec, CommandVariant, KernelVariant
 from abstat.project.builds import Build, files_in
+from abstat.project.layouts.links import is_binary
+from abstat.session import Session
 
 _WORD = re.compile(r"[^\s'\"`;|&<>()$=]+")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
@@ -143,6 +146,44 @@ def check_own_code(spec: BenchmarkSpec, builds: Sequence[Build], top: Path) -> N
             f"{spec.name}: both revisions would run the same code, {next(iter(outside.values()))}, "
             f"and nothing of their own. {_EXTERNAL}"
         )
+
+
+def files_used(
+    specs: Sequence[BenchmarkSpec], builds: Sequence[Build], session: Session
+) -> dict[str, list[set[Path]]]:
+    """The files that each side of each benchmark touches; or, untraced, those that it may."""
+    traced = session.footprints([spec for spec in specs if isinstance(spec, CommandSpec)])
+    libraries = functools.cache(
+        lambda root: {*root.glob("tree/**/*.so*"), *root.glob("venv/**/*.so")}
+    )
+    used: dict[str, list[set[Path]]] = {}
+    for spec in specs:
+        used[spec.name] = []
+        for build, footprint in zip(
+            builds, traced.get(spec.name, [None] * len(builds)), strict=True
+        ):
+            # A long trace is cut short, so what the command names is always added.
+            files = {
+                build.folder / word
+                for word in re.findall(r"[^\s'\"`;|&<>()$=:]{1,255}", spec.variants[0].text)
+            }
+            files |= set(map(Path, footprint.read)) if footprint else libraries(build.root)
+            used[spec.name].append({file for file in files if os.path.isfile(file)})
+    return used
+
+
+def check_own_products(
+    name: str, used: Sequence[Collection[Path]], builds: Sequence[Build], built_by: float
+) -> None:
+    """Raise if both sides run a program that a build wrote, which can be only one side's."""
+    for path in sorted({file.resolve() for file in used[0]} & {file.resolve() for file in used[1]}):
+        is_program = os.access(path, os.X_OK) or _SCRIPT.fullmatch(path.name) or is_binary(path)
+        if is_program and min(build.began for build in builds) <= path.stat().st_ctime <= built_by:
+            raise AbstatError(
+                f"{name}: both revisions would run the same code, {path}, which one of the builds "
+                "wrote. Make the build write inside the project; for cargo, remove target-dir or "
+                f"set CARGO_TARGET_DIR=target. {_EXTERNAL}"
+            )
 
 
 def are_identical(specs: Sequence[BenchmarkSpec], builds: Sequence[Build]) -> bool:

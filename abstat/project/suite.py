@@ -5,7 +5,9 @@ import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from abstat.errors import AbstatError
 from abstat.formats.source import load, source_of
@@ -15,6 +17,7 @@ from abstat.model.values import Duration, Names, Percent
 
 FILES = ("abstat.toml", "pyproject.toml")
 _KINDS: dict[str, type[BenchmarkSpec]] = {"run": CommandSpec, "kernel": KernelSpec}
+LayoutCount = Annotated[int, Field(ge=1, le=1000)]
 
 
 class SuiteSettings(Spec):
@@ -28,6 +31,7 @@ class SuiteSettings(Spec):
     max_slowdown: Percent | None = None
     max_time: Duration | None = None
     metric: Names = ()
+    layouts: LayoutCount | None = None
 
 
 class Overrides(Spec):
@@ -47,6 +51,7 @@ class Definition:
 class Suite:
     settings: SuiteSettings
     definitions: Mapping[str, Definition]
+    table: Mapping[str, Any]  # as it was written
 
 
 def _parse(text: str, name: str) -> dict[str, Any]:
@@ -88,8 +93,8 @@ def find_suite(start: Path, top: Path) -> tuple[Path, Suite] | None:
     return None
 
 
-def benchmark_names(read: Callable[[str], bytes | None]) -> set[str] | None:
-    """The names in another revision's suite; None if it has none that can be read."""
+def table_in(read: Callable[[str], bytes | None]) -> Mapping[str, Any] | None:
+    """Another revision's suite, unchecked; None if it has none that can be read."""
 
     def text(name: str) -> str | None:
         return None if (data := read(name)) is None else source_of(data, name).text
@@ -98,8 +103,7 @@ def benchmark_names(read: Callable[[str], bytes | None]) -> set[str] | None:
         _, data = _table(text) or ("", None)
     except AbstatError:
         return None
-    names = data.get("benchmarks") if isinstance(data, dict) else None
-    return set(names) if isinstance(names, dict) and names else None
+    return data if isinstance(data, dict) else None
 
 
 def is_python_project(folder: Path) -> bool:
@@ -139,4 +143,4 @@ def suite_of(data: object) -> Suite:
     if not isinstance(data, dict):
         raise AbstatError("it should be a table of keys and values")
     settings = build(SuiteSettings, _by_field(data, SuiteSettings.model_fields, ""), "suite")
-    return Suite(settings, {name: define(name, t) for name, t in settings.benchmarks.items()})
+    return Suite(settings, {name: define(name, t) for name, t in settings.benchmarks.items()}, data)

@@ -6,10 +6,12 @@ from abstat.render.page import Folded, Heading, Part, Table
 from abstat.render.tables import shown_metrics
 from abstat.units import plural, quantity
 
-_GROUPS = ("Regressions", "Undecided", "Improvements")
+_GROUPS = ("Regressions", "Undecided", "Accepted", "Improvements")
 
 
 def _group(c: Comparison) -> str | None:
+    if c.accepted:
+        return "Accepted"
     if c.gate == "undecided":
         return "Undecided"
     if c.gate == "fail" or (c.verdict == "worse" and c.gate is None):
@@ -18,7 +20,8 @@ def _group(c: Comparison) -> str | None:
 
 
 def _gate_cell(c: Comparison) -> str:
-    return f"{c.gate}: {sentences.gate_evidence(c)}, margin {100 * (c.max_slowdown or 0):g}%"
+    margin = f"margin {100 * (c.max_slowdown or 0):g}%"
+    return f"{sentences.gate_word(c)}: {sentences.gate_evidence(c)}, {margin}"
 
 
 def _row(c: Comparison, report: Report) -> list[str]:

@@ -1,7 +1,7 @@
 """A page, in parts that can be written as text, Markdown or HTML. All strings are plain text."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -66,6 +66,20 @@ Part = Heading | Paragraph | Bullets | Verbatim | Table | Figure | Folded
 class Page:
     title: str
     parts: Sequence[Part]
+
+
+def abridged(page: Page, most: int) -> Page:
+    """Without what is folded away, and with at most so many rows or items in each part."""
+    parts: list[Part] = []
+    for part in page.parts:
+        if isinstance(part, Table):
+            parts.append(replace(part, rows=part.rows[:most]))
+        elif isinstance(part, Bullets):
+            parts.append(replace(part, items=[item[: 10 * most] for item in part.items[:most]]))
+        elif not isinstance(part, Folded | Figure):
+            parts.append(part)
+    note = Paragraph(f"Cut to fit, with at most {most} rows to a table; --export gives it whole.")
+    return Page(page.title, [*parts, note])
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """A Report for programs: one JSON document, or one row for each comparison."""
 
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from abstat.model.record import FORMAT_VERSION, Record, seems_named
 from abstat.model.report import Comparison, Report
 from abstat.model.validation import plain
 
+_ONLY_IN_JSON = ("accepted",)  # programs read CSV by position, so its columns stay as they are
 HEADER = {"abstat": FORMAT_VERSION, "kind": "record"}
 
 
@@ -32,4 +33,6 @@ def report_document(report: Report) -> dict[str, object]:
 
 
 def report_rows(report: Report) -> list[tuple[object, ...]]:
-    return [tuple(f.name for f in fields(Comparison)), *map(astuple, report.comparisons)]
+    columns = [field.name for field in fields(Comparison) if field.name not in _ONLY_IN_JSON]
+    rows = (tuple(getattr(c, column) for column in columns) for c in report.comparisons)
+    return [tuple(columns), *rows]

@@ -6,7 +6,7 @@ A terminal ends on the answer; a document leads with it, and folds the rest away
 from dataclasses import dataclass
 
 from abstat.model.report import BenchmarkResult, MetricResult, Report
-from abstat.render import ministat_style, sentences
+from abstat.render import ministat_style, revisions, sentences
 from abstat.render.changes import change_tables, listed_comparisons
 from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, machine_table
 from abstat.render.report_figures import report_figures
@@ -87,6 +87,8 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
     else:
         parts = [Bullets(sections.conditions, "", ""), *suite_tables(report, verbose=verbose)]
         parts.append(Bullets(legend(report), "", ""))
+    parts.insert(0, Bullets(revisions.commits(report), "", _HANG))
+    parts.insert(0, Bullets(revisions.suite_changes(report), "Caveat: "))
     parts += [Bullets(sections.remarks, "", _HANG), *sections.detail]
     if verbose and report.record.machine:
         facts = (" ".join(row) for row in machine_table(report.record.machine).rows)
@@ -94,6 +96,7 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
     parts += [
         Bullets(sections.caveats, "Caveat: "),
         Bullets(sections.hints, "", ""),
+        Bullets(revisions.layouts(report), "", _HANG),
         Bullets(sections.answers, "", ""),
         Bullets(sentences.gate_lines(report), "", _HANG),
         Bullets([*sentences.blind_spot(report), *sections.outcome], "", ""),
@@ -105,7 +108,10 @@ def document_page(report: Report, *, verbose: bool) -> Page:
     sections = _sections(report, verbose=verbose, by_marks=False)
     figures = report_figures(report)
     parts: list[Part] = [Paragraph(outcome, strong=True) for outcome in sections.outcome]
+    parts += [Paragraph(change, strong=True) for change in revisions.suite_changes(report)]
     parts += [Paragraph(answer, strong=not sections.outcome) for answer in sections.answers]
+    if lines := [*revisions.layouts(report), *revisions.commits(report)]:
+        parts.append(Bullets(lines))
     parts += map(Paragraph, sentences.blind_spot(report))
     parts += [*figures[:1], *change_tables(report)]
     if sections.remarks:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from abstat.model.callers import advise
+from abstat.model.caveats import SUITE_CHANGED
 from abstat.model.metrics import is_ours, title
 from abstat.model.record import Caveat
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
@@ -167,6 +168,10 @@ def subject(c: Comparison, report: Report) -> str:
     return f"{c.benchmark} ({title_of(c)})"
 
 
+def gate_word(c: Comparison) -> str:
+    return "accepted" if c.accepted else str(c.gate)
+
+
 def gate_evidence(c: Comparison) -> str:
     """The gate's bounds, in words."""
     least, most = c.slowdown_at_least, c.slowdown_at_most
@@ -183,7 +188,7 @@ def gate_evidence(c: Comparison) -> str:
 
 def _gate_line(c: Comparison, report: Report) -> str:
     margin = c.max_slowdown or 0
-    line = f"{c.gate}: {subject(c, report)}: {gate_evidence(c)}; margin {100 * margin:g}%"
+    line = f"{gate_word(c)}: {subject(c, report)}: {gate_evidence(c)}; margin {100 * margin:g}%"
     if c.gate == "undecided" and c.slowdown_at_most is not None and c.slowdown_at_most < margin:
         line += ", but a caveat undermines it"
     return line
@@ -221,7 +226,16 @@ def outcome(report: Report) -> list[str]:
     if report.gate is None:
         return []
     if report.gate == "pass":
+        if accepted := [subject(c, report) for c in report.comparisons if c.accepted]:
+            return [
+                f"PASS: a slowdown is accepted in {_some_of(accepted)}, and ruled out elsewhere."
+            ]
         return ["PASS: a slowdown beyond the margin is ruled out."]
+    if report.gate == "undecided" and report.lacking:
+        return [
+            f"UNDECIDED: the candidate lacks {_some_of(report.lacking)}, which the baseline has. "
+            "Restore it, or accept its removal with --accept."
+        ]
     names = _some_of([subject(c, report) for c in report.comparisons if c.gate == report.gate])
     if report.gate == "fail":
         return [f"FAIL: a slowdown beyond the margin is proven in {names}."]
@@ -235,6 +249,8 @@ def caveat_lines(report: Report) -> list[str]:
     """Caveats as sentences. One that holds for several benchmarks is said once."""
     groups: dict[str, list[Caveat]] = {}
     for caveat in report.caveats:
+        if caveat.code == SUITE_CHANGED.code:  # it heads the report
+            continue
         groups.setdefault(caveat.text, []).append(caveat)
     lines = []
     for text, group in groups.items():
@@ -258,7 +274,7 @@ def conditions(results: Sequence[BenchmarkResult]) -> list[str]:
         noun = "call" if live[0].mode == "kernels" else "run"
         text += f" of {plural(extents[0].runs_per_block, noun)}"
     if len(live) == 1 and extents[0].sets:
-        text += f" in {plural(extents[0].sets, 'set')}"
+        text += f" in {plural(extents[0].sets, 'layout' if live[0].layouts else 'set')}"
     cpus = sorted({cpu for benchmark in live for cpu in benchmark.cpus})
     if not cpus:
         text += ", unpinned"

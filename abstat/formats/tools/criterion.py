@@ -1,5 +1,6 @@
 """Criterion's samples: one sample.json, or a folder of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,15 @@ def read(data: Any) -> Record:
     return builder.record()
 
 
+def _read_samples(builder: Builder, path: Path, benchmark: str, baseline: str) -> None:
+    source = load(str(path))
+    data = parse_json(source)[0]
+    try:
+        builder.readings(benchmark, baseline).add("wall", _per_iteration(data), "ns")
+    except AbstatError as error:
+        raise source.error(str(error)) from None
+
+
 def read_folder(folder: Path) -> Record:
     """A baseline's folder; or every benchmark below one, with saved baselines as variants."""
     builder = Builder("Criterion")
@@ -55,10 +65,16 @@ def read_folder(folder: Path) -> Record:
         raise AbstatError(f"{folder} is a folder, with no Criterion {SAMPLES} in it")
     for path in paths:
         *benchmark, baseline = path.parent.relative_to(folder).parts or [""]
-        source = load(str(path))
-        data = parse_json(source)[0]
-        try:
-            builder.readings("/".join(benchmark), baseline).add("wall", _per_iteration(data), "ns")
-        except AbstatError as error:
-            raise source.error(str(error)) from None
+        _read_samples(builder, path, "/".join(benchmark), baseline)
+    return builder.record()
+
+
+def latest_samples(folder: Path) -> list[Path]:
+    return sorted(folder.rglob(f"new/{SAMPLES}"))
+
+
+def read_latest(folder: Path, paths: Sequence[Path]) -> Record:
+    builder = Builder("Criterion")
+    for path in paths:
+        _read_samples(builder, path, "/".join(path.relative_to(folder).parts[:-2]), "")
     return builder.record()

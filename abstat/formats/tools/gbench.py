@@ -14,6 +14,8 @@ from abstat.units import LARGEST_NUMBER, SECONDS
 _OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _BOOKKEEPING = ("family_index", "per_family_instance_index", "repetition_index", "threads")
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
+_RATE = re.compile(r"per_sec(ond)?$|/s$|flops$", re.I)
+_COST = re.compile(r"alloc|bytes|cycles|instructions|misses|faults|heap", re.I)
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def _figures(raw: Mapping[str, Any], row: _Row) -> dict[str, tuple[float, str]]:
     known = {*figures, *_BOOKKEEPING, *(known.name for known in fields(row))}
     for key, value in raw.items():
         if key not in known and type(value) in (int, float) and abs(value) <= LARGEST_NUMBER:
-            figures[key] = value, _RATES.get(key, "1/s" if key.endswith("per_second") else "")
+            figures[key] = value, _RATES.get(key, "1/s" if _RATE.search(key) else "")
     return figures
 
 
@@ -88,6 +90,8 @@ def read(data: Any) -> Record:
         else:
             for metric, (value, unit) in _figures(raw, row).items():
                 builder.readings(row.name).add(metric, [value], unit)
+                if not unit and not _COST.search(metric):
+                    builder.readings(row.name).mark_undirected(metric)
     for name, statistics in aggregates.items():
         readings = builder.readings(name)
         if readings.loose or "mean" not in statistics:

@@ -131,6 +131,8 @@ def command_executor(spec: CommandSpec, bench: Workbench) -> Executor:
         )
     if spec.higher_is_better and not spec.reads_output:
         raise AbstatError("--higher-is-better is for figures from --extract or --results")
+    if spec.margins and spec.variants[0].results is None:
+        raise AbstatError(f"{spec.name}: margins is for the rows of results; use max-slowdown")
     runner = Runner(spec, bench)
     if spec.reads_output:
         return ReportedRuns(runner)

@@ -10,13 +10,14 @@ from statistics import fmean
 from abstat.analysis.samples import reading, sample_of, series_of
 from abstat.errors import AbstatError
 from abstat.formats import source
-from abstat.formats.printed import read_printed
+from abstat.formats.printed import as_one_run, read_printed
+from abstat.formats.tools import criterion
 from abstat.machine.processes import DISCARD, INHERIT, STDERR, Job
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.streams import pass_on
 from abstat.measure.commands.warmup import warm_up
-from abstat.measure.executor import Executor, Observation, Round, benchmark_of
-from abstat.model.record import Benchmark, Block, Caveat, Metric, Record
+from abstat.measure.executor import Executor, NothingToMeasure, Observation, Round, benchmark_of
+from abstat.model.record import Benchmark, Block, Caveat, Metric, Record, is_named_by
 
 STDOUT = "-"
 
@@ -30,6 +31,12 @@ def _contents(path: Path) -> bytes:
         return b""
     except OSError as error:
         raise AbstatError(f"--results: cannot read {path}: {error.strerror}") from None
+
+
+def _files_at(path: Path) -> list[Path]:
+    if path.is_dir():
+        return criterion.latest_samples(path)
+    return [path] if path.exists() else []
 
 
 class ReportedRuns(Executor):
@@ -59,19 +66,28 @@ class ReportedRuns(Executor):
         if results is None or results == STDOUT:
             process, outputs = self._capture(variant, job)
             texts = [source.printed_source(data, f"the output of {name}") for data in outputs]
-        else:
-            path = Path(job.directory, results)
-            earlier = _contents(path)
-            if path.exists():
-                os.utime(path, (0, 0))  # so that a run which does not write it cannot go unnoticed
-            (seen,) = self._runner.run_timed({variant: job}, 1)
-            if not path.exists() or path.stat().st_mtime == 0:
-                raise AbstatError(f"--results: {name} did not write {results}")
-            data = _contents(path)
-            if earlier.endswith(b"\n") and data != earlier:  # it may have been appended to
-                data = data.removeprefix(earlier)
-            process, texts = seen.block, [source.source_of(data, results)]
-        return process, read_printed(texts, spec.extract, spec.higher_is_better)
+            return process, read_printed(texts, spec.extract, spec.higher_is_better)
+        path = Path(job.directory, results)
+        earlier = b"" if path.is_dir() else _contents(path)
+        for file in _files_at(path):
+            os.utime(file, (0, 0))  # so that a run which does not write it cannot go unnoticed
+        (seen,) = self._runner.run_timed({variant: job}, 1)
+        if not (written := [file for file in _files_at(path) if file.stat().st_mtime]):
+            raise AbstatError(f"--results: {name} did not write {results}")
+        if path.is_dir():
+            return seen.block, as_one_run(
+                criterion.read_latest(path, written), spec.higher_is_better
+            )
+        data = _contents(path)
+        if earlier.endswith(b"\n") and data != earlier:  # it may have been appended to
+            data = data.removeprefix(earlier)
+        texts = [source.source_of(data, results)]
+        return seen.block, read_printed(texts, spec.extract, spec.higher_is_better)
+
+    def _name_of(self, row: str) -> str:
+        if row and self.spec.named:
+            return f"{self.spec.name}/{row}"
+        return row or self.spec.name
 
     def _run_block(self, variant: int, round: Round) -> list[Observation]:
         values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
@@ -82,7 +98,10 @@ class ReportedRuns(Executor):
             for note in record.notes:
                 if note not in self._runner.notes:
                     self._runner.notes.append(note)
+            wanted = self._runner.spec.rows
             for row in record.benchmarks:
+                if wanted and not any(map(wanted.search, (row.name, self._name_of(row.name)))):
+                    continue
                 self._metrics[row.name] |= row.metrics
                 (own,) = row.variants
                 for name in row.metrics:
@@ -104,7 +123,10 @@ class ReportedRuns(Executor):
         ]
 
     def run_round(self, round: Round) -> list[Observation]:
-        return [seen for variant in round.order for seen in self._run_block(variant, round)]
+        observations = [seen for v in round.order for seen in self._run_block(v, round)]
+        if not observations:
+            raise NothingToMeasure
+        return observations
 
     def unit_time(self) -> float:
         return self._runner.round_time
@@ -120,8 +142,10 @@ class ReportedRuns(Executor):
         for row, metrics in self._metrics.items():
             benchmark = benchmark_of(self.spec, by_row[row])
             if row:
-                name = f"{self.spec.name}/{row}" if self.spec.named else row
-                benchmark = replace(benchmark, name=name, named=True)
+                benchmark = replace(benchmark, name=self._name_of(row), named=True)
+            for pattern, margin in self._runner.spec.margins.items():
+                if is_named_by(pattern, row):
+                    benchmark = replace(benchmark, margin=margin)
             benchmarks.append(
                 replace(benchmark, metrics=dict(metrics), mode="results", cpus=self._runner.cpus)
             )

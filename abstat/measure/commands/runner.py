@@ -123,13 +123,16 @@ class Runner:
 
     def watch(self, variant: int) -> Footprint | None:
         """What one more untimed run touches, its own stdin and stdout included."""
-        job = replace(self.job(variant), env=environment(self.spec.variants[variant]))
+        own = self.spec.variants[variant]
+        job = replace(self.job(variant), env=environment(own))
+        self.bench.hooks.run(own.prepare, "--prepare", own, self.spec.shell)
         patience = _PATIENCE + 3 * self.lengths[variant]
         timeout = self.spec.timeout and self.spec.timeout + patience
         self.pin()
         if footprint := self.bench.launcher.watch(job, patience, timeout):
             footprint.add(footprint.read, os.path.abspath(job.stdin))
             footprint.add(footprint.written, job.stdout)
+        self.bench.hooks.run(own.conclude, "--conclude", own, self.spec.shell)
         return footprint
 
     def all_notes(self) -> list[Caveat]:

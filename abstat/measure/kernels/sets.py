@@ -66,7 +66,8 @@ class WorkerSets(Executor):
         if self._planned is not None:
             share = max(1, min(_SET_ROUNDS, self._planned // FEWEST_UNITS))
             remaining = self._planned - self._young_rounds.total()
-            self._rounds_left = min(self._rounds_left, share, remaining)
+            # Rounds that the caller set aside are made up one at a time.
+            self._rounds_left = max(1, min(self._rounds_left, share, remaining))
 
     def _begin_stretch(self, round: Round) -> None:
         if self._lives % _MOST_LIVES == 0 and self._stretches_left == FEWEST_UNITS:

@@ -1,0 +1,65 @@
+"""An executor around another, which changes the code layout between samples."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from abstat.measure.executor import Executor, Observation, Round
+from abstat.model.record import Benchmark, Block, Caveat, Pairing
+
+_FIRST_AS_BUILT, _AS_BUILT_EVERY = 3, 8
+
+
+class Layouts(Protocol):
+    count: int
+    paired: bool
+
+    def arrange(self, layout: int | None) -> None:
+        """Put every variant's programs in this layout, or as they were built."""
+
+
+class AcrossLayouts(Executor):
+    """The layout is the sample. A few rounds, which are set aside, run the programs as built."""
+
+    def __init__(self, inner: Executor, layouts: Layouts) -> None:
+        self._inner, self._layouts, self.spec = inner, layouts, inner.spec
+        self._visits = self._as_built = 0
+        self._layout: int | None = None
+
+    def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
+        self._layouts.arrange(None)
+        return self._inner.start(budget, rounds)
+
+    def _labelled(self, block: Block) -> Block:
+        if block.aside:
+            return block
+        if self._layout is None:
+            return replace(block, aside="built")
+        return replace(block, group=self._layout)
+
+    def run_round(self, round: Round) -> list[Observation]:
+        if self._inner.can_pause():
+            due = max(min(_FIRST_AS_BUILT, self._visits // 2), self._visits // _AS_BUILT_EVERY)
+            self._layout = None if self._as_built < due else self._visits % self._layouts.count
+        self._layouts.arrange(self._layout)
+        observations = self._inner.run_round(round)
+        if observations and not observations[0].block.aside and self._inner.can_pause():
+            self._as_built += self._layout is None
+            self._visits += self._layout is not None
+        return [seen._replace(block=self._labelled(seen.block)) for seen in observations]
+
+    def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
+        kind: Pairing = "paired" if self._layouts.paired else "unpaired"
+        return [replace(b, layouts=kind) for b in self._inner.describe(observations)]
+
+    def unit_time(self) -> float:
+        return self._inner.unit_time()
+
+    def notes(self) -> list[Caveat]:
+        return self._inner.notes()
+
+    def can_pause(self) -> bool:
+        return self._inner.can_pause()
+
+    def change_method(self, finished: Sequence[Benchmark] = ()) -> bool:
+        return self._inner.change_method(finished)

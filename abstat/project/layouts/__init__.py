@@ -1,0 +1,1 @@
+"""Relinking two builds into many code layouts, paired between them."""

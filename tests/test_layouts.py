@@ -1,0 +1,171 @@
+"""Builds are relinked into paired layouts, and the layout is the sample."""
+
+import collections
+import random
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from simulated import SimulatedMachine, normal_noise
+from support import commit, lines, text_of, write
+
+from abstat.model.specs import CommandSpec, CommandVariant, Settings
+from abstat.session import Session
+
+MAIN = """
+#include <stdio.h>
+int hot(int), shared(int);
+int main(int argc, char **argv) {
+    FILE *log = fopen(argv[1], "a");
+    fprintf(log, "%s %lu %lu\\n", SIDE, (unsigned long)hot % 4096, (unsigned long)shared % 4096);
+    printf("cost %d\\n", hot(argc) + shared(argc));
+}
+"""
+HOT = "int hot(int x) { for (int i = 0; i < x * 99; i++) x ^= i * i % 7; return x * 0 + 50; }\n"
+UNUSED = "int unused(int x) { return x * x * x + x / 3; }\n"
+MAKEFILE = """
+prog: main.c libhot.a libshared.so
+\t$(CC) -DSIDE=\\"$$(cat side)\\" main.c -L. -lhot -lshared -Wl,-rpath,'$$ORIGIN' $(EXTRA) -o linked
+\tstrip -o prog linked
+libhot.a: hot.o
+\tar rc $@ $^
+libshared.so: shared.c
+\t$(CC) -shared -fPIC -o $@ $^
+"""
+
+
+@pytest.fixture
+def check(repository, as_json, scratch):
+    write("main.c", MAIN)
+    write("shared.c", "int shared(int x) { return 50; }")
+    write("Makefile", MAKEFILE)
+    run = f"run = './prog {scratch}/log'\nextract = {{ cost = '(\\d+)' }}\nwarmup = 0\n"
+    write("abstat.toml", f"[benchmarks.run]\n{run}")
+    for side, source in (("old", HOT), ("new", UNUSED + HOT)):
+        write("side", side)
+        write("hot.c", source)
+        commit()
+    return lambda build, *flags: as_json(
+        "check", "HEAD~1", "HEAD", "--build", build, "--blocks", 8, "--seed", 1, *flags
+    )
+
+
+def offsets(log):
+    seen = collections.defaultdict(list)
+    for side, *places in map(str.split, lines(log)):
+        seen[side].append(tuple(map(int, places)))
+    return seen["old"], seen["new"]
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_layouts_move_and_pair_archives_and_shared_libraries(check, scratch, linker):
+    if not shutil.which(f"ld.{linker}"):
+        pytest.skip(f"there is no ld.{linker}")
+    outcome = check(f"make CFLAGS=-O2 EXTRA=-fuse-ld={linker}", "--builds", scratch / "kept")
+    assert (
+        outcome.json["benchmarks"][0]["layouts"] == "paired"
+        and outcome.comparison("cost")["n"] == 8
+    )
+    old, new = offsets(scratch / "log")
+    moved = [places for places in old if places != old[0]]
+    assert old[0] != new[0] and moved == [places for places in new if places != new[0]]
+    assert sorted(hot % 64 for hot, _ in moved) == [0, 0, 16, 16, 32, 32, 48, 48]
+    assert len({shared for _, shared in moved}) > 4
+    subprocess.run([scratch / "kept/old/tree/prog", scratch / "log"], capture_output=True)
+    assert offsets(scratch / "log")[0][-1] == old[0]  # what was built is put back
+
+
+def test_one_layout_is_as_built(check, scratch):
+    assert "layouts" not in check("make", "--layouts", 1).json["benchmarks"][0]
+    assert len(set(offsets(scratch / "log")[0])) == 1
+
+
+@pytest.mark.parametrize(
+    ("build", "why"),
+    [
+        ("make CFLAGS=-flto EXTRA=-flto", "link-time optimisation"),
+        (
+            "echo 'SECTIONS {} INSERT AFTER .data;' > s.ld; make EXTRA=-Wl,-T,s.ld",
+            "a script of its own",
+        ),
+        ("make; head -c 99999 /dev/zero >> prog", "adds to it"),
+    ],
+)
+def test_a_link_that_cannot_be_varied_says_why(check, build, why):
+    assert why in check(build).json["benchmarks"][0]["fixed_layout"]
+
+
+def test_a_small_failure_in_one_layout_says_that_it_may_be_luck(on, repository):
+    write("abstat.toml", "build = 'cc -o a prog.c'\n[benchmarks.run]\nrun = './a'\n")
+    for version in (1, 2):
+        write("prog.c", f"int main(void) {{ return {version}; }}")
+        commit()
+    machine = SimulatedMachine(lambda job: 0.106 if "/new/" in job.program else 0.1)
+    outcome = on(machine)("check", "HEAD~1", "HEAD", "--layouts", 1)
+    assert (
+        outcome.code == 1 and "--layouts is 1. Building with -falign-functions=64" in outcome.text
+    )
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
+def test_go_is_relinked_only_to_examine_a_failure(repository, as_json):
+    write("go.mod", "module m\n")
+    write(
+        "abstat.toml",
+        "build = 'go build -o prog'\n[benchmarks.run]\nrun = './prog'\nextract = { cost = '(\\d+)' }\n",
+    )
+    for cost in (100, 150):
+        write("main.go", f"package main\nfunc main() {{ println({cost}) }}\n")
+        commit()
+    slower, faster = (
+        as_json("check", *pair, "--blocks", 3) for pair in (("HEAD~1", "HEAD"), ("HEAD", "HEAD~1"))
+    )
+    assert (slower.code, slower.json["benchmarks"][0]["layouts"]) == (1, "unpaired")
+    assert faster.code == 0 and "layouts" not in faster.json["benchmarks"][0]
+
+
+class Luck:
+    """Each layout has a speed that both sides share, and a smaller part that they do not."""
+
+    count, paired, layout = 48, True, None
+
+    def __init__(self, seed):
+        rng = random.Random(seed)
+        self.speeds = {None: (1, 1.06)}
+        for layout in range(self.count):
+            shared = rng.gauss(1, 0.04)
+            self.speeds[layout] = shared * rng.gauss(1, 0.01), shared * rng.gauss(1, 0.01)
+
+    def arrange(self, layout):
+        self.layout = layout
+
+
+def over_layouts(seed, change, **settings):
+    luck = Luck(seed)
+    programs = (
+        (lambda job: 0.03 * luck.speeds[luck.layout][0]),
+        (lambda job: 0.03 * (1 + change) * luck.speeds[luck.layout][1]),
+    )
+    machine = SimulatedMachine(*programs, noise=normal_noise(seed, 0.002))
+    spec = CommandSpec(
+        name="b", variants=[CommandVariant(text=text, base_env={}) for text in machine.programs]
+    )
+    return Session(machine, Settings(seed=seed, **settings)).measure([spec], layouts={"b": luck})
+
+
+def test_the_interval_covers_the_layouts_however_often_they_are_visited():
+    found = [over_layouts(seed, 0, blocks=96).comparisons[0] for seed in range(60)]
+    assert {c.n for c in found} == {48} and np.mean([c.low < 0 < c.high for c in found]) >= 0.9
+
+
+def test_code_that_only_moved_passes_and_a_true_slowdown_fails():
+    moved = over_layouts(1, 0, max_slowdown=0.02)
+    text = " ".join(text_of(moved).split())
+    assert (
+        moved.gate == "pass"
+        and re.search(r"as built \+[56]\.\d%; over 48 layouts", text)
+        and "the code only moved" in text
+    )
+    assert over_layouts(1, 0.05, max_slowdown=0.02).gate == "fail"

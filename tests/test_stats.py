@@ -84,9 +84,9 @@ def test_looking_after_every_round_stays_within_alpha(sides):
     t = means / np.sqrt(variances / n)
     t = np.abs(t) if sides == 2 else t
 
-    def ever_crosses(sequential):
-        bounds = [critical_value(0.05, k - 1, sides=sides, sequential=sequential) for k in n]
+    def ever_crosses(stopping):
+        bounds = [critical_value(0.05, k - 1, sides=sides, stopping=stopping) for k in n]
         return (t > bounds).any(axis=1).mean()
 
-    assert 0.02 < ever_crosses(True) <= 0.05
-    assert ever_crosses(False) > 0.25
+    assert 0.02 < ever_crosses("anytime") <= 0.05
+    assert ever_crosses(None) > 0.25

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import median
+from statistics import fmean, median
 
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.warmup import warm_up
@@ -14,14 +14,14 @@ TURNS = (0.001, 0.003)
 FIRST_CONTROLS = 2
 _WARMUP_RUNS = 1  # and the first control rounds
 _CONTROL_EVERY = 15  # odd, so that controls do not keep to one place in the order
-_NEAR = 2.0
-_LENGTH_MEMORY = 0.7
+_NEAR, _NEAR_BY_WHOLE_RUNS = 1.05, 2.0
 
 
 class SlicedRuns(Executor):
     def __init__(self, runner: Runner) -> None:
         self._runner, self.spec = runner, runner.spec
-        self._taken = self._sliced = 0
+        self._taken = 0
+        self._totals = [0.0] * len(self.spec.variants)
         self.wants_a_control = False
 
     def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
@@ -44,20 +44,25 @@ class SlicedRuns(Executor):
         self._taken += 1
         return observations
 
+    def _expected_lengths(self) -> list[float]:
+        """Equal unless they plainly differ. Following the noise would tie rounds together."""
+        lengths, near = self._totals, _NEAR
+        if not any(lengths):  # runs alone are far noisier
+            lengths, near = self._runner.lengths, _NEAR_BY_WHOLE_RUNS
+        scale = fmean(self._runner.lengths) / fmean(lengths)
+        if max(lengths) < near * min(lengths):
+            return [scale * fmean(lengths)] * len(lengths)
+        return [scale * length for length in lengths]
+
     def _run_in_turns(self, round: Round) -> list[Observation]:
         runner = self._runner
-        memory = _LENGTH_MEMORY if self._sliced else 0
-        turn = TURNS[self._sliced % 2]
-        # A run alone is too noisy to tell near lengths apart, and a wrong guess would leave one
-        # variant to finish by itself.
-        if not self._sliced and max(runner.lengths) < _NEAR * min(runner.lengths):
-            runner.lengths = [min(runner.lengths)] * len(runner.lengths)
-        self._sliced += 1
+        # One length for a whole Latin square, so that the effects of order cancel within it.
+        turn = TURNS[(round.index // len(round.order) + 1) % 2]
+        runner.lengths = self._expected_lengths()
         jobs = {variant: runner.job(variant, round) for variant in round.order}
         observations = runner.run_timed(jobs, runner.runs_per_block, turn)
         for variant, block, _ in observations:
-            latest = median(block.readings["wall"])
-            runner.lengths[variant] = memory * runner.lengths[variant] + (1 - memory) * latest
+            self._totals[variant] += median(block.readings["wall"])
         return observations
 
     def unit_time(self) -> float:

@@ -16,6 +16,9 @@ from abstat.measure.commands.method import command_executor
 from abstat.measure.commands.runner import Runner
 from abstat.measure.executor import FEWEST_UNITS, Executor
 from abstat.measure.kernels.sets import WorkerSets
+from abstat.measure.kernels.sources import is_native
+from abstat.measure.kernels.suites import SuitePairs
+from abstat.measure.kernels.visits import discover
 from abstat.measure.layouts import AcrossLayouts, Layouts
 from abstat.measure.progress import Listeners, Progress
 from abstat.measure.scheduler import Scheduler
@@ -25,7 +28,15 @@ from abstat.model.metrics import measurable
 from abstat.model.plan import Plan, Stopping
 from abstat.model.record import Caveat, Record, Revisions
 from abstat.model.report import Report
-from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, Settings, is_timed_command
+from abstat.model.specs import (
+    BenchmarkSpec,
+    CommandSpec,
+    KernelSpec,
+    PythonSuiteSpec,
+    Settings,
+    SuiteRow,
+    is_timed_command,
+)
 
 SECONDS_PER_BENCHMARK = 10.0
 SECONDS_PER_OPEN_ENDED_BENCHMARK = 30.0
@@ -85,6 +96,10 @@ class Session:
                 found[spec.name] = list(map(Runner(spec, bench).watch, range(len(spec.variants))))
         return found
 
+    def rows_of(self, spec: PythonSuiteSpec) -> tuple[list[SuiteRow], list[Caveat]]:
+        with Workbench(self.machine, self.settings) as bench:
+            return discover(spec, bench)
+
     def _record(
         self,
         specs: Sequence[BenchmarkSpec],
@@ -134,6 +149,8 @@ def _executor_for(spec: BenchmarkSpec, bench: Workbench, layouts: Layouts | None
     executor: Executor
     if isinstance(spec, CommandSpec):
         executor = command_executor(spec, bench)
+    elif isinstance(spec, PythonSuiteSpec):
+        executor = SuitePairs(spec, bench)
     else:
         assert isinstance(spec, KernelSpec)
         executor = WorkerSets(spec, bench)
@@ -142,8 +159,10 @@ def _executor_for(spec: BenchmarkSpec, bench: Workbench, layouts: Layouts | None
 
 def _check_metrics(spec: BenchmarkSpec, settings: Settings) -> None:
     """Refuse, before measuring, a metric that this kind of benchmark never has."""
-    if isinstance(spec, KernelSpec):
+    if isinstance(spec, KernelSpec | PythonSuiteSpec):
         known = measurable("kernels")
+        if isinstance(spec, KernelSpec) and any(is_native(v.text) for v in spec.variants):
+            known.remove("allocation")
     elif is_timed_command(spec):
         known = measurable("commands")
     else:
@@ -162,11 +181,11 @@ def _plan_for(specs: Sequence[BenchmarkSpec], settings: Settings) -> Plan:
     if sequential:
         stopping = "looks" if gated else "width"
     blocks, max_time = settings.blocks, settings.max_time
-    if blocks and any(isinstance(spec, KernelSpec) for spec in specs):
+    if blocks and not all(isinstance(spec, CommandSpec) for spec in specs):
         blocks = max(blocks, FEWEST_UNITS)
     if not blocks and not max_time:
         each = SECONDS_PER_OPEN_ENDED_BENCHMARK if sequential else SECONDS_PER_BENCHMARK
-        max_time = each * max(1, len(specs))
+        max_time = each * max(1, sum(spec.size for spec in specs))
     return Plan(
         confidence=settings.confidence,
         seed=secrets.randbits(32) if settings.seed is None else settings.seed,

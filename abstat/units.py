@@ -112,6 +112,11 @@ def is_rate(unit: str) -> bool:
     return normalise(unit)[1].endswith("/s") or unit.endswith("per_second")
 
 
+def is_cost(unit: str) -> bool:
+    """True of times and sizes, of which less is better."""
+    return normalise(unit)[1] in ("s", "B")
+
+
 def printable(text: str) -> str:
     """The text on one line, with whatever a terminal would obey written as an escape."""
     if text.isprintable():

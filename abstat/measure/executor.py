@@ -1,11 +1,11 @@
 """The executor seam: what the scheduler needs from a way of running variants."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from abstat.model.record import Benchmark, Block, Caveat, Variant
+from abstat.model.record import Benchmark, Block, Caveat, Variant, is_named_by
 from abstat.model.specs import BenchmarkSpec
 
 FEWEST_UNITS = 8
@@ -68,9 +68,22 @@ class Executor(Protocol):
         """False in the middle of a group of rounds."""
         return True
 
+    def focus(self, unsettled: Collection[str]) -> None:
+        """Told, where it gives several benchmarks, which of them need more rounds."""
+        return
+
+    def overrun(self) -> float:
+        """Seconds that its slowest benchmarks had to take beyond their shares of the budget."""
+        return 0.0
+
     def change_method(self, finished: Sequence[Benchmark] = ()) -> bool:
         """Asked after each round, and with all of them at the end. True abandons them."""
         return False
+
+
+def margin_of_row(row: str, margins: Mapping[str, float], default: float | None) -> float | None:
+    own = [margin for pattern, margin in margins.items() if is_named_by(pattern, row)]
+    return own[-1] if own else default
 
 
 def benchmark_of(spec: BenchmarkSpec, observations: Sequence[Observation]) -> Benchmark:
@@ -79,7 +92,12 @@ def benchmark_of(spec: BenchmarkSpec, observations: Sequence[Observation]) -> Be
     for seen in observations:
         blocks[seen.variant].append(seen.block)
     variants = tuple(
-        Variant(variant.label, tuple(blocks[index]), command=variant.text or None)
+        Variant(
+            variant.label,
+            tuple(blocks[index]),
+            command=variant.text or None,
+            interpreter=variant.interpreter,
+        )
         for index, variant in enumerate(spec.variants)
     )
     return Benchmark(

@@ -1,6 +1,6 @@
 """An executor around another, which changes the code layout between samples."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -60,6 +60,12 @@ class AcrossLayouts(Executor):
 
     def can_pause(self) -> bool:
         return self._inner.can_pause()
+
+    def focus(self, unsettled: Collection[str]) -> None:
+        self._inner.focus(unsettled)
+
+    def overrun(self) -> float:
+        return self._inner.overrun()
 
     def change_method(self, finished: Sequence[Benchmark] = ()) -> bool:
         return self._inner.change_method(finished)

@@ -36,8 +36,10 @@ of those that need more rounds."""
 class _Track:
     """One executor's rounds. None is ever dropped for what happened in it."""
 
-    def __init__(self, executor: Executor, plan: Plan, number: int) -> None:
+    def __init__(self, executor: Executor, plan: Plan, number: int, share: float) -> None:
         self.executor, self.plan = executor, plan
+        self.share = share  # of the budget, which no other track can take from it
+        self.used = 0.0  # of that: its rounds, its warm-up and its part of the analysis
         self.rounds = draw_rounds(
             len(executor.spec.variants), random.Random(f"{plan.seed}/{number}")
         )
@@ -54,6 +56,8 @@ class _Track:
         round = next(self.rounds)
         observations = [
             seen._replace(block=replace(seen.block, round=round.index))
+            if seen.block.round is None
+            else seen
             for seen in self.executor.run_round(round)
         ]
         self._snapshot = None
@@ -70,6 +74,10 @@ class _Track:
     def estimate(self) -> float | None:
         baseline, candidate = self._totals[0], self._totals[1]
         return candidate / baseline - 1 if baseline > 0 and candidate else None
+
+    @property
+    def owed(self) -> float:
+        return self.share + self.executor.overrun() - self.used
 
     def start_over(self) -> None:
         self.observations = [
@@ -105,7 +113,11 @@ class Scheduler:
         self._blank, self._plan, self._machine = blank, plan, machine
         self._keep_going = keep_going
         self._on_progress, self._on_checkpoint, self._warn = listeners or Listeners()
-        self._tracks = [_Track(executor, plan, n) for n, executor in enumerate(executors)]
+        each = (plan.max_time or math.inf) / sum(executor.spec.size for executor in executors)
+        self._tracks = [
+            _Track(executor, plan, number, each * executor.spec.size)
+            for number, executor in enumerate(executors)
+        ]
         self._began = machine.now()
         self._checkpoint_due = self._began + _CHECKPOINT_INTERVAL
         self._deadline = self._began + (plan.max_time or math.inf)
@@ -131,21 +143,33 @@ class Scheduler:
         )
 
     def _sweep(self, active: list[_Track]) -> list[_Track]:
-        """Give each track a stint, and return those that need another."""
-        for position, track in enumerate(active):
-            self._stint(track, (self._deadline - self._machine.now()) / (len(active) - position))
-        out_of_time = self._machine.now() >= self._deadline
-        wanted: Collection[str] = ()
-        if self._keep_going and not out_of_time:
-            budget = (self._plan.max_time or math.inf) / len(self._tracks)
-            used = {b.name: t.spent / budget for t in self._tracks for b in t.benchmarks()}
-            wanted = self._keep_going(self.record(), used)
-        return [
-            track
-            for track in active
-            if (not track.has_its_blocks() and any(b.name in wanted for b in track.benchmarks()))
-            or not self._stands(track)
-        ]
+        """Give each track a stint, and return those that need another.
+
+        Time that one leaves unused goes to the rest, once each of them has had its own share.
+        """
+        now = self._machine.now
+        owed = [track for track in active if track.owed > 0]
+        served = owed or active
+        for position, track in enumerate(served):
+            began, spare = now(), (self._deadline - now()) / (len(served) - position)
+            self._stint(track, track.owed if owed else spare)
+            track.used += now() - began
+        began, wanted = now(), set[str]()
+        if self._keep_going and any(map(self._has_time, active)):
+            used = {b.name: t.spent / t.share for t in self._tracks for b in t.benchmarks()}
+            wanted.update(self._keep_going(self.record(), used))
+        for track in served:
+            track.used += (now() - began) / len(served)
+            track.executor.focus(wanted)
+
+        def goes_on(track: _Track) -> bool:
+            is_wanted = any(benchmark.name in wanted for benchmark in track.benchmarks())
+            return is_wanted and self._has_time(track) and not track.has_its_blocks()
+
+        return [track for track in active if goes_on(track) or not self._stands(track)]
+
+    def _has_time(self, track: _Track) -> bool:
+        return track.owed > 0 or self._machine.now() < self._deadline
 
     def _stands(self, track: _Track) -> bool:
         if track.executor.change_method(track.benchmarks()):
@@ -155,13 +179,14 @@ class Scheduler:
 
     def _start_over(self, track: _Track) -> None:
         track.start_over()
-        least = self._machine.now() + _AFTER_STARTING_OVER * track.spent
-        self._deadline = max(self._deadline, least)
+        least = _AFTER_STARTING_OVER * track.spent
+        self._deadline = max(self._deadline, self._machine.now() + least)
+        track.share = max(track.share, track.used + least)
         track.spent = 0.0
 
     def _stint(self, track: _Track, share: float) -> None:
         now = self._machine.now
-        until = now() + share
+        until, overran = now() + share, track.executor.overrun()
         if not track.started:
             track.started = True
             budget = share if math.isfinite(share) else None
@@ -182,8 +207,8 @@ class Scheduler:
             track.spent += now() - before
             self._show_progress(track)
             self._checkpoint()
-            units = track.units
-            enough = units >= next_look or (units >= FEWEST_UNITS and now() >= until)
+            units, overrun = track.units, track.executor.overrun() - overran
+            enough = units >= next_look or (units >= FEWEST_UNITS and now() >= until + overrun)
             if enough and track.executor.can_pause():
                 return
 

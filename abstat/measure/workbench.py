@@ -27,7 +27,7 @@ class Workbench(contextlib.ExitStack):
         self.placement = place(machine, settings.cpu, self)
         self._began = machine.now()
         self._last_busy = -RAMP_TIME + self._began
-        self._sitting_on: Collection[int] = machine.allowed_cpus()
+        self.sitting_on: Collection[int] = machine.allowed_cpus()
         self.callback(machine.pin, machine.allowed_cpus())
         self._scratch = Path(
             self.enter_context(
@@ -75,9 +75,9 @@ class Workbench(contextlib.ExitStack):
     def sit_on(self, cpus: Collection[int]) -> None:
         """Move abstat's own thread; to every allowed CPU if none is given."""
         cpus = set(cpus) or self.machine.allowed_cpus()
-        if cpus != self._sitting_on:
+        if cpus != self.sitting_on:
             self.machine.pin(cpus)
-            self._sitting_on = cpus
+            self.sitting_on = cpus
 
     def mark_busy(self) -> None:
         self._last_busy = self.machine.now()

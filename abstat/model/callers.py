@@ -13,7 +13,18 @@ from abstat.model.validation import complaint, path_of
 S = TypeVar("S", bound=Spec)
 B = TypeVar("B", bound=BenchmarkSpec)
 
-_KEYWORDS = ("blocks", "max_time", "precision", "confidence", "seed", "cpu", "work")
+_KEYWORDS = (
+    "blocks",
+    "max_time",
+    "precision",
+    "confidence",
+    "seed",
+    "cpu",
+    "work",
+    "init_each",
+    "metric",
+    "max_slowdown",
+)
 _SUITE_KEYS = CommandSpec.suite_keys() | KernelSpec.suite_keys()
 _FLAGS = {"params": "--param", "name": "--command-name"}  # those not spelt as their fields
 _ADVICE = re.compile(r"\[--([a-z-]+)(?: ([^\]]+))?\]")

@@ -195,6 +195,10 @@ NO_DIRECTION = Concern(
     "{metric} changed, and nothing says which way is better. Name it with [--metric] if lower is, "
     "or with [--higher-is-better].",
 )
+LOCK_IGNORED = Concern(
+    "lock-ignored",
+    "{lock} was not honoured, so both sides have the newest dependencies{changed}. {remedy}",
+)
 IDENTICAL_BUILDS = Concern(
     "identical-builds",
     "The two builds are identical, so any difference is noise. Check the revisions.",

@@ -12,6 +12,7 @@ from abstat.model.specs import BenchmarkSpec, VariantSpec
 from abstat.model.values import MOST_COMBINATIONS
 
 B = TypeVar("B", bound=BenchmarkSpec)
+_F_STRING = re.compile(r"""(?<![\w.-])(fr?|rf)["']""", re.I)
 
 
 def _fill(variant: VariantSpec, values: Mapping[str, str]) -> VariantSpec:
@@ -70,7 +71,13 @@ def expand(spec: B) -> list[B]:
     names = [variant.label for variant in template.variants]
     expanded = []
     for label, values in zip(labels, combinations, strict=True):
-        variants = _renamed([_fill(variant, values) for variant in template.variants], names)
+        filled = [_fill(variant, values) for variant in template.variants]
+        # In an f-string, a placeholder would read as the very code that it replaced.
+        shown = (
+            own.label if _F_STRING.search(name) else name
+            for own, name in zip(filled, names, strict=True)
+        )
+        variants = _renamed(filled, distinct(shown))
         name = f"{spec.name}/{label}" if spec.named else label
         expanded.append(
             template.model_copy(update={"name": name, "named": True, "variants": variants})

@@ -38,6 +38,9 @@ METRICS = {
     "user": Kind("user", "s", "wait4", _COMMANDS, "verbose", timed=True),
     "system": Kind("system", "s", "wait4", _COMMANDS, "verbose", timed=True),
     "rss": Kind("peak memory", "B", "wait4", _COMMANDS, "line", tracked=True, leads=3),
+    "allocation": Kind(
+        "peak allocation", "B", "tracemalloc, in untimed calls", ("kernels",), "line", tracked=True
+    ),
     "page_faults": Kind("page faults", "", "wait4", _COMMANDS, "verbose", tracked=True),
     "context_switches": Kind("context switches", "", "wait4", _WHOLE, "verbose", tracked=True),
     "instructions": Kind("instructions", "instructions", _COUNTER, _COMMANDS, "line"),

@@ -98,6 +98,7 @@ class Variant:
     blocks: Sparse[tuple[Block, ...]] = ()
     summaries: Sparse[Mapping[str, Summary]] = field(default_factory=dict)
     command: str | None = None
+    interpreter: str | None = None
 
     @functools.cached_property
     def kept(self) -> list[Block]:
@@ -171,12 +172,12 @@ def seems_named(benchmark: Benchmark, record: Record) -> bool:
 
 
 def is_named_by(pattern: str, name: str) -> bool:
-    """A pattern names whole benchmarks, or the suites that they are rows of.
+    """A pattern names whole benchmarks, with or without their parameters, or their suites.
 
     Only * is special, since brackets are common in names. Go's suffix for its cores is optional.
     """
     literal = ".*".join(map(re.escape, pattern.split("*")))
-    return bool(re.fullmatch(rf"{literal}(/.*|-\d+)?", name, re.S))
+    return bool(re.fullmatch(rf"{literal}([/\[(].*|-\d+)?", name, re.S))
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -3,10 +3,11 @@
 A field is a flag, a suite key and a keyword at once, and its range is checked only here.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Annotated, ClassVar, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StrictBool
 
 from abstat.model.plan import Caller, Shard, Undecided
 from abstat.model.validation import Whole
@@ -60,6 +61,7 @@ class VariantSpec(Spec):
     name: NotAKey[str | None] = None
     directory: NotAKey[str] = ""
     base_env: NotAKey[Mapping[str, str] | None] = None  # abstat's own, if None
+    interpreter: NotAKey[str | None] = None  # that of its project's environment, for the record
     env: Variables = {}
     setup: str | None = None
     cleanup: str | None = None
@@ -77,12 +79,31 @@ class CommandVariant(VariantSpec):
     results: str | None = None
 
 
-class KernelVariant(VariantSpec):
+@dataclass(frozen=True)
+class Call:
+    """A kernel that is called in this process."""
+
+    function: Callable[..., object]
+    args: Sequence[object] = ()
+    kwargs: Mapping[str, object] | None = None
+    init_each: Callable[[], object] | None = None
+
+    def fresh_arguments(self) -> Sequence[object]:
+        made = self.init_each() if self.init_each else None
+        if made is None:
+            return self.args
+        return (*made, *self.args) if type(made) is tuple else (made, *self.args)
+
+
+class PythonVariant(VariantSpec):
+    python: NotAKey[str | None] = None
+
+
+class KernelVariant(PythonVariant):
     init: str = ""
     init_each: str = ""
     cflags: str | None = None
-    python: NotAKey[str | None] = None
-    function: NotAKey[Callable[[], object] | None] = None  # called in this process, if given
+    function: NotAKey[InstanceOf[Call] | None] = None
 
 
 class BenchmarkSpec(Spec):
@@ -101,6 +122,11 @@ class BenchmarkSpec(Spec):
     @classmethod
     def suite_keys(cls) -> set[str]:
         return super().suite_keys() | cls.variant_kind.suite_keys()
+
+    @property
+    def size(self) -> int:
+        """How many benchmarks it is known to give, each of which has a share of the budget."""
+        return 1
 
 
 class CommandSpec(BenchmarkSpec):
@@ -126,6 +152,32 @@ class KernelSpec(BenchmarkSpec):
 
     variants: NotAKey[tuple[KernelVariant, ...]]
     work: Annotated[float, Field(gt=0, lt=1e30)] | None = None
+    same_output: StrictBool = False
+
+
+class SuiteRow(Spec):
+    """One of the benchmarks that pytest or asv has."""
+
+    name: str
+    keys: tuple[str | None, ...]  # what each variant calls it; None where it lacks it
+    file: str
+    figure: str | None = None  # the metric that it gives, unless it is timed
+    unit: str = ""
+
+
+class PythonSuiteSpec(BenchmarkSpec):
+    variant_kind = PythonVariant
+
+    tool: NotAKey[Literal["pytest", "asv"]]
+    variants: NotAKey[tuple[PythonVariant, ...]]
+    higher_is_better: Names = ()
+    margins: Mapping[str, Percent] = {}
+    rows: NotAKey[Pattern | None] = None
+    found: NotAKey[tuple[SuiteRow, ...]] = ()  # the rows to measure, once they are known
+
+    @property
+    def size(self) -> int:
+        return len(self.found)
 
 
 def is_timed_command(spec: BenchmarkSpec) -> bool:

@@ -16,8 +16,15 @@ from abstat.machine.processes import DISCARD, INHERIT, STDERR, Job
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.streams import pass_on
 from abstat.measure.commands.warmup import warm_up
-from abstat.measure.executor import Executor, NothingToMeasure, Observation, Round, benchmark_of
-from abstat.model.record import Benchmark, Block, Caveat, Metric, Record, is_named_by
+from abstat.measure.executor import (
+    Executor,
+    NothingToMeasure,
+    Observation,
+    Round,
+    benchmark_of,
+    margin_of_row,
+)
+from abstat.model.record import Benchmark, Block, Caveat, Metric, Record
 
 STDOUT = "-"
 
@@ -143,9 +150,8 @@ class ReportedRuns(Executor):
             benchmark = benchmark_of(self.spec, by_row[row])
             if row:
                 benchmark = replace(benchmark, name=self._name_of(row), named=True)
-            for pattern, margin in self._runner.spec.margins.items():
-                if is_named_by(pattern, row):
-                    benchmark = replace(benchmark, margin=margin)
+            margin = margin_of_row(row, self._runner.spec.margins, benchmark.margin)
+            benchmark = replace(benchmark, margin=margin)
             benchmarks.append(
                 replace(benchmark, metrics=dict(metrics), mode="results", cpus=self._runner.cpus)
             )

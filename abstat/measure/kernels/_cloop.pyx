@@ -37,6 +37,11 @@ cdef class Loop:
         if found != NULL:
             (<setup_t>found)()
 
+    def once(self):
+        """What one call returns."""
+        self.called += 1
+        return self.kernel(self.called)
+
     def __call__(self, uint64_t calls):
         """Seconds taken by this many calls."""
         cdef kernel_t kernel = self.kernel

@@ -1,15 +1,18 @@
 """What a kernel's first worker shows, before anything is pinned or timed."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from abstat.errors import AbstatError
 from abstat.measure.kernels.first_call import TRIAL
 from abstat.measure.kernels.workers import FirstCall, Timing, Worker
 from abstat.model import caveats
 from abstat.model.plan import Caller
 from abstat.model.record import Caveat
 from abstat.model.specs import KernelSpec
+from abstat.units import printable
 
 BLOCK_TIME = 0.6e-3
 _WINDOW, _LONGEST_WARMUP = 0.03, 2.0
@@ -55,6 +58,23 @@ def audition(worker: Worker, first_call: FirstCall, now: Callable[[], float]) ->
             break
     settling = next(made for made, per_call in history if per_call < _STILL_WARMING * best)
     return Audition(first_call, best, cost, settling, parallel)
+
+
+def check_same_values(spec: KernelSpec, workers: Mapping[int, Worker], folder: Path) -> None:
+    """The workers must have been told to keep what their first calls returned."""
+    shown = {}
+    for index, worker in workers.items():
+        worker.ask("keep", folder / str(index))
+        shown[index] = printable((folder / f"{index}.txt").read_text("utf-8"))
+    if set(shown.values()) == {"None"}:
+        raise AbstatError("--same-output: the kernels return nothing; make each give its result")
+    for index, variant in enumerate(spec.variants[1:], 1):
+        if not workers[index].ask("compare", folder / "0")["same"]:
+            raise AbstatError(
+                "--same-output: the values are not equal:\n"
+                f"  {printable(spec.variants[0].label)}: {shown[0]}\n"
+                f"  {printable(variant.label)}: {shown[index]}"
+            )
 
 
 def remarks(spec: KernelSpec, auditions: Sequence[Audition], caller: Caller) -> Iterator[Caveat]:

@@ -4,22 +4,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from abstat.measure.executor import Observation, Round
+from abstat.measure.executor import Observation, Round, benchmark_of
 from abstat.measure.hooks import stage_of
-from abstat.measure.kernels.audition import BLOCK_TIME, Audition, audition, remarks
-from abstat.measure.kernels.workers import Agency, Timing, Worker
+from abstat.measure.kernels.audition import (
+    BLOCK_TIME,
+    Audition,
+    audition,
+    check_same_values,
+    remarks,
+)
+from abstat.measure.kernels.workers import Supplier, Timing, Worker
 from abstat.measure.workbench import Workbench
 from abstat.model import caveats
-from abstat.model.record import Block, Caveat, Conditions
+from abstat.model.metrics import METRICS
+from abstat.model.record import Benchmark, Block, Caveat, Conditions
 from abstat.model.specs import KernelSpec
 
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 50e-6, 50e-3
+_CPU_CLOCK = "process CPU clock"
+
+
+def variables_for(round: Round) -> dict[str, str]:
+    return {**round.padding, "PYTHONHASHSEED": str(round.draw)}
 
 
 class Crew:
-    def __init__(self, spec: KernelSpec, bench: Workbench) -> None:
-        self._spec, self._bench = spec, bench
-        self._agencies = [Agency(variant, spec, bench) for variant in spec.variants]
+    def __init__(self, spec: KernelSpec, bench: Workbench, agencies: Sequence[Supplier]) -> None:
+        self._spec, self._bench, self._agencies = spec, bench, agencies
+        self._weighs = "allocation" in (spec.metric or bench.judged)
+        self._allocations: dict[int, float] = {}
         self._workers: dict[int, Worker] = {}
         self._auditions: list[Audition] = []
         self._accountable = True  # all the time that other work takes can be proven
@@ -38,15 +51,17 @@ class Crew:
 
     def audition(self) -> None:
         """Unpinned, since a library that is loaded on one core starts no threads."""
-        now = self._bench.machine.now
+        now, same_output = self._bench.machine.now, self._spec.same_output
         for variant, agency in enumerate(self._agencies):
             self._enter(variant)
             began = now()
-            worker = self._workers[variant] = agency.hire({}, "trial")
+            worker = self._workers[variant] = agency.hire({}, "keep" if same_output else "trial")
             first_call = worker.wait_until_loaded()
             self.hiring_time += now() - began
             self._auditions.append(audition(worker, first_call, now))
             self.first_calls[variant].append(self._auditions[-1].first_call.seconds)
+        if same_output:
+            check_same_values(self._spec, self._workers, self._bench.new_folder())
         if not self.calls:
             fitting = BLOCK_TIME / fmean(found.per_call for found in self._auditions)
             resolvable = _SHORTEST_BLOCK / min(found.per_call for found in self._auditions)
@@ -95,7 +110,7 @@ class Crew:
     def hire(self, round: Round) -> None:
         """Replace all the workers, and warm the new ones."""
         self.retire()
-        env = {**round.padding, "PYTHONHASHSEED": str(round.draw)}
+        env = variables_for(round)
         staged = any(map(stage_of, self._spec.variants))
         for together in [[variant] for variant in round.order] if staged else [list(round.order)]:
             self._start(together, env)
@@ -107,6 +122,13 @@ class Crew:
             remaining = found.settling_calls + (self.calls if found.cost < _LONGEST_BLOCK else 0)
             for _ in range(0, remaining, self.calls):
                 self._workers[variant].time(self.calls)
+
+    def weigh(self) -> None:
+        """Take each peak allocation in an untimed call, for the next block to carry."""
+        for variant, worker in self._workers.items() if self._weighs else ():
+            self._enter(variant)
+            self._allocations[variant] = worker.ask("allocation")["peak"]
+            worker.time(self.calls)  # tracing has cooled the caches
 
     def retire(self) -> None:
         while self._workers:
@@ -126,6 +148,8 @@ class Crew:
             ghz=bench.machine.probe() if len(self.cpus) == 1 else None,
         )
         readings = {"wall": (timing.wall / self.calls,), "cpu": (timing.cpu / self.calls,)}
+        if variant in self._allocations:
+            readings["allocation"] = (self._allocations.pop(variant),)
         return timing, Block(readings, runs=self.calls, start=start, conditions=conditions)
 
     def run_round(self, round: Round) -> list[Observation]:
@@ -137,6 +161,25 @@ class Crew:
             Observation(variant, _without_others(block) if self._accountable else block)
             for variant, (_, block) in taken.items()
         ]
+
+    def described(self, observations: Sequence[Observation], lives: Sequence[int]) -> Benchmark:
+        """`lives` are in rounds."""
+        no_cycles = self._bench.chain.problem
+        if len(self.cpus) != 1:
+            no_cycles = "the chain speaks for one core, and the kernels were not pinned to one"
+        metrics = {"wall": METRICS["wall"].metric(), "cpu": METRICS["cpu"].metric(_CPU_CLOCK)}
+        if self._weighs:
+            metrics["allocation"] = METRICS["allocation"].metric()
+        return replace(
+            benchmark_of(self._spec, observations),
+            metrics=metrics,
+            mode="kernels",
+            cpus=self.cpus,
+            no_cycles=no_cycles,
+            floor=self.floor,
+            lives=tuple(rounds * self.calls for rounds in lives if rounds),
+            work=self._spec.work,
+        )
 
 
 def _without_others(block: Block) -> Block:

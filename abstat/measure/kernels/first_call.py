@@ -42,7 +42,7 @@ class _Digest:
             raise OverflowError
 
 
-def _fingerprint(value: object) -> int:
+def fingerprint(value: object) -> int:
     digest = _Digest()
     pickler = pickle.Pickler(digest, 4)
     pickler.fast = True  # the memo would tell equal objects from identical ones
@@ -70,4 +70,4 @@ def fingerprints(names: Iterable[str], scope: dict[str, Any]) -> dict[str, int]:
         if code:
             outer = getattr(function, "__globals__", {})
             named.update((name, outer[name]) for name in code.co_names if name in outer)
-    return {name: _fingerprint(value) for name, value in named.items() if _is_data(value)}
+    return {name: fingerprint(value) for name, value in named.items() if _is_data(value)}

@@ -7,21 +7,17 @@ from dataclasses import replace
 from statistics import median_low
 
 from abstat.analysis.ageing import ages
-from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, Round, benchmark_of
+from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, Round
 from abstat.measure.kernels.crew import Crew
+from abstat.measure.kernels.workers import Agency
 from abstat.measure.workbench import Workbench
-from abstat.model.metrics import METRICS
 from abstat.model.record import Benchmark, Block, Caveat, Conditions
 from abstat.model.specs import KernelSpec
 
 LONG_LIFE = 1.0  # seconds for each variant, where the budget allows
 _SET_TIME, _SET_ROUNDS = 0.02, 20
-_WORTH_A_LONG_LIFE = 4  # times the rounds of a young set
+WORTH_A_LONG_LIFE = 4  # times the rounds of a young set
 _MOST_LIVES = 4  # a kernel that leaks would otherwise fill the memory
-_METRICS = {
-    "wall": METRICS["wall"].metric(),
-    "cpu": METRICS["cpu"].metric("process CPU clock"),
-}
 
 
 class WorkerSets(Executor):
@@ -33,7 +29,7 @@ class WorkerSets(Executor):
 
     def __init__(self, spec: KernelSpec, bench: Workbench) -> None:
         self.spec, self._bench = spec, bench
-        self._crew = Crew(spec, bench)
+        self._crew = Crew(spec, bench, [Agency(variant, spec, bench) for variant in spec.variants])
         self._seen: list[Observation] = []
         self._group, self._rounds_left = -1, 0
         self._young_rounds: Counter[int] = Counter()  # by group
@@ -86,7 +82,7 @@ class WorkerSets(Executor):
             self._owes_a_long_life = False
             usual = median_low(self._young_rounds.values())
             self._is_old = self._rounds_in(self._life) >= max(
-                FEWEST_UNITS, _WORTH_A_LONG_LIFE * usual
+                FEWEST_UNITS, WORTH_A_LONG_LIFE * usual
             )
         if self._is_old:
             self._stretches_left = FEWEST_UNITS
@@ -97,6 +93,7 @@ class WorkerSets(Executor):
         if not self._rounds_left:
             (self._begin_stretch if self._is_old else self._begin_young_set)(round)
             self._group += 1
+            self._crew.weigh()
         began = self._bench.machine.now()
         observations = [
             Observation(
@@ -128,24 +125,11 @@ class WorkerSets(Executor):
         return self._crew.notes
 
     def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
-        crew, no_cycles = self._crew, self._bench.chain.problem
-        if len(crew.cpus) != 1:
-            no_cycles = "the chain speaks for one core, and the kernels were not pinned to one"
         warmups = [
             Observation(variant, Block({}, conditions=Conditions(first=min(times)), aside="warmup"))
-            for variant, times in enumerate(crew.first_calls)
+            for variant, times in enumerate(self._crew.first_calls)
         ]
         lives = [median_low(self._young_rounds.values() or [0]), self._oldest]
         if self.spec.variants[0].function:
             lives = [self._young_rounds.total()]
-        benchmark = replace(
-            benchmark_of(self.spec, [*warmups, *observations]),
-            metrics=_METRICS,
-            mode="kernels",
-            cpus=crew.cpus,
-            no_cycles=no_cycles,
-            floor=crew.floor,
-            lives=tuple(rounds * crew.calls for rounds in lives if rounds),
-            work=self.spec.work,
-        )
-        return [benchmark]
+        return [self._crew.described([*warmups, *observations], lives)]

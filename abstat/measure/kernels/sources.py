@@ -15,13 +15,13 @@ from abstat.measure import shell
 from abstat.measure.failures import tail
 from abstat.measure.hooks import environment
 from abstat.measure.kernels import _cloop, timer
-from abstat.model.specs import KernelVariant
+from abstat.model.specs import KernelVariant, PythonVariant
 
 DEFAULT_CFLAGS = "-O2"
 # Every function starts a cache line, so code added elsewhere does not move it within one.
 _LIBRARY_FLAGS = ("-shared", "-fPIC", "-falign-functions=64", "-fno-semantic-interposition")
 # Through a loader, which uses the cached bytecode; a script would be compiled at every start.
-_RUN_TIMER = (
+RUN_TIMER = (
     f"__file__ = {timer.__file__!r}; from importlib.machinery import SourceFileLoader as L; "
     "exec(L(__name__, __file__).get_code(__name__))"
 )
@@ -51,7 +51,7 @@ class Loadable:
         if self.kind == "c":
             init = _cloop.__file__
         arguments = [self.kind, source, self.name, init, self.kernel.init_each, manner]
-        return [*self.interpreter, "-c", _RUN_TIMER, *arguments]
+        return [*self.interpreter, "-c", RUN_TIMER, *arguments]
 
 
 def reference(text: str) -> tuple[str, str] | None:
@@ -111,9 +111,13 @@ def _compile(kernel: KernelVariant, source: str, folder: Path) -> str:
     return str(library)
 
 
+def interpreter_of(variant: PythonVariant) -> tuple[str, ...]:
+    python = shell.split(variant.python, "--python") if variant.python else [sys.executable]
+    return shell.find(python[0], environment(variant), variant.directory), *python[1:]
+
+
 def prepare(kernel: KernelVariant, folder: Path) -> Loadable:
-    python = shell.split(kernel.python, "--python") if kernel.python else [sys.executable]
-    interpreter = (shell.find(python[0], environment(kernel), kernel.directory), *python[1:])
+    interpreter = interpreter_of(kernel)
     _parse(kernel.init, "--init")
     fresh = _parse(kernel.init_each, "--init-each")
     named = reference(kernel.text)

@@ -18,11 +18,18 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    Loop = Callable[[int], "tuple[float, float | None]"]
-    """Makes this many calls. Returns their wall time, and CPU time if it is not all the loop's."""
+    Loop = Callable[..., "tuple[float, float | None]"]
+    """Makes a number of calls. Returns their wall time, and CPU time if it is not all the loop's.
+
+    One in Python also takes `_clock`, which it calls just before and after what is timed.
+    """
     Facts = dict[str, float]
 
 _CLOCK_SKEW = 20e-6  # the thread's and the process's CPU clocks are not read at one instant
+
+_TOP_LEVEL_AWAIT = 0x2000 if sys.version_info >= (3, 8) else 0
+_IS_COROUTINE = 0x80
+_LONGEST_REQUEST = 4096
 
 _PLAIN = """
 {define} _loop(_calls, {names}):
@@ -67,7 +74,7 @@ def _compile_loop(body: str, fresh: str, scope: dict[str, Any], define: str = "d
     return scope.pop("_loop")
 
 
-def _sibling(name: str) -> types.ModuleType:
+def sibling(name: str) -> types.ModuleType:
     from importlib.machinery import SourceFileLoader
 
     module = types.ModuleType(name)
@@ -81,27 +88,48 @@ def _is_lazy(value: object) -> bool:
     return hasattr(type(value), "__next__") and hasattr(value, "__iter__") and not is_file
 
 
-def python_loop(
-    statement: str, fresh: str, scope: dict[str, Any], manner: str = "usual"
-) -> tuple[Loop, Facts]:
-    """The loop for a statement, and what its first execution showed.
+def plain_loop(statement: str, scope: dict[str, Any], fresh: str = "") -> Loop:
+    loop: Loop = _compile_loop(statement, fresh, scope)
+    return loop
+
+
+def empty_loop(fresh: bool) -> Loop:
+    return plain_loop("_kernel()", {"_kernel": lambda: None}, "pass" if fresh else "")
+
+
+def _compiled(statement: str) -> Any:
+    try:
+        return compile(statement, "<kernel>", "eval", _TOP_LEVEL_AWAIT)
+    except SyntaxError:
+        return compile(statement, "<kernel>", "exec", _TOP_LEVEL_AWAIT)
+
+
+def python_kernel(
+    statement: str, fresh: str, scope: dict[str, Any], manner: str, empty: Loop
+) -> Kernel:
+    """A statement, after its first execution.
 
     A value that is a coroutine or an iterator is run to its end. The `manner` of a variant's
-    first worker is "trial", and of later ones "endless" if the trial found that.
+    first worker is "trial", or "keep" if its value is wanted; of later ones it is "endless" if
+    the trial found that.
     """
     exec(fresh, scope)
-    try:
-        code = compile(statement, "<kernel>", "eval")
-    except SyntaxError:
-        code = compile(statement, "<kernel>", "exec")
-    trial = _sibling("first_call") if manner == "trial" else None
+    code = _compiled(statement)
+    trial = sibling("first_call") if manner in ("trial", "keep") else None
     before = trial.fingerprints(_names(code), scope) if trial and not fresh else {}
     facts: Facts = {}
     start = time.perf_counter()
     value = eval(code, scope)
     if isinstance(value, (types.CoroutineType, types.AsyncGeneratorType)):
-        return _async_loop(statement, fresh, scope, value)
+        if not code.co_flags & _IS_COROUTINE:
+            is_stream = isinstance(value, types.AsyncGeneratorType)
+            form = "async for _ in ({}\n): pass" if is_stream else "await ({}\n)"
+            statement = form.format(statement)
+        return _async_kernel(statement, fresh, scope, value, empty)
     if _is_lazy(value) and manner != "endless":
+        kept = None
+        if manner == "keep":
+            value, kept = itertools.tee(value)
         if trial and not trial.ends(value):
             facts["endless"] = 1
         else:
@@ -109,29 +137,47 @@ def python_loop(
 
             scope["_drain"] = collections.deque(maxlen=0).extend
             scope["_drain"](value)
-            statement = f"_drain(({statement}\n))"
+            statement, value = f"_drain(({statement}\n))", kept and list(kept)
     facts["first"] = time.perf_counter() - start
     if trial and before:
         after = trial.fingerprints(_names(code), scope)
         facts.update((f"changed:{name}", 1) for name in before if after.get(name) != before[name])
-    return _compile_loop(statement, fresh, scope), facts
+    kernel = Kernel(plain_loop(statement, scope, fresh), empty, facts)
+    if manner == "keep":
+        kernel.value = sibling("inspection").frozen(value)
+    return kernel
 
 
-def _async_loop(
-    statement: str, fresh: str, scope: dict[str, Any], value: Any
-) -> tuple[Loop, Facts]:
+def _async_kernel(
+    statement: str, fresh: str, scope: dict[str, Any], first: Any, empty: Loop
+) -> Kernel:
     import asyncio
     import weakref
 
-    form = (
-        "await ({}\n)" if isinstance(value, types.CoroutineType) else "async for _ in ({}\n): pass"
-    )
     events = asyncio.new_event_loop()
-    once = _compile_loop(form.format("_first"), "", {"_first": value}, "async def")
-    first, _ = events.run_until_complete(once(1))
-    loop = _compile_loop(form.format(statement), fresh, scope, "async def")
+
+    def run(coroutine: Any) -> Any:
+        # A notebook's own loop is running on this thread, and waits for us.
+        outer = asyncio._get_running_loop()
+        asyncio._set_running_loop(None)
+        try:
+            return events.run_until_complete(coroutine)
+        finally:
+            asyncio._set_running_loop(outer)
+
+    async def finish() -> Any:
+        if isinstance(first, types.CoroutineType):
+            return await first
+        return [item async for item in first]
+
+    start = time.perf_counter()
+    value = run(finish())
+    facts = {"first": time.perf_counter() - start}
+    loop = _compile_loop(statement, fresh, scope, "async def")
     weakref.finalize(loop, events.close)
-    return lambda calls: events.run_until_complete(loop(calls)), {"first": first}
+    kernel = Kernel(lambda calls, **clock: run(loop(calls, **clock)), empty, facts)
+    kernel.value = sibling("inspection").frozen(value)
+    return kernel
 
 
 def _has_children() -> bool:
@@ -186,6 +232,46 @@ class Timer:
         }
 
 
+class Kernel:
+    """What is loaded, and its answers to abstat's requests."""
+
+    def __init__(self, loop: Loop, empty: Loop, first_call: Facts) -> None:
+        self.loop, self.first_call = loop, first_call
+        self.value: object = None  # of the first call, where it is wanted
+        self._loops, self._timer = {"kernel": loop, "empty": empty}, Timer()
+        self._inspector: Any = None
+
+    def answer(self, verb: str, argument: str) -> Facts:
+        if verb in self._loops:
+            return self._timer.time(self._loops[verb], int(argument))
+        self._inspector = self._inspector or sibling("inspection").Inspector(self)
+        facts: Facts = getattr(self._inspector, verb)(argument)
+        return facts
+
+
+class Channel:
+    """The pipes to abstat."""
+
+    def __init__(self, requests: int, replies: int) -> None:
+        self._requests, self._replies = requests, replies
+
+    def reply(self, facts: Facts) -> None:
+        text = " ".join(f"{name}={float(value)!r}" for name, value in facts.items())
+        os.write(self._replies, (text or "done=1").encode())
+
+    def request(self) -> tuple[str, str]:
+        verb, _, argument = os.fsdecode(os.read(self._requests, _LONGEST_REQUEST)).partition(" ")
+        os.sched_yield()  # lets abstat, on the same core, go to sleep before the clock starts
+        return verb or "leave", argument
+
+    def serve(self, kernel: Kernel) -> None:
+        self.reply(kernel.first_call)
+        verb, argument = self.request()
+        while verb != "leave":
+            self.reply(kernel.answer(verb, argument))
+            verb, argument = self.request()
+
+
 def _import_file(path: str) -> types.ModuleType:
     import importlib.machinery
 
@@ -203,7 +289,7 @@ def _import_file(path: str) -> types.ModuleType:
     return module
 
 
-def _load_c(extension: str, library: str, function: str) -> tuple[Loop, Facts, Loop]:
+def _load_c(extension: str, library: str, function: str) -> Kernel:
     import importlib.machinery
 
     loader = importlib.machinery.ExtensionFileLoader("_cloop", extension)
@@ -212,24 +298,23 @@ def _load_c(extension: str, library: str, function: str) -> tuple[Loop, Facts, L
     )
     loader.exec_module(module)
     kernel, empty = module.Loop(os.fsencode(library), function.encode()), module.Loop()
-    first = {"first": kernel(1)}
-    return lambda calls: (kernel(calls), None), first, lambda calls: (empty(calls), None)
+    start = time.perf_counter()
+    value = kernel.once()
+    first = {"first": time.perf_counter() - start}
+    loaded = Kernel(lambda calls: (kernel(calls), None), lambda calls: (empty(calls), None), first)
+    loaded.value = {"text": repr(value)}
+    return loaded
 
 
-def load_callable(
-    function: Any, fresh: str, scope: dict[str, Any], manner: str
-) -> tuple[Loop, Facts, Loop]:
-    """The loop for a function, what its first call showed, and a loop around an empty one."""
+def load_callable(function: Any, fresh: str, scope: dict[str, Any], manner: str) -> Kernel:
     exec(fresh, scope)
-    statement = "_kernel(*args)" if "args" in scope else "_kernel()"
+    arguments = [stars + name for name, stars in (("args", "*"), ("kwargs", "**")) if name in scope]
     scope["_kernel"] = function
-    empty, _ = python_loop("_kernel()", fresh and "pass", {"_kernel": lambda: None})
-    return (*python_loop(statement, fresh, scope, manner), empty)
+    statement = f"_kernel({', '.join(arguments)})"
+    return python_kernel(statement, fresh, scope, manner, empty_loop(bool(fresh)))
 
 
-def _load(
-    kind: str, source: str, name: str, init: str, fresh: str, manner: str
-) -> tuple[Loop, Facts, Loop]:
+def _load(kind: str, source: str, name: str, init: str, fresh: str, manner: str) -> Kernel:
     if kind == "c":
         return _load_c(init, source, name)
     scope: dict[str, Any] = {}
@@ -237,14 +322,13 @@ def _load(
         exec(init, scope)
         for missing in set(name.split()) - set(scope):
             scope[missing] = __import__(missing)
-        empty, _ = python_loop("pass", fresh and "pass", {})
-        return (*python_loop(source, fresh, scope, manner), empty)
+        return python_kernel(source, fresh, scope, manner, plain_loop("pass", {}, fresh and "pass"))
     if kind == "file":
         module = _import_file(source)
     else:
         __import__(source)
         module = sys.modules[source]
-    scope.update(item for item in vars(module).items() if item[0] != "args")
+    scope.update(item for item in vars(module).items() if item[0] not in ("args", "kwargs"))
     exec(init, scope)
     function: Any = module
     for part in name.split("."):
@@ -252,22 +336,14 @@ def _load(
     return load_callable(function, fresh, scope, manner)
 
 
-def _reply(pipe: int, fields: dict[str, float]) -> None:
-    os.write(pipe, " ".join(f"{name}={float(value)!r}" for name, value in fields.items()).encode())
-
-
 def main() -> None:
-    sys.path.insert(0, os.getcwd())
-    arguments, requests, replies = sys.argv[1:-2], int(sys.argv[-2]), int(sys.argv[-1])
+    arguments, channel = sys.argv[1:-2], Channel(int(sys.argv[-2]), int(sys.argv[-1]))
     sys.argv = ["kernel"]
-    loop, first, empty = _load(*arguments)
-    loops = {b"kernel": loop, b"empty": empty}
-    timer = Timer()
-    _reply(replies, first)
-    for request in iter(lambda: os.read(requests, 64), b""):
-        which, calls = request.split()
-        os.sched_yield()  # lets abstat, on the same core, go to sleep before the clock starts
-        _reply(replies, timer.time(loops[which], int(calls)))
+    if arguments[0] in ("pytest", "asv"):
+        sibling(f"{arguments[0]}_host").main(channel, *arguments[1:])
+    else:
+        sys.path.insert(0, os.getcwd())
+        channel.serve(_load(*arguments))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """Handles on kernels that are ready to be timed: in a worker process, or in this one."""
 
 import functools
-from collections.abc import Callable, Collection, Mapping
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from abstat.errors import AbstatError
@@ -11,7 +13,7 @@ from abstat.measure.hooks import environment
 from abstat.measure.kernels import sources, timer
 from abstat.measure.workbench import Workbench
 from abstat.model.callers import advise
-from abstat.model.specs import KernelSpec, KernelVariant
+from abstat.model.specs import Call, KernelSpec, KernelVariant, VariantSpec
 from abstat.units import printable, quantity
 
 _TIMEOUT = 60.0
@@ -45,26 +47,40 @@ class Worker(Protocol):
 
     def wait_until_loaded(self) -> FirstCall: ...
 
+    def ask(self, verb: str, argument: object = "") -> dict[str, float]:
+        """The verbs are those of timer.py and inspection.py."""
+
     def time(self, calls: int, *, empty: bool = False) -> Timing:
         """Time the kernel, or the loop with nothing in it."""
+        return Timing(**self.ask("empty" if empty else "kernel", calls))
 
     def close(self) -> None: ...
 
 
+class Supplier(Protocol):
+    def hire(self, env: Mapping[str, str], manner: str) -> Worker:
+        """`env` holds variables to set, unless the user has; timer.py explains `manner`."""
+
+
 class LocalWorker(Worker):
-    def __init__(self, function: Callable[[], object]) -> None:
-        self._loop, self._first_call, self._empty = timer.load_callable(function, "", {}, "trial")
-        self._timer = timer.Timer()
+    def __init__(self, call: Call, manner: str) -> None:
+        scope: dict[str, object] = {"args": call.args, "kwargs": call.kwargs}
+        scope = {name: value for name, value in scope.items() if value}
+        fresh = ""
+        if call.init_each:
+            fresh, scope["_fresh"] = "args = _fresh()", call.fresh_arguments
+        self._kernel = timer.load_callable(call.function, fresh, scope, manner)
 
     def pin(self, cpus: Collection[int]) -> None:
         """It is abstat's own thread, which is pinned already."""
 
     def wait_until_loaded(self) -> FirstCall:
-        return FirstCall.of(self._first_call)
+        return FirstCall.of(self._kernel.first_call)
 
-    def time(self, calls: int, *, empty: bool = False) -> Timing:
-        timing = Timing(**self._timer.time(self._empty if empty else self._loop, calls))
-        return timing._replace(background=0.0)  # this process's other threads are not the kernel's
+    def ask(self, verb: str, argument: object = "") -> dict[str, float]:
+        facts = self._kernel.answer(verb, str(argument))
+        facts.pop("background", None)  # this process's other threads are not the kernel's
+        return facts
 
     def close(self) -> None:
         """It stays loaded: one process has one layout, however often it is replaced."""
@@ -79,7 +95,10 @@ class ProcessWorker(Worker):
     def pin(self, cpus: Collection[int]) -> None:
         self._peer.pin(cpus)
 
-    def _reply(self) -> dict[str, float]:
+    def send(self, verb: str, argument: object = "") -> None:
+        self._peer.send(os.fsencode(f"{verb} {argument}"))
+
+    def reply(self) -> dict[str, float]:
         reply = self._peer.receive(self._timeout)
         if reply is None:
             patience, advice = quantity(self._timeout, "s"), advise("[--timeout]", self._caller)
@@ -92,17 +111,41 @@ class ProcessWorker(Worker):
         return {name: float(value) for name, _, value in fields}
 
     def wait_until_loaded(self) -> FirstCall:
-        return FirstCall.of(self._reply())
+        return FirstCall.of(self.reply())
 
-    def time(self, calls: int, *, empty: bool = False) -> Timing:
-        self._peer.send(b"%s %d" % (b"empty" if empty else b"kernel", calls))
-        return Timing(**self._reply())
+    def ask(self, verb: str, argument: object = "") -> dict[str, float]:
+        self.send(verb, argument)
+        return self.reply()
 
     def close(self) -> None:
         self._peer.close()
 
 
-class Agency:
+def start_worker(
+    variant: VariantSpec,
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    folder: Path,
+    bench: Workbench,
+    timeout: float,
+    hint: str = "",
+) -> ProcessWorker:
+    stdout, stderr = DISCARD, str(folder / "stderr")
+    if bench.show_output:
+        stdout = stderr = STDERR
+    job = Job(
+        argv[0],
+        argv,
+        {**env, **environment(variant)},
+        variant.directory,
+        stdout=stdout,
+        stderr=stderr,
+        trim=stderr != STDERR,
+    )
+    return ProcessWorker(variant.label, job, bench, timeout, hint)
+
+
+class Agency(Supplier):
     """Supplies one variant's workers."""
 
     def __init__(self, variant: KernelVariant, spec: KernelSpec, bench: Workbench) -> None:
@@ -117,24 +160,9 @@ class Agency:
         return sources.prepare(self._variant, self._folder)
 
     def hire(self, env: Mapping[str, str], manner: str) -> Worker:
-        """`env` holds variables to set, unless the user has; timer.py explains `manner`."""
         variant = self._variant
         if variant.function:
-            self._local = self._local or LocalWorker(variant.function)
+            self._local = self._local or LocalWorker(variant.function, manner)
             return self._local
-        stdout, stderr = DISCARD, str(self._folder / "stderr")
-        if self._bench.show_output:
-            stdout = stderr = STDERR
-        argv = self._loadable.command(manner)
-        env = {**env, **environment(variant)}
-        job = Job(
-            argv[0],
-            argv,
-            env,
-            variant.directory,
-            stdout=stdout,
-            stderr=stderr,
-            trim=stderr != STDERR,
-        )
-        hint = noexec_hint() if self._loadable.built else ""
-        return ProcessWorker(variant.label, job, self._bench, self._timeout, hint)
+        argv, hint = self._loadable.command(manner), noexec_hint() if self._loadable.built else ""
+        return start_worker(variant, argv, env, self._folder, self._bench, self._timeout, hint)

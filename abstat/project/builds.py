@@ -3,26 +3,28 @@
 import contextlib
 import glob
 import hashlib
+import itertools
 import os
 import shlex
-import sys
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
 
 from abstat.errors import AbstatError
 from abstat.measure.failures import noexec_hint
 from abstat.measure.hooks import Hooks
-from abstat.model.specs import BenchmarkSpec, KernelVariant, VariantSpec
+from abstat.model.specs import BenchmarkSpec, PythonVariant, VariantSpec
 from abstat.project import checkout, shelf
+from abstat.project.environments import Recipe, is_needed, prefer_what_is_installed, recipe_for
 from abstat.project.git import Repository, clean_environment
+from abstat.project.interpreters import description
 from abstat.project.layouts.links import recording
-from abstat.project.suite import Suite, is_python_project
+from abstat.project.suite import Suite
 from abstat.session import Session
 
 _EMPTY_SUBMODULES = "Submodules are empty; run: git submodule update --init --recursive"
-_WHAT_IS_INSTALLED = "The suite's `install` key says what pip installs; [] installs nothing."
+_WHAT_IS_INSTALLED = "The suite's `install` key says what is installed; [] installs nothing."
 
 
 class BuildFailed(AbstatError):
@@ -34,14 +36,14 @@ class Project:
     repository: Repository
     folder: Path  # where the suite is, and where its commands run
     suite: Suite
+    has_environment: bool = False
 
     @property
     def subfolder(self) -> Path:
         return self.folder.relative_to(self.repository.top)
 
-    @property
-    def has_environment(self) -> bool:
-        return self.suite.settings.install is not None or is_python_project(self.folder)
+    def running(self, specs: Sequence[BenchmarkSpec]) -> "Project":
+        return replace(self, has_environment=is_needed(self.suite, specs, self.folder))
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Build:
     sources: frozenset[Path]  # the files that were there before the build, relative to the tree
     began: float  # by the files' clock
     is_modified: bool  # it differs from its commit
+    interpreter: str | None
+    ignored_locks: dict[str, bytes]
 
     @property
     def tree(self) -> Path:
@@ -72,8 +76,13 @@ class Build:
     def variant(self, spec: BenchmarkSpec) -> VariantSpec:
         """A suite's benchmark, as this build runs it."""
         (template,) = spec.variants
-        changes = {"name": self.name, "directory": str(self.folder), "base_env": self.env}
-        if self.python and isinstance(template, KernelVariant):
+        changes: dict[str, object] = {
+            "name": self.name,
+            "directory": str(self.folder),
+            "base_env": self.env,
+        }
+        changes["interpreter"] = self.interpreter
+        if self.python and isinstance(template, PythonVariant):
             changes["python"] = self.python
         return template.model_copy(update=changes)
 
@@ -95,20 +104,26 @@ def _environment(project: Project, root: Path) -> dict[str, str]:
     if "CARGO_TARGET_DIR" in env:  # shared, it would leave one build to serve for both
         env["CARGO_TARGET_DIR"] = str(folder / "target")
     if project.has_environment:
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start would compile all that it imports
         env["VIRTUAL_ENV"] = str(root / "venv")
         env["PATH"] = f"{root / 'venv/bin'}{os.pathsep}{env.get('PATH', '')}"
     return env
 
 
-def _steps(project: Project, root: Path) -> list[str]:
-    suite, steps = project.suite.settings, []
+def _recipe(project: Project, snapshot: checkout.Snapshot, root: Path) -> Recipe:
+    recipe, suite = Recipe([], {}), project.suite
     if project.has_environment:
-        steps.append(shlex.join([sys.executable, "-m", "venv", str(root / "venv")]))
-        if packages := (".",) if suite.install is None else suite.install:
-            steps.append(
-                f"python -m pip install --disable-pip-version-check {shlex.join(packages)}"
-            )
-    return [*steps, suite.build] if suite.build else steps
+
+        def read(path: PurePath) -> bytes | None:
+            return snapshot.repository.file_at(snapshot.tree, Path(path))
+
+        try:
+            recipe = recipe_for(suite, project.folder, project.subfolder, read, root / "venv")
+        except AbstatError as error:
+            raise BuildFailed(str(error)) from None
+    if suite.settings.build:
+        recipe.steps.append(suite.settings.build)
+    return recipe
 
 
 def _carried(project: Project) -> dict[str, str]:
@@ -132,7 +147,8 @@ class Builder:
     ) -> None:
         self._project, self._session, self._scratch = project, session, scratch
         self._kept, self._records_links = kept, record
-        self._roots = iter((kept or scratch) / name for name in ("old", "new"))
+        old, new = ((kept or scratch) / name for name in ("old", "new"))
+        self._roots = itertools.chain([old], itertools.repeat(new))
 
     def __call__(self, revision: Revision) -> Build:
         project, root = self._project, next(self._roots)
@@ -140,14 +156,15 @@ class Builder:
             snapshot = checkout.of_commit(project.repository, revision.commit)
         else:
             snapshot = checkout.of_working_tree(project.repository, self._scratch)
-        steps, key = _steps(project, root), ""
+        recipe = _recipe(project, snapshot, root)
+        steps, key = recipe.steps, ""
         if self._kept:
             tools = shelf.toolchain("\n".join(steps), os.environ, project.folder)
             sources = snapshot.identity, _carried(project), project.subfolder
             key = shelf.key_of(sources, steps, tools, root, self._records_links)
-        if not shelf.stamp_of(root, key):
+        if not key or not shelf.stamp_of(root, key):
             self._session.announce(f"building {revision.name}")
-            self._build(revision.name, snapshot, root, key)
+            self._build(revision.name, snapshot, root, key, steps)
         stamp = shelf.stamp_of(root, key) or {}
         return Build(
             revision.name,
@@ -158,9 +175,13 @@ class Builder:
             frozenset(map(Path, stamp["sources"])),
             stamp["began"],
             snapshot.is_modified,
+            stamp.get("interpreter"),
+            recipe.ignored_locks,
         )
 
-    def _build(self, name: str, snapshot: checkout.Snapshot, root: Path, key: str) -> None:
+    def _build(
+        self, name: str, snapshot: checkout.Snapshot, root: Path, key: str, steps: list[str]
+    ) -> None:
         project, session, suite = self._project, self._session, self._project.suite.settings
         shelf.clear(root)
         began, folder = root.stat().st_ctime, root / "tree" / project.subfolder
@@ -175,7 +196,7 @@ class Builder:
         hooks = Hooks(session.machine, self._scratch, show_output=session.settings.show_output)
         # Closed at once, so that a compiler's daemon is not running beside the benchmarks.
         with contextlib.closing(hooks):
-            for step in _steps(project, root):
+            for step in steps:
                 try:
                     hooks.run(step, f"{name} does not build:", place)
                 except AbstatError as error:
@@ -185,7 +206,11 @@ class Builder:
                     if step != suite.build:
                         lines.append(_WHAT_IS_INSTALLED)
                     raise BuildFailed("\n".join(lines) + noexec_hint()) from None
-        shelf.stamp(root, key, sources=sources, began=began)
+        interpreter = None
+        if project.has_environment:
+            prefer_what_is_installed(root / "venv", root / "tree", folder)
+            interpreter = description(os.path.realpath(root / "venv/bin/python"))
+        shelf.stamp(root, key, sources=sources, began=began, interpreter=interpreter)
 
 
 @contextlib.contextmanager

@@ -17,11 +17,19 @@ from abstat.model.expansion import expand
 from abstat.model.plan import Shard
 from abstat.model.record import Caveat, Revisions, distinct
 from abstat.model.report import Report
-from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelVariant, Settings, is_timed_command
+from abstat.model.specs import (
+    BenchmarkSpec,
+    CommandSpec,
+    KernelVariant,
+    PythonSuiteSpec,
+    Settings,
+    is_timed_command,
+)
 from abstat.project import policy, same_code
 from abstat.project.builds import Build, BuildFailed, Project, Revision, building
 from abstat.project.git import Repository
 from abstat.project.layouts.judging import InLayouts
+from abstat.project.rows import share_of, with_rows
 from abstat.project.suite import Overrides, Suite, define, find_suite, suite_of, table_in
 from abstat.session import Session
 
@@ -80,7 +88,8 @@ def _filtered(entry: Entry, pattern: re.Pattern[str]) -> Entry | None:
     """An existing suite's rows are known only once it has run."""
     if pattern.search(entry.spec.name):
         return entry
-    if isinstance(entry.spec, CommandSpec) and entry.spec.variants[0].results is not None:
+    has_results = isinstance(entry.spec, CommandSpec) and entry.spec.variants[0].results is not None
+    if has_results or isinstance(entry.spec, PythonSuiteSpec):
         return replace(entry, spec=entry.spec.model_copy(update={"rows": pattern}))
     return None
 
@@ -176,6 +185,10 @@ def _between(
     return specs, notes
 
 
+def layouts_for(project: Project, request: Request) -> int | None:
+    return request.layouts or project.suite.settings.layouts
+
+
 def _compile_kernels(specs: Sequence[BenchmarkSpec]) -> None:
     """A C kernel is part of its revision's build, unless a set-up is to make it."""
     for spec in specs:
@@ -193,17 +206,21 @@ def _compile_kernels(specs: Sequence[BenchmarkSpec]) -> None:
                     raise kind(f"{variant.label} does not build: {error}") from None
 
 
-def _measure(
+def measure_between(
     project: Project,
     builds: list[Build],
     entries: list[Entry],
     new: set[str],
     notes: list[Caveat],
     session: Session,
-    layouts: int | None,
+    request: Request,
 ) -> Report:
     built_by = time.time()
     specs, more_notes = _between(builds, entries, new, project)
+    more_notes += policy.ignored_locks(builds[0].ignored_locks, builds[1].ignored_locks)
+    specs, row_notes, elsewhere = with_rows(specs, builds, session, request.shard)
+    if shard := session.settings.shard:
+        session = session.with_settings(shard=replace(shard, elsewhere=shard.elsewhere + elsewhere))
     _compile_kernels(specs)
     used = {}
     if project.suite.settings.build or project.has_environment:
@@ -211,8 +228,8 @@ def _measure(
     for entry in entries:
         if entry.spec.name in used and not project.suite.definitions[entry.defined_as].external:
             same_code.check_own_products(entry.spec.name, used[entry.spec.name], builds, built_by)
-    with InLayouts(builds, used, session, layouts) as in_layouts:
-        return in_layouts.measure(specs, [*notes, *more_notes])
+    with InLayouts(builds, used, session, layouts_for(project, request)) as in_layouts:
+        return in_layouts.measure(specs, [*notes, *more_notes, *row_notes])
 
 
 def check(request: Request, session: Session) -> Report:
@@ -227,7 +244,9 @@ def check(request: Request, session: Session) -> Report:
     new, notes = _against_the_bases_suite(project, base, request)
     if request.shard:
         index, count = request.shard
-        own = entries[(index - 1) * len(entries) // count : index * len(entries) // count]
+        # Every shard has a part of a Python suite's rows.
+        suites = [entry for entry in entries if isinstance(entry.spec, PythonSuiteSpec)]
+        own = share_of([entry for entry in entries if entry not in suites], request.shard) + suites
         others = [entry for entry in entries if entry not in own and entry.defined_as not in new]
         elsewhere = sum(_gated_comparisons(entry.spec, session.settings) for entry in others)
         shard = Shard(index, count, _digest(project, entries, base, candidate), elsewhere)
@@ -235,7 +254,7 @@ def check(request: Request, session: Session) -> Report:
     revisions = Revisions(base.commit or "", head)
     if not entries:
         return replace(session, revisions=revisions).measure([], notes)
-    layouts = request.layouts or project.suite.settings.layouts
+    project, layouts = project.running([e.spec for e in entries]), layouts_for(project, request)
     with building(project, session, request.builds, record_links=layouts != 1) as build:
         builds = [build(base)]
         try:
@@ -243,7 +262,7 @@ def check(request: Request, session: Session) -> Report:
         except BuildFailed as error:
             raise CandidateBuildError(str(error)) from None
         session = replace(session, revisions=replace(revisions, uncommitted=builds[1].is_modified))
-        report = _measure(project, builds, entries, new, notes, session, layouts)
+        report = measure_between(project, builds, entries, new, notes, session, request)
     # With no rows left, the only error is that nothing could be judged.
     is_empty = not report.results and (report.record.error or "").startswith("--max-slowdown")
     if request.filter and is_empty:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from abstat.model import caveats
-from abstat.model.record import Caveat
+from abstat.model.record import EVERY_METRIC, Caveat
 
 TRAILER = "Abstat-Accept"
 Table = Mapping[str, Any]
@@ -22,6 +22,21 @@ def _settings(table: Table, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield from _settings(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", json.dumps(value, default=str, ensure_ascii=False)
+
+
+def ignored_locks(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> Iterator[Caveat]:
+    """A change that was not measured cannot be passed."""
+    for name in sorted({*old, *new}):
+        differs = old.get(name) != new.get(name)
+        remedy = "Install from it in the suite's build."
+        if name == "uv.lock":
+            remedy = 'Put uv on PATH, and "." in any install key.'
+        yield caveats.LOCK_IGNORED.caveat(
+            undermines=(EVERY_METRIC,) if differs else (),
+            lock=name,
+            changed=", and the change to it was not measured" if differs else "",
+            remedy=remedy,
+        )
 
 
 def suite_changes(old: Table, new: Table) -> Iterator[Caveat]:

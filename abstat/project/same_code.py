@@ -13,7 +13,7 @@ from abstat.errors import AbstatError
 from abstat.measure import shell
 from abstat.measure.hooks import environment
 from abstat.measure.kernels.sources import reference
-from abstat.model.specs import BenchmarkSpec, CommandSpec, CommandVariant, KernelVariant
+from abstat.model.specs import BenchmarkSpec, CommandSpec, CommandVariant, PythonVariant
 from abstat.project.builds import Build, files_in
 from abstat.project.layouts.links import is_binary
 from abstat.session import Session
@@ -104,7 +104,7 @@ def check_own_code(spec: BenchmarkSpec, builds: Sequence[Build], top: Path) -> N
     """Raise if both sides of this benchmark would run the very same files."""
     build, variant = builds[-1], spec.variants[-1]
     env, folder = environment(variant), str(build.folder)
-    if isinstance(variant, KernelVariant):
+    if isinstance(variant, PythonVariant):
         source, _ = reference(variant.text) or ("", "")
         if os.path.isabs(source) and not source.endswith(".py"):
             raise AbstatError(

@@ -19,7 +19,7 @@ from abstat.errors import AbstatError
 _MARK, _STAMP = ".abstat-build", "stamp.json"
 _SHAPING = re.compile(
     r"CC|CXX|FC|AR|AS|LD|PATH|CPATH|.*FLAGS|.*LIBS|.*(INCLUDE|LIBRARY)_PATH|LD_.*|PKG_CONFIG.*|"
-    r"(CARGO|RUST|CMAKE|CGO|PIP|PYTHON|NODE|JAVA).*|GO[A-Z0-9]+"
+    r"(CARGO|RUST|CMAKE|CGO|PIP|UV_|PYTHON|NODE|JAVA).*|GO[A-Z0-9]+"
 )
 _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "as", "ld", "make", "cmake", "ninja")
 # These choose a toolchain when they run, so their own files say nothing.

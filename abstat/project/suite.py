@@ -11,12 +11,18 @@ from pydantic import Field
 
 from abstat.errors import AbstatError
 from abstat.formats.source import load, source_of
+from abstat.measure.shell import split
 from abstat.model.callers import build, build_benchmark
-from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, Spec
+from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, PythonSuiteSpec, Spec
 from abstat.model.values import Duration, Names, Percent
 
 FILES = ("abstat.toml", "pyproject.toml")
-_KINDS: dict[str, type[BenchmarkSpec]] = {"run": CommandSpec, "kernel": KernelSpec}
+_KINDS: dict[str, type[BenchmarkSpec]] = {
+    "run": CommandSpec,
+    "kernel": KernelSpec,
+    "pytest": PythonSuiteSpec,
+    "asv": PythonSuiteSpec,
+}
 LayoutCount = Annotated[int, Field(ge=1, le=1000)]
 
 
@@ -26,6 +32,7 @@ class SuiteSettings(Spec):
     benchmarks: Mapping[str, Mapping[str, Any]] = {}
     build: str | None = None
     install: tuple[str, ...] | None = None
+    python: str | None = None
     carry: tuple[str, ...] = ()
     base: str | None = None
     max_slowdown: Percent | None = None
@@ -106,6 +113,15 @@ def table_in(read: Callable[[str], bytes | None]) -> Mapping[str, Any] | None:
     return data if isinstance(data, dict) else None
 
 
+def project_table(pyproject: bytes | None) -> Mapping[str, Any]:
+    """A revision's [project]. If it cannot be read, the installer will say why."""
+    try:
+        table = _parse((pyproject or b"").decode("utf-8-sig", "replace"), "").get("project")
+    except AbstatError:
+        return {}
+    return table if isinstance(table, dict) else {}
+
+
 def is_python_project(folder: Path) -> bool:
     data = _parse(_in_folder(folder)("pyproject.toml") or "", "pyproject.toml")
     return (folder / "setup.py").exists() or "project" in data or "build-system" in data
@@ -126,7 +142,7 @@ def define(name: str, table: Mapping[str, Any]) -> Definition:
     values = _by_field(table, {*keys, *_KINDS, "external"}, f"{where}.")
     kinds = [key for key in _KINDS if key in values]
     if len(kinds) != 1:
-        raise AbstatError(f"{where} needs one of run and kernel")
+        raise AbstatError(f"{where} needs one of run, kernel, pytest and asv")
     kind, text, external = _KINDS[kinds[0]], values.pop(kinds[0]), values.pop("external", False)
     if not isinstance(text, str):
         raise AbstatError(f"{where}.{kinds[0]} should be text")
@@ -135,6 +151,9 @@ def define(name: str, table: Mapping[str, Any]) -> Definition:
     for key in sorted(values.keys() - kind.suite_keys()):
         if values.pop(key):
             raise AbstatError(f"{where}.{key.replace('_', '-')} does not go with {kinds[0]}")
+    if kind is PythonSuiteSpec:
+        values["tool"] = kinds[0]
+        split(text, f"{where}.{kinds[0]}")
     spec = build_benchmark(kind, [{"text": text}], {**values, "name": name}, "suite", where)
     return Definition(spec, external)
 

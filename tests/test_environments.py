@@ -1,0 +1,210 @@
+"""Python projects under abstat check, with the real uv and no network."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+from simulated import SimulatedMachine
+from support import commit, git, write
+
+from abstat.project import interpreters
+from abstat.project.environments import is_needed
+from abstat.project.suite import suite_of
+
+BACKEND = """
+import pathlib, zipfile
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    with zipfile.ZipFile(f"{folder}/lib-1-py3-none-any.whl", "w") as wheel:
+        files = {
+            "lib/__init__.py": pathlib.Path("lib/__init__.py").read_text(),
+            "lib/_built.py": pathlib.Path("accelerator").read_text(),
+            "lib-1.dist-info/METADATA": "Metadata-Version: 2.1\\nName: lib\\nVersion: 1\\n",
+            "lib-1.dist-info/WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n",
+        }
+        files["lib-1.dist-info/RECORD"] = "".join(f"{name},,\\n" for name in files)
+        for name, text in files.items():
+            wheel.writestr(name, text)
+    return "lib-1-py3-none-any.whl"
+"""
+PYPROJECT = """
+[project]
+name = "lib"
+version = "1"
+requires-python = ">=3.8"
+dependencies = ["helper"]
+[build-system]
+requires = []
+build-backend = "backend"
+backend-path = ["."]
+"""
+PACKAGE = """
+try:
+    from lib._built import COST
+except ImportError:
+    COST = 7
+"""
+PRINTING = """
+[benchmarks.cost]
+run = "python -c 'import lib, helper; print(lib.COST * helper.COST)'"
+extract = { cost = '(\\d+)' }
+"""
+
+
+def wheel(folder, name, version, files):
+    about = f"{name}-{version}.dist-info"
+    files[f"{about}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    files[f"{about}/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"
+    files[f"{about}/RECORD"] = "".join(f"{path},,\n" for path in files)
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+
+
+def lock(version):
+    subprocess.run(["uv", "lock", "-q", "-P", f"helper=={version}"], check=True)
+
+
+@pytest.fixture
+def package(repository, scratch, monkeypatch):
+    (wheels := scratch / "wheels").mkdir()
+    for version in (1, 4):
+        wheel(wheels, "helper", version, {"helper.py": f"COST = {version}"})
+    wheel(wheels, "pytest", 99, {"lent.pth": sysconfig.get_path("purelib")})
+    write(scratch / "uv.toml", f"no-index = true\nfind-links = ['{wheels}']")
+    monkeypatch.setenv("UV_CONFIG_FILE", str(scratch / "uv.toml"))
+    monkeypatch.setenv("UV_CACHE_DIR", str(scratch / "cache"))
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    write("backend.py", BACKEND)
+    write("pyproject.toml", PYPROJECT)
+    write("lib/__init__.py", PACKAGE)
+    write("accelerator", "COST = 1")
+    write("abstat.toml", PRINTING)
+    lock(1)
+    commit()
+
+
+def test_the_installed_package_is_measured_and_its_interpreter_named(as_json, package):
+    for cost in (10, 20):
+        write("accelerator", f"COST = {cost}")
+        outcome = as_json("check", "HEAD", "--blocks", 2, "--builds", "../builds")
+        assert outcome.code == 1 and outcome.comparison("cost")["change"] == cost - 1
+    assert outcome.json["benchmarks"][0]["variants"][0]["interpreter"].startswith("CPython 3.")
+
+
+def test_each_revision_has_its_own_lock(as_json, package):
+    lock(4)
+    outcome = as_json("check", "HEAD", "--blocks", 2)
+    assert outcome.code == 1 and outcome.comparison("cost")["change"] == 3
+
+
+def test_a_change_to_a_lock_that_is_not_honoured_cannot_pass(as_json, package):
+    write("poetry.lock", "changed")
+    outcome = as_json("check", "HEAD", "--blocks", 2)
+    assert outcome.code == 3 and "lock-ignored" in outcome.caveats
+
+
+@pytest.mark.parametrize("uv", [True, False])
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (".python-version", "3.99"),
+        ("pyproject.toml", PYPROJECT.replace("3.8", "3.99")),
+        ("abstat.toml", f'python = "3.99"\n{PRINTING}'),
+    ],
+)
+def test_an_interpreter_that_is_wanted_and_missing_is_an_error(
+    abstat, package, monkeypatch, uv, file, text
+):
+    write(file, text)
+    commit()
+    if not uv:
+        monkeypatch.setattr("shutil.which", lambda name: None)
+    assert abstat("check", "HEAD").refused("3.99")
+
+
+def test_the_interpreter_is_found_on_the_path(scratch, monkeypatch):
+    write("bin/python3.98", "#!/bin/sh\nexit 1", executable=True)
+    write("bin/python3.97", "#!/bin/sh\necho CPython 3.97.2", executable=True)
+    monkeypatch.setenv("PATH", str(scratch / "bin"))
+    for wish in ("3.97", ">=3.90", "python3.97", "bin/python3.97"):
+        found = interpreters.interpreter_for(interpreters.Wish(wish, ""), scratch)
+        assert found == str(scratch / "bin/python3.97")
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "needed"),
+    [
+        ({"run": "target/release/tool input"}, False),
+        ({"kernel": "sum.c:f"}, False),
+        ({"run": "tool input"}, True),
+        ({"run": "./script"}, True),
+        ({"kernel": "lib:f"}, True),
+        ({"asv": "benchmarks"}, True),
+    ],
+)
+def test_only_what_may_use_python_gets_an_environment(benchmark, needed):
+    write("pyproject.toml", PYPROJECT)
+    write("script", "#!/bin/sh")
+    suite = suite_of({"benchmarks": {"a": benchmark}})
+    assert is_needed(suite, [suite.definitions["a"].spec], Path.cwd()) == needed
+
+
+def test_rows_are_filtered_sharded_and_judged_one_by_one(abstat, as_json, package, monkeypatch):
+    monkeypatch.setattr("abstat.session.FEWEST_UNITS", 2)
+    tracks = (f"def track_{name}(): return lib.COST\ntrack_{name}.unit = 's'\n" for name in "abcd")
+    write("bench/all.py", "import lib\n" + "".join(tracks))
+    write("abstat.toml", '[benchmarks.s]\nasv = "bench"\nmargins = { "all.track_a" = "500%" }')
+    commit()
+    write("accelerator", "COST = 2")
+    flags = "--blocks", 2, "--builds", "../builds", "--filter", "_[abc]", "--accept", "all.track_b"
+    for shard in (1, 2):
+        abstat("check", "HEAD", *flags, "--shard", f"{shard}/2", "--export", f"../{shard}.json")
+    merged = as_json("report", "--merge", "../1.json", "../2.json").json["comparisons"]
+    outcomes = [(c["benchmark"][-1], c["gate"], c["accepted"]) for c in merged]
+    assert outcomes == [("a", "pass", False), ("b", "pass", True), ("c", "fail", False)]
+
+
+def test_tests_inside_a_flat_package_import_what_was_built(as_json, package, monkeypatch):
+    monkeypatch.setattr("abstat.session.FEWEST_UNITS", 2)
+    write("lib/speed/__init__.py", "")
+    test = "import lib\ndef test_f(benchmark):\n    assert benchmark(lambda: lib.COST) == 1\n"
+    write("lib/speed/test_it.py", test)
+    write("abstat.toml", '[benchmarks.unit]\npytest = "lib/speed"')
+    commit()
+    write("lib/speed/test_it.py", f"{test}# edited")
+    outcome = as_json("check", "HEAD", "--blocks", 2)
+    assert (
+        outcome.comparison(benchmark="unit/test_f")["n"] == 2
+        and outcome.json["ended"] == "complete"
+    )
+    assert "suite-changed" in outcome.caveats
+
+
+def test_a_history_by_commit(on, repository):
+    write("abstat.toml", 'build = "cp cost built"\n[benchmarks.run]\nrun = "./a"')
+    write("a", "", executable=True)
+    commits = []
+    for number in range(13):
+        write("cost", "0.011" if number >= 7 else "0.010")
+        if number == 3:
+            os.remove("cost")
+        commits.append(commit())
+    machine = SimulatedMachine(lambda job: float(Path(job.directory, "built").read_text()))
+    machine.noise = lambda time: machine.rng.normal(1, 0.01)
+    abstat, flags = on(machine), ("--to", "../perf.jsonl", "--blocks", 8, "--format", "json")
+    abstat("track", "--commits", f"{commits[5]}..{commits[9]}", *flags)
+    outcome = abstat("track", "--commits", f"{commits[0]}..", *flags, "--export", "../perf.html")
+    assert outcome.code == 0 and f"skipped {commits[3][:10]}" in outcome.err
+    (trend,) = outcome.json["benchmarks"]
+    (step,) = trend["steps"]
+    assert trend["n"] == 11 and (step["previous_commit"], step["commit"]) == tuple(commits[6:8])
+    assert step["low"] < 0.1 < step["high"]
+    assert commits[7][:10] in Path("../perf.html").read_text()
+    assert Path("../perf.jsonl").read_text().count(f'"reference":"{commits[5]}"') == 11
+    assert abstat("track", "--commits", git("rev-parse", "HEAD"), *flags).refused("range")

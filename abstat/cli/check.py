@@ -43,9 +43,7 @@ def check(
             max=1000,
         ),
     ] = None,
-    builds: Annotated[
-        o.Text, o.option("--builds", "DIR", "Keep both builds here, and reuse them if they can be.")
-    ] = None,
+    builds: o.Builds = None,
     sampling: o.Sampling,
     precision: o.Precision = None,
     slice: o.Slice = None,

@@ -51,6 +51,12 @@ Params = Annotated[
 HigherIsBetter = Annotated[
     Texts, option("--higher-is-better", "NAME", "A metric of which more is better.")
 ]
+SameOutput = Annotated[
+    bool, option("--same-output", None, "Refuse variants whose stdout or return values differ.")
+]
+Builds = Annotated[
+    Text, option("--builds", "DIR", "Keep both builds here, and reuse them if they can be.")
+]
 Filter = Annotated[Text, option("--filter", "REGEX", "Only the benchmarks whose names match.")]
 Verbose = Annotated[bool, option("--verbose", None, "Show every metric, and the machine's facts.")]
 
@@ -144,9 +150,7 @@ class Commands(TimedCommands, total=False):
         Texts,
         option("--output", "WHERE", "Send stdout to a file, null, pipe or inherit (discarded)."),
     ]
-    same_output: Annotated[
-        bool, option("--same-output", None, "Refuse variants whose stdout differs.")
-    ]
+    same_output: SameOutput
     results: Annotated[
         Texts,
         option("--results", "FILE", "Read the results that each run writes here; - for stdout."),
@@ -170,6 +174,7 @@ class Kernels(_AnyBenchmark, total=False):
     python: Annotated[
         Texts, option("--python", "PROGRAM", "The interpreter (abstat's own). Likewise.")
     ]
+    same_output: SameOutput
     work: Annotated[
         float | None, option("--work", "N", "Items that a call handles, for items per cycle.")
     ]

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from abstat.cli import options as o
-from abstat.cli.messages import ignored
+from abstat.cli.messages import ignored, mention
 from abstat.errors import AbstatError
 
 
@@ -19,6 +19,11 @@ def track(
         o.Text,
         o.option("--against", "COMMAND", "A reference to run in turns with it, for a ratio."),
     ] = None,
+    commits: Annotated[
+        o.Text,
+        o.option("--commits", "A..B", "Measure each commit of a range against a fixed one."),
+    ] = None,
+    builds: o.Builds = None,
     filter: o.Filter = None,
     sampling: o.Sampling,
     flags: o.TimedCommands,
@@ -35,7 +40,10 @@ def track(
     from abstat.cli.live import live_session
     from abstat.cli.parsing import benchmark_from, pattern, settings_from
     from abstat.history import store
+    from abstat.history.commits import track_commits
+    from abstat.history.reading import trends_in
     from abstat.history.track import entry_of, track_command, track_suite
+    from abstat.history.view import history_rendering
     from abstat.model.callers import build
     from abstat.model.specs import CommandSpec
     from abstat.project.check import Request
@@ -43,15 +51,27 @@ def track(
 
     destination = Destination(printing, [to])
     store.check_appendable(to)
-    if command is None and flags.keys() - Overrides.model_fields.keys():
+    if commits is not None and against is not None:
+        raise AbstatError("--against does not go with --commits, whose reference is a commit")
+    of_a_project = command is None or commits is not None
+    if of_a_project and flags.keys() - Overrides.model_fields.keys():
         raise AbstatError("hooks and the like need a command; a suite has its own, in abstat.toml")
-    if flags.get("slice") and against is None:
+    if flags.get("slice") and against is None and commits is None:
         raise AbstatError("--slice needs --against, for something to take turns with")
     if command is not None and filter is not None:
         ignored("--filter", "a command is tracked rather than the suite")
+    if builds is not None and not of_a_project:
+        ignored("--builds", "a command is tracked rather than the suite")
+    request = Request(filter=pattern(filter if command is None else None), builds=builds)
+    if of_a_project:
+        request = replace(request, overrides=build(Overrides, flags, "flags"))
+    if commits is not None:
+        with live_session(context, settings_from(sampling)) as session:
+            track_commits(commits, to, replace(request, run=[command] if command else ()), session)
+        destination.emit(history_rendering(trends_in(to, None, None, mention)))
+        return
     with live_session(context, settings_from(sampling), destination) as session:
         if command is None:
-            request = Request(overrides=build(Overrides, flags, "flags"), filter=pattern(filter))
             report = track_suite(request, against, session)
         else:
             spec = benchmark_from(CommandSpec, [command], flags, name=command)

@@ -37,6 +37,8 @@ class Entry:
     confidence: float = 0.95
     commit: str | None = None
     dirty: bool | None = None
+    reference: str | None = None  # the fixed commit that it was measured in turns with
+    position: int | None = None  # how many first-parent commits after that one it comes
 
 
 class Occasion(NamedTuple):
@@ -47,6 +49,7 @@ class Occasion(NamedTuple):
     commit: str | None
     machine: tuple[str, str]  # what kind it is, and its host name
     against: str | None
+    position: int | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,10 @@ class Course:
         return self.occasions[index].against if self.metric == RATIO else None
 
     @property
+    def is_by_commit(self) -> bool:
+        return all(occasion.position is not None for occasion in self.occasions)
+
+    @property
     def is_ratio(self) -> bool:
         return self.reference_at(-1) is not None
 
@@ -72,7 +79,7 @@ class Course:
 @dataclass(frozen=True)
 class Step:
     index: int  # of the first entry at the new level
-    before: int  # of the last at the old
+    before: int | None  # of the last at the old; None for the reference itself
     change: float
     low: float
     high: float

@@ -1,6 +1,5 @@
 """Finding lasting changes of level in a noisy series."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -15,6 +14,9 @@ _FALSE_STEPS = 0.002  # the chance allowed for one in a whole series of independ
 _SMALLEST_STEP = 0.005
 _MAD_TO_SD = 1.4826
 _SPIKE = 4.0
+_FEW = 20
+_LEAST_BETWEEN_BUILDS = 0.003  # the deviation between builds that no interval of one shows
+_DF_OF_AN_ERROR = 12
 
 
 class Found(NamedTuple):
@@ -45,42 +47,53 @@ def _lasting_noise(series: Array) -> float:
     return max(daily_noise(series), math.sqrt(span) * _spread(means[span:] - means[:-span]), 1e-9)
 
 
-def _scores(sums: Array, starts: Array | int, splits: Array | int, ends: Array | int) -> Array:
-    """Each split's difference of means, in standard errors of unit noise."""
-    a, m, b = (np.asarray(index, dtype=np.intp) for index in (starts, splits, ends))
-    step = (sums[b] - sums[m]) / (b - m) - (sums[m] - sums[a]) / (m - a)
-    scores: Array = np.abs(step) / np.sqrt(1 / (m - a) + 1 / (b - m))
-    return np.where(np.abs(step) >= _SMALLEST_STEP, scores, 0.0)
+class Sums(NamedTuple):
+    """Running totals, from which the weighted mean of any stretch follows at once."""
+
+    totals: Array
+    weights: Array
+
+    def between(self, starts: Array | int, ends: Array | int) -> tuple[Array, Array]:
+        """The means of these stretches, and their weights."""
+        a, b = (np.asarray(index, dtype=np.intp) for index in (starts, ends))
+        weight = self.weights[b] - self.weights[a]
+        return (self.totals[b] - self.totals[a]) / weight, weight
 
 
-def best_split(sums: Array, start: int, end: int, reach: int, shortest: int) -> tuple[float, int]:
+def running_sums(series: Array, weights: Array | None = None) -> Sums:
+    weights = np.ones(len(series)) if weights is None else weights
+    parts = weights * (series - series[0]), weights
+    return Sums(*(np.concatenate([[0.0], np.cumsum(part)]) for part in parts))
+
+
+def _steps_at(
+    sums: Sums, starts: Array | int, splits: Array | int, ends: Array | int
+) -> tuple[Array, Array]:
+    """Each split's difference of means, and its standard error under unit noise."""
+    (old, before), (new, after) = sums.between(starts, splits), sums.between(splits, ends)
+    return new - old, np.sqrt(1 / before + 1 / after)
+
+
+def best_split(sums: Sums, start: int, end: int, reach: int, shortest: int) -> tuple[float, int]:
     splits = np.arange(start + shortest, end - shortest + 1, dtype=float)
     if not len(splits):
         return 0.0, start
-    scores = _scores(
-        sums, np.maximum(start, splits - reach), splits, np.minimum(end, splits + reach)
-    )
+    starts, ends = np.maximum(start, splits - reach), np.minimum(end, splits + reach)
+    sizes, errors = _steps_at(sums, starts, splits, ends)
+    scores = np.where(np.abs(sizes) >= _SMALLEST_STEP, np.abs(sizes) / errors, 0.0)
     return float(scores.max()), int(splits[scores.argmax()])
 
 
-def running_sums(series: Array) -> Array:
-    return np.concatenate([[0.0], np.cumsum(series - series[0])])
-
-
-def find_steps(series: Array) -> list[Found]:
-    """Binary segmentation at several scales, on logarithms or other relative values."""
-    n = len(series)
-    if n < FEWEST_POINTS:
-        return []
-    calm = _without_spikes(series)
-    noise, sums, df = _lasting_noise(calm), running_sums(calm), max(2.0, n / 2)
+def _segmented(sums: Sums, noise: float, df: float, shortest: int) -> list[Found]:
+    """Binary segmentation at several scales."""
+    n = len(sums.totals) - 1
     threshold = noise * t_quantile(_FALSE_STEPS / n, df)
     splits, open_stretches = [], [(0, n)]
     while open_stretches:
         start, end = open_stretches.pop()
         # Short reaches find a level that was soon left again, which the whole stretch would hide.
-        reaches = [SHORTEST_LEVEL * 4**k for k in range(12) if 4**k < 2 * (end - start)]
-        score, split = max(best_split(sums, start, end, reach, SHORTEST_LEVEL) for reach in reaches)
+        reaches = [shortest * 4**k for k in range(12) if 4**k < 4 * (end - start)]
+        score, split = max(best_split(sums, start, end, reach, shortest) for reach in reaches)
         if score > threshold:
             splits.append(split)
             open_stretches += [(start, split), (split, end)]
@@ -88,17 +101,41 @@ def find_steps(series: Array) -> list[Found]:
     # Now that its neighbours are known, place each split afresh, or drop it.
     edges = [0]
     for following in [*sorted(splits), n][1:]:
-        score, split = best_split(sums, edges[-1], following, n, SHORTEST_LEVEL)
+        score, split = best_split(sums, edges[-1], following, n, shortest)
         if score > threshold:
             edges.append(split)
-    levels = [(b - a, (sums[b] - sums[a]) / (b - a)) for a, b in itertools.pairwise([*edges, n])]
-    return [
-        Found(
-            index,
-            float(new - old),
-            t_quantile(0.025, df) * noise * math.sqrt(1 / before + 1 / after),
-        )
-        for index, ((before, old), (after, new)) in zip(
-            edges[1:], itertools.pairwise(levels), strict=True
-        )
-    ]
+    edges.append(n)
+    found = []
+    for start, split, end in zip(edges, edges[1:], edges[2:], strict=False):
+        size, error = _steps_at(sums, start, split, end)
+        found.append(Found(split, float(size), t_quantile(0.025, df) * noise * float(error)))
+    return found
+
+
+def _noise_about_one_step(series: Array) -> float:
+    _, split = best_split(running_sums(series), 0, len(series), len(series), SHORTEST_LEVEL)
+    levels = [level for level in (series[:split], series[split:]) if len(level)]
+    squares = sum(float(np.square(level - level.mean()).sum()) for level in levels)
+    return max(math.sqrt(squares / (len(series) - 2)), 1e-9)
+
+
+def find_steps(series: Array) -> list[Found]:
+    """Among days, on logarithms or other relative values."""
+    n = len(series)
+    if n < FEWEST_POINTS:
+        return []
+    calm = _without_spikes(series)
+    sums = running_sums(calm)
+    found = _segmented(sums, _lasting_noise(calm), max(2.0, n / 2), SHORTEST_LEVEL)
+    if not found and n < _FEW:  # a step is then a large part of what the noise is judged from
+        found = _segmented(sums, _noise_about_one_step(series), n - 2, SHORTEST_LEVEL)
+    return found
+
+
+def find_commit_steps(series: Array, errors: Array) -> list[Found]:
+    """Among commits, each with its own standard error, so that one alone can be a level."""
+    unexplained = _LEAST_BETWEEN_BUILDS**2
+    if len(series) >= FEWEST_POINTS:
+        unexplained = max(unexplained, daily_noise(series) ** 2 - float(np.median(errors)) ** 2)
+    sums = running_sums(series, 1 / (errors**2 + unexplained))
+    return _segmented(sums, 1.0, max(_DF_OF_AN_ERROR, len(series)), 1)

@@ -118,6 +118,9 @@ def _gather(data: Any, line: int, found: _Tables) -> None:
     moment = datetime.datetime.fromisoformat(data["date"])
     time = (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp()
     facts, commit = data["machine"], data.get("commit")
+    position = data.get("position")
+    if position is not None and type(position) is not int:
+        raise TypeError
     machine = _machine(*map(facts.get, _MACHINE_FACTS))
     for point in data["points"]:
         name, against, figures = point["benchmark"], point.get("against"), point["figures"]
@@ -126,7 +129,9 @@ def _gather(data: Any, line: int, found: _Tables) -> None:
         tables, metrics = found[name], tuple(figures)
         table = tables.get(metrics) or tables.setdefault(metrics, _Table(figures))
         table.add(
-            figures, Occasion(time, data["date"], commit, machine, against and str(against)), line
+            figures,
+            Occasion(time, data["date"], commit, machine, against and str(against), position),
+            line,
         )
 
 
@@ -144,6 +149,8 @@ def _courses(tables: Collection[_Table], source: Source) -> dict[str, Course]:
         lines = np.concatenate([table.lines for table in holders])
         times = np.array([occasion.time for occasion in occasions])
         order = np.lexsort((lines, times)).tolist()
+        if all(occasion.position is not None for occasion in occasions):
+            order.sort(key=lambda index: occasions[index].position or 0)
         return order, [occasions[index] for index in order]
 
     courses = {}
@@ -202,6 +209,19 @@ def read(name: str, mention: Callable[[str], None]) -> dict[str, dict[str, Cours
     if not any(courses.values()):
         raise source.error("it holds no finished entry")
     return {name: metrics for name, metrics in courses.items() if metrics}
+
+
+def commits_in(name: str) -> tuple[str | None, set[str]]:
+    """The reference of a history by commit, and the commits that have been measured against it."""
+    reference, commits = None, set()
+    for line in _lines(load(name, crashed=True).text if os.path.exists(name) else ""):
+        if '"reference"' in line:
+            with contextlib.suppress(ValueError, RecursionError):  # cut short
+                entry = validated(Entry, _decode(line), name)
+                reference = reference or entry.reference
+                if entry.commit and entry.reference == reference:
+                    commits.add(entry.commit)
+    return reference, commits
 
 
 def _what_is_wrong(data: Any) -> str:

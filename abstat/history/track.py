@@ -10,6 +10,7 @@ from abstat.model.specs import BenchmarkSpec, is_timed_command
 from abstat.project.builds import Revision, building
 from abstat.project.check import WORKING_TREE, Request, entries_of, open_project
 from abstat.project.git import Repository
+from abstat.project.rows import with_rows
 from abstat.session import Session
 from abstat.stats.estimates import Sample
 from abstat.stats.student import t_quantile
@@ -36,10 +37,14 @@ def track_command(spec: BenchmarkSpec, reference: str | None, session: Session) 
 def track_suite(request: Request, reference: str | None, session: Session) -> Report:
     project = open_project(request)
     entries = entries_of(project.suite, request, session.settings)
-    with building(project, session) as build:
+    project = project.running([entry.spec for entry in entries])
+    with building(project, session, request.builds) as build:
         built = build(Revision(WORKING_TREE, None))
         specs = [_against(built.alone(entry.spec), reference) for entry in entries]
-        return session.with_settings(caller="suite").measure(specs)
+        specs, notes, _ = with_rows(specs, [built], session)
+        if not specs:
+            raise AbstatError("--filter matches no benchmark")
+        return session.with_settings(caller="suite").measure(specs, notes)
 
 
 def _figure(sample: Sample, result: MetricResult, confidence: float) -> Figure:
@@ -52,12 +57,11 @@ def _figure(sample: Sample, result: MetricResult, confidence: float) -> Figure:
 def _ratio(c: Comparison) -> Figure | None:
     if c.change is None:
         return None
-    if c.low is None or c.high is None:
-        return Figure(1 + c.change)
-    return Figure(1 + c.change, (c.high - c.low) / 2)
+    half_width = None if c.low is None or c.high is None else (c.high - c.low) / 2
+    return Figure(1 + c.change, half_width, higher_is_better=c.higher_is_better)
 
 
-def _point(result: BenchmarkResult, confidence: float) -> Point:
+def _point(result: BenchmarkResult, confidence: float, reference: str | None) -> Point:
     benchmark = result.benchmark
     own = benchmark.variants[-1].name
     figures, n, against = {}, 0, None
@@ -68,17 +72,21 @@ def _point(result: BenchmarkResult, confidence: float) -> Point:
     if result.main and result.main.comparisons and (ratio := _ratio(result.main.comparisons[0])):
         figures[RATIO], against = ratio, benchmark.variants[0].command
     ghz = result.details.sensors.get("ghz", {}).get(own)
+    if against is not None and reference is not None:
+        against = reference
     return Point(benchmark.name, n, figures, ghz, against)
 
 
-def entry_of(report: Report) -> Entry:
+def entry_of(report: Report, reference: str | None = None) -> Entry:
     record, repository = report.record, Repository(Path.cwd())
     commit = repository.commit("HEAD")
+    points = (_point(result, record.plan.confidence, reference) for result in report.results)
     return Entry(
         date=record.date or "",
-        points=tuple(_point(result, record.plan.confidence) for result in report.results),
+        points=tuple(point for point in points if point.figures),
         machine=record.machine,
         confidence=record.plan.confidence,
         commit=commit,
         dirty=repository.is_dirty() if commit else None,
+        reference=reference,
     )

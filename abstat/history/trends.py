@@ -11,6 +11,7 @@ from abstat.history.entries import RATIO, Course, Step, Trend
 
 _DAY = 86400
 _CPU_BOUND = 0.85
+_BEYOND_A_MACHINE = 0.05  # a ratio seldom moves this much with the machine alone
 
 
 def _course_to_follow(benchmark: str, courses: Mapping[str, Course], metric: str | None) -> Course:
@@ -53,6 +54,8 @@ def _steps_among(course: Course, indexes: list[int]) -> tuple[list[Step], int, f
     entries = entries[course.means[entries] > 0]
     logs = np.log(course.means[entries])
     days = np.array([course.occasions[index].time // _DAY for index in entries.tolist()])
+    if course.is_by_commit:  # they are not in order of date, and each is a sample
+        days = np.arange(len(entries))
     _, firsts, counts = np.unique(days, return_index=True, return_counts=True)
     if len(firsts) < steps.FEWEST_POINTS:
         return [], len(firsts), None
@@ -64,9 +67,36 @@ def _steps_among(course: Course, indexes: list[int]) -> tuple[list[Step], int, f
         start, end = int(firsts[day - 1]), int(firsts[day] + counts[day])
         score, split = steps.best_split(sums, start, end, end, 1)
         split = split if score else int(firsts[day])
-        change, low, high = (math.expm1(min(700, size + side * half_width)) for side in (0, -1, 1))
-        found.append(Step(int(entries[split]), int(entries[split - 1]), change, low, high))
+        found.append(Step(int(entries[split]), int(entries[split - 1]), *_change(size, half_width)))
     return found, len(firsts), steps.daily_noise(daily)
+
+
+def _steps_by_commit(course: Course, indexes: list[int]) -> tuple[list[Step], int, float | None]:
+    usable = [i for i in indexes if course.means[i] > 0 and np.isfinite(course.half_widths[i])]
+    points: list[tuple[int, int | None, float, float]] = [
+        (
+            course.occasions[index].position or 0,
+            index,
+            math.log(course.means[index]),
+            course.half_widths[index] / course.means[index] / 2,
+        )
+        for index in usable
+    ]
+    if points and min(points)[0] > 0:  # the reference is its own equal
+        points.append((0, None, 0.0, float(np.median([point[3] for point in points]))))
+    if len(points) < 2:
+        return [], len(usable), None
+    _, order, logs, errors = zip(*sorted(points, key=lambda point: point[0]), strict=True)
+    found = [
+        Step(order[at], order[at - 1], *_change(size, half_width))
+        for at, size, half_width in steps.find_commit_steps(np.array(logs), np.array(errors))
+    ]
+    return found, len(usable), steps.daily_noise(np.array(logs))
+
+
+def _change(size: float, half_width: float) -> tuple[float, float, float]:
+    change, low, high = (math.expm1(min(700, size + side * half_width)) for side in (0, -1, 1))
+    return change, low, high
 
 
 def trend_of(benchmark: str, courses: Mapping[str, Course], metric: str | None = None) -> Trend:
@@ -79,9 +109,21 @@ def trend_of(benchmark: str, courses: Mapping[str, Course], metric: str | None =
         # A ratio carries over from one machine to the next, but not from one reference to another.
         groups.setdefault(course.reference_at(index) or machine, []).append(index)
     changes = list(arrivals.values())[1:]
-    judged = [_steps_among(course, indexes) for indexes in groups.values()]
+    judged = []
+    for indexes in groups.values():
+        by_commit = all(course.occasions[index].position is not None for index in indexes)
+        is_paired = by_commit and course.reference_at(indexes[0])
+        judged.append((_steps_by_commit if is_paired else _steps_among)(course, indexes))
     found = sorted((step for own, _, _ in judged for step in own), key=lambda step: step.index)
-    if course.is_ratio:  # even a ratio may move with the machine, and the code is not to blame
+    if course.is_ratio and course.is_by_commit:
+        found = [
+            s
+            for s in found
+            if s.before is None
+            or machines[s.before] == machines[s.index]
+            or abs(s.change) > _BEYOND_A_MACHINE
+        ]
+    elif course.is_ratio:  # even a ratio may move with the machine, and the code is not to blame
         moved = [course.occasions[index].time for index in changes]
         found = [
             step

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abstat.history.entries import Occasion, Step, Trend
+from abstat.history.entries import Course, Occasion, Step, Trend
 from abstat.history.steps import FEWEST_POINTS
 from abstat.model.metrics import title
 from abstat.model.record import FORMAT_VERSION
@@ -18,7 +18,7 @@ from abstat.units import percent, percent_range, plural, scale_for
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-_MOST_DRAWN = 1500
+_MOST_DRAWN, _MOST_NAMED = 1500, 12
 _STEP_KEYS = ("date", "commit", "previous_commit", "change", "low", "high", "verdict")
 
 
@@ -30,45 +30,65 @@ def _verdict(step: Step, trend: Trend) -> str:
     return "better" if (step.change > 0) == trend.course.higher_is_better else "worse"
 
 
+def _label(occasion: Occasion, course: Course) -> str:
+    return (occasion.commit or "")[:10] if course.is_by_commit else _day(occasion)
+
+
 def _what(trend: Trend) -> str:
     course = trend.course
+    if course.is_ratio and course.is_by_commit:
+        return f"the ratio to commit {(course.reference_at(-1) or '')[:10]}"
     if course.is_ratio:
         return f"time as a ratio to {course.reference_at(-1)}"
     return title(course.metric, course.unit)
 
 
-def _where(now: Occasion, before: Occasion) -> str:
-    if not now.commit:
+def _previous_commit(step: Step, course: Course) -> str | None:
+    if step.before is None:
+        return course.reference_at(step.index)
+    return course.occasions[step.before].commit
+
+
+def _where(now: str | None, before: str | None) -> str:
+    if not now:
         return ""
-    where = f" at commit {now.commit[:10]}"
-    if now.commit == before.commit:
+    where = f" at commit {now[:10]}"
+    if now == before:
         return f"{where} (unchanged from the run before)"
-    if before.commit:
-        return f"{where} (after {before.commit[:10]})"
+    if before:
+        return f"{where} (after {before[:10]})"
     return where
 
 
 def _events(trend: Trend) -> list[str]:
     occasions, events = trend.course.occasions, []
     for step in trend.steps:
-        now, before = occasions[step.index], occasions[step.before]
-        where = _where(now, before)
+        now = occasions[step.index]
+        where = _where(now.commit, _previous_commit(step, trend.course))
+        when = "" if trend.course.is_by_commit else f"{_day(now)}: "
         size = f"{percent(step.change)} ({percent_range(step.low, step.high)})"
-        events.append((step.index, f"{_day(now)}: step of {size}, {_verdict(step, trend)}{where}"))
+        events.append((step.index, f"{when}step of {size}, {_verdict(step, trend)}{where}"))
     for index in trend.machine_changes:
         kind, host = occasions[index].machine
         machine = " ".join(filter(None, [host, f"({kind.partition(',')[0]})"]))
-        events.append((index, f"{_day(occasions[index])}: change of machine, to {machine}"))
+        events.append(
+            (index, f"{_label(occasions[index], trend.course)}: change of machine, to {machine}")
+        )
     return [text for _, text in sorted(events)]
 
 
 def _summary(trend: Trend) -> str:
+    found = plural(len(trend.steps), "step") if trend.steps else "no step"
+    if trend.course.is_by_commit and trend.daily_variation is not None:
+        commits = plural(len(trend.course.means), "commit")
+        at = [_label(trend.course.occasions[step.index], trend.course) for step in trend.steps]
+        where = f", at {', '.join(at)}" if at else ""
+        return f"{trend.benchmark}: {found} in {_what(trend)} over {commits}{where}."
     if trend.daily_variation is None:
         return (
             f"{trend.benchmark}: steps are judged against the variation between days, which needs "
             f"{FEWEST_POINTS} days on one machine; it has {trend.days}."
         )
-    found = plural(len(trend.steps), "step") if trend.steps else "no step"
     variation = percent(trend.daily_variation, signed=False)
     return (
         f"{trend.benchmark}: {found} in {_what(trend)}, which varies by {variation} between days."
@@ -78,6 +98,10 @@ def _summary(trend: Trend) -> str:
 def _figure(trend: Trend) -> Figure:
     course = trend.course
     times = np.array([occasion.time for occasion in course.occasions])
+    if course.is_by_commit:
+        times = np.arange(len(times), dtype=float)
+    unit = 1 if course.is_by_commit else 86400
+    ends = _label(course.occasions[0], course), _label(course.occasions[-1], course)
     scale = scale_for(float(np.median(course.means)), course.unit)
     stepped = [times[step.index] for step in trend.steps]
     moved = [times[index] for index in trend.machine_changes]
@@ -87,7 +111,7 @@ def _figure(trend: Trend) -> Figure:
 
         axes, every = canvas.subplots(), slice(None, None, len(times) // _MOST_DRAWN + 1)
         days, means, half_widths = (
-            times[every] / 86400,
+            times[every] / unit,
             course.means[every],
             course.half_widths[every],
         )
@@ -95,14 +119,18 @@ def _figure(trend: Trend) -> Figure:
         axes.errorbar(days, means / scale.size, half_widths / scale.size, fmt="o", **style)  # type: ignore[arg-type]
         for moments, colour, dashes in ((stepped, COLOURS[1], "solid"), (moved, GREY, "dotted")):
             for moment in moments:
-                axes.axvline(moment / 86400, color=colour, linestyle=dashes)
+                axes.axvline(moment / unit, color=colour, linestyle=dashes)
+        axes.set_ylabel(axis_label(title(course.metric, course.unit), scale))
+        if course.is_by_commit:
+            named = [step.index for step in trend.steps][:_MOST_NAMED] or [0, len(times) - 1]
+            labels = [_label(course.occasions[index], course) for index in named]
+            axes.set_xticks(named, labels, rotation=30, ha="right")
+            return
         locator = AutoDateLocator(minticks=2, maxticks=7)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-        axes.set_ylabel(axis_label(title(course.metric, course.unit), scale))
 
     marks = [*((time, "M") for time in moved), *((time, "^") for time in stepped)]
-    ends = _day(course.occasions[0]), _day(course.occasions[-1])
     characters = chart(times, course.means, scale.show, ends, course.half_widths, marks)
     caption = f"{_what(trend)}, in {plural(len(times), 'run')}, with each run's interval"
     if marks:
@@ -121,7 +149,7 @@ def _steps(trend: Trend) -> list[tuple[object, ...]]:
             *(
                 occasions[step.index].date,
                 occasions[step.index].commit,
-                occasions[step.before].commit,
+                _previous_commit(step, trend.course),
             ),
             *(step.change, step.low, step.high, _verdict(step, trend)),
         )

@@ -1,16 +1,22 @@
-"""abstat.compare, for Python callables."""
+"""abstat.compare, for Python callables, and abstat.load, for saved records."""
 
-from collections.abc import Callable, Sequence
+import os
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from abstat.analysis.reports import report_on
 from abstat.errors import AbstatError
+from abstat.formats.files import Reading, read_record
 from abstat.machine.linux import Linux
 from abstat.model import caveats
 from abstat.model.callers import build, build_benchmark
 from abstat.model.record import Caveat
-from abstat.model.report import Comparison, Report
-from abstat.model.specs import KernelSpec, Settings
+from abstat.model.report import Comparison, Outcome, Report
+from abstat.model.specs import Call, KernelSpec, Settings
 from abstat.render.documents import as_text, rendering_of
+from abstat.render.report_data import sample_rows
+from abstat.render.webpage import fragment
 from abstat.session import Session
 
 _NAME = "kernel"
@@ -31,6 +37,23 @@ class Result:
     def caveats(self) -> list[Caveat]:
         return list(self._report.caveats)
 
+    @property
+    def gate(self) -> Outcome | None:
+        """ "pass", "fail" or "undecided"; None without `max_slowdown`."""
+        return self._report.gate
+
+    @property
+    def samples(self) -> list[dict[str, object]]:
+        """A flat row for each sample of each metric, as `pandas.DataFrame` takes them."""
+        return sample_rows(self._report)
+
+    def __bool__(self) -> bool:
+        """False if there is a gate and it did not pass, so that `assert result` cannot mislead."""
+        return self.gate in (None, "pass")
+
+    def _repr_html_(self) -> str:
+        return fragment(rendering_of(self._report).page())
+
     def to_json(self) -> str:
         """The record, as `abstat report` reads it."""
         return as_text(rendering_of(self._report), "json")
@@ -39,8 +62,19 @@ class Result:
         return as_text(rendering_of(self._report), "text").rstrip("\n")
 
 
+def load(path: str | os.PathLike[str]) -> Result:
+    """The result in a saved record, as `abstat report` judges it."""
+    return Result(report_on(read_record(Reading([os.fspath(path)]), warnings.warn)))
+
+
 def compare(
-    *functions: Callable[[], object],
+    *functions: Callable[..., object],
+    args: Sequence[object] = (),
+    kwargs: Mapping[str, object] | None = None,
+    init_each: Callable[[], object] | None = None,
+    same_output: bool = False,
+    max_slowdown: float | str | None = None,
+    metric: str | Sequence[str] = (),
     names: Sequence[str] | None = None,
     blocks: int | None = None,
     max_time: float | None = None,
@@ -50,10 +84,13 @@ def compare(
     cpu: int | str | None = None,
     work: float | None = None,
 ) -> Result:
-    """Compare functions of no arguments in this process; the first is the baseline.
+    """Compare functions in this process; the first is the baseline.
 
-    The keywords are the command line's flags, with `max_time` in seconds, and `precision` and
-    `confidence` as fractions. An exception from a function propagates.
+    Each is called with `args` and `kwargs`. `init_each` runs, untimed, before every call, and
+    what it returns (a tuple, or one value) comes first among the arguments.
+
+    The other keywords are the command line's flags, with `max_time` in seconds, and `precision`,
+    `max_slowdown` and `confidence` as fractions. An exception from a function propagates.
     """
     if len(functions) < 2 or not all(map(callable, functions)):
         raise AbstatError("give two or more callables")
@@ -61,9 +98,16 @@ def compare(
         names = [getattr(function, "__name__", type(function).__name__) for function in functions]
     if len(names) != len(functions):
         raise AbstatError("names needs one name per function")
-    if isinstance(precision, int | float) and precision >= 1:
-        raise AbstatError("precision is a fraction, such as 0.01")
+    for keyword, value in (("precision", precision), ("max_slowdown", max_slowdown)):
+        if isinstance(value, int | float) and value >= 1:
+            raise AbstatError(f"{keyword} is a fraction, such as 0.01")
+    if not isinstance(args, tuple | list) or not isinstance(kwargs or {}, Mapping):
+        raise AbstatError("args should be a tuple, as in (xs,), and kwargs a dict")
+    if init_each is not None and not callable(init_each):
+        raise AbstatError("init_each should be a callable that makes the arguments")
     keywords = {
+        "max_slowdown": max_slowdown,
+        "metric": metric,
         "blocks": blocks,
         "max_time": max_time,
         "precision": precision,
@@ -73,10 +117,10 @@ def compare(
         "caller": "python",
     }
     variants = [
-        {"text": "", "name": name, "function": function}
+        {"text": "", "name": name, "function": Call(function, tuple(args), kwargs, init_each)}
         for name, function in zip(names, functions, strict=True)
     ]
-    described = {"name": _NAME, "named": False, "work": work}
+    described = {"name": _NAME, "named": False, "work": work, "same_output": same_output}
     spec = build_benchmark(KernelSpec, variants, described, "python")
     session = Session(Linux(), build(Settings, keywords, "python"))
     report = session.measure([spec], [caveats.ONE_LAYOUT.caveat(_NAME)])

@@ -98,6 +98,7 @@ def test_the_public_surface():
         "Result",
         "__version__",
         "compare",
+        "load",
     ]
     assert (
         subprocess.run([*ABSTAT, "--version"], capture_output=True, text=True).stdout

@@ -193,7 +193,7 @@ def test_a_noexec_scratch_folder_is_named(abstat, monkeypatch):
     [
         ("flags", "use --prepare, --cpu none or --init-each"),
         ("suite", "use the suite key prepare, --cpu none or the suite key init-each"),
-        ("python", "use abstat kernel --prepare, cpu='none' or abstat kernel --init-each"),
+        ("python", "use abstat kernel --prepare, cpu='none' or the keyword init_each"),
     ],
 )
 def test_advice_suits_the_caller_and_leaves_users_text_alone(caller, advice):

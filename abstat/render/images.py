@@ -26,8 +26,12 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+def can_draw() -> bool:
+    return importlib.util.find_spec("matplotlib") is not None
+
+
 def require_matplotlib(why: str) -> None:
-    if importlib.util.find_spec("matplotlib") is None:
+    if not can_draw():
         raise AbstatError(f"{why} needs matplotlib, abstat's plot extra: pip install matplotlib")
 
 

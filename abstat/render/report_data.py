@@ -36,3 +36,21 @@ def report_rows(report: Report) -> list[tuple[object, ...]]:
     columns = [field.name for field in fields(Comparison) if field.name not in _ONLY_IN_JSON]
     rows = (tuple(getattr(c, column) for column in columns) for c in report.comparisons)
     return [tuple(columns), *rows]
+
+
+def sample_rows(report: Report) -> list[dict[str, object]]:
+    return [
+        {
+            "benchmark": result.benchmark.name,
+            "variant": variant,
+            "metric": metric.name,
+            "unit": metric.metric.unit,
+            "sample": number,
+            "value": value,
+        }
+        for result in report.results
+        for metric in result.metrics.values()
+        for variant, sample in metric.samples.items()
+        if sample.values is not None
+        for number, value in enumerate(sample.values.tolist())
+    ]

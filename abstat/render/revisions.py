@@ -18,7 +18,11 @@ def commits(report: Report) -> list[str]:
     if (revisions := report.record.revisions) is None:
         return []
     more = ", with uncommitted changes" if revisions.uncommitted else ""
-    return [f"baseline {revisions.baseline}", f"candidate {revisions.candidate}{more}"]
+    lines = [f"baseline {revisions.baseline}", f"candidate {revisions.candidate}{more}"]
+    variants = (variant for result in report.results for variant in result.benchmark.variants)
+    if interpreters := dict.fromkeys(v.interpreter for v in variants if v.interpreter):
+        lines.append(f"under {', then '.join(interpreters)}")
+    return lines
 
 
 def _across_layouts(result: BenchmarkResult, *, only_remarkable: bool) -> Iterator[str]:

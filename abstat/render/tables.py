@@ -73,12 +73,15 @@ def legend(report: Report) -> list[str]:
     if thin := next((c for c in comparisons if c.difference_margin is None), None):
         lines.append(f"No interval: {too_few(thin)}.")
     sources = {
-        f"{metric.title} from {metric.metric.source}": None
+        (
+            metric.title,
+            metric.metric.source.partition(" (")[0],
+        ): f"{metric.title} from {metric.metric.source}"
         for result in report.results
         for metric in shown_metrics(result, verbose=False)
         if metric.metric.source and metric.prominence == "headline"
     }
     if sources:
-        lines.append(f"Sources: {'; '.join(sources)}.")
+        lines.append(f"Sources: {'; '.join(sources.values())}.")
     reasons = {result.benchmark.no_cycles: None for result in report.results}
     return lines + [f"Cycles are unavailable where {reason}." for reason in reasons if reason]

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable
 
-from abstat.render.images import image
+from abstat.render.images import can_draw, image
 from abstat.render.page import (
     Bullets,
     Figure,
@@ -92,6 +92,12 @@ def _part(part: Part) -> str:
 
 def _parts(parts: Iterable[Part]) -> str:
     return "\n".join(map(_part, parts))
+
+
+def fragment(page: Page) -> str:
+    """For a notebook, which has its own styles."""
+    parts = (part for part in page.parts if can_draw() or not isinstance(part, Figure))
+    return f"<div>{_parts(parts)}</div>"
 
 
 def webpage(page: Page) -> str:

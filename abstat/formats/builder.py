@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from abstat.errors import AbstatError
+from abstat.formats.directions import higher_is_better
 from abstat.model import caveats
 from abstat.model.record import (
     Array,
@@ -17,7 +18,7 @@ from abstat.model.record import (
     Summary,
     Variant,
 )
-from abstat.units import LARGEST_NUMBER, is_rate, normalise
+from abstat.units import LARGEST_NUMBER, normalise
 
 
 def metric_name(unit: str) -> str:
@@ -35,10 +36,14 @@ class Readings:
     loose: dict[str, list[Array]] = field(default_factory=dict)
     groups: dict[int, dict[str, Array]] = field(default_factory=dict)
     summaries: dict[str, Summary] = field(default_factory=dict)
+    workload: str | None = None
+    parameters: Mapping[str, str] = field(default_factory=dict)
 
     def _declare(self, name: str, unit: str, higher: bool | None, exact: bool) -> float:
         factor, base = normalise(unit)
-        metric = Metric(base, is_rate(unit) if higher is None else higher, self.source, exact)
+        if higher is None:
+            higher = higher_is_better(name, unit)
+        metric = Metric(base, bool(higher), self.source, exact, undirected=higher is None)
         if (known := self.metrics.setdefault(name, metric)).unit != base:
             raise AbstatError(f"{name} is given both in {known.unit!r} and in {unit!r}")
         return factor
@@ -67,15 +72,24 @@ class Readings:
             self.groups.setdefault(group, {})[name] = array
 
     def mark_undirected(self, name: str) -> None:
-        self.metrics[name] = replace(self.metrics[name], undirected=True)
+        self.metrics[name] = replace(self.metrics[name], higher_is_better=False, undirected=True)
 
     def summarise(
-        self, name: str, n: int, mean: float, stddev: float | None, unit: str = ""
+        self,
+        name: str,
+        n: int,
+        mean: float,
+        stddev: float | None,
+        unit: str = "",
+        *,
+        higher: bool | None = None,
     ) -> None:
         """For files that hold no samples. `n` is 0 where they do not even say how many."""
+        if not max(abs(mean), stddev or 0) <= LARGEST_NUMBER:
+            raise AbstatError(f"a value of {name} is not a finite number")
         if n < 0 or (stddev or 0) < 0:
             raise AbstatError(f"the count or deviation of {name} is negative")
-        factor = self._declare(name, unit, None, False)
+        factor = self._declare(name, unit, higher, False)
         self.summaries[name] = Summary(
             n, mean * factor, None if stddev is None else stddev * factor
         )
@@ -90,7 +104,9 @@ class Readings:
             for group, readings in [(None, loose), *self.groups.items()]
             if readings
         )
-        return Variant(name, blocks, self.summaries)
+        return Variant(
+            name, blocks, self.summaries, workload=self.workload, parameters=self.parameters
+        )
 
 
 class Builder:

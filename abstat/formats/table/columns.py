@@ -106,6 +106,13 @@ class ColumnReader:
         ]
         return [collector.column for collector in self._collectors], mentions
 
+    @property
+    def skipped_with_digits(self) -> int:
+        """How many lines above the header and below the data hold numbers of their own."""
+        above = self._layout.preamble[: -1 if self._layout.header else None]
+        rows = {row.line: row for row in (*above, *(row for row, _ in self._doubtful))}
+        return sum(bool(re.search(r"\d", " ".join(row.cells))) for row in rows.values())
+
     def _skip(self, why: str, line: int) -> None:
         lines = self._skipped.setdefault(why, [])
         if line not in lines[-1:]:

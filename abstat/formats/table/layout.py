@@ -17,10 +17,10 @@ from abstat.formats.table.cells import (
     parse_cell,
     split_row,
 )
+from abstat.formats.table.headings import kind_of, only_names_a_figure, unit_of
 
 LONGEST_LINE = 1 << 16
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 1 << 19, 400
-_HEADER_UNIT = re.compile(r"[(\[]\s*(\S+?)\s*[)\]]$|(?:^|[ _,])([^\s_,(\[]+)$")
 _SUMMARY = re.compile(
     r"(grand )?(sub)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|count|"
     r"st(an)?d(ard)?[ ._]?dev(iation)?|std|stdev|sd",
@@ -34,6 +34,8 @@ class ColumnOptions:
     column: str | None = None  # a number from 1, or a header's name
     delimiters: str | None = None
     decimal: Decimal | None = None
+    keys: tuple[str, ...] | None = None  # the columns that name a row, if the user has said
+    by: str | None = None
 
 
 class Row(NamedTuple):
@@ -80,16 +82,12 @@ class Layout:
         return self.header.cell(column) if self.header else ""
 
     def header_unit(self, column: int) -> str | None:
-        match = _HEADER_UNIT.search(self.name(column))
-        unit = (match[1] or match[2]) if match else ""
-        # A column headed B or min is a variant or a statistic, far more often than a unit.
-        doubtful = match and not match[1] and unit in ("B", "m", "h", "min", "day", "second")
-        return unit if is_unit(unit) and not doubtful else None
+        return unit_of(self.name(column))
 
     def counts_rows(self, column: int) -> bool:
         """True of a column that only numbers the rows."""
         cells = [row.cell(column) for row in self.body if is_number(row.cell(column))]
-        if self.header and is_row_label(self.name(column)):
+        if self.header and kind_of(self.name(column)) == "run":
             return True
         return len(cells) > 2 and any(
             cells == [str(first + step) for step in range(len(cells))] for first in (0, 1)
@@ -104,13 +102,6 @@ def _with_units(*rows: Row) -> Row:
         return rows[-1]
     pairs = zip(names.cells, units, strict=True)
     return Row(names.line, [f"{name} ({unit})" if is_unit(unit) else name for name, unit in pairs])
-
-
-def is_row_label(heading: str) -> bool:
-    return heading.lower() in (
-        *("", "#", "date", "i", "id", "idx", "index", "iter", "iteration", "no", "rep"),
-        *("round", "run", "sample", "timestamp", "trial"),
-    )
 
 
 def check_length(source: Source, line: str, number: int) -> None:
@@ -149,7 +140,10 @@ def _commas_are_in_numbers(
         return True
     if above:  # a header says how many columns there are
         headings = split_row(above[-1], ",")
-        return len(headings) != len(split_row(data[0][1], ",")) or is_unit(headings[-1])
+        is_one = (
+            is_unit(headings[-1]) and only_names_a_figure(headings[0]) and not unit_of(headings[0])
+        )
+        return is_one or len(headings) != len(split_row(data[0][1], ","))  # as `time, ms` is
     firsts = [word.partition(",")[0] for word in words]
     counting = len(firsts) > 2 and any(
         firsts == [str(first + step) for step in range(len(firsts))] for first in (0, 1)
@@ -184,6 +178,8 @@ def _delimiters(source: Source, sample: list[tuple[int, str]], options: ColumnOp
             lines = [*above[-1:], *(line for _, line in data)]
             aligned = len({len(split_row(line, BLANKS)) for line in lines}) == 1
             headed = bool(above) and len(rows[first - 1]) >= max(widths)
+            if headed and widths == {len(rows[first - 1])} and "" in rows[first - 1]:
+                return delimiter
             if aligned or (len(widths) > 1 and not headed):
                 return BLANKS
         if delimiter == ",":
@@ -237,7 +233,8 @@ def find_layout(source: Source, options: ColumnOptions) -> Layout:
     with_numbers = [r for r in rows if any(map(is_number, r.cells)) and not r.sums_up(firsts)]
     if not with_numbers:
         last = rows[-1] if rows else Row(sample[0][0], [sample[0][1]])
-        raise source.error(f"no number found in {' '.join(last.cells)[:60]!r}", last.line)
+        advice = "give columns of numbers, or see abstat compare --extract"
+        raise source.error(f"no number found in {' '.join(last.cells)[:60]!r}; {advice}", last.line)
     typical = with_numbers[-max(1, len(with_numbers) * 2 // 3) :]
     width = Counter(len(row.cells) for row in reversed(typical)).most_common(1)[0][0]
     numeric = [

@@ -1,80 +1,24 @@
-"""What a table means: one series, a column for each variant, or a name and a value in each row."""
+"""What a table means: one series, a column for each variant, or names and figures in each row."""
 
-import math
-import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from abstat.formats.builder import Builder, metric_name
+from abstat.formats.builder import Builder, Readings, metric_name
+from abstat.formats.directions import DOUBTS, RATES, TIME_WORDS, higher_is_better, words_of
 from abstat.formats.source import Source
-from abstat.formats.table.cells import is_date, is_unit
-from abstat.formats.table.columns import ColumnReader
-from abstat.formats.table.layout import ColumnOptions, Layout, is_row_label
-from abstat.formats.table.selection import chosen_column, measured_columns, open_table
-from abstat.model.record import Record, distinct
+from abstat.formats.table import roles
+from abstat.formats.table.columns import Column, ColumnReader
+from abstat.formats.table.headings import NEUTRAL, only_names_a_figure, unit_of
+from abstat.formats.table.layout import ColumnOptions
+from abstat.formats.table.roles import Table
+from abstat.formats.table.selection import open_table
+from abstat.model.record import Array, Record, distinct
 from abstat.units import normalise
 
-_BENCHMARK_HEADINGS = ("benchmark", "bench", "case", "test", "workload")
-_VARIANT_HEADINGS = ("variant", "version", "branch", "impl", "implementation", "command", "name")
-_METRIC_HEADING = re.compile(r"(time|wall|real|elapsed|user|sys|cpu|mem|rss)(?!.*(old|new))", re.I)
-_SUMMARY_HEADINGS = ("stddev", "stdev", "std", "sd")
-
-
-@dataclass(frozen=True)
-class _Roles:
-    """The text columns that say what a row's values belong to."""
-
-    benchmark: list[int]
-    variant: list[int]  # one at most; with none, each column of numbers is a variant
-    unit: list[int]
-    ignored: list[int]
-
-
-def _text_columns(layout: Layout) -> dict[int, set[str]]:
-    found = {}
-    for column in range(layout.width):
-        cells = [cell for row in layout.body if (cell := row.cell(column))]
-        if column in layout.numeric or 2 * len(cells) <= len(layout.body) or is_date(cells[0]):
-            continue
-        if not (layout.header and is_row_label(layout.name(column) or "?")):
-            found[column] = set(cells)
-    return found
-
-
-def _columns_are_metrics(layout: Layout, columns: list[int]) -> bool:
-    units = {normalise(layout.header_unit(column) or "")[1] for column in columns}
-    return len(units) > 1 or any(_METRIC_HEADING.match(layout.name(c)) for c in columns)
-
-
-def _roles(layout: Layout, columns: list[int]) -> _Roles:
-    texts = _text_columns(layout)
-
-    def headed(*headings: str) -> list[int]:
-        return [c for name in headings for c in texts if layout.name(c).lower() == name]
-
-    # Between blanks, a unit is the word after its number, and has been read with it.
-    unit = headed("unit", "units")[:1]
-    plain_units = [c for c, cells in texts.items() if all(is_unit(x) and x != "B" for x in cells)]
-    benchmark, variant = headed(*_BENCHMARK_HEADINGS), headed(*_VARIANT_HEADINGS)[:1]
-    if len(columns) > 1 and not _columns_are_metrics(layout, columns):
-        if variant == headed("name"):
-            benchmark, variant = benchmark + variant, []
-    elif not variant:
-        rows = len(layout.body)
-        repeating = [c for c, cells in texts.items() if len(cells) < rows or rows == 2]
-        variant = [c for c in repeating if c not in (*benchmark, *unit, *plain_units)][-1:]
-    others = [c for c in texts if c not in (*benchmark, *variant, *unit, *plain_units)]
-    # A column under any other heading names benchmarks only if it is crossed with the variants.
-    for column in others if variant else ():
-        seen = {(row.cell(column), row.cell(variant[0])) for row in layout.body}
-        if len(texts[column]) > 1 and len(seen) >= math.prod(
-            len(texts[c]) for c in (column, *variant)
-        ):
-            benchmark = [*benchmark, column]
-    return _Roles(benchmark, variant, unit, [c for c in others if c not in benchmark])
+_Labels = dict[int, list[str]]
 
 
 def _folded(label: str) -> str:
@@ -94,35 +38,139 @@ def _look_alikes(source: Source, labels: set[str]) -> list[str]:
     return [f"{source.name}: kept apart, though they look alike: {', '.join(alike)}"]
 
 
+def _are_variants(columns: Sequence[Column]) -> bool:
+    units = {normalise(column.unit or "")[1] for column in columns}
+    return (
+        len(columns) > 1
+        and len(units) == 1
+        and not any(only_names_a_figure(c.name) for c in columns)
+    )
+
+
+def _variant_column(table: Table, names: list[int], labels: _Labels, *, wide: bool) -> int | None:
+    if table.options.by:
+        return None
+    headed = [column for column in names if table.kind(column) == "variant"]
+    if headed or wide:
+        return next(iter(headed), None)
+    others = [c for c in names if table.kind(c) == "unknown" and c not in table.layout.numeric]
+    if len(others) != 1:
+        return None
+    cells = labels[others[0]]
+    is_named = table.title(others[0]).lower() == "name"
+    return others[0] if is_named or len(set(cells)) < len(cells) or len(cells) == 2 else None
+
+
+def _without_aliases(table: Table, names: list[int], labels: _Labels, variant: int) -> list[int]:
+    """Text that goes with the variant, such as its commit or its flags, names no benchmark."""
+    count = len(set(labels[variant]))
+    return [
+        column
+        for column in names
+        if column != variant
+        and (
+            table.kind(column) not in ("unknown", "variant")
+            or column in table.layout.numeric
+            or table.options.keys is not None
+            or len(set(zip(labels[column], labels[variant], strict=True))) > count
+        )
+    ]
+
+
+def _add(
+    readings: Readings, metric: str, values: Array, unit: str, heading: str, name: str
+) -> None:
+    """The direction comes from the unit and heading; or, if these say nothing, from the row."""
+    higher = higher_is_better(heading, unit)
+    if not unit and NEUTRAL.issuperset(words_of(heading)):
+        is_odd = (RATES | DOUBTS).intersection(words_of(name)) or higher_is_better(name, "")
+        higher = None if is_odd else False
+    readings.add(metric, values, unit, higher=bool(higher))
+    if higher is None:
+        readings.mark_undirected(metric)
+
+
+def _add_column(
+    builder: Builder,
+    table: Table,
+    column: Column,
+    title: str,
+    keys: Sequence[int],
+    parts: tuple[list[int], int | None],
+    wide: bool,
+) -> None:
+    """`title` is the column's name as a variant or a metric; empty if it is the only one."""
+    names, variant_column = parts
+    groups: dict[tuple[str, ...], list[int]] = {}
+    kinds = {key: table.kind(key) for key in keys}
+    used = [k for k in keys if k in names or k == variant_column or kinds[k] in ("unit", "metric")]
+    places = [keys.index(key) for key in used]
+    for position, texts in enumerate(column.labels):
+        groups.setdefault(tuple(_folded(texts[place]) for place in places), []).append(position)
+    heading = column.name
+    if not table.layout.header and column.labels:  # as in lines of `Requests/sec: 1000`
+        constant = (c for k, c in zip(keys, column.labels[0], strict=True) if k not in used)
+        heading = " ".join(constant)
+    # With nothing but numbers, or as a variant, a column's heading may be any label.
+    is_label = wide or not ((table.layout.header and names) or variant_column is not None)
+    is_telling = only_names_a_figure(heading) or higher_is_better(heading, "")
+    if is_label and not (is_telling or DOUBTS.intersection(words_of(heading))):
+        heading = ""
+    for group, positions in groups.items() or [((), None)]:
+        cells = dict(zip(used, group, strict=True))
+        said = {kinds[key]: cell for key, cell in cells.items() if key not in names}
+        unit = column.unit or said.get("unit") or unit_of(said.get("metric", heading)) or ""
+        unit = unit_of(f"({unit})") or unit if said.get("unit") and not column.unit else unit
+        benchmark = "/".join(
+            f"{table.title(key)}={cells[key]}"
+            if key in table.layout.numeric or roles.is_by(table, key)
+            else cells[key]
+            for key in names
+        )
+        variant = "" if variant_column is None else cells[variant_column]
+        metric = said.get("metric") or metric_name(unit)
+        if wide:
+            variant = title
+        elif title:
+            metric = title
+        values = column.values if positions is None else column.values[np.array(positions)]
+        readings = builder.readings(benchmark, variant)
+        _add(readings, metric, values, unit, said.get("metric", heading), f"{benchmark} {variant}")
+
+
+def _time_first(column: Column) -> bool:
+    return not TIME_WORDS.intersection(words_of(column.name))
+
+
 def read_text(source: Source, options: ColumnOptions) -> Record:
     source, layout, mentions = open_table(source, options)
-    chosen = options.column
-    indexes = [chosen_column(source, layout, chosen)] if chosen else measured_columns(layout)
-    if not chosen and any(layout.name(c).lower() in _SUMMARY_HEADINGS for c in indexes):
-        raise source.error("these are summaries, and an interval needs the samples behind them")
-    roles, builder = _roles(layout, indexes), Builder("")
-    labels = [*roles.benchmark, *roles.variant, *roles.unit]
-    columns, skipped = ColumnReader(source, layout, indexes, labels).read()
-    names = distinct(column.name or f"column {column.index + 1}" for column in columns)
-    # The baseline is the first variant named, even if its first value is missing.
-    order = [_folded(row.cell(c)) for row in layout.body for c in roles.variant]
-    variants, benchmarks = set(), set()
-    for name, column in zip(names, columns, strict=True):
-        groups: dict[tuple[str, ...], list[int]] = {}
-        for position, key in enumerate(column.labels):
-            groups.setdefault(tuple(map(_folded, key)), []).append(position)
-        for key, positions in groups.items() or [((), None)]:
-            cells = dict(zip(labels, key, strict=False))
-            unit = next((cells.get(c) for c in roles.unit), None) or column.unit or ""
-            variant, metric = name if len(columns) > 1 else "", metric_name(unit)
-            if roles.variant:
-                variant, metric = cells.get(roles.variant[0], ""), variant or metric
-            values = column.values if positions is None else column.values[np.array(positions)]
-            benchmark = "/".join(cells.get(c, "") for c in roles.benchmark)
-            builder.readings(benchmark, variant).add(metric, values, unit)
-            variants.add(variant)
-            benchmarks.add(benchmark)
-    ignored = [f"{source.name}: ignored the text in column {c + 1}" for c in roles.ignored]
-    alike = (*_look_alikes(source, variants), *_look_alikes(source, benchmarks))
-    builder.mentions += (*mentions, *skipped, *ignored, *alike)
+    table, builder = Table(source, layout, options), Builder("")
+    if not options.column:
+        roles.check_rows_are_alike(table)
+    figures = roles.figures_of(table)
+    keys = roles.labels_of(table, figures)
+    reader = ColumnReader(source, layout, figures, keys)
+    columns, skipped = reader.read()
+    fullest = max(columns, key=lambda column: len(column.values))
+    if not options.column:
+        roles.check_is_no_log(table, len(fullest.values), reader.skipped_with_digits)
+    labels = {key: [cells[place] for cells in fullest.labels] for place, key in enumerate(keys)}
+    names = roles.naming(table, labels, max(figures))
+    variant = _variant_column(table, names, labels, wide=_are_variants(columns))
+    wide, order = variant is None and _are_variants(columns), []
+    if variant is not None:
+        names = _without_aliases(table, names, labels, variant)
+        # The baseline is the first variant named, even if its first value is missing.
+        order = [_folded(row.cell(variant)) for row in layout.body]
+    if not wide:
+        columns.sort(key=_time_first)
+    titles = distinct(table.title(column.index) for column in columns) if len(columns) > 1 else [""]
+    for title, column in zip(titles, columns, strict=True):
+        _add_column(builder, table, column, title, keys, (names, variant), wide)
+    builder.mentions += (*mentions, *skipped)
+    for key, cells in labels.items():
+        if key in names or key == variant:
+            builder.mentions += _look_alikes(source, set(map(_folded, cells)))
+        elif table.kind(key) == "unknown" and len(set(cells)) > 1:
+            builder.mentions.append(f"{source.name}: ignored the text in column {key + 1}")
     return builder.record(order=order)

@@ -6,13 +6,14 @@ from dataclasses import replace
 from abstat.formats.source import Source
 from abstat.formats.table.cells import BLANKS, is_number, with_rows_on_one_line
 from abstat.formats.table.columns import Column, ColumnReader
-from abstat.formats.table.layout import ColumnOptions, Layout, find_layout, is_row_label
+from abstat.formats.table.headings import kind_of
+from abstat.formats.table.layout import ColumnOptions, Layout, find_layout
 
 
 def measured_columns(layout: Layout) -> list[int]:
     """The numeric columns, less any that only numbers the rows."""
     first, *others = layout.numeric
-    labels = [c for c in others if layout.header and is_row_label(layout.name(c) or "?")]
+    labels = [c for c in others if layout.name(c) and kind_of(layout.name(c)) == "run"]
     labels += [first] if others and layout.counts_rows(first) else []
     return [column for column in layout.numeric if column not in labels] or layout.numeric
 

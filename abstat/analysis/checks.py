@@ -34,6 +34,7 @@ _MATERIAL_BACKGROUND = 0.02
 def find_caveats(record: Record, judged: Sequence[Benchmark]) -> tuple[Caveat, ...]:
     """`judged` holds the record's benchmarks, with the blocks that count."""
     found = [*record.notes, *_incomplete(record), *_unpaired(record), *_one_sided(record)]
+    found += _unlike_work(record)
     for measured, benchmark in zip(record.benchmarks, judged, strict=True):
         if benchmark.mode == "file":
             continue
@@ -83,6 +84,17 @@ def _one_sided(record: Record) -> Iterator[Caveat]:
         present = [variant.name for variant in benchmark.variants if variant.has_data]
         if 0 < len(present) < len(benchmark.variants):
             yield caveats.ONE_SIDED.caveat(benchmark.name, present=", ".join(present))
+
+
+def _unlike_work(record: Record) -> Iterator[Caveat]:
+    for benchmark in record.benchmarks:
+        first, *others = benchmark.variants
+        for other in others:
+            if first.workload and other.workload and first.workload != other.workload:
+                facts = {"baseline": first.name, "ours": other.workload, "theirs": first.workload}
+                yield caveats.UNLIKE_WORK.caveat(
+                    benchmark.name, other.name, caller="flags", undermines=None, size=None, **facts
+                )
 
 
 def _typical(blocks: list[Block], metric: str) -> float:

@@ -32,6 +32,8 @@ def _on_metric(
     if benchmark.mode == "sliced" and name not in measurable("sliced"):
         series = {v.name: series_of(v.set_aside("control"), measure) for v in benchmark.variants}
         metric = replace(metric, source=f"{metric.source}, in the unsliced control rounds")
+    if name in (benchmark.judged or plan.judged):  # naming it says that lower is better
+        metric = replace(metric, undirected=False)
     samples = {
         variant.name: sample
         for variant in benchmark.variants
@@ -63,6 +65,7 @@ def _on_metric(
             half_width = _finite(contrast.half_width(critical))
             if contrast.is_proven(critical):
                 verdict = verdict_on(contrast.difference, metric.higher_is_better)
+                verdict = "changed" if metric.undirected else verdict
         comparison = Comparison(
             benchmark=benchmark.name,
             baseline=baseline,

@@ -70,7 +70,7 @@ def judge(report: Report) -> Report:
         benchmark = results[index].benchmark
         caveats = doubts[None] + doubts[benchmark.name]
         findings = [_judge(f, margin, family, plan, caveats) for f in metrics[name].findings]
-        if metrics[name].metric.undirected and name not in (benchmark.judged or plan.judged):
+        if metrics[name].metric.undirected:
             findings = [_either_way(f, margin, family, plan, caveats) for f in findings]
         if _is_accepted(benchmark.name, plan):
             findings = list(map(_accepted, findings))

@@ -230,6 +230,25 @@ DAMAGED = Concern(
     "The samples of {name} are cut short or damaged ({found} of {stated}), so the file's own "
     "summary is used.",
 )
+GARBLED = Concern(
+    "damaged",
+    "The result of {name} on line {line} is damaged by what the benchmark printed, and is left "
+    "out. Make it print nothing, or use b.Log.",
+    _ALL,
+)
+UNLIKE_WORK = Concern(
+    "unlike-work",
+    "{variant} and {baseline} were given different work: {ours}, and {theirs}. Measure both alike.",
+    _ALL,
+)
+ONE_FORK = Concern(
+    "too-thin", "JMH ran one fork, and each fork is one sample. Use at least two: -f 5 is better."
+)
+MULTIPLEXED = Concern(
+    "multiplexed",
+    "perf counted {name} for only part of the time, and scaled it up. Ask for fewer events, and "
+    "on a hybrid processor keep to one kind of core with taskset.",
+)
 TOO_THIN = Concern(
     "too-thin",
     "hyperfine's CSV does not say how many runs there were, which an interval needs. "

@@ -99,6 +99,8 @@ class Variant:
     summaries: Sparse[Mapping[str, Summary]] = field(default_factory=dict)
     command: str | None = None
     interpreter: str | None = None
+    workload: str | None = None  # how much it was given to do, where its file says
+    parameters: Annotated[Mapping[str, str], Field(exclude=True)] = field(default_factory=dict)
 
     @functools.cached_property
     def kept(self) -> list[Block]:
@@ -163,6 +165,7 @@ class Record:
     error: str | None = None
     revisions: Revisions | None = None
     mentions: Annotated[tuple[str, ...], Field(exclude=True)] = ()  # what reading a file skipped
+    has_baseline: Annotated[bool, Field(exclude=True)] = True  # its variants' order means something
 
 
 def seems_named(benchmark: Benchmark, record: Record) -> bool:

@@ -10,7 +10,7 @@ from abstat.model.record import Benchmark, Caveat, Metric, Record
 from abstat.stats.estimates import Contrast
 from abstat.stats.estimates import Sample as Sample  # renderers read it as part of the Report
 
-Verdict = Literal["better", "worse", "inconclusive"]
+Verdict = Literal["better", "worse", "changed", "inconclusive"]
 Method = Literal["paired", "pooled", "welch", "exact"]
 Outcome = Literal["pass", "fail", "undecided"]
 

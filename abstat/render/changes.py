@@ -6,7 +6,7 @@ from abstat.render.page import Folded, Heading, Part, Table
 from abstat.render.tables import shown_metrics
 from abstat.units import plural, quantity
 
-_GROUPS = ("Regressions", "Undecided", "Accepted", "Improvements")
+_GROUPS = ("Regressions", "Undecided", "Accepted", "Improvements", "Changed")
 
 
 def _group(c: Comparison) -> str | None:
@@ -16,7 +16,7 @@ def _group(c: Comparison) -> str | None:
         return "Undecided"
     if c.gate == "fail" or (c.verdict == "worse" and c.gate is None):
         return "Regressions"
-    return "Improvements" if c.verdict == "better" else None
+    return {"better": "Improvements", "changed": "Changed"}.get(c.verdict)
 
 
 def _gate_cell(c: Comparison) -> str:

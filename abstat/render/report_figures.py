@@ -18,6 +18,7 @@ _MOST_DOTS, _MOST_ROWS = 400, 60
 _VERDICT_LOOKS = {
     "better": {"color": COLOURS[0], "marker": "D"},
     "worse": {"color": COLOURS[1], "marker": "s"},
+    "changed": {"color": "black", "marker": "^"},
     "inconclusive": {"color": GREY, "marker": "o"},
 }
 
@@ -48,6 +49,8 @@ def _forest(rows: list[tuple[str, Comparison]], confidence: float, of: int) -> F
     )
     if any(c.max_slowdown is not None for _, c in rows):
         caption += " The dashed line is the margin."
+    if any(c.verdict == "changed" for _, c in rows):
+        caption += " Black triangles changed, with no known direction."
     if of > len(rows):
         caption += f" These are the {len(rows)} worst of {of:,}; the tables have them all."
     return Figure(caption, draw, 0.8 + 0.38 * len(rows))

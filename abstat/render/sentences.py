@@ -78,9 +78,11 @@ def _main_clause(c: Comparison) -> str:
             text += f", {1 / (1 + c.change):.3g} times the speed"
         return text
     word = "higher" if c.difference > 0 else "lower"
+    meaning = f"which is {c.verdict}"
+    if c.verdict == "changed":
+        meaning = "and nothing says which way is good (see --metric and --higher-is-better)"
     return (
-        f"{c.candidate} is {size} {word} than {c.baseline} in {title_of(c)} ({interval}), "
-        f"which is {c.verdict}"
+        f"{c.candidate} is {size} {word} than {c.baseline} in {title_of(c)} ({interval}), {meaning}"
     )
 
 
@@ -130,6 +132,8 @@ def _tallies(report: Report) -> list[str]:
             f"{tally['better']} better, {tally['worse']} worse, "
             f"{tally['inconclusive']} with no difference found"
         )
+        if tally["changed"]:
+            text += f", {tally['changed']} changed with no known direction"
         if tally[None]:
             text += f", {tally[None]} with too few samples"
         found.append(f"{text}.")
@@ -178,6 +182,8 @@ def gate_evidence(c: Comparison) -> str:
     if least is None or most is None:
         means = f"{quantity(c.baseline_mean, c.unit)} to {quantity(c.candidate_mean, c.unit)}"
         return f"{means}; {too_few(c)}" if c.difference_margin is None else means
+    if c.verdict == "changed":
+        return f"changed by {change_text(c)}"
     if least >= 0:
         return f"worse by at least {percent(least)}, at most {percent(most)}"
     best, worst = (percent(abs(bound), signed=False) for bound in (least, most))

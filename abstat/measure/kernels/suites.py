@@ -11,6 +11,7 @@ from statistics import fmean
 
 from abstat.analysis.ageing import ages
 from abstat.errors import AbstatError
+from abstat.formats.directions import higher_is_better
 from abstat.measure.executor import (
     FEWEST_UNITS,
     Executor,
@@ -25,9 +26,9 @@ from abstat.measure.kernels.crew import Crew, variables_for
 from abstat.measure.kernels.visits import Host, Visitor, stop
 from abstat.measure.workbench import Workbench
 from abstat.model import caveats
-from abstat.model.record import Benchmark, Block, Caveat, Conditions, Metric, Variant
+from abstat.model.record import Benchmark, Block, Caveat, Conditions, Metric, Variant, is_named_by
 from abstat.model.specs import KernelSpec, KernelVariant, PythonSuiteSpec, SuiteRow
-from abstat.units import is_cost, is_rate, normalise, quantity
+from abstat.units import normalise, quantity
 
 SHORTEST_VISIT = 0.04
 _PARTS = 5  # of a visit, each kept as one block: a suite's single blocks would swamp the record
@@ -259,10 +260,10 @@ class SuitePairs(Executor):
 
     def _own_metric(self, row: _Row) -> Metric:
         unit = row.found.unit
-        higher = is_rate(unit) or any(
-            name in self.spec.higher_is_better for name in (row.found.name, row.found.figure)
-        )
-        return Metric(normalise(unit)[1], higher, "asv", undirected=not (higher or is_cost(unit)))
+        higher = higher_is_better(row.found.name.rpartition(".")[2] if not unit else "", unit)
+        if any(is_named_by(pattern, row.found.name) for pattern in self.spec.higher_is_better):
+            higher = True
+        return Metric(normalise(unit)[1], bool(higher), "asv", undirected=higher is None)
 
     def _described(self, row: _Row, observations: Sequence[Observation]) -> Benchmark:
         if row.crew is None:

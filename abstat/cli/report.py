@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from abstat.cli import options as o
@@ -18,8 +19,17 @@ def report(
     ] = None,
     merge: Annotated[bool, o.option("--merge", None, "Join the shards of one check.")] = False,
     command_name: o.Names = None,
+    baseline: Annotated[
+        o.Text, o.option("--baseline", "NAME", "The variant that the others are compared with.")
+    ] = None,
+    by: Annotated[
+        o.Text, o.option("--by", "KEY", "Make variants of a column, parameter or KEY=value part.")
+    ] = None,
     higher_is_better: o.HigherIsBetter = None,
     column: Annotated[o.Text, o.option("--column", "COLUMN", o.COLUMN_HELP)] = None,
+    key: Annotated[
+        o.Texts, o.option("--key", "COLUMN", "A column that names the rows, or none. Repeatable.")
+    ] = None,
     delimiter: Annotated[o.Text, o.option("--delimiter", "CHARS", o.DELIMITER_HELP)] = None,
     decimal: o.Decimal = None,
     gating: o.Gating,
@@ -39,13 +49,16 @@ def report(
 
     destination = Destination(printing, files)
     settings = settings_from(gating, confidence=confidence)
+    keys = None if key is None else tuple(name for name in key if name != "none")
+    columns = column_options(column, delimiter, decimal)
     reading = Reading(
         files,
         command_name or (),
-        column_options(column, delimiter, decimal),
+        replace(columns, keys=keys, by=by and by.lstrip("/")),
         merge,
         higher_is_better or (),
         pattern(filter),
+        baseline,
     )
     record = rejudged(read_record(reading, mention), settings)
     if sort:

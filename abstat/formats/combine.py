@@ -7,13 +7,14 @@ from itertools import chain
 from typing import NamedTuple
 
 from abstat.errors import AbstatError
+from abstat.formats.tools import pytest_benchmark
 from abstat.model import caveats
 from abstat.model.metrics import TIMES
 from abstat.model.record import Benchmark, Caveat, Metric, Record, Variant, distinct
 
 _IDENTITY = ("cpu", "cpu_count", "architecture", "os", "host")
 
-_Key = tuple[str | None, str]
+Key = tuple[str | None, str]
 
 
 class Named(NamedTuple):
@@ -30,7 +31,7 @@ def qualified(benchmarks: Sequence[Benchmark]) -> tuple[Benchmark, ...]:
     return tuple(replace(b, name=name) for b, name in zip(benchmarks, names, strict=True))
 
 
-def flattened(record: Record) -> dict[_Key, Benchmark]:
+def flattened(record: Record) -> dict[Key, Benchmark]:
     """Each variant of each benchmark as a benchmark of its own, with no pairing left in it."""
     flat = {}
     for benchmark in record.benchmarks:
@@ -53,7 +54,22 @@ def flattened(record: Record) -> dict[_Key, Benchmark]:
     return flat
 
 
-def _machines(files: Sequence[Named], metrics: dict[str, Metric]) -> Iterator[Caveat]:
+def aligned(sides: Sequence[dict[Key, Benchmark]]) -> list[dict[Key, Benchmark]]:
+    """With the keys of like benchmarks made equal."""
+    if any(all(scope is None for scope, _ in side) for side in sides):
+        # A file that names no packages can still be matched, wherever names alone are enough.
+        return [{(None, b.name): b for b in qualified(list(side.values()))} for side in sides]
+    counts = [Counter(name for _, name in side) for side in sides]
+
+    def key_of(key: Key, benchmark: Benchmark) -> Key:
+        # pytest's modules are often old/ and new/, so they count only where a name is shared.
+        is_pytests = any(m.source == pytest_benchmark.SOURCE for m in benchmark.metrics.values())
+        return (None, key[1]) if is_pytests and all(c[key[1]] < 2 for c in counts) else key
+
+    return [{key_of(key, b): b for key, b in side.items()} for side in sides]
+
+
+def machines(files: Sequence[Named], metrics: dict[str, Metric]) -> Iterator[Caveat]:
     first = files[0]
     for other in files[1:]:
         for fact in _IDENTITY:
@@ -71,13 +87,15 @@ def _machines(files: Sequence[Named], metrics: dict[str, Metric]) -> Iterator[Ca
                 break
 
 
-def _joined(key: _Key, names: Sequence[str], parts: Sequence[Benchmark | None]) -> Benchmark:
+def joined(key: Key, names: Sequence[str], parts: Sequence[Benchmark | None]) -> Benchmark:
     metrics: dict[str, Metric] = {}
     present = {name: part for name, part in zip(names, parts, strict=True) if part}
     for name, part in present.items():
         for metric, kind in part.metrics.items():
             if metrics.setdefault(metric, kind).unit != kind.unit:
                 raise AbstatError(f"{name}: its {metric} is not in {metrics[metric].unit!r}")
+            if kind.undirected or kind.higher_is_better != metrics[metric].higher_is_better:
+                metrics[metric] = replace(kind, higher_is_better=False, undirected=True)
     if len(present) > 1 and len(metrics) == sum(len(part.metrics) for part in present.values()):
         held = "; ".join(f"{name} has {', '.join(p.metrics)}" for name, p in present.items())
         message = f"{key[1] or 'the files'}: no metric in common: {held}"
@@ -104,12 +122,10 @@ def as_variants(files: Sequence[Named]) -> Record:
     unnamed = any(not b.named for file in files for b in file.record.benchmarks)
     if unnamed and all(len(side) == 1 for side in sides) and len({*chain(*sides)}) > 1:
         sides = [{(None, ""): replace(next(iter(side.values())), name="")} for side in sides]
-    if any(all(scope is None for scope, _ in side) for side in sides):
-        # A file that names no packages can still be matched, wherever names alone are enough.
-        sides = [{(None, b.name): b for b in qualified(list(side.values()))} for side in sides]
+    sides = aligned(sides)
     names = distinct(file.name for file in files)
     keys = dict.fromkeys(chain(*sides))
-    benchmarks = [_joined(key, names, [side.get(key) for side in sides]) for key in keys]
+    benchmarks = [joined(key, names, [side.get(key) for side in sides]) for key in keys]
     metrics = {name: m for benchmark in benchmarks for name, m in benchmark.metrics.items()}
     notes = [
         replace(note, text=f"{name}: {note.text}", benchmark=None, variant=None)
@@ -119,7 +135,7 @@ def as_variants(files: Sequence[Named]) -> Record:
     return Record(
         qualified(benchmarks),
         machine=files[0].record.machine,
-        notes=(*notes, *_machines(files, metrics)),
+        notes=(*notes, *machines(files, metrics)),
         mentions=tuple(mention for file in files for mention in file.record.mentions),
     )
 

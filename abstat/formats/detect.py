@@ -1,11 +1,13 @@
 """Recognising a file's format by its content."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.formats import saved
+from abstat.formats.refusals import refuse_if_known
 from abstat.formats.source import Source, SourceError, load, parse_json
 from abstat.formats.table import meaning
 from abstat.formats.table.layout import ColumnOptions
@@ -25,17 +27,8 @@ from abstat.model.record import Record
 
 # Google Benchmark has no mark of its own, so it is what a list of benchmarks is when nothing else.
 _JSON_READERS = (saved, hyperfine, pyperf, pytest_benchmark, jmh, criterion, gbench)
-_TEXT_READERS = (libtest, golang, perfstat, timelog, hyperfine)
+_TEXT_READERS = (gbench, jmh, libtest, golang, perfstat, timelog, hyperfine)
 JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[{\]]')
-_NOT_SAMPLES = {
-    r"│.*\n.*│|vs base|^name +old \S+ +new": "benchstat's summary; give go test's own output",
-    r"^Benchmark +Time +CPU": "Google Benchmark's console output; use --benchmark_format=json",
-    r"^Name \(time in": "pytest-benchmark's table; use --benchmark-json=FILE",
-    r"^Benchmark .*Mode +Cnt": "JMH's console output; use -rf json",
-    r"Time \(mean ± σ\)": "hyperfine's console output; use --export-json",
-    r'^\{\s*"\w+" ?:': "JSON with other text above it; keep only the JSON",
-    r"^benchmark,baseline,candidate,": "abstat's CSV of results; export .json to read a run again",
-}
 _GLANCE = 1 << 14
 
 
@@ -51,8 +44,10 @@ def read_json(data: Any, source: Source) -> Record:
             try:
                 record: Record = reader.read(data)
             except AbstatError as error:
+                refuse_if_known(source)
                 raise source.error(str(error)) from None
             return record
+    refuse_if_known(source)
     raise source.error("this JSON is in none of the formats that abstat reads")
 
 
@@ -65,25 +60,35 @@ def whole_json(source: Source) -> Any | None:
     if rest := source.text[end:].lstrip():
         if saved.recognises(data) and data.get("kind") == "history":
             raise source.error("this is a history; abstat history reads it")
+        refuse_if_known(source)
         line = source.text.count("\n", 0, len(source.text) - len(rest)) + 1
         raise source.error("more follows the end of the JSON document", line)
     return data
 
 
+def _not_a_table(record: Record, source: Source, options: ColumnOptions) -> Record:
+    if replace(options, by=None) == ColumnOptions():
+        return record
+    flags = "--column, --key, --delimiter and --decimal"
+    return replace(
+        record, mentions=(*record.mentions, f"{source.name}: no table, so {flags} are ignored")
+    )
+
+
 def _read_text(source: Source, options: ColumnOptions) -> Record:
     for reader in _TEXT_READERS:
         if reader.recognises_text(source.text):
-            record: Record = reader.read_text(source)
-            return record
-    for pattern, what in _NOT_SAMPLES.items():
-        if re.search(pattern, source.text[:_GLANCE], re.M):
-            raise source.error(f"this is {what}")
+            return _not_a_table(reader.read_text(source), source, options)
+    refuse_if_known(source)
+    if re.search(r'^\{\s*"\w+" ?:', source.text[:_GLANCE], re.M):
+        raise source.error("this is JSON with other text above it; keep only the JSON")
     return meaning.read_text(source, options)
 
 
 def read_source(source: Source, options: ColumnOptions) -> Record:
+    source = golang.without_events(source)
     if (data := whole_json(source)) is not None:
-        return read_json(data, source)
+        return _not_a_table(read_json(data, source), source, options)
     try:
         return _read_text(source, options)
     except SourceError:

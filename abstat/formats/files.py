@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from abstat.errors import AbstatError
 from abstat.formats.combine import Named, as_variants, merged, with_directions
 from abstat.formats.detect import read_file
+from abstat.formats.regroup import by_part, parts_of_names, pooled, with_baseline
 from abstat.formats.source import STDIN
 from abstat.formats.table.layout import ColumnOptions
 from abstat.model.record import Record
@@ -20,6 +21,7 @@ class Reading:
     merge: bool = False
     higher_is_better: Sequence[str] = ()
     filter: re.Pattern[str] | None = None
+    baseline: str | None = None
 
 
 def _filtered(record: Record, pattern: re.Pattern[str]) -> Record:
@@ -39,8 +41,20 @@ def read_record(reading: Reading, mention: Callable[[str], None]) -> Record:
         Named(name, read_file(file, reading.columns))
         for name, file in zip(names, reading.files, strict=True)
     ]
+    if reading.names:
+        runs = {name: [file for file in files if file.name == name] for name in names}
+        files = [Named(name, pooled(own)) for name, own in runs.items()]
     record = merged(files) if reading.merge else as_variants(files)
+    if by := reading.columns.by:
+        if len(files) > 1 and not reading.merge:
+            raise AbstatError("--by compares the rows of one file, or of several with one -n name")
+        record = by_part(record if reading.merge else files[0].record, by)
+    elif len(record.benchmarks) > 1 and all(len(b.variants) < 2 for b in record.benchmarks):
+        parts = ", ".join(parts_of_names(record)) or "a column, or a part such as impl=deque"
+        mention(f"to compare the rows of one file, give --by one of: {parts}")
     for sentence in record.mentions:
         mention(sentence)
+    baseline = reading.baseline and reading.baseline.removeprefix(f"{by}=")
+    record = with_baseline(record, baseline)
     record = with_directions(record, reading.higher_is_better)
     return _filtered(record, reading.filter) if reading.filter else record

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
-from abstat.formats.combine import flattened, qualified, with_directions
+from abstat.formats.combine import aligned, flattened, qualified, with_directions
 from abstat.formats.detect import read_json, read_source
 from abstat.formats.source import Source, parse_json
 from abstat.formats.table.cells import decimal_mark, parse_cell
 from abstat.formats.table.layout import ColumnOptions
-from abstat.model.record import Record
+from abstat.model.record import Benchmark, Record
+from abstat.units import is_rate
 
 _JSON_ON_A_LINE = re.compile(r'^(?:\{\s*"|\[\s*\{)', re.M)
 
@@ -28,7 +29,7 @@ def _extracted(patterns: Mapping[str, re.Pattern[str]], sources: Sequence[Source
         cell = parse_cell(text, decimal_mark([text]) or "point")
         if cell is None:
             raise sources[0].error(f"--extract {name}: {text[:40]!r} is not a number")
-        builder.readings().add(name, [cell.value], cell.unit or "")
+        builder.readings().add(name, [cell.value], cell.unit or "", higher=is_rate(cell.unit or ""))
     return builder.record()
 
 
@@ -58,7 +59,17 @@ def read_printed(
 def as_one_run(record: Record, higher_is_better: Sequence[str]) -> Record:
     record = replace(
         record,
-        benchmarks=qualified(list(flattened(record).values())),
+        benchmarks=tuple(flattened(record).values()),
         notes=tuple(replace(note, benchmark=None, variant=None) for note in record.notes),
     )
     return with_directions(record, higher_is_better)
+
+
+def by_name(runs: Sequence[Record]) -> list[dict[str, Benchmark]]:
+    """Each run's benchmarks, under names that mean the same in all of them."""
+    sides = aligned([{(b.scope, b.name): b for b in run.benchmarks} for run in runs])
+    everything = {key: replace(b, name=key[1]) for side in sides for key, b in side.items()}
+    names = {
+        key: b.name for key, b in zip(everything, qualified(list(everything.values())), strict=True)
+    }
+    return [{names[key]: benchmark for key, benchmark in side.items()} for side in sides]

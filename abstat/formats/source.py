@@ -27,6 +27,7 @@ _NOT_TEXT = {
     b"BZh9": "compressed with bzip2; only gzip is read",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; only gzip is read",
 }
+_PRINTED_BY_C = re.compile(r'":( ?-?(?:nan|inf))(?=\s*[,}])')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
@@ -120,8 +121,9 @@ def load(name: str, *, crashed: bool = False) -> Source:
 def parse_json(source: Source, start: int = 0) -> tuple[Any, int]:
     """The JSON value at `start`, and where it ends."""
     too_deep = source.error(f"JSON nested deeper than the limit of {DEEPEST_JSON}")
+    text = _PRINTED_BY_C.sub(lambda match: '":' + "NaN".rjust(len(match[1])), source.text)
     try:
-        data, end = json.JSONDecoder().raw_decode(source.text, start)
+        data, end = json.JSONDecoder().raw_decode(text, start)
     except RecursionError:
         raise too_deep from None
     except json.JSONDecodeError as error:

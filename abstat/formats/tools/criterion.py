@@ -1,7 +1,8 @@
 """Criterion's samples: one sample.json, or a folder of them."""
 
+import filecmp
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +52,20 @@ def read(data: Any) -> Record:
 def _read_samples(builder: Builder, path: Path, benchmark: str, baseline: str) -> None:
     source = load(str(path))
     data = parse_json(source)[0]
+    readings = builder.readings(benchmark, baseline)
+    if (about := path.with_name("benchmark.json")).exists():
+        described = parse_json(load(str(about)))[0]
+        if isinstance(described, dict) and isinstance(amount := described.get("throughput"), dict):
+            readings.workload = ", ".join(f"{n} {what.lower()}" for what, n in amount.items())
     try:
-        builder.readings(benchmark, baseline).add("wall", _per_iteration(data), "ns")
+        readings.add("wall", _per_iteration(data), "ns")
     except AbstatError as error:
         raise source.error(str(error)) from None
+
+
+def _was_saved(latest: Path) -> bool:
+    others = (path for path in latest.parents[1].glob(f"*/{SAMPLES}") if path != latest)
+    return any(filecmp.cmp(latest, other, shallow=False) for other in others)
 
 
 def read_folder(folder: Path) -> Record:
@@ -63,10 +74,18 @@ def read_folder(folder: Path) -> Record:
     paths = sorted(folder.rglob(SAMPLES), key=lambda path: (path.parent.name == "new", path))
     if not paths:
         raise AbstatError(f"{folder} is a folder, with no Criterion {SAMPLES} in it")
+    baselines = set()
     for path in paths:
         *benchmark, baseline = path.parent.relative_to(folder).parts or [""]
-        _read_samples(builder, path, "/".join(benchmark), baseline)
-    return builder.record()
+        if baseline != "new" or not _was_saved(path):
+            baselines.add(baseline)
+            _read_samples(builder, path, "/".join(benchmark), baseline)
+    if baselines == {"base"}:
+        builder.mentions.append(
+            f"{folder} holds one run, since Criterion copies each over the last. Keep one with "
+            "cargo bench -- --save-baseline NAME, then run with --baseline NAME"
+        )
+    return replace(builder.record(), has_baseline=len(baselines - {"new"}) < 2)
 
 
 def latest_samples(folder: Path) -> list[Path]:

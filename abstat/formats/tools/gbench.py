@@ -1,21 +1,26 @@
-"""Google Benchmark's JSON."""
+"""Google Benchmark's JSON and CSV."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
+from abstat.formats.source import Source
+from abstat.formats.table.named_rows import Header, named_rows
 from abstat.model.record import Record
 from abstat.model.validation import Number, Whole, number, validated
 from abstat.units import LARGEST_NUMBER, SECONDS
 
 _OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
-_BOOKKEEPING = ("family_index", "per_family_instance_index", "repetition_index", "threads")
+_BOOKKEEPING = ("repetition_index", "threads")
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
 _RATE = re.compile(r"per_sec(ond)?$|/s$|flops$", re.I)
-_COST = re.compile(r"alloc|bytes|cycles|instructions|misses|faults|heap", re.I)
+_TEXTS = ("name", "time_unit", "label", "error_occurred", "error_message")
+_CSV_HEADER = Header(
+    ("real_time", "iterations", "time_unit", "name"), ("cpu_time", *_TEXTS, *_RATES)
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class _Row:
     run_name: str | None = None
     run_type: str | None = None
     aggregate_name: str | None = None
+    family_index: Whole = 0
+    per_family_instance_index: Whole = 0
     repetitions: Whole = 0
     iterations: Number = 0
     real_time: Any = None
@@ -70,9 +77,25 @@ def _aggregate(row: _Row, names: set[str]) -> tuple[str, str] | None:
     return None
 
 
+def _told_apart(rows: list[_Row]) -> list[_Row]:
+    """Two benchmarks can be registered under one name. The later ones are numbered."""
+    places: dict[str, list[tuple[int, int]]] = {}
+    renamed = []
+    for row in rows:
+        name, place = row.run_name or row.name, (row.family_index, row.per_family_instance_index)
+        if place not in places.setdefault(name, []):
+            places[name].append(place)
+        if repeat := places[name].index(place):
+            numbered = f"{name} ({repeat + 1})"
+            row = replace(row, name=row.name.replace(name, numbered, 1), run_name=numbered)
+        renamed.append(row)
+    return renamed
+
+
 def read(data: Any) -> Record:
     file, builder = validated(_File, data), Builder("Google Benchmark")
     rows = [validated(_Row, raw, f"benchmarks[{i}]") for i, raw in enumerate(file.benchmarks)]
+    rows = _told_apart(rows)
     names = {row.name for row in rows}
     aggregates: dict[str, dict[str, tuple[Mapping[str, Any], _Row]]] = {}
     for raw, row in zip(file.benchmarks, rows, strict=True):
@@ -90,8 +113,6 @@ def read(data: Any) -> Record:
         else:
             for metric, (value, unit) in _figures(raw, row).items():
                 builder.readings(row.name).add(metric, [value], unit)
-                if not unit and not _COST.search(metric):
-                    builder.readings(row.name).mark_undirected(metric)
     for name, statistics in aggregates.items():
         readings = builder.readings(name)
         if readings.loose or "mean" not in statistics:
@@ -102,3 +123,31 @@ def read(data: Any) -> Record:
             readings.summarise(metric, statistics["mean"][1].repetitions, mean, stddev, unit)
     context = file.context
     return builder.record({"host": context.get("host_name"), "cpu_count": context.get("num_cpus")})
+
+
+def recognises_text(text: str) -> bool:
+    return _CSV_HEADER.is_in(text)
+
+
+def read_text(source: Source) -> Record:
+    rows = []
+    for row in named_rows(source, _CSV_HEADER):
+        if row.cells["name"].endswith(("_BigO", "_RMS")):
+            continue
+        fields: dict[str, Any] = {
+            key: text if key in _TEXTS else row.number(key)
+            for key, text in row.cells.items()
+            if text
+        }
+        fields["error_occurred"] = fields.get("error_occurred", "").lower() == "true"
+        fields["skipped"] = "error_message" in fields and not fields["error_occurred"]
+        if "real_time" not in fields and "error_message" not in fields:
+            raise source.error("real_time is missing", row.line)
+        # In a row that sums up others, this column counts them.
+        rows.append(
+            {
+                **fields,
+                "repetitions": int(row.number("iterations")) if "iterations" in fields else 0,
+            }
+        )
+    return read({"benchmarks": rows})

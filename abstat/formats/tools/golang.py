@@ -1,8 +1,11 @@
-"""The text that `go test -bench` prints."""
+"""The text that `go test -bench` prints, and the same under -json."""
 
+import json
 import math
 import re
+import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from abstat.formats.builder import Builder
@@ -13,6 +16,8 @@ from abstat.model.record import Record
 _RESULT = re.compile(r"^[ \t]*Benchmark(?![a-z])\S*[ \t]+\d+[ \t]+\S+[ \t]+\S+", re.M)
 _SETTING = re.compile(r"([a-z][^\sA-Z:]*):(?:\s+(.*))?")
 _VERDICT = re.compile(r"--- (FAIL|SKIP): Benchmark(\S*)")
+_EVENT = re.compile(r'\s*\{[^\n]{0,200}"Action": ?"')
+_NAME = re.compile(r"Benchmark([^a-z]\S*)")
 _MACHINE = {"cpu": "cpu", "goos": "os", "goarch": "architecture"}
 
 
@@ -23,10 +28,32 @@ class _Line(NamedTuple):
 
 
 def recognises_text(text: str) -> bool:
-    return "Benchmark" in text and any(
+    if "Benchmark" not in text:
+        return False
+    return bool(re.search(r"Benchmark.*\t.*\d ns/op", text, re.M)) or any(
         not match[0].split()[-1][0].isdigit() and match[0].split()[0] != "Benchmark"
         for match in _RESULT.finditer(text)
     )
+
+
+def without_events(source: Source) -> Source:
+    """The text in a stream from `go test -json`, package by package; any other file as it is."""
+    if not _EVENT.match(source.text):
+        return source
+    outputs: dict[str, list[str]] = {}
+    for number, line in enumerate(source.text.split("\n"), 1):
+        if not line.lstrip().startswith("{"):
+            continue
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            raise source.error("damaged JSON from go test", number) from None
+        package = str(event.get("Package", ""))
+        outputs.setdefault(package, [f"pkg: {package}\n"]).append(str(event.get("Output", "")))
+    text = "\n".join(map("".join, outputs.values()))
+    if not recognises_text(text):
+        raise source.error("this output of go test holds no benchmark; add -bench .")
+    return replace(source, text=text)
 
 
 def _values(words: list[str], source: Source, line: int) -> list[tuple[float, str]]:
@@ -41,10 +68,22 @@ def _values(words: list[str], source: Source, line: int) -> list[tuple[float, st
     return [(value, unit) for value, unit in values if math.isfinite(value)]
 
 
+def _garbled(text: str, words: list[str], waiting: str | None) -> str | None:
+    """The benchmark whose result this is, if what it printed has run into the line."""
+    if "ns/op" not in words:
+        return None
+    if _NAME.match(words[0]) and words[1].isdecimal():
+        return None
+    if waiting and words[0].isdecimal() and words.index("ns/op") == 2:
+        return None
+    named = None if text[0].isspace() else _NAME.search(text)  # b.Log indents its lines
+    return named[1] if named else waiting
+
+
 def _lines(source: Source, builder: Builder, units: dict[str, set[str]]) -> Iterator[_Line]:
     settings: dict[str, str] = {}
     waiting = None  # a benchmark that prints puts its output between its name and its result
-    for number, text in enumerate(source.text.split("\n"), 1):
+    for number, text in enumerate(textwrap.dedent(source.text).split("\n"), 1):
         words = text.split()
         if not words:
             continue
@@ -53,6 +92,9 @@ def _lines(source: Source, builder: Builder, units: dict[str, set[str]]) -> Iter
             waiting = None
         elif words[0] == "FAIL" and len(words) > 1:
             builder.failed(f"Package {words[1]}")
+        elif garbled := _garbled(text, words, waiting):
+            builder.note(caveats.GARBLED.caveat(name=garbled, line=number))
+            waiting = None
         elif re.match(r"Benchmark[^a-z]", words[0]):
             name = words[0].removeprefix("Benchmark")
             waiting = None if len(words) > 1 and words[1].isdecimal() else name
@@ -65,7 +107,7 @@ def _lines(source: Source, builder: Builder, units: dict[str, set[str]]) -> Iter
             waiting = None
         elif words[0] == "Unit" and len(words) > 2:
             units.setdefault(words[1], set()).update(words[2:])
-        elif not waiting and (setting := _SETTING.fullmatch(text.strip())):
+        elif not waiting and (setting := _SETTING.fullmatch(text.rstrip())):
             settings = {**settings, setting[1]: setting[2] or ""}
 
 

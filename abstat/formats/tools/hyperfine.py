@@ -1,6 +1,7 @@
 """hyperfine's JSON, 1.x and 2, and its summary CSV."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,6 +42,7 @@ class _Result:
     system: Number | None = None
     times: tuple[Number, ...] | None = None
     exit_codes: tuple[Whole | None, ...] = ()
+    parameters: Mapping[str, Any] = field(default_factory=dict)
     measurements: tuple[Mapping[str, Any], ...] = ()
 
 
@@ -72,8 +74,25 @@ def _successes(name: str, codes: Sequence[object], runs: int, builder: Builder) 
     return good
 
 
+def _parameters(result: _Result) -> dict[str, str]:
+    values = result.parameters.items()
+    return {key: str(v.get("value") if isinstance(v, dict) else v) for key, v in values}
+
+
+def _names(results: Sequence[_Result]) -> list[str]:
+    """With the parameters, unless the command shows them."""
+    plain = [result.name or result.command for result in results]
+    repeats, names = Counter(plain), []
+    for name, result in zip(plain, results, strict=True):
+        own = _parameters(result).items()
+        hidden = [f"{key}={value}" for key, value in own if repeats[name] > 1 or value not in name]
+        names.append(f"{name} ({', '.join(hidden)})" if hidden else name)
+    return distinct(names)
+
+
 def _read_result(name: str, result: _Result, builder: Builder) -> None:
     readings = builder.readings(variant=name)
+    readings.parameters = _parameters(result)
     if runs := result.measurements:
         for index in _successes(
             name, [run.get("exit_code", 0) for run in runs], len(runs), builder
@@ -81,7 +100,9 @@ def _read_result(name: str, result: _Result, builder: Builder) -> None:
             for key in sorted(runs[index], key=lambda key: key != "time_wall_clock"):
                 if isinstance(runs[index][key], dict):
                     quantity = validated(_Quantity, runs[index][key], f"{name}: {key}")
-                    readings.add(_METRICS.get(key, key), [quantity.value], quantity.unit or "")
+                    readings.add(
+                        _METRICS.get(key, key), [quantity.value], quantity.unit or "", higher=False
+                    )
     elif times := result.times:
         good = _successes(name, result.exit_codes, len(times), builder)
         readings.add("wall", [times[index] for index in good], "s")
@@ -98,8 +119,7 @@ def read(data: Any) -> Record:
     file, builder = validated(_File, data), Builder("hyperfine")
     if file.schema_version > _SCHEMA:
         raise AbstatError(f"hyperfine's schema {file.schema_version} is newer than abstat reads")
-    names = distinct(result.name or result.command for result in file.results)
-    for name, result in zip(names, file.results, strict=True):
+    for name, result in zip(_names(file.results), file.results, strict=True):
         _read_result(name, result, builder)
     platform = file.metadata.platform
     return builder.record({"os": platform.get("os"), "architecture": platform.get("architecture")})

@@ -1,15 +1,25 @@
-"""JMH's JSON. Each fork is one sample."""
+"""JMH's JSON, in which each fork is one sample, and its CSV, which has only summaries."""
 
+import math
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.formats.builder import Builder, Readings, metric_name
+from abstat.formats.source import Source
+from abstat.formats.table.named_rows import Header, NamedRow, named_rows
+from abstat.model import caveats
 from abstat.model.record import Record, distinct
 from abstat.model.validation import Number, Whole, number, validated
+from abstat.stats.student import t_quantile
 
+_CSV_HEADER = Header(
+    ("Score", "Mode", "Threads", "Samples", "Unit", "Benchmark"), ("Score Error (99.9%)",)
+)
+_PERCENTILE = re.compile(r"(^|[·:])p[01]\.\d+$")
 _Histogram = tuple[tuple[Number, ...], ...]
 
 
@@ -54,26 +64,82 @@ def _add(readings: Readings, name: str, metric: _Metric, *, higher: bool | None)
         readings.add(name, values, metric.scoreUnit, group=process, higher=higher)
 
 
-def read(data: Any) -> Record:
-    builder = Builder("JMH")
-    benchmarks = validated(tuple[_Benchmark, ...], data)
+def _names(benchmarks: Sequence[_Benchmark]) -> list[str]:
     names = [
         "/".join([b.benchmark, *(f"{key}={value}" for key, value in b.params.items())])
         for b in benchmarks
     ]
     repeats = Counter(names)
-    names = distinct(
+    return distinct(
         name if repeats[name] == 1 else f"{name}/{b.mode}/threads={b.threads}"
         for name, b in zip(names, benchmarks, strict=True)
     )
-    for name, benchmark in zip(names, benchmarks, strict=True):
-        readings, primary = builder.readings(name), benchmark.primaryMetric
+
+
+def _readings(builder: Builder, name: str, benchmark: _Benchmark) -> Readings:
+    readings = builder.readings(name)
+    readings.workload = f"mode {benchmark.mode} with threads={benchmark.threads}"
+    return readings
+
+
+def _is_a_cost(label: str, unit: str) -> bool:
+    """Profilers' rates, such as that of allocation, rise with speed: neither way is better."""
+    return unit.endswith("/op") and not _PERCENTILE.search(label)
+
+
+def read(data: Any) -> Record:
+    builder = Builder("JMH")
+    benchmarks = validated(tuple[_Benchmark, ...], data)
+    for name, benchmark in zip(_names(benchmarks), benchmarks, strict=True):
+        readings, primary = _readings(builder, name, benchmark), benchmark.primaryMetric
         _add(readings, metric_name(primary.scoreUnit), primary, higher=None)
         if not readings.groups:
             builder.skipped(name, "it has no score")
             continue
+        if len(readings.groups) == 1:
+            builder.note(caveats.ONE_FORK.caveat())
         for label, metric in benchmark.secondaryMetrics.items():
-            # Profilers' rates, such as that of allocation, rise with speed: neither way is better.
-            if metric.rawData and metric.scoreUnit.endswith("/op") and "·p" not in label:
+            if metric.rawData and _is_a_cost(label, metric.scoreUnit):
                 _add(readings, label.lstrip("·"), metric, higher=False)
+    return builder.record()
+
+
+def recognises_text(text: str) -> bool:
+    return _CSV_HEADER.is_in(text)
+
+
+def _summarise(readings: Readings, name: str, row: NamedRow) -> None:
+    """Its error is half a 99.9% interval over all iterations."""
+    count, error = int(row.number("Samples")), row.number("Score Error (99.9%)")
+    stddev = None
+    if count > 1 and math.isfinite(error):
+        stddev = error / t_quantile(0.0005, count - 1) * math.sqrt(count)
+    readings.summarise(name, count, row.number("Score"), stddev, row.cells["Unit"])
+
+
+def read_text(source: Source) -> Record:
+    benchmarks: list[_Benchmark] = []
+    rows: list[list[NamedRow]] = []  # each one's own, then those of its secondary metrics
+    for row in named_rows(source, _CSV_HEADER):
+        name, unit = row.cells["Benchmark"], row.cells.get("Unit")
+        if not unit or not math.isfinite(row.number("Samples") + row.number("Threads")):
+            raise source.error("expected its threads, samples and unit", row.line)
+        if ":" in name and rows:
+            rows[-1].append(row)
+            continue
+        cells = row.cells.items()
+        params = {
+            key[7:]: value for key, value in cells if key.lower().startswith("param: ") and value
+        }
+        threads = int(row.number("Threads"))
+        benchmarks.append(_Benchmark(name, _Metric(0, unit), row.cells["Mode"], threads, params))
+        rows.append([row])
+    builder = Builder("JMH")
+    for name, benchmark, (own, *others) in zip(_names(benchmarks), benchmarks, rows, strict=True):
+        readings = _readings(builder, name, benchmark)
+        _summarise(readings, metric_name(benchmark.primaryMetric.scoreUnit), own)
+        for row in others:
+            label = row.cells["Benchmark"].partition(":")[2]
+            if _is_a_cost(label, row.cells["Unit"]) and math.isfinite(row.number("Score")):
+                _summarise(readings, label.lstrip("·"), row)
     return builder.record()

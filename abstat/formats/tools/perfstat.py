@@ -1,4 +1,4 @@
-"""Logs of `perf stat`."""
+"""Logs of `perf stat`, plain and with -x."""
 
 import math
 import re
@@ -6,6 +6,8 @@ from collections import Counter
 
 from abstat.formats.builder import Builder, Readings
 from abstat.formats.source import Source
+from abstat.formats.tools.crashes import CRASH
+from abstat.model import caveats
 from abstat.model.record import Record
 
 _TITLE = re.compile(r"Performance counter stats for '?(.*?)'?(?: \((\d{1,9}) runs\))?:\s*$")
@@ -16,6 +18,21 @@ _TASK_CLOCK = re.compile(
 _COUNTER = re.compile(
     r"\s*(\d{1,3}(?:[.,' \u00a0\u202f]?\d{3}){0,6}) +([a-zA-Z][\w:/.=,-]*)\s*(?:[#(]|$)"
 )
+_PART_OF_THE_TIME = re.compile(r"\(\d{1,2}[.,]\d+%\)\s*$")
+# The count, its unit, the event, the spread under -r, the time for which it ran, and its share.
+_SEPARATED = re.compile(
+    r"^(?P<count><not \w+>|\d+(?:[.,]\d+)??)(?P<gap>[,;\t| ])(?P<unit>[a-zA-Z]*)(?P=gap)"
+    r"(?P<event>[a-zA-Z]\S{0,200}?)(?P=gap)(?:[\d.,]+%(?P=gap))?\d+(?P=gap)(?P<share>\d+[.,]\d\d)"
+    r"(?=(?P=gap)|$)",
+    re.M,
+)
+_CLOCKS = {
+    "duration_time": "wall",
+    "task-clock": "cpu",
+    "cpu-clock": "cpu",
+    "user_time": "user",
+    "system_time": "system",
+}
 _NAMES = {
     "time elapsed": "wall",
     "sys": "system",
@@ -28,14 +45,18 @@ _Figures = dict[str, tuple[float, str]]
 
 
 def recognises_text(text: str) -> bool:
-    return "Performance counter stats for" in text
+    return "Performance counter stats for" in text or bool(_SEPARATED.search(text[:4096]))
 
 
 def _digits(text: str) -> str:
     return re.sub(r"\D", "", text)
 
 
-def _figures(lines: list[str]) -> tuple[_Figures, float | None]:
+def _note_multiplexing(builder: Builder, name: str) -> None:
+    builder.note(caveats.MULTIPLEXED.caveat(name=name, undermines=(name,)))
+
+
+def _figures(lines: list[str], builder: Builder) -> tuple[_Figures, float | None]:
     """One report's figures, and the standard error of its elapsed time if it gives one."""
     figures: _Figures = {}
     error = None
@@ -50,20 +71,60 @@ def _figures(lines: list[str]) -> tuple[_Figures, float | None]:
         elif (match := _COUNTER.match(line)) and not match[2].startswith("task-clock"):
             name = _NAMES.get(match[2], match[2])
             figures[name] = float(_digits(match[1])), "cycles" if name == "cycles" else ""
+            if _PART_OF_THE_TIME.search(line):
+                _note_multiplexing(builder, name)
     return figures, error
 
 
 def _add(readings: Readings, figures: _Figures) -> None:
-    for name in sorted(figures, key=lambda name: name != "wall"):
-        readings.add(name, [figures[name][0]], figures[name][1])
+    for name in sorted(figures, key=lambda name: (name != "wall", name != "cpu")):
+        readings.add(name, [figures[name][0]], figures[name][1], higher=False)
+
+
+def _read_separated(source: Source) -> Record:
+    builder, crash = Builder("perf stat"), None
+    runs: list[tuple[int, str | None, _Figures]] = []
+    events: set[str] = set()
+    for number, line in enumerate(source.text.split("\n"), 1):
+        if not (match := _SEPARATED.match(line)):
+            if re.match(r"\d+([.,]\d+)?[,;\t|]", line):
+                raise source.error("expected a count, its unit and its event", number)
+            crash = (crashed[1] if (crashed := CRASH.search(line)) else None) or crash
+            continue
+        event = match["event"]
+        if not runs or event in events:  # an event seen twice begins the next run
+            runs.append((number, crash, {}))
+            crash, events = None, set()
+        events.add(event)
+        if match["count"].startswith("<"):
+            continue
+        clock = _CLOCKS.get(event.partition(":")[0])
+        name = clock or _NAMES.get(event, event)
+        unit = match["unit"] or ("ns" if clock else "cycles" if name == "cycles" else "")
+        runs[-1][2][name] = float(match["count"].replace(",", ".")), unit
+        if float(match["share"].replace(",", ".")) < 100:
+            _note_multiplexing(builder, name)
+    for number, crash, figures in runs:
+        if crash:
+            builder.failed(f"The run at line {number} of {source.name}", crash)
+        else:
+            _add(builder.readings(), figures)
+    return builder.record()
 
 
 def read_text(source: Source) -> Record:
     builder, lines = Builder("perf stat"), source.text.split("\n")
     titles = [(index, match) for index, line in enumerate(lines) if (match := _TITLE.search(line))]
+    if not titles:
+        return _read_separated(source)
+    previous = 0
     reports = Counter(title[1] for _, title in titles)
     for (start, title), end in zip(titles, [*(i for i, _ in titles[1:]), len(lines)], strict=False):
-        figures, error = _figures(lines[start + 1 : end])
+        crash, previous = CRASH.search("\n".join(lines[previous:start])), start
+        if crash:
+            builder.failed(f"The run at line {start + 1} of {source.name}", crash[1])
+            continue
+        figures, error = _figures(lines[start + 1 : end], builder)
         if "wall" not in figures:
             raise source.error("this report has no elapsed time: it is cut short", start + 1)
         readings = builder.readings(variant=title[1])
@@ -73,7 +134,7 @@ def read_text(source: Source) -> Record:
             stddev = None if error is None else error * math.sqrt(runs)
             readings.summarise("wall", runs, figures.pop("wall")[0], stddev, "s")
             for name, (mean, unit) in figures.items():
-                readings.summarise(name, runs, mean, None, unit)
+                readings.summarise(name, runs, mean, None, unit, higher=False)
         else:
             _add(readings, figures)
     return builder.record()

@@ -1,6 +1,5 @@
 """pytest-benchmark's JSON, with its raw data or only its summary."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +8,8 @@ from abstat.formats.builder import Builder
 from abstat.model import caveats
 from abstat.model.record import Record
 from abstat.model.validation import Number, Whole, validated
+
+SOURCE = "pytest-benchmark"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class _Benchmark:
     name: str
     stats: _Stats
     fullname: str = ""
+    params: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,11 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any) -> Record:
-    file, builder = validated(_File, data), Builder("pytest-benchmark")
-    repeats = Counter(benchmark.name for benchmark in file.benchmarks)
+    file, builder = validated(_File, data), Builder(SOURCE)
     for benchmark in file.benchmarks:
-        # The folder is left out where it can be: old/ and new/ hold the same tests.
         module = benchmark.fullname.removesuffix(f"::{benchmark.name}")
-        stats, scope = benchmark.stats, module if repeats[benchmark.name] > 1 else None
-        readings = builder.readings(benchmark.name, scope=scope)
+        stats, readings = benchmark.stats, builder.readings(benchmark.name, scope=module or None)
+        readings.parameters = {key: str(value) for key, value in (benchmark.params or {}).items()}
         values = [value for value in stats.data or () if type(value) is float or value == 0]
         if len(values) == len(stats.data or ()) == stats.rounds:
             readings.add("wall", values, "s")

@@ -1,4 +1,4 @@
-"""Logs of `time`: bash's, zsh's, POSIX, GNU's short and long forms, and BSD's."""
+"""Logs of `time`: bash's, zsh's, POSIX, GNU's short and long forms, BSD's and BusyBox's."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 from abstat.formats.builder import Builder
 from abstat.formats.source import Source
 from abstat.formats.table.cells import parse_cell
+from abstat.formats.tools.crashes import CRASH
 from abstat.model import caveats
 from abstat.model.record import Record
 
 _T = r"\d[\d:.,hms]*"
+_SPELLED = r"(?:\d+h )?(?:\d+m )?\d\S*"
 _END = r"[ \t]*$"
 # A program's output that ends without a newline runs into the first line of the report.
 _PATTERNS = [
     re.compile(pattern)
     for pattern in (
-        rf"real[ \t]+(?P<wall>\d\S*){_END}",
-        rf"^[ \t]*user[ \t]+(?P<user>\d\S*){_END}",
-        rf"^[ \t]*sys[ \t]+(?P<system>\d\S*){_END}",
+        rf"real[ \t]+(?P<wall>{_SPELLED}){_END}",
+        rf"^[ \t]*user[ \t]+(?P<user>{_SPELLED}){_END}",
+        rf"^[ \t]*sys[ \t]+(?P<system>{_SPELLED}){_END}",
         rf"(?P<user>{_T})user (?P<system>{_T})system (?P<wall>\S+)elapsed"
         r"(?:.* (?P<rss>\d+)maxres)?",
         rf"(?P<wall>{_T}) real\s+(?P<user>{_T}) user\s+(?P<system>{_T}) sys",
@@ -26,13 +28,13 @@ _PATTERNS = [
         r'Command being timed: "(?P<command>.*)"',
         r"User time \(seconds\): (?P<user>\S+)",
         r"System time \(seconds\): (?P<system>\S+)",
-        r"Elapsed \(wall clock\) time \(.*\): (?P<wall>\S+)",
+        rf"Elapsed \(wall clock\) time \(.*\): (?P<wall>{_SPELLED})",
         r"Maximum resident set size \(kbytes\): (?P<rss>\S+)",
     )
 ]
 _SIGN = re.compile(
-    r"real[ \t]+\d\S*[ \t]*\n\s*user[ \t]|^[ \t]*real[ \t]+\d+m\d|\delapsed |\d real +\d\S* user"
-    r"| cpu \S+ total|Elapsed \(wall clock\)",
+    r"real[ \t]+\d\S*[ \t]*\n\s*user[ \t]|^[ \t]*real[ \t]+\d+[hm] ?\d|\delapsed "
+    r"|\d real +\d\S* user| cpu \S+ total|Elapsed \(wall clock\)",
     re.M,
 )
 _FAILURE = re.compile(r"Command (exited with non-zero status \d+|terminated by signal \d+)")
@@ -56,7 +58,7 @@ def _runs(source: Source) -> list[_Run]:
     runs: list[_Run] = []
     failure = None
     for number, line in enumerate(source.text.split("\n"), 1):
-        if failed := _FAILURE.search(line):
+        if failed := _FAILURE.search(line) or CRASH.search(line):
             failure = failed[1]
         match = next(filter(None, (p.search(line[-_LONGEST_LINE:]) for p in _PATTERNS)), None)
         if not match:

@@ -2,15 +2,16 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
 from abstat.analysis.samples import reading, sample_of, series_of
 from abstat.errors import AbstatError
 from abstat.formats import source
-from abstat.formats.printed import as_one_run, read_printed
+from abstat.formats.printed import as_one_run, by_name, read_printed
 from abstat.formats.tools import criterion
 from abstat.machine.processes import DISCARD, INHERIT, STDERR, Job
 from abstat.measure.commands.runner import Runner
@@ -50,6 +51,7 @@ class ReportedRuns(Executor):
     def __init__(self, runner: Runner) -> None:
         self._runner, self.spec = runner, runner.spec
         self._metrics: dict[str, dict[str, Metric]] = defaultdict(dict)  # by row
+        self._workloads: dict[tuple[str, int], str | None] = {}
 
     def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
         warm_up(self._runner, 1, self._runner.job)
@@ -96,24 +98,26 @@ class ReportedRuns(Executor):
             return f"{self.spec.name}/{row}"
         return row or self.spec.name
 
-    def _run_block(self, variant: int, round: Round) -> list[Observation]:
+    def _run_block(self, variant: int, round: Round) -> list[tuple[Block, Record]]:
+        runs = [self._run_and_read(variant, round) for _ in range(self.spec.runs_per_block or 1)]
+        for _, record in runs:
+            self._runner.notes += [n for n in record.notes if n not in self._runner.notes]
+        return runs
+
+    def _observed(
+        self, variant: int, processes: Sequence[Block], runs: Sequence[Mapping[str, Benchmark]]
+    ) -> list[Observation]:
         values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-        processes = []
-        for _ in range(self.spec.runs_per_block or 1):
-            process, record = self._run_and_read(variant, round)
-            processes.append(process)
-            for note in record.notes:
-                if note not in self._runner.notes:
-                    self._runner.notes.append(note)
-            wanted = self._runner.spec.rows
-            for row in record.benchmarks:
-                if wanted and not any(map(wanted.search, (row.name, self._name_of(row.name)))):
-                    continue
-                self._metrics[row.name] |= row.metrics
-                (own,) = row.variants
-                for name in row.metrics:
-                    if sample := sample_of(own, series_of(own.kept, reading(name)), name):
-                        values[row.name][name].append(sample.mean)
+        wanted = self._runner.spec.rows
+        for row, benchmark in chain(*(run.items() for run in runs)):
+            if wanted and not any(map(wanted.search, (row, self._name_of(row)))):
+                continue
+            self._metrics[row] |= benchmark.metrics
+            (own,) = benchmark.variants
+            self._workloads[row, variant] = own.workload
+            for name in benchmark.metrics:
+                if sample := sample_of(own, series_of(own.kept, reading(name)), name):
+                    values[row][name].append(sample.mean)
         met = [process.conditions for process in processes]
         conditions = replace(
             met[-1],
@@ -130,7 +134,12 @@ class ReportedRuns(Executor):
         ]
 
     def run_round(self, round: Round) -> list[Observation]:
-        observations = [seen for v in round.order for seen in self._run_block(v, round)]
+        blocks = {variant: self._run_block(variant, round) for variant in round.order}
+        rows = iter(by_name([record for v in sorted(blocks) for _, record in blocks[v]]))
+        observations = []
+        for variant, runs in sorted(blocks.items()):
+            processes = [process for process, _ in runs]
+            observations += self._observed(variant, processes, [next(rows) for _ in runs])
         if not observations:
             raise NothingToMeasure
         return observations
@@ -151,7 +160,11 @@ class ReportedRuns(Executor):
             if row:
                 benchmark = replace(benchmark, name=self._name_of(row), named=True)
             margin = margin_of_row(row, self._runner.spec.margins, benchmark.margin)
-            benchmark = replace(benchmark, margin=margin)
+            variants = tuple(
+                replace(variant, workload=self._workloads.get((row, index)))
+                for index, variant in enumerate(benchmark.variants)
+            )
+            benchmark = replace(benchmark, margin=margin, variants=variants)
             benchmarks.append(
                 replace(benchmark, metrics=dict(metrics), mode="results", cpus=self._runner.cpus)
             )

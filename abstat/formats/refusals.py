@@ -1,0 +1,38 @@
+"""Output that is known, and holds no samples that abstat can use."""
+
+import re
+
+from abstat.formats.source import Source
+
+_GLANCE = 1 << 14
+_EXTRACT = "run it under abstat compare --extract NAME=REGEX"
+_KNOWN = {
+    r"fastest +│ slowest": f"Divan's table; {_EXTRACT}",
+    r"│.*\n.*│|vs base|^name +old \S+ +new": "benchstat's summary; give go test's own output",
+    r"^Benchmark +Time +CPU": "Google Benchmark's console output; use --benchmark_format=json",
+    r"^Name \(time in": "pytest-benchmark's table; use --benchmark-json=FILE",
+    r"^name,(param:\S+,)*min,max,mean": "pytest-benchmark's summary; use --benchmark-json=FILE",
+    r"^Benchmark .*Mode +(Cnt|Score)": "JMH's console output; use -rf json",
+    r"Time \((mean ± σ|abs ≡)\)|^ +Wall Time\b": "hyperfine's console output; use --export-json",
+    r"\| *Command\s*\| *\S.*\[\S+\]": "hyperfine's table; use --export-json",
+    r"\btime: +\[\S+ \S+ \S+ \S+ \S+ \S+\]": "Criterion's console output; give the folder "
+    "target/criterion, or use --output-format bencher",
+    r'"medianAbsolutePercentError|^"title";"name";"unit"|\| +err% \|': "nanobench's output; "
+    "render it with ankerl::nanobench::templates::pyperf()",
+    r"<Catch2TestRun|<BenchmarkResults |^benchmark name +samples": f"Catch2's output; {_EXTRACT}",
+    r"BenchmarkDotNet|^\|? *Method *[|,;].*Mean": f"BenchmarkDotNet's summary; {_EXTRACT}",
+    r"Mean \+- std dev:|Median \+- (MAD|std dev):": "pyperf's summary; use -o FILE.json",
+    r"\d+ loops?, best of \d+:": "timeit's best time; use abstat kernel, or pyperf timeit -o FILE",
+    r'"result_columns"': "asv's results; run its suite with abstat check",
+    r'^\{.*"counter-value"': "perf stat's JSON; use -x, or its plain output",
+    r"Thread Stats +Avg|This is ApacheBench": f"a load tester's summary; {_EXTRACT}",
+    r"^ +N +Min +Max +Median +Avg": "ministat's summary; give the numbers behind it",
+    r"^benchmark,baseline,candidate,": "abstat's CSV of results; export .json to read a run again",
+    r"\A\s*<(\?xml|!doctype|!DOCTYPE|html)": "XML or HTML; export the samples as JSON or CSV",
+}
+
+
+def refuse_if_known(source: Source) -> None:
+    for pattern, what in _KNOWN.items():
+        if re.search(pattern, source.text[:_GLANCE], re.M):
+            raise source.error(f"this is {what}")

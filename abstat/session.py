@@ -15,6 +15,7 @@ from abstat.machine.protocol import Machine
 from abstat.measure.commands.method import command_executor
 from abstat.measure.commands.runner import Runner
 from abstat.measure.executor import FEWEST_UNITS, Executor
+from abstat.measure.explain import Allowance, with_samples
 from abstat.measure.kernels.sets import WorkerSets
 from abstat.measure.kernels.sources import is_native
 from abstat.measure.kernels.suites import SuitePairs
@@ -24,7 +25,7 @@ from abstat.measure.progress import Listeners, Progress
 from abstat.measure.scheduler import Scheduler
 from abstat.measure.workbench import Workbench
 from abstat.model.expansion import expand
-from abstat.model.metrics import measurable
+from abstat.model.metrics import TIMES, measurable
 from abstat.model.plan import Plan, Stopping
 from abstat.model.record import Caveat, Record, Revisions
 from abstat.model.report import Report
@@ -40,6 +41,7 @@ from abstat.model.specs import (
 
 SECONDS_PER_BENCHMARK = 10.0
 SECONDS_PER_OPEN_ENDED_BENCHMARK = 30.0
+SECONDS_TO_EXPLAIN, MOST_FAILURES_EXPLAINED = 10.0, 3  # each, when nobody has asked
 
 
 def _ignore(news: object) -> None:
@@ -63,7 +65,14 @@ class Session:
 
     def compare(self, spec: BenchmarkSpec) -> Report:
         if len(expand(spec)[0].variants) < 2:
-            raise AbstatError("give at least two variants to compare, or one with --param")
+            needs = {
+                "--max-slowdown": self.settings.max_slowdown is not None,
+                "--explain": self.settings.explain,
+                "--slice": getattr(spec, "slice", None),
+                "--same-output": getattr(spec, "same_output", None),
+            }
+            for flag in filter(needs.get, needs):
+                raise AbstatError(f"{flag} needs at least two variants, or one with --param")
         return self.measure([spec])
 
     def measure(
@@ -114,6 +123,7 @@ class Session:
         scheduler, record = None, None
         try:
             with Workbench(self.machine, self.settings) as bench:
+                _build(specs, bench)
                 scheduler = Scheduler(
                     [_executor_for(spec, bench, layouts.get(spec.name)) for spec in specs],
                     Record(
@@ -131,6 +141,8 @@ class Session:
                 record = scheduler.run()
                 if self.on_checkpoint and record.ended != "complete":  # cleaning up may hang
                     self.on_checkpoint(record)
+                if self.settings.explain and record.ended == "complete":
+                    record = self._explained(record, scheduler)
         except KeyboardInterrupt:
             if scheduler is None:
                 raise
@@ -143,6 +155,58 @@ class Session:
             return replace(record, error=record.error or str(error))
         assert record is not None
         return record
+
+    def _explained(self, record: Record, scheduler: Scheduler) -> Record:
+        plan, by_itself = record.plan, self.settings.explain == "failures"
+        names = [
+            b.name
+            for b in record.benchmarks
+            if len(b.variants) > 1 and all(v.has_data for v in b.variants)
+        ]
+        seconds = plan.max_time and plan.max_time / len(record.benchmarks)
+        if by_itself:
+            names = _failed_on_time(record)[:MOST_FAILURES_EXPLAINED]
+            seconds = seconds and min(max(seconds, SECONDS_TO_EXPLAIN / 2), SECONDS_TO_EXPLAIN)
+        if not names:
+            return record
+        self.announce("sampling, to explain the difference")
+        if self.on_checkpoint:
+            self.on_checkpoint(record)
+        allowance = Allowance(None if plan.blocks else seconds, plan.blocks, by_itself)
+        return with_samples(record, scheduler.sources_of(names), allowance, self.machine.now)
+
+
+def _failed_on_time(record: Record) -> list[str]:
+    """The worst first."""
+    with contextlib.suppress(AbstatError):
+        results = (r for r in report_on(record).results if r.benchmark.mode != "results")
+        timed = (
+            c for r in results for m in r.metrics.values() if m.name in TIMES for c in m.comparisons
+        )
+        failed = sorted((c for c in timed if c.gate == "fail"), key=lambda c: -(c.change or 0))
+        return list(dict.fromkeys(c.benchmark for c in failed))
+    return []
+
+
+def _build(specs: Sequence[BenchmarkSpec], bench: Workbench) -> None:
+    """Run each variant's --build, once however many benchmarks share it."""
+    builds = {
+        (index, variant.build): (variant, spec.shell)
+        for spec in specs
+        if isinstance(spec, CommandSpec)
+        for index, variant in enumerate(spec.variants)
+    }
+    programs: dict[object, str | None] = {}
+    for spec in (spec for spec in specs if isinstance(spec, CommandSpec)):
+        for variant in spec.variants:
+            run = variant.text, variant.setup, variant.prepare, repr(variant.env)
+            if programs.setdefault(run, variant.build) != variant.build:
+                raise AbstatError(
+                    f"--build: {variant.text!r} would run only the last of its builds. Give each "
+                    "its own path, as in --build 'make OUT=prog-{n}' './prog-{n}'"
+                )
+    for variant, shell in builds.values():
+        bench.hooks.run(variant.build, "--build", variant, shell)
 
 
 def _executor_for(spec: BenchmarkSpec, bench: Workbench, layouts: Layouts | None) -> Executor:

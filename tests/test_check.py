@@ -142,10 +142,8 @@ def test_benchmarks_have_their_own_margins_and_parameters(as_json, project):
     )
     change(110)
     outcome = as_json("check", "--undecided", "pass")
-    assert outcome.code == 0 and [c["benchmark"] for c in outcome.json["comparisons"]] == [
-        "cost/n=1",
-        "cost/n=2",
-    ]
+    gated = [c["benchmark"] for c in outcome.json["comparisons"] if c["gate"]]
+    assert outcome.code == 0 and gated == ["cost/n=1", "cost/n=2"]
 
 
 def test_a_failed_build_or_an_empty_filter_never_passes(abstat, project):

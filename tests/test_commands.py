@@ -386,7 +386,7 @@ def test_hyperfines_flags_work_or_name_their_replacement(abstat, as_json):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["true"], "two variants"),
+        (["true", "--max-slowdown", "2%"], "two variants"),
         (["true", "no-such-program"], "no-such-program"),
         (["true", "./missing"], "./missing"),
         (["true", ""], "empty"),

@@ -48,7 +48,8 @@ def test_any_name_is_an_ordinary_metric(abstat, name):
     machine.work_of = lambda job: Path(job.stdout).write_text(job.argv[-1]) and Work(0.01)
     outcome = abstat("compare", "./a 1000", "./a 3000", *flags, *QUICK, machine=machine)
     record = json.loads(Path("run.json").read_text())
-    assert [(c["metric"], c["change"]) for c in record["comparisons"]] == [(name, 2), ("other", 2)]
+    changes = [(c["metric"], c["change"]) for c in record["comparisons"]]
+    assert changes == [(name, 2), ("other", 2), *[("wall", 0)] * (name != "wall")]
     assert not record["caveats"] and f"higher than ./a 1000 in {name} " in outcome.text
 
 

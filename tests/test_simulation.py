@@ -63,7 +63,7 @@ def test_a_variant_that_lowers_its_own_clock():
 
 
 def test_the_text_fits_eighty_columns_and_ends_on_the_answer():
-    text = text_of(simulate(laptop(RUN, 1.1 * RUN, RUN / 2), blocks=30), verbose=True)
+    text = text_of(simulate(laptop(RUN, 1.1 * RUN), blocks=30), verbose=True)
     assert max(map(len, text.splitlines())) <= 80
     assert text.rpartition("\n\n")[2].startswith("b is 10.")
 

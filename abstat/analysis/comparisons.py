@@ -25,12 +25,21 @@ def compare_variants(benchmark: Benchmark, plan: Plan) -> BenchmarkResult:
     return BenchmarkResult(benchmark, {r.name: r for r in results if r.samples})
 
 
+def _is_from_controls(benchmark: Benchmark, metric: str) -> bool:
+    return benchmark.mode == "sliced" and metric not in measurable("sliced")
+
+
+def series_by_variant(benchmark: Benchmark, metric: str, measure: Measure) -> dict[str, Series]:
+    if _is_from_controls(benchmark, metric):
+        return {v.name: series_of(v.set_aside("control"), measure) for v in benchmark.variants}
+    return {v.name: series_of(v.counted(metric) or v.kept, measure) for v in benchmark.variants}
+
+
 def _on_metric(
     benchmark: Benchmark, name: str, metric: Metric, measure: Measure, plan: Plan
 ) -> MetricResult:
-    series = {v.name: series_of(v.kept, measure) for v in benchmark.variants}
-    if benchmark.mode == "sliced" and name not in measurable("sliced"):
-        series = {v.name: series_of(v.set_aside("control"), measure) for v in benchmark.variants}
+    series = series_by_variant(benchmark, name, measure)
+    if _is_from_controls(benchmark, name):
         metric = replace(metric, source=f"{metric.source}, in the unsliced control rounds")
     if name in (benchmark.judged or plan.judged):  # naming it says that lower is better
         metric = replace(metric, undirected=False)
@@ -87,6 +96,12 @@ def _on_metric(
         )
         findings.append(Finding(comparison, contrast, test))
     return MetricResult(name, metric, samples, tuple(findings))
+
+
+def contrast_between(
+    samples: tuple[Sample, Sample], series: tuple[Series, Series], metric: Metric, plan: Plan
+) -> Contrast | None:
+    return _contrast(*_matched(samples, series, metric, plan))
 
 
 def _finite(value: float) -> float | None:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from statistics import fmean, geometric_mean
 
+from abstat.analysis.alone import alone_of
+from abstat.analysis.explanations import accounts_of
 from abstat.analysis.samples import (
     Measure,
     clock,
@@ -109,6 +111,8 @@ def details_of(result: BenchmarkResult, confidence: float) -> Details:
         }
     return Details(
         extent=extent,
+        accounts=accounts_of(benchmark, confidence),
+        alone=alone_of(result, confidence),
         sensors=_sensors(benchmark),
         cpu_use=_cpu_use(result),
         controls=controls,

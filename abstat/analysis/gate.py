@@ -36,7 +36,9 @@ def judged_metrics(result: BenchmarkResult, plan: Plan) -> tuple[str, ...]:
             raise AbstatError(f"{message}; it has {', '.join(compared)}")
     if chosen:
         return chosen
-    return compared if benchmark.mode == "results" else everything[:1]
+    if benchmark.mode == "results":
+        return tuple(name for name in compared if not result.metrics[name].metric.incidental)
+    return everything[:1]
 
 
 def judge(report: Report) -> Report:

@@ -10,6 +10,7 @@ from abstat.analysis.checks import find_caveats, layout_luck
 from abstat.analysis.comparisons import compare_variants
 from abstat.analysis.details import details_of, geomeans
 from abstat.analysis.hints import hints, imprecise
+from abstat.analysis.ordering import ranking_of, sweeps_of
 from abstat.errors import AbstatError
 from abstat.model.record import Record
 from abstat.model.report import BenchmarkResult, Report
@@ -35,6 +36,8 @@ def _completed(report: Report) -> Report:
         hints=tuple(hints(report)),
         imprecise=tuple(imprecise(report)),
         geomeans=geomeans(results),
+        ranking=ranking_of(results, report.record.plan),
+        sweeps=sweeps_of(results, report.record.plan),
     )
 
 

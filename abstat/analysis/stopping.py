@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from abstat.analysis import gate
+from abstat.analysis.alone import alone_of
 from abstat.analysis.hints import is_precise
 from abstat.analysis.reports import analyse
 from abstat.model.plan import Plan
@@ -43,7 +44,12 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
         if plan.precision is None and gate.margin_of(benchmark, plan) is None:
             continue
         seen_enough = _has_seen_enough(benchmark, plan, budget_used[benchmark.name])
-        findings = (f for metric in result.judged for f in result.metrics[metric].findings)
+        if len(benchmark.variants) == 1 and plan.precision is not None:
+            alone = alone_of(result, plan.confidence)
+            if alone and not (seen_enough and alone.half_width <= plan.precision * abs(alone.mean)):
+                names.add(benchmark.name)
+        timed = (metric for metric in result.judged if not benchmark.variants[0].counted(metric))
+        findings = (f for metric in timed for f in result.metrics[metric].findings)
         if not all(_is_settled(finding, plan, seen_enough) for finding in findings):
             names.add(benchmark.name)
     return names

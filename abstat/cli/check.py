@@ -46,6 +46,7 @@ def check(
     builds: o.Builds = None,
     sampling: o.Sampling,
     precision: o.Precision = None,
+    explain: o.Explain = None,
     slice: o.Slice = None,
     timeout: o.Timeout = None,
     printing: o.Printing,
@@ -68,7 +69,9 @@ def check(
     from abstat.project.suite import Overrides
 
     destination = Destination(printing)
-    settings = settings_from(sampling, gating, precision=precision)
+    settings = settings_from(
+        sampling, gating, precision=precision, explain="failures" if explain is None else explain
+    )
     overrides = checked(Overrides, {"slice": slice, "timeout": timeout}, "flags")
     request = project.Request(
         revisions or (),

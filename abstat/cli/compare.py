@@ -15,6 +15,7 @@ def compare(
     *,
     sampling: o.Sampling,
     precision: o.Precision = None,
+    explain: o.Explain = None,
     runs: Annotated[
         o.Whole,
         o.option("--runs -r", "N", "Short for --blocks N --runs-per-block 1.", min=2, max=10**7),
@@ -45,7 +46,7 @@ def compare(
             ignored("--shell", "-N forbids a shell")
         flags["shell"] = "none"
     destination = Destination(printing)
-    settings = settings_from(sampling, gating, precision=precision)
+    settings = settings_from(sampling, gating, precision=precision, explain=explain)
     spec = benchmark_from(CommandSpec, commands, flags, name="compare", named=False)
     with live_session(context, settings, destination) as session:
         report = session.compare(spec)

@@ -16,6 +16,7 @@ def kernel(
     flags: o.Kernels,
     sampling: o.Sampling,
     precision: o.Precision = None,
+    explain: o.Explain = None,
     gating: o.Gating,
     printing: o.Printing,
     verbose: o.Verbose = False,
@@ -33,7 +34,7 @@ def kernel(
     from abstat.model.specs import KernelSpec
 
     destination = Destination(printing)
-    settings = settings_from(sampling, gating, precision=precision)
+    settings = settings_from(sampling, gating, precision=precision, explain=explain)
     if len(kernels) == 1:  # one kernel, built or run in several ways
         ways = per_variant(KernelSpec, flags)
         ways.pop("name", None)

@@ -57,6 +57,14 @@ SameOutput = Annotated[
 Builds = Annotated[
     Text, option("--builds", "DIR", "Keep both builds here, and reuse them if they can be.")
 ]
+Explain = Annotated[
+    bool | None,
+    option(
+        "--explain/--no-explain",
+        None,
+        "Then sample, to name the functions behind a difference (check does, for failures).",
+    ),
+]
 Filter = Annotated[Text, option("--filter", "REGEX", "Only the benchmarks whose names match.")]
 Verbose = Annotated[bool, option("--verbose", None, "Show every metric, and the machine's facts.")]
 
@@ -146,6 +154,9 @@ class TimedCommands(_AnyBenchmark, total=False):
 
 class Commands(TimedCommands, total=False):
     params: Params
+    build: Annotated[
+        Texts, option("--build", "COMMAND", "How to build: run once for each variant, first.")
+    ]
     output: Annotated[
         Texts,
         option("--output", "WHERE", "Send stdout to a file, null, pipe or inherit (discarded)."),

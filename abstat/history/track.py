@@ -66,7 +66,10 @@ def _point(result: BenchmarkResult, confidence: float, reference: str | None) ->
     own = benchmark.variants[-1].name
     figures, n, against = {}, 0, None
     for name, metric in result.metrics.items():
-        if own in metric.samples and (benchmark.mode == "results" or METRICS[name].tracked):
+        is_tracked = (
+            not metric.metric.incidental if benchmark.mode == "results" else METRICS[name].tracked
+        )
+        if own in metric.samples and is_tracked:
             figures[name] = _figure(metric.samples[own], metric, confidence)
             n = metric.samples[own].n
     if result.main and result.main.comparisons and (ratio := _ratio(result.main.comparisons[0])):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from abstat.machine.sampling import CannotSample, Profile
 from abstat.model.record import Benchmark, Block, Caveat, Variant, is_named_by
 from abstat.model.specs import BenchmarkSpec
 
@@ -68,6 +69,10 @@ class Executor(Protocol):
         """False in the middle of a group of rounds."""
         return True
 
+    def sample(self, round: Round, names: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
+        """An untimed round: where each variant of these benchmarks spends its time."""
+        raise CannotSample("the program times itself, and so chooses how much work it does")
+
     def focus(self, unsettled: Collection[str]) -> None:
         """Told, where it gives several benchmarks, which of them need more rounds."""
         return
@@ -97,9 +102,47 @@ def benchmark_of(spec: BenchmarkSpec, observations: Sequence[Observation]) -> Be
             tuple(blocks[index]),
             command=variant.text or None,
             interpreter=variant.interpreter,
+            parameters=variant.parameters,
         )
         for index, variant in enumerate(spec.variants)
     )
     return Benchmark(
         spec.name, variants, {}, margin=spec.max_slowdown, judged=spec.metric, named=spec.named
     )
+
+
+class Wrapper(Executor):
+    """An executor around another, which does all that it does not override."""
+
+    def __init__(self, inner: Executor) -> None:
+        self._inner, self.spec = inner, inner.spec
+
+    def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
+        return self._inner.start(budget, rounds)
+
+    def run_round(self, round: Round) -> list[Observation]:
+        return self._inner.run_round(round)
+
+    def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
+        return self._inner.describe(observations)
+
+    def unit_time(self) -> float:
+        return self._inner.unit_time()
+
+    def notes(self) -> list[Caveat]:
+        return self._inner.notes()
+
+    def can_pause(self) -> bool:
+        return self._inner.can_pause()
+
+    def sample(self, round: Round, names: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
+        return self._inner.sample(round, names)
+
+    def focus(self, unsettled: Collection[str]) -> None:
+        self._inner.focus(unsettled)
+
+    def overrun(self) -> float:
+        return self._inner.overrun()
+
+    def change_method(self, finished: Sequence[Benchmark] = ()) -> bool:
+        return self._inner.change_method(finished)

@@ -1,11 +1,12 @@
 """An executor around another, which changes the code layout between samples."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from abstat.measure.executor import Executor, Observation, Round
-from abstat.model.record import Benchmark, Block, Caveat, Pairing
+from abstat.machine.sampling import Profile
+from abstat.measure.executor import Executor, Observation, Round, Wrapper
+from abstat.model.record import Benchmark, Block, Pairing
 
 _FIRST_AS_BUILT, _AS_BUILT_EVERY = 3, 8
 
@@ -18,11 +19,12 @@ class Layouts(Protocol):
         """Put every variant's programs in this layout, or as they were built."""
 
 
-class AcrossLayouts(Executor):
+class AcrossLayouts(Wrapper):
     """The layout is the sample. A few rounds, which are set aside, run the programs as built."""
 
     def __init__(self, inner: Executor, layouts: Layouts) -> None:
-        self._inner, self._layouts, self.spec = inner, layouts, inner.spec
+        super().__init__(inner)
+        self._layouts = layouts
         self._visits = self._as_built = 0
         self._layout: int | None = None
 
@@ -52,20 +54,6 @@ class AcrossLayouts(Executor):
         kind: Pairing = "paired" if self._layouts.paired else "unpaired"
         return [replace(b, layouts=kind) for b in self._inner.describe(observations)]
 
-    def unit_time(self) -> float:
-        return self._inner.unit_time()
-
-    def notes(self) -> list[Caveat]:
-        return self._inner.notes()
-
-    def can_pause(self) -> bool:
-        return self._inner.can_pause()
-
-    def focus(self, unsettled: Collection[str]) -> None:
-        self._inner.focus(unsettled)
-
-    def overrun(self) -> float:
-        return self._inner.overrun()
-
-    def change_method(self, finished: Sequence[Benchmark] = ()) -> bool:
-        return self._inner.change_method(finished)
+    def sample(self, round: Round, names: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
+        self._layouts.arrange(round.index % self._layouts.count)
+        return self._inner.sample(round, names)

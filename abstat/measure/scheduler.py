@@ -142,6 +142,15 @@ class Scheduler:
             notes=(*(n for track in tracks for n in track.executor.notes()), *self._blank.notes),
         )
 
+    def sources_of(self, names: Collection[str]) -> list[tuple[Executor, list[str]]]:
+        """The executors that gave these benchmarks, each with its own among them."""
+        found = [
+            (track.executor, [b.name for b in track.benchmarks() if b.name in names])
+            for track in self._tracks
+            if track.counted
+        ]
+        return [(executor, own) for executor, own in found if own]
+
     def _sweep(self, active: list[_Track]) -> list[_Track]:
         """Give each track a stint, and return those that need another.
 

@@ -62,7 +62,10 @@ def expand(spec: B) -> list[B]:
     combinations = _combinations(spec)
     labels = distinct([",".join(map("=".join, values.items())) for values in combinations])
     if len(spec.variants) == 1 and not spec.named:
-        variants = tuple(_fill(spec.variants[0], values) for values in combinations)
+        variants = tuple(
+            _fill(spec.variants[0], values).model_copy(update={"parameters": values})
+            for values in combinations
+        )
         if len({variant.label for variant in variants}) < len(variants):
             variants = _renamed(variants, labels)
         return [_with_distinct(spec, variants)]

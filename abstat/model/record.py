@@ -15,6 +15,7 @@ from abstat.model.validation import Amount, Count, Number, Sparse, Whole
 
 FORMAT_VERSION = 1
 EVERY_METRIC = "*"
+THE_REST = "[all others]"  # in a profile, the functions that are too small to keep apart
 
 Array = NDArray[np.float64]
 Values = Annotated[
@@ -23,7 +24,7 @@ Values = Annotated[
     PlainSerializer(lambda values: values.tolist() if isinstance(values, np.ndarray) else values),
 ]
 Mode = Literal["commands", "sliced", "kernels", "results", "file"]
-Aside = Literal["warmup", "retaken", "control", "abandoned", "old", "young", "built"]
+Aside = Literal["warmup", "retaken", "control", "abandoned", "old", "young", "built", "counted"]
 Pairing = Literal["paired", "unpaired"]
 
 
@@ -34,6 +35,7 @@ class Metric:
     source: str = ""
     exact: bool = False  # declared free of noise, so one reading is enough
     undirected: Sparse[bool] = False  # nobody has said which way is better
+    incidental: Sparse[bool] = False  # shown, and judged only if it is asked for
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +102,9 @@ class Variant:
     command: str | None = None
     interpreter: str | None = None
     workload: str | None = None  # how much it was given to do, where its file says
-    parameters: Annotated[Mapping[str, str], Field(exclude=True)] = field(default_factory=dict)
+    parameters: Sparse[Mapping[str, str]] = field(default_factory=dict)
+    profile: Sparse[tuple[Mapping[str, Number], ...]] = ()  # by round: seconds in each function
+    idle: Sparse[tuple[str, ...]] = ()  # functions that it has, but was never seen in
 
     @functools.cached_property
     def kept(self) -> list[Block]:
@@ -109,6 +113,10 @@ class Variant:
     @property
     def has_data(self) -> bool:
         return bool(self.kept or self.summaries)
+
+    def counted(self, metric: str) -> list[Block]:
+        """The untimed runs in which this metric was taken, if that is how it was."""
+        return [block for block in self.set_aside("counted") if metric in block.readings]
 
     def set_aside(self, why: Aside) -> list[Block]:
         return [block for block in self.blocks if block.aside == why]
@@ -127,6 +135,7 @@ class Benchmark:
     method: str | None = None  # whether it was sliced and why, where abstat chose
     layouts: Pairing | None = None  # if so, each group of blocks is one code layout
     fixed_layout: str | None = None  # why some of its code was measured only as built
+    unexplained: str | None = None  # why it could not be sampled
     floor: Number | None = None  # seconds that a run of nothing takes
     lives: Sparse[tuple[Count, ...]] = ()  # calls made by a usual worker, and by the oldest
     work: Number | None = None  # items handled by one call

@@ -91,6 +91,67 @@ class Control(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Explanation:
+    """A function's part in a difference. The figures are fractions of the baseline's total."""
+
+    benchmark: str
+    candidate: str
+    function: str
+    change: float
+    low: float
+    high: float
+    only_in: str | None = None  # the one variant that has it
+
+
+class Account(NamedTuple):
+    """Where one candidate's difference lies."""
+
+    candidate: str
+    rounds: int
+    proven: tuple[Explanation, ...]  # the largest first
+    shown: int
+    rest: Change  # of all but those that are shown
+
+
+class Rank(NamedTuple):
+    variant: str
+    mean: float
+    behind: Change | None  # the best
+    ties: tuple[int, ...]  # the places, from 1, of those that it cannot be told from
+
+
+class Ranking(NamedTuple):
+    metric: MetricResult
+    ranks: tuple[Rank, ...]
+
+
+class Alone(NamedTuple):
+    """The mean of a variant that has nothing beside it."""
+
+    mean: float
+    half_width: float
+    drift: tuple[float, float] | None  # the range of its stretches' means, if that is beyond noise
+
+
+class Crossing(NamedTuple):
+    earlier: str  # the better up to `until`
+    until: float
+    later: str
+    since: float
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A metric against a numeric parameter."""
+
+    name: str  # what its benchmarks' names have in common
+    parameter: str
+    metric: MetricResult  # at one of the values
+    curves: Mapping[str, Mapping[float, float]]  # each variant's means
+    crossings: tuple[Crossing, ...] = ()
+
+
+@dataclass(frozen=True)
 class Extent:
     """How much of a benchmark was measured."""
 
@@ -107,6 +168,8 @@ class Details:
     """What is shown beside a benchmark's comparisons. Mappings are by variant."""
 
     extent: Extent | None = None
+    accounts: tuple[Account, ...] = ()
+    alone: Alone | None = None
     sensors: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # means, by condition
     cpu_use: Mapping[str, Sample] = field(default_factory=dict)  # in percent
     controls: Mapping[str, Control] = field(default_factory=dict)
@@ -153,6 +216,13 @@ class Report:
     lacking: tuple[str, ...] = ()  # the baseline's benchmarks that are gone, and not accepted
     imprecise: tuple[Comparison, ...] = ()  # those that missed the plan's precision
     geomeans: Mapping[Column, Mapping[str, float]] = field(default_factory=dict)  # by candidate
+    ranking: Ranking | None = None
+    sweeps: tuple[Sweep, ...] = ()
+
+    @property
+    def explanations(self) -> list[Explanation]:
+        found = (e for r in self.results for account in r.details.accounts for e in account.proven)
+        return sorted(found, key=lambda explanation: -abs(explanation.change))
 
     @functools.cached_property
     def comparisons(self) -> list[Comparison]:

@@ -52,6 +52,7 @@ class Settings(Spec):
     metric: Names = ()
     accept: Names = ()
     undecided: Undecided | None = None
+    explain: bool | Literal["failures"] = False
     caller: Caller = "flags"
     shard: Shard | None = None
 
@@ -62,6 +63,7 @@ class VariantSpec(Spec):
     directory: NotAKey[str] = ""
     base_env: NotAKey[Mapping[str, str] | None] = None  # abstat's own, if None
     interpreter: NotAKey[str | None] = None  # that of its project's environment, for the record
+    parameters: NotAKey[Mapping[str, str]] = {}  # the values that were filled in
     env: Variables = {}
     setup: str | None = None
     cleanup: str | None = None
@@ -72,6 +74,7 @@ class VariantSpec(Spec):
 
 
 class CommandVariant(VariantSpec):
+    build: NotAKey[str | None] = None
     prepare: str | None = None
     conclude: str | None = None
     input: str | None = None

@@ -3,6 +3,7 @@
  *   _launcher CONTROL_FD REPLY_FD    serve until the control pipe closes
  *   _launcher guard TRIM PROGRAM...  run a program, none of whose descendants outlives it
  *   _launcher watch LOG NS PROGRAM ARGV...  run a program, and log what it touches
+ *   _launcher sample LOG PROGRAM ARGV...    run a program, and log where it spends its time
  *   _launcher spin                   keep a core busy until its parent dies
  *
  * A request is a 32-bit size and that many bytes of NUL-terminated fields. The reply is a line
@@ -17,6 +18,8 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define RUN_VARIABLE "ABSTAT_RUN="
 
 static char *cursor;
 
@@ -64,6 +67,9 @@ static struct request parse(char *fields) {
         job->program = field();
         job->argv = strings();
         job->envp = strings();
+        for (char **variable = job->envp; *variable; variable++)
+            if (!strncmp(*variable, RUN_VARIABLE, strlen(RUN_VARIABLE)))
+                job->number = atoll(*variable + strlen(RUN_VARIABLE)), *variable = job->numbered;
         for (int64_t count = number(); count > 0; count--) job->ok_exit[number() & 255] = true;
     }
     return request;
@@ -93,6 +99,8 @@ static void serve(const struct request *request, FILE *reply) {
     struct run *runs = allocate(request->job_count, sizeof *runs);
     bool ok = true;
     for (int64_t done = 0; ok && done < request->runs && !control_is_readable(); done++) {
+        for (struct job *job = request->jobs; job < request->jobs + request->job_count; job++)
+            snprintf(job->numbered, sizeof job->numbered, RUN_VARIABLE "%" PRId64, job->number + done);
         counters_open(request);
         race(request, runs);
         counters_close();
@@ -120,6 +128,7 @@ static bool read_exactly(int fd, void *into, size_t size) {
 int main(int argc, char **argv) {
     if (argc > 3 && !strcmp(argv[1], "guard")) return guard(argv + 3, atoi(argv[2]));
     if (argc > 5 && !strcmp(argv[1], "watch")) return watch(argv[2], atoll(argv[3]), argv[4], argv + 5);
+    if (argc > 4 && !strcmp(argv[1], "sample")) return sample(argv[2], argv[3], argv + 4);
     if (argc == 2 && !strcmp(argv[1], "spin")) {
         die_with_parent();
         for (;;) chain_time(1, 1000);

@@ -20,6 +20,8 @@ struct job {
     const char *directory, *streams[3], *program; /* streams: a path, "" to inherit, or "&2" */
     char **argv, **envp;
     bool ok_exit[256];
+    int64_t number; /* of its first run, as ABSTAT_RUN has it */
+    char numbered[32];
     bool trim;      /* only the end of its stderr is wanted */
     int64_t length; /* how long it is expected to take; turns are shared in this proportion */
 };
@@ -72,6 +74,9 @@ int guard(char **argv, bool trim);
 /* watch.c */
 int watch(const char *log, int64_t patience, char *program, char **argv);
 
+/* sample.c */
+int sample(const char *log, char *program, char **argv);
+
 /* logs.c */
 int64_t log_trim(int fd);
 
@@ -81,6 +86,7 @@ void counters_charge(struct run *run);
 void counters_close(void);
 
 /* threads.c */
+bool read_text(const char *path, char *text, size_t size);
 void threads_look(struct run *run, int enough, int64_t stands_for);
 
 /* race.c */

@@ -2,11 +2,12 @@
 
 from abstat.model.report import Comparison, Report
 from abstat.render import sentences
+from abstat.render.explanations import explanation_parts
 from abstat.render.page import Folded, Heading, Part, Table
 from abstat.render.tables import shown_metrics
 from abstat.units import plural, quantity
 
-_GROUPS = ("Regressions", "Undecided", "Accepted", "Improvements", "Changed")
+_GROUPS = ("Regressions", "Worse", "Undecided", "Accepted", "Improvements", "Changed")
 
 
 def _group(c: Comparison) -> str | None:
@@ -14,8 +15,10 @@ def _group(c: Comparison) -> str | None:
         return "Accepted"
     if c.gate == "undecided":
         return "Undecided"
-    if c.gate == "fail" or (c.verdict == "worse" and c.gate is None):
+    if c.gate == "fail":
         return "Regressions"
+    if c.verdict == "worse" and c.gate is None:
+        return "Worse"
     return {"better": "Improvements", "changed": "Changed"}.get(c.verdict)
 
 
@@ -53,9 +56,12 @@ def listed_comparisons(report: Report) -> list[Comparison]:
 
 def change_tables(report: Report) -> list[Part]:
     listed, parts = listed_comparisons(report), list[Part]()
+    explanations = explanation_parts(report, brief=False)
     for name in _GROUPS:
         if members := [c for c in listed if _group(c) == name]:
-            parts += [Heading(name), _table(members, report)]
+            parts += [Heading(name), _table(members, report), *explanations]
+            explanations = []  # they follow the worst news
+    parts += explanations
     if rest := [c for c in listed if _group(c) is None]:
         what = "unchanged or within the margin" if report.gate else "with no difference found"
         parts.append(Folded(f"{plural(len(rest), 'comparison')} {what}", [_table(rest, report)]))

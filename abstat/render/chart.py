@@ -1,12 +1,14 @@
-"""A series against time, drawn in characters."""
+"""Charts drawn in characters."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 import numpy as np
 
 from abstat.model.record import Array
 
 _WIDTH, _HEIGHT, _LABEL = 66, 11, 11
+_WIDE_RANGE = 16
 
 
 def chart(
@@ -41,7 +43,42 @@ def chart(
     axis = ["-"] * _WIDTH
     for time, mark in marks:
         axis[int(column_of(np.array([time]))[0])] = mark
-    labels = {0: show(top), _HEIGHT // 2: show((top + bottom) / 2), _HEIGHT - 1: show(bottom)}
+    return _framed(grid, axis, (show(top), show((top + bottom) / 2), show(bottom)), ends)
+
+
+def spans_decades(values: Collection[float]) -> bool:
+    return min(values) > 0 and max(values) >= _WIDE_RANGE * min(values)
+
+
+def _placer(values: Collection[float], cells: int) -> Callable[[float], float]:
+    warp = math.log if spans_decades(values) else float
+    least, span = warp(min(values)), warp(max(values)) - warp(min(values))
+    return lambda value: (cells - 1) * ((warp(value) - least) / span if span else 0.5)
+
+
+def curves(points: Mapping[str, Mapping[float, float]], show: Callable[[float], str]) -> str:
+    """Each curve's points as its mark, joined by dots. `#` is where several fall together."""
+    xs = {x for curve in points.values() for x in curve}
+    ys = [y for curve in points.values() for y in curve.values()]
+    across, up = _placer(xs, _WIDTH), _placer(ys, _HEIGHT)
+    grid, axis = [[" "] * _WIDTH for _ in range(_HEIGHT)], ["-"] * _WIDTH
+    for curve in points.values():
+        columns, rows = list(map(across, curve)), list(map(up, curve.values()))
+        for column in range(round(columns[0]), round(columns[-1]), 2):
+            grid[-1 - round(float(np.interp(column, columns, rows)))][column] = "."
+    for mark, curve in points.items():
+        for x, y in curve.items():
+            row, column = grid[-1 - round(up(y))], round(across(x))
+            row[column], axis[column] = mark if row[column] in (" ", ".", mark) else "#", "+"
+    middle = math.sqrt(min(ys) * max(ys)) if spans_decades(ys) else (min(ys) + max(ys)) / 2
+    heights = show(max(ys)), show(middle), show(min(ys))
+    return _framed(grid, axis, heights, (f"{min(xs):.15g}", f"{max(xs):.15g}"))
+
+
+def _framed(
+    grid: list[list[str]], axis: list[str], heights: tuple[str, str, str], ends: tuple[str, str]
+) -> str:
+    labels = dict(zip((0, _HEIGHT // 2, _HEIGHT - 1), heights, strict=True))
     lines = [
         f"{labels.get(r, ''):>{_LABEL}} :{''.join(row)}".rstrip() for r, row in enumerate(grid)
     ]

@@ -43,5 +43,5 @@ class Checkpoints:
             ]
             benchmarks.append(_with(fields, "variants", variants))
         incomplete = asdict(caveats.INCOMPLETE.caveat(how="had not finished"))
-        results = {"gate": None, "comparisons": [], "caveats": [incomplete]}
+        results = {"gate": None, "comparisons": [], "explanations": [], "caveats": [incomplete]}
         return _with({**HEADER, **results, **outline}, "benchmarks", benchmarks) + "\n"

@@ -32,6 +32,8 @@ def _part(part: Part) -> str:
             return f"#### {_escape(text)}"
         case Paragraph(text, strong):
             return f"**{_escape(text).strip()}**" if strong else _escape(text)
+        case Bullets(items, numbered=True):
+            return "\n".join(f"{n}. {_escape(item)}" for n, item in enumerate(items, 1))
         case Bullets(items):
             return "\n".join(f"- {_escape(item)}" for item in items)
         case Verbatim(text):

@@ -1,11 +1,11 @@
 """One benchmark in full: ministat's plot and table for its main metrics, and lines for the rest."""
 
-from abstat.model.report import BenchmarkResult, Change, Finding, MetricResult, Sample
+from abstat.model.report import BenchmarkResult, Finding, MetricResult, Sample
 from abstat.render import sentences
 from abstat.render.dotplot import MARKS, Dots, dot_plot, mark
 from abstat.render.page import Table, Verbatim
 from abstat.render.plain import wrap
-from abstat.units import percent, percent_range, plural, quantity, scale_for, significant
+from abstat.units import percent, plural, quantity, scale_for, significant
 
 _PLOT_WIDTH, _PLOT_HEIGHT = 72, 5
 _TESTS = {
@@ -61,7 +61,7 @@ def _work_per_cycle(result: BenchmarkResult) -> list[str]:
         rates = (f"{marks[name]} {significant(n)}" for name, n in details.items_per_cycle.items())
         lines.append(wrap(f"items per cycle: {', '.join(rates)}"))
     for name, change in details.work_per_cycle.items():
-        lines.append(f"work per cycle of {marks[name]}: {_change(change)}")
+        lines.append(f"work per cycle of {marks[name]}: {sentences.estimate_text(change)}")
     return lines
 
 
@@ -95,12 +95,6 @@ def plot_and_table(result: BenchmarkResult, shown: MetricResult, *, sequential: 
     return Verbatim("\n".join(lines))
 
 
-def _change(change: Change) -> str:
-    if change.interval is None:
-        return percent(change.estimate)
-    return f"{percent(change.estimate)} ({percent_range(*change.interval)})"
-
-
 def metric_line(result: MetricResult, labels: dict[str, str]) -> str:
     comparisons, cells = {c.candidate: c for c in result.comparisons}, []
     for name, sample in result.samples.items():
@@ -109,9 +103,23 @@ def metric_line(result: MetricResult, labels: dict[str, str]) -> str:
             cell += f", {sentences.change_text(comparisons[name])}"
         cells.append(cell)
     heading = result.title
+    if result.name == "instructions":  # it has two sources, which count differently
+        heading += f", from {result.metric.source}"
     if result.metric.higher_is_better:
         heading += " (higher is better)"
     return f"{heading}: {'; '.join(cells)}"
+
+
+def side_by_side(result: BenchmarkResult, labels: dict[str, str]) -> Table:
+    """A row for each variant, with its extracted figures and its time."""
+    rows = [[label] for label in labels.values()]
+    for metric in result.metrics.values():
+        changes = {c.candidate: sentences.change_text(c) for c in metric.comparisons}
+        for row, name in zip(rows, labels, strict=True):
+            sample = metric.samples.get(name)
+            mean = quantity(sample.mean, metric.metric.unit) if sample else "-"
+            row.append(f"{mean}, {changes[name]}" if name in changes else mean)
+    return Table(["", *(metric.title for metric in result.metrics.values())], rows, numeric=False)
 
 
 def method_lines(result: BenchmarkResult, labels: dict[str, str]) -> list[str]:
@@ -128,7 +136,7 @@ def method_lines(result: BenchmarkResult, labels: dict[str, str]) -> list[str]:
     for name, control in result.details.controls.items():
         lines.append(
             f"CPU time of {labels[name]} in {control.rounds} unsliced control rounds: "
-            + _change(control.change)
+            + sentences.estimate_text(control.change)
         )
     return lines
 

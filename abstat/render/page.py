@@ -24,6 +24,7 @@ class Bullets:
     items: Sequence[str]
     marker: str = "- "  # what leads each item in a terminal
     hang: str = "  "  # and its later lines
+    numbered: bool = False  # in a document
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ def report_document(report: Report) -> dict[str, object]:
         **HEADER,
         "gate": report.gate,
         "comparisons": [asdict(comparison) for comparison in report.comparisons],
+        "explanations": [asdict(explanation) for explanation in report.explanations],
         "caveats": [asdict(caveat) for caveat in report.caveats],
         **record_document(report.record),
     }

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from abstat.model.report import BenchmarkResult, MetricResult, Report
 from abstat.render import ministat_style, revisions, sentences
 from abstat.render.changes import change_tables, listed_comparisons
+from abstat.render.explanations import explanation_parts
 from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, machine_table
 from abstat.render.report_figures import report_figures
+from abstat.render.sweeps import order_lines, sweep_figures
 from abstat.render.tables import legend, suite_tables
 
 _TITLE = "abstat report"
@@ -43,19 +45,22 @@ def _remarks(result: BenchmarkResult, labels: dict[str, str]) -> list[str]:
 
 
 def _sections(report: Report, *, verbose: bool, by_marks: bool) -> _Sections:
-    remarks, detail = [], list[Part]()
+    remarks, detail = list[str](), list[Part]()
     if len(report.results) == 1:
         (result,) = report.results
         labels = ministat_style.marks_of(result)
         if not by_marks:
             labels = {name: name for name in labels}
-        remarks = _remarks(result, labels)
+        if any(metric.metric.incidental for metric in result.metrics.values()):
+            detail.append(ministat_style.side_by_side(result, labels))
+        else:
+            remarks = _remarks(result, labels)
         if verbose:
             detail.append(ministat_style.detail_table(result, labels))
             detail.append(Bullets(ministat_style.sensor_lines(result, labels), "", _HANG))
     return _Sections(
         outcome=sentences.outcome(report),
-        answers=sentences.answers(report),
+        answers=[*sentences.answers(report), *order_lines(report)],
         conditions=sentences.conditions(report.results),
         remarks=remarks,
         detail=detail,
@@ -81,6 +86,8 @@ def _lone_benchmark(report: Report, sections: _Sections) -> list[Part]:
 
 def terminal_page(report: Report, *, verbose: bool) -> Page:
     sections = _sections(report, verbose=verbose, by_marks=True)
+    heading, *ranks = sentences.ranking(report) or [""]
+    ranking = [heading, *(f"{place}. {rank}" for place, rank in enumerate(ranks, 1))]
     parts: list[Part]
     if len(report.results) == 1:
         parts = _lone_benchmark(report, sections)
@@ -89,7 +96,7 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
         parts.append(Bullets(legend(report), "", ""))
     parts.insert(0, Bullets(revisions.commits(report), "", _HANG))
     parts.insert(0, Bullets(revisions.suite_changes(report), "Caveat: "))
-    parts += [Bullets(sections.remarks, "", _HANG), *sections.detail]
+    parts += [Bullets(sections.remarks, "", _HANG), *sections.detail, *sweep_figures(report)]
     if verbose and report.record.machine:
         facts = (" ".join(row) for row in machine_table(report.record.machine).rows)
         parts.append(Bullets(["; ".join(facts)], "machine: ", _HANG))
@@ -97,7 +104,9 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
         Bullets(sections.caveats, "Caveat: "),
         Bullets(sections.hints, "", ""),
         Bullets(revisions.layouts(report), "", _HANG),
+        *explanation_parts(report, brief=True),
         Bullets(sections.answers, "", ""),
+        Bullets(ranking, "", "   "),
         Bullets(sentences.gate_lines(report), "", _HANG),
         Bullets([*sentences.blind_spot(report), *sections.outcome], "", ""),
     ]
@@ -106,10 +115,15 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
 
 def document_page(report: Report, *, verbose: bool) -> Page:
     sections = _sections(report, verbose=verbose, by_marks=False)
-    figures = report_figures(report)
+    figures = [*sweep_figures(report), *report_figures(report)]
     parts: list[Part] = [Paragraph(outcome, strong=True) for outcome in sections.outcome]
     parts += [Paragraph(change, strong=True) for change in revisions.suite_changes(report)]
     parts += [Paragraph(answer, strong=not sections.outcome) for answer in sections.answers]
+    if ranking := sentences.ranking(report):
+        parts += [
+            Paragraph(ranking[0], strong=not sections.outcome),
+            Bullets(ranking[1:], numbered=True),
+        ]
     if lines := [*revisions.layouts(report), *revisions.commits(report)]:
         parts.append(Bullets(lines))
     parts += map(Paragraph, sentences.blind_spot(report))

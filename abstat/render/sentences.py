@@ -8,7 +8,7 @@ from abstat.model.callers import advise
 from abstat.model.caveats import SUITE_CHANGED
 from abstat.model.metrics import is_ours, title
 from abstat.model.record import Caveat
-from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
+from abstat.model.report import Alone, BenchmarkResult, Change, Comparison, MetricResult, Report
 from abstat.units import percent, percent_range, plural, quantity
 
 _ROOM_FOR_NAMES = 80
@@ -45,6 +45,12 @@ def change_text(c: Comparison) -> str:
         return f"{change} (no interval)"
     low, high = (c.difference + side * c.difference_margin for side in (-1, 1))
     return f"{change} ({quantity(low, c.unit)} to {quantity(high, c.unit)})"
+
+
+def estimate_text(change: Change) -> str:
+    if change.interval is None:
+        return percent(change.estimate)
+    return f"{percent(change.estimate)} ({percent_range(*change.interval)})"
 
 
 def too_few(c: Comparison) -> str:
@@ -149,16 +155,49 @@ def _missed_precision(report: Report) -> list[str]:
     return [f"The precision of {wanted} was not reached in {names}; allow more with {advice}."]
 
 
+def _alone(name: str, metric: MetricResult, alone: Alone, confidence: float) -> list[str]:
+    unit = metric.metric.unit
+    low, mean, high = (quantity(alone.mean + side * alone.half_width, unit) for side in (-1, 0, 1))
+    drift = "No drift showed during the run, but"
+    if alone.drift:
+        least, most = (quantity(end, unit) for end in alone.drift)
+        drift = f"It drifted between {least} and {most} during the run, and"
+    return [
+        f"{name} has a mean {metric.title} of {mean} ({low} to {high}, at {100 * confidence:g}%).",
+        f"{drift} a machine's speed wanders: to compare two things, measure them together.",
+    ]
+
+
+def ranking(report: Report) -> list[str]:
+    """A heading, and a line for each variant, to be numbered."""
+    if report.ranking is None:
+        return []
+    metric, ranks = report.ranking
+    lines = [f"By {metric.title}, best first, each against the best; the intervals hold together:"]
+    for rank in ranks:
+        line = f"{rank.variant}: {quantity(rank.mean, metric.metric.unit)}"
+        if rank.behind:
+            line += f", {estimate_text(rank.behind)}"
+        if rank.ties:
+            line += f"; cannot be told from {_some_of([f'no. {tie}' for tie in rank.ties])}"
+        lines.append(line)
+    return lines
+
+
 def answers(report: Report) -> list[str]:
     """A sentence for each candidate."""
     if not report.results:
         return ["This shard has no benchmarks."]
     first, *others = report.results
+    if report.ranking:
+        return _missed_precision(report)
     if found := _tallies(report) if others else _answers(first):
         return found + _missed_precision(report)
     if not others and (only := first.main) and len(only.samples) == 1:
         ((name, sample),) = only.samples.items()
         mean = quantity(sample.mean, only.metric.unit)
+        if first.details.alone:
+            return _alone(name, only, first.details.alone, report.record.plan.confidence)
         return [f"{name} has a mean {only.title} of {mean}, and nothing to compare it with."]
     return ["Nothing was compared: no benchmark has results for a second variant."]
 

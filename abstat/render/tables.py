@@ -13,7 +13,10 @@ def shown_metrics(result: BenchmarkResult, *, verbose: bool) -> list[MetricResul
     return [
         metric
         for metric in result.metrics.values()
-        if everything or metric.prominence == "headline" or any(c.gate for c in metric.comparisons)
+        if everything
+        or metric.name in result.judged
+        or metric.prominence == "headline"
+        or any(c.gate for c in metric.comparisons)
     ]
 
 
@@ -79,7 +82,8 @@ def legend(report: Report) -> list[str]:
         ): f"{metric.title} from {metric.metric.source}"
         for result in report.results
         for metric in shown_metrics(result, verbose=False)
-        if metric.metric.source and metric.prominence == "headline"
+        if metric.metric.source
+        and (metric.prominence == "headline" or metric.name == "instructions")
     }
     if sources:
         lines.append(f"Sources: {'; '.join(sources.values())}.")

@@ -75,6 +75,8 @@ def _part(part: Part) -> str:
             return _each("h2", [text])
         case Paragraph(text, strong):
             return f'<p class="answer">{_text(text)}</p>' if strong else _each("p", [text])
+        case Bullets(items, numbered=True):
+            return f"<ol>{_each('li', items)}</ol>"
         case Bullets(items):
             return f"<ul>{_each('li', items)}</ul>" if items else ""
         case Verbatim(text):

@@ -1,16 +1,19 @@
 """Choosing how a benchmark's commands are measured, and changing that when it proves unsound."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from abstat.errors import AbstatError
+from abstat.machine.sampling import Profile
 from abstat.measure.commands import guards
+from abstat.measure.commands.counted import CountedByValgrind, needs_valgrind
 from abstat.measure.commands.reported import ReportedRuns
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.safety import reason_for_whole_runs
+from abstat.measure.commands.sampled import sample_round
 from abstat.measure.commands.sliced import FIRST_CONTROLS, SlicedRuns
 from abstat.measure.commands.whole import WholeRuns
 from abstat.measure.executor import Executor, Observation, Round
@@ -107,6 +110,9 @@ class SlicedWhileSound(Executor):
             )
         return True
 
+    def sample(self, round: Round, names: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
+        return sample_round(self._runner, round, sliced=self._current is self._sliced)
+
     def unit_time(self) -> float:
         return self._runner.round_time
 
@@ -136,6 +142,6 @@ def command_executor(spec: CommandSpec, bench: Workbench) -> Executor:
     runner = Runner(spec, bench)
     if spec.reads_output:
         return ReportedRuns(runner)
-    if spec.slice is not False and len(spec.variants) > 1:
-        return SlicedWhileSound(runner)
-    return WholeRuns(runner)
+    may_slice = spec.slice is not False and len(spec.variants) > 1
+    executor = SlicedWhileSound(runner) if may_slice else WholeRuns(runner)
+    return CountedByValgrind(executor, runner) if needs_valgrind(runner) else executor

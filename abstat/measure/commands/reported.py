@@ -25,6 +25,7 @@ from abstat.measure.executor import (
     benchmark_of,
     margin_of_row,
 )
+from abstat.model.metrics import METRICS
 from abstat.model.record import Benchmark, Block, Caveat, Metric, Record
 
 STDOUT = "-"
@@ -118,6 +119,9 @@ class ReportedRuns(Executor):
             for name in benchmark.metrics:
                 if sample := sample_of(own, series_of(own.kept, reading(name)), name):
                     values[row][name].append(sample.mean)
+        if self._runner.spec.extract and values and "wall" not in values[""]:
+            self._metrics[""]["wall"] = replace(METRICS["wall"].metric(), incidental=True)
+            values[""]["wall"] = [process.readings["wall"][0] for process in processes]
         met = [process.conditions for process in processes]
         conditions = replace(
             met[-1],

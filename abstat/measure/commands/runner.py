@@ -26,8 +26,9 @@ from abstat.measure.hooks import environment
 from abstat.measure.workbench import Workbench
 from abstat.model.metrics import METRICS, measurable
 from abstat.model.record import Benchmark, Caveat, Conditions, Mode
-from abstat.model.specs import CommandSpec
+from abstat.model.specs import CommandSpec, CommandVariant
 
+RUN_VARIABLE = "ABSTAT_RUN"  # the launcher counts it up within a block
 _PATIENCE = 0.5  # seconds, beyond a few times its length, for which a run is watched
 
 
@@ -40,6 +41,7 @@ class Runner:
         labels = (variant.label for variant in spec.variants)
         self._endings = list(map(Endings, labels, self.folders))
         self._intrusions = [Intrusion() for _ in spec.variants]
+        self._runs_made = [0] * len(spec.variants)
         self._jobs = [self._describe_job(index) for index in range(len(spec.variants))]
         # The warm-up settles these.
         self.cpus: tuple[int, ...] = ()
@@ -87,7 +89,17 @@ class Runner:
         self.bench.launcher.pin(self.cpus or allowed)
         self.bench.sit_on(allowed - set(self.cpus))
 
-    def _launch(self, variants: Sequence[int], request: Request, *, timed: bool) -> list[Run]:
+    def level_run_numbers(self) -> None:
+        """So that runs which are paired have one number, and can make the same input from it."""
+        self._runs_made = [max(self._runs_made)] * len(self._runs_made)
+
+    def _numbered(self, variant: int, runs: int) -> CommandVariant:
+        """The variant, with the number of the first of so many more runs."""
+        own, number = self.spec.variants[variant], self._runs_made[variant] + 1
+        self._runs_made[variant] += runs
+        return own.model_copy(update={"env": {**own.env, RUN_VARIABLE: str(number)}})
+
+    def launch(self, variants: Sequence[int], request: Request, *, timed: bool) -> list[Run]:
         """Run the request with the variants' hooks around each run, and check how each ended."""
         bench, spec = self.bench, self.spec
         own = [spec.variants[variant] for variant in variants]
@@ -97,10 +109,19 @@ class Runner:
         self.pin()
         finished: list[Run] = []
         for batch in batches:
+            own = [self._numbered(variant, batch) for variant in variants]
+            jobs = [
+                replace(job, env={**job.env, RUN_VARIABLE: variant.env[RUN_VARIABLE]})
+                for job, variant in zip(request.jobs, own, strict=True)
+            ]
             for variant in own:
                 bench.hooks.run(variant.prepare, "--prepare", variant, spec.shell)
             warm = bench.warming_time() if timed else 0.0
-            runs = bench.launcher.run(request._replace(runs=batch, warm=warm, timeout=spec.timeout))
+            runs = bench.launcher.run(
+                request._replace(
+                    jobs=jobs, runs=batch, warm=warm, timeout=request.timeout or spec.timeout
+                )
+            )
             bench.mark_busy()
             # A job is cancelled when another fails, and it is that failure which matters.
             for run in sorted(runs, key=lambda run: run.ending == Ending.CANCELLED):
@@ -115,7 +136,7 @@ class Runner:
 
     def run_untimed(self, variant: int, job: Job) -> Run:
         request = Request([job], turn=LOOK_INTERVAL, look=2)
-        (run,) = self._launch([variant], request, timed=False)
+        (run,) = self.launch([variant], request, timed=False)
         self._intrusions[variant].in_run(run, sliced=False, looked=False, withheld=0.0)
         if run.logged:  # writing so much to a file would be timed
             self._jobs = [replace(job, stderr=DISCARD) for job in self._jobs]
@@ -123,7 +144,7 @@ class Runner:
 
     def watch(self, variant: int) -> Footprint | None:
         """What one more untimed run touches, its own stdin and stdout included."""
-        own = self.spec.variants[variant]
+        own = self._numbered(variant, 1)
         job = replace(self.job(variant), env=environment(own))
         self.bench.hooks.run(own.prepare, "--prepare", own, self.spec.shell)
         patience = _PATIENCE + 3 * self.lengths[variant]
@@ -156,7 +177,7 @@ class Runner:
             counters=True,
         )
         (steal, throttled), start = bench.withheld(core), bench.elapsed()
-        finished = self._launch(list(jobs), request, timed=True)
+        finished = self.launch(list(jobs), request, timed=True)
         later_steal, later_throttled = bench.withheld(core)
         around = Conditions(
             steal=round(later_steal - steal, 9),

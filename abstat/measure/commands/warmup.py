@@ -88,6 +88,7 @@ def warm_up(runner: Runner, most: int, job_of: Callable[[int], Job]) -> list[Obs
             observations.append(Observation(variant, _warmup_block(runner, runs, start)))
         seen_awake = any(run.looks_awake for run in runs)
         runner.one_thread[variant] = seen_awake and not any(run.looks_crowded for run in runs)
+    runner.level_run_numbers()
     if spec.same_output:
         _check_same_output(runner)
     if all(warmups):

@@ -1,10 +1,12 @@
 """The workers that are alive, one for each variant, and the blocks that they run."""
 
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from abstat.measure.executor import Observation, Round, benchmark_of
+from abstat.machine.sampling import Profile
+from abstat.measure.executor import Observation, Round, benchmark_of, draw_rounds
 from abstat.measure.hooks import stage_of
 from abstat.measure.kernels.audition import (
     BLOCK_TIME,
@@ -21,6 +23,7 @@ from abstat.model.record import Benchmark, Block, Caveat, Conditions
 from abstat.model.specs import KernelSpec
 
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 50e-6, 50e-3
+_SAMPLED_ROUND = 0.02  # seconds: long enough that its edges hold few samples
 _CPU_CLOCK = "process CPU clock"
 
 
@@ -161,6 +164,20 @@ class Crew:
             Observation(variant, _without_others(block) if self._accountable else block)
             for variant, (_, block) in taken.items()
         ]
+
+    def sample(self, round: Round, seconds: float) -> dict[int, Profile]:
+        """In new workers, for about this long."""
+        self.hire(round)
+        profiles = {variant: Profile() for variant in round.order}
+        scratch = self._bench.new_folder() / "samples"
+        calls = self.calls * max(1, int(_SAMPLED_ROUND / self.round_time))
+        orders = draw_rounds(len(profiles), random.Random(round.draw))
+        for _ in range(max(1, int(seconds / self.round_time * self.calls / calls))):
+            for variant in next(orders).order:
+                self._enter(variant)
+                self._workers[variant].sample(calls, profiles[variant], scratch)
+        self.retire()
+        return profiles
 
     def described(self, observations: Sequence[Observation], lives: Sequence[int]) -> Benchmark:
         """`lives` are in rounds."""

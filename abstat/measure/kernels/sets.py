@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from statistics import median_low
 
 from abstat.analysis.ageing import ages
+from abstat.machine.sampling import Profile
 from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, Round
 from abstat.measure.kernels.crew import Crew
 from abstat.measure.kernels.workers import Agency
@@ -15,6 +16,7 @@ from abstat.model.record import Benchmark, Block, Caveat, Conditions
 from abstat.model.specs import KernelSpec
 
 LONG_LIFE = 1.0  # seconds for each variant, where the budget allows
+SAMPLED_TIME = 0.15
 _SET_TIME, _SET_ROUNDS = 0.02, 20
 WORTH_A_LONG_LIFE = 4  # times the rounds of a young set
 _MOST_LIVES = 4  # a kernel that leaks would otherwise fill the memory
@@ -29,7 +31,8 @@ class WorkerSets(Executor):
 
     def __init__(self, spec: KernelSpec, bench: Workbench) -> None:
         self.spec, self._bench = spec, bench
-        self._crew = Crew(spec, bench, [Agency(variant, spec, bench) for variant in spec.variants])
+        self._agencies = [Agency(variant, spec, bench) for variant in spec.variants]
+        self._crew = Crew(spec, bench, self._agencies)
         self._seen: list[Observation] = []
         self._group, self._rounds_left = -1, 0
         self._young_rounds: Counter[int] = Counter()  # by group
@@ -113,6 +116,11 @@ class WorkerSets(Executor):
         if not self._rounds_left:
             self._plan_what_follows()
         return observations
+
+    def sample(self, round: Round, names: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
+        for agency in self._agencies:
+            agency.is_sampling = True
+        return {self.spec.name: self._crew.sample(round, max(SAMPLED_TIME, self._crew.hiring_time))}
 
     def can_pause(self) -> bool:
         in_first_life = self._is_old and not self._lives

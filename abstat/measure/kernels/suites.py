@@ -5,13 +5,14 @@ import itertools
 import math
 import random
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
 from abstat.analysis.ageing import ages
 from abstat.errors import AbstatError
 from abstat.formats.directions import higher_is_better
+from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.executor import (
     FEWEST_UNITS,
     Executor,
@@ -228,8 +229,7 @@ class SuitePairs(Executor):
 
     def run_round(self, round: Round) -> list[Observation]:
         rows, now, observations = self._due(), self._bench.machine.now, list[Observation]()
-        are_pinned = all(row.crew.cpus for row in self._rows if row.crew)
-        with self._processes(round, self._bench.placement.cpus if are_pinned else ()):
+        with self._processes(round, self._cpus):
             for row in rows:
                 began, length = now(), self._visit_length(row, len(rows))
                 own = self._time(row, row.crew, round, length) if row.crew else self._read(row)
@@ -240,6 +240,19 @@ class SuitePairs(Executor):
                 observations += [seen._replace(row=row.found.name) for seen in own]
         self._plan_lives()
         return observations
+
+    def sample(self, round: Round, names: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
+        rows = [row for row in self._rows if row.spec.name in names and row.crew]
+        if not rows:
+            raise CannotSample("it gives its own figure, and is not timed")
+        with self._processes(round, self._cpus):
+            seconds = max(sets.SAMPLED_TIME, self._starting / len(rows))
+            return {row.spec.name: row.crew.sample(round, seconds) for row in rows if row.crew}
+
+    @property
+    def _cpus(self) -> Sequence[int]:
+        are_pinned = all(row.crew.cpus for row in self._rows if row.crew)
+        return self._bench.placement.cpus if are_pinned else ()
 
     def focus(self, unsettled: Collection[str]) -> None:
         self._unsettled = unsettled

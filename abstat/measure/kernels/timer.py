@@ -238,12 +238,13 @@ class Kernel:
     def __init__(self, loop: Loop, empty: Loop, first_call: Facts) -> None:
         self.loop, self.first_call = loop, first_call
         self.value: object = None  # of the first call, where it is wanted
-        self._loops, self._timer = {"kernel": loop, "empty": empty}, Timer()
+        self.module: str | None = None  # its own, whose name differs between variants
+        self._loops, self.timer = {"kernel": loop, "empty": empty}, Timer()
         self._inspector: Any = None
 
     def answer(self, verb: str, argument: str) -> Facts:
         if verb in self._loops:
-            return self._timer.time(self._loops[verb], int(argument))
+            return self.timer.time(self._loops[verb], int(argument))
         self._inspector = self._inspector or sibling("inspection").Inspector(self)
         facts: Facts = getattr(self._inspector, verb)(argument)
         return facts
@@ -311,7 +312,9 @@ def load_callable(function: Any, fresh: str, scope: dict[str, Any], manner: str)
     arguments = [stars + name for name, stars in (("args", "*"), ("kwargs", "**")) if name in scope]
     scope["_kernel"] = function
     statement = f"_kernel({', '.join(arguments)})"
-    return python_kernel(statement, fresh, scope, manner, empty_loop(bool(fresh)))
+    kernel = python_kernel(statement, fresh, scope, manner, empty_loop(bool(fresh)))
+    kernel.module = getattr(function, "__module__", None)
+    return kernel
 
 
 def _load(kind: str, source: str, name: str, init: str, fresh: str, manner: str) -> Kernel:

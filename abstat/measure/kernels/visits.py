@@ -3,9 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from abstat.errors import AbstatError
+from abstat.machine.sampling import Profile
 from abstat.measure.kernels import sources
 from abstat.measure.kernels.workers import (
     FirstCall,
@@ -130,6 +132,12 @@ class Visitor(Worker, Supplier):
             parts.append(Timing(**self.ask("kernel", allowed)))
             calls -= allowed
         return Timing(*map(sum, zip(*parts, strict=True)))
+
+    def sample(self, calls: int, profile: Profile, scratch: Path) -> None:
+        while calls:
+            allowed = self._allowed(calls)
+            self._host.process.sample(allowed, profile, scratch)
+            calls -= allowed
 
     def close(self) -> None:
         if self._host.is_running:

@@ -1,6 +1,7 @@
 """Handles on kernels that are ready to be timed: in a worker process, or in this one."""
 
 import functools
+import json
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from abstat.errors import AbstatError
 from abstat.machine.processes import DISCARD, STDERR, Job
+from abstat.machine.sampling import Profile, add_log, sampled
 from abstat.measure.failures import describe_exit, noexec_hint, tail
 from abstat.measure.hooks import environment
 from abstat.measure.kernels import sources, timer
@@ -41,6 +43,12 @@ class FirstCall(NamedTuple):
         return cls(facts["first"], "endless" in facts, tuple(sorted(changed)))
 
 
+def _account(profile: Profile, timing: Timing, calls: int) -> None:
+    profile.cpu += timing.cpu
+    profile.waiting += max(0.0, timing.wall - timing.lost - timing.cpu)
+    profile.runs += calls
+
+
 class Worker(Protocol):
     def pin(self, cpus: Collection[int]) -> None:
         """Move all its threads."""
@@ -53,6 +61,13 @@ class Worker(Protocol):
     def time(self, calls: int, *, empty: bool = False) -> Timing:
         """Time the kernel, or the loop with nothing in it."""
         return Timing(**self.ask("empty" if empty else "kernel", calls))
+
+    def sample(self, calls: int, profile: Profile, scratch: Path) -> None:
+        """Make some calls, and add where their time went."""
+        timing = Timing(**self.ask("sample", f"{calls} {scratch}"))
+        for name, seconds in json.loads(scratch.read_text()).items():
+            profile.weights[name] += seconds
+        _account(profile, timing, calls)
 
     def close(self) -> None: ...
 
@@ -121,6 +136,28 @@ class ProcessWorker(Worker):
         self._peer.close()
 
 
+class SampledWorker(ProcessWorker):
+    """For a kernel in C: it lives under the sampler, and each block has part of the log."""
+
+    def __init__(self, name: str, job: Job, bench: Workbench, timeout: float, hint: str) -> None:
+        self._samples = bench.new_folder() / "samples"
+        super().__init__(name, sampled(job, str(self._samples)), bench, timeout, hint)
+
+    def sample(self, calls: int, profile: Profile, scratch: Path) -> None:
+        with self._samples.open("rb") as log:
+            log.seek(0, os.SEEK_END)
+            timing = self.time(calls)
+            # The first and the last may be of the talk with abstat, and carry much of the block.
+            lines = b"".join(log.readlines()[1:-1])
+        waiting = profile.waiting
+        add_log(profile, lines, "")
+        profile.cpu, profile.runs = profile.cpu + timing.cpu, profile.runs + calls
+        # The sampler's stops would pass for waiting by the worker's own clock.
+        profile.waiting = waiting + min(
+            profile.waiting - waiting, max(0.0, timing.wall - timing.cpu)
+        )
+
+
 def start_worker(
     variant: VariantSpec,
     argv: Sequence[str],
@@ -129,6 +166,7 @@ def start_worker(
     bench: Workbench,
     timeout: float,
     hint: str = "",
+    kind: type[ProcessWorker] = ProcessWorker,
 ) -> ProcessWorker:
     stdout, stderr = DISCARD, str(folder / "stderr")
     if bench.show_output:
@@ -142,7 +180,7 @@ def start_worker(
         stderr=stderr,
         trim=stderr != STDERR,
     )
-    return ProcessWorker(variant.label, job, bench, timeout, hint)
+    return kind(variant.label, job, bench, timeout, hint)
 
 
 class Agency(Supplier):
@@ -153,6 +191,7 @@ class Agency(Supplier):
         self._timeout = spec.timeout or _TIMEOUT
         self._folder = bench.new_folder()
         self._local: Worker | None = None
+        self.is_sampling = False
 
     @functools.cached_property
     def _loadable(self) -> sources.Loadable:
@@ -165,4 +204,7 @@ class Agency(Supplier):
             self._local = self._local or LocalWorker(variant.function, manner)
             return self._local
         argv, hint = self._loadable.command(manner), noexec_hint() if self._loadable.built else ""
-        return start_worker(variant, argv, env, self._folder, self._bench, self._timeout, hint)
+        kind = SampledWorker if self.is_sampling and self._loadable.kind == "c" else ProcessWorker
+        return start_worker(
+            variant, argv, env, self._folder, self._bench, self._timeout, hint, kind
+        )

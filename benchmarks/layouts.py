@@ -11,16 +11,15 @@ import random
 import shutil
 import statistics
 import subprocess
-import tarfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import harness
+from projects import commit, debian_source, git
 
 WORKLOADS = harness.HERE / "workloads"
-GIT = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
 AMOUNT = 40  # of work; a true 5% makes it 42
 TIMED_BUILD = "s=$(date +%s.%N); {} && echo $s $(date +%s.%N) >> $BUILD_LOG"
 
@@ -43,15 +42,6 @@ def unused_go(name: str, rng: random.Random) -> str:
     body = steps(rng, "x = x*{} ^ x>>3;")
     never = f"if x := len(os.Args); x > 99 {{ {body} println(x) }}"
     return f'package main\nimport "os"\nfunc init() {{ {never} }}\n'
-
-
-def debian_source(package: str, folder: Path) -> None:
-    subprocess.run(
-        ["apt-get", "source", "--download-only", package], check=True, capture_output=True
-    )
-    with tarfile.open(next(Path().glob(f"{package}_*.orig.tar.*"))) as archive:
-        archive.extractall(filter="data")
-        Path(archive.getnames()[0].partition("/")[0]).rename(folder)
 
 
 def lua(folder: Path) -> None:
@@ -135,15 +125,6 @@ PLAN = [
 ]
 
 
-def git(folder: Path, *arguments: str) -> None:
-    subprocess.run([*GIT, *arguments], cwd=folder, check=True, capture_output=True)
-
-
-def commit(folder: Path) -> None:
-    git(folder, "add", "--all", "--force")
-    git(folder, "commit", "-m", "change")
-
-
 def prepend(path: Path, text: str) -> None:
     path.write_text(text + (path.read_text() if path.exists() else ""))
 
@@ -180,7 +161,7 @@ def trial(name: str, kind: str, number: int) -> dict:
     log.write_text("")
     start = time.monotonic()
     done = subprocess.run(
-        [*harness.ABSTAT, "check", *flags, "--format", "json"],
+        [*harness.ABSTAT, "check", "--no-explain", *flags, "--format", "json"],
         cwd=folder,
         env={**os.environ, "BUILD_LOG": str(log)},
         stdout=subprocess.PIPE,

@@ -1,5 +1,6 @@
 """With no flag, abstat slices only where that helps and is shown to be safe."""
 
+import itertools
 import os
 import sys
 
@@ -76,6 +77,13 @@ def test_the_choice_does_not_spoil_the_coverage():
     reports = [trial(seed) for seed in range(200)]
     assert 0.2 < np.mean([benchmark_of(r).mode == "sliced" for r in reports]) < 0.8
     assert np.mean([r.comparisons[0].low < 0.102 < r.comparisons[0].high for r in reports]) >= 0.92
+
+
+def test_helper_threads_that_are_seen_by_chance_do_not_unpin():
+    runs = itertools.chain([Work(0.004, threaded=0.04)] * 3, itertools.repeat(Work(0.024)))
+    machine = SimulatedMachine(lambda job: next(runs), 0.024)
+    machine.distort = lambda run: run._replace(user=run.turns, ran=run.turns // 2)
+    assert benchmark_of(simulate(machine, blocks=2)).cpus
 
 
 def footprint(command):

@@ -85,6 +85,14 @@ def test_what_cannot_be_sliced_is_measured_whole_with_the_reason(candidate, sett
     assert codes(report) == ["unsliced"] and reason in report.caveats[0].text
 
 
+def test_two_controls_that_agree_by_chance_do_not_end_slicing():
+    def mode(seed):
+        machine = SimulatedMachine(0.09, 0.09, noise=normal_noise(seed, 0.05), seed=seed)
+        return simulate(machine, slice=True, blocks=8, seed=seed).record.benchmarks[0].mode
+
+    assert sum(mode(seed) != "sliced" for seed in range(300)) <= 2
+
+
 def test_variants_whose_hooks_differ_are_measured_whole(on):
     flags = "--setup", "true 1", "--setup", "true 2", "--slice", "--blocks", 3
     assert "hooks differ" in on(SimulatedMachine(0.1, 0.1))("compare", "./a", "./b", *flags).text

@@ -20,8 +20,7 @@ _SHORTEST_WAIT = 100e-6
 _MATERIAL_GAP = 0.01
 # A false objection costs a whole measurement, so each check rarely makes one.
 _TAIL = 0.0001
-# Controls are few. Noise of this size is assumed in them even when they happen to agree.
-_CONTROL_NOISE = 0.01
+_LEAST_CONTROL_NOISE = 0.01
 _SUSPICIOUS_GAP = 0.04
 ENOUGH_CONTROLS = 8
 
@@ -91,6 +90,14 @@ def _differ(one: Sample | None, other: Sample | None, noise: float = 0.0) -> tup
     return percent(math.expm1(one.mean)), percent(math.expm1(other.mean))
 
 
+def _control_noise(baseline: Variant) -> float:
+    """Controls are few, and may agree by chance. They meet the weather that all rounds show."""
+    times = series_of(baseline.kept, cpu_time).values
+    steps = np.diff(np.log(times[times > 0]))
+    weather = math.sqrt(float(np.square(steps).mean())) if len(steps) else 0.0
+    return max(_LEAST_CONTROL_NOISE, weather / math.sqrt(len(baseline.set_aside("control")) or 1))
+
+
 def typical_changes(baseline: Sequence[Block], candidate: Sequence[Block]) -> Array:
     """Each round's change in CPU time."""
     x, y = pairs(series_of(baseline, cpu_time), series_of(candidate, cpu_time))
@@ -135,7 +142,7 @@ def disagreement(benchmark: Benchmark) -> str | None:
             return f"short turns gave {found[0]} for {candidate.name}, and long ones {found[1]}"
         sliced = _log_ratios(baseline.kept, candidate.kept)
         control = _log_ratios(baseline.set_aside("control"), candidate.set_aside("control"))
-        if found := _differ(sliced, control, _CONTROL_NOISE):
+        if found := _differ(sliced, control, _control_noise(baseline)):
             return f"turns gave {found[0]} for {candidate.name}, and whole runs {found[1]}"
         controls = baseline.set_aside("control"), candidate.set_aside("control")
         if len(controls[0]) >= ENOUGH_CONTROLS and (apart := _unexplained(baseline, candidate)):

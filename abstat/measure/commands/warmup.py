@@ -20,6 +20,7 @@ _SEVERAL_CORES = 1.3  # CPU time over wall time
 _IN_ONE_THREAD = 0.85
 _WARMUP_TIME = 0.05
 _FEWEST_SIGHTINGS, _MOSTLY = 6, 0.6
+_SECOND_LOOK_TIME = 0.25
 _FLOOR_RUNS = 7
 
 
@@ -28,6 +29,9 @@ def _warm(runner: Runner, variant: int, job: Job, most: int) -> list[Run]:
         return [runner.run_untimed(variant, job) for _ in range(runner.spec.warmup)]
     runs: list[Run] = []
     while len(runs) < most and sum(run.elapsed for run in runs) <= _WARMUP_TIME * 1e9:
+        runs.append(runner.run_untimed(variant, job))
+    # A few looks can find a runtime's helpers ready by chance, and unpinning costs much precision.
+    while _is_crowded(runs) and sum(run.elapsed for run in runs) <= _SECOND_LOOK_TIME * 1e9:
         runs.append(runner.run_untimed(variant, job))
     return runs
 
@@ -45,6 +49,10 @@ def _is_parallel(runs: Sequence[Run]) -> bool:
     """It used several cores; or, since they may all be busy, had the threads to use them."""
     if runs and median_high(run.cpu / max(1, run.elapsed) for run in runs) > _SEVERAL_CORES:
         return True
+    return _is_crowded(runs)
+
+
+def _is_crowded(runs: Sequence[Run]) -> bool:
     # A runtime's housekeeping threads are often ready, and do next to nothing.
     if sum(run.ran for run in runs) > _IN_ONE_THREAD * sum(run.cpu for run in runs):
         return False

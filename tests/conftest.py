@@ -5,6 +5,7 @@ import subprocess
 from typing import NamedTuple
 
 import pytest
+import typer
 from hypothesis import HealthCheck, settings
 from support import WORK_SOURCE
 
@@ -17,10 +18,12 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=int(os.environ.get("ABSTAT_TEST_EXAMPLES", "40")),
+    max_examples=int(os.environ.get("ABSTAT_TEST_EXAMPLES", "25")),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Building the parser takes longer than most of the thousands of command lines that are run here.
+typer.main.get_command = functools.cache(typer.main.get_command)
 
 
 class Outcome(NamedTuple):
@@ -77,11 +80,25 @@ def trials():
     return int(os.environ.get("ABSTAT_TEST_TRIALS", "25"))
 
 
+# What buys precision on a real machine, where no test looks at precision.
+HURRIED = {
+    "abstat.analysis.stopping._ENOUGH_RUNS": 8,
+    "abstat.machine.cores._WATCH": 0.0,
+    "abstat.measure.workbench.RAMP_TIME": 0.001,
+    "abstat.measure.kernels.sets.SAMPLED_TIME": 0.02,
+    "abstat.measure.kernels.sets._SET_TIME": 0.005,
+    "abstat.measure.commands.sampled._ROUND_TIME": 0.0,
+}
+
+
 @pytest.fixture
 def abstat(capfd):
     def call(*arguments, machine=None):
         capfd.readouterr()
-        code = run([str(argument) for argument in arguments], machine)
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in HURRIED.items() if machine is None else ():
+                patch.setattr(name, value)
+            code = run([str(argument) for argument in arguments], machine)
         return Outcome(code, *capfd.readouterr())
 
     return call

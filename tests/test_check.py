@@ -228,14 +228,15 @@ def test_an_interrupted_build_leaves_nothing_behind(project, scratch):
 
 def test_bisect_finds_the_slow_commit_and_skips_a_broken_one(project):
     commits = []
-    for number in range(8):
-        write("cost", "100" if number < 6 else "110")
-        if number == 3:
+    for number in range(4):
+        write("cost", "100" if number < 3 else "110")
+        if number == 1:
             os.remove("cost")
         commits.append(commit())
     git("bisect", "start", "HEAD", project)
-    found = git("bisect", "run", *ABSTAT, "check", project, "HEAD", "--undecided", "skip")
-    assert f"{commits[6]} is the first bad commit" in found
+    check = "check", project, "HEAD", "--undecided", "skip", "--blocks", "2"
+    found = git("bisect", "run", *ABSTAT, *check)
+    assert f"{commits[3]} is the first bad commit" in found
 
 
 def test_merged_shards_give_the_table_of_one_record(abstat, project):

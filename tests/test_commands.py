@@ -55,9 +55,7 @@ def test_runs_alternate_in_the_recorded_order_with_equal_padding(as_json):
 
 def test_a_failure_on_the_seventh_run_keeps_the_finished_rounds(as_json):
     flaky = "echo >> runs; [ $(wc -l < runs) -lt 7 ] || { echo disk full >&2; exit 9; }"
-    outcome = as_json(
-        "compare", "true", flaky, "--blocks", 30, "--runs-per-block", 1, "--warmup", 1
-    )
+    outcome = as_json("compare", "true", flaky, *QUICK, "--blocks", 30, "--no-slice")
     assert outcome.refused("status 9", "disk full")
     assert len([b for b in blocks_of(outcome, 1) if "round" in b]) == 5
     assert outcome.json["ended"] == "failed" and "incomplete" in outcome.caveats
@@ -105,7 +103,7 @@ def test_an_interrupt_saves_the_finished_rounds_and_cleans_up(number):
     stalls = "echo >> runs; [ $(wc -l < runs) -lt 6 ] || { echo $$ > pids; exec sleep 300; }"
     flags = "--blocks", "99", "--runs-per-block", "1", "--warmup", "1", "--cleanup", "touch cleaned"
     process = start(
-        *("compare", "true", stalls, *flags, "--export", "run.json"),
+        *("compare", "true", stalls, *flags, "--no-slice", "--export", "run.json"),
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_until(lambda: lines("pids"))
@@ -295,7 +293,7 @@ def test_the_core_is_warmed_again_after_a_prepare_that_sleeps(abstat, monkeypatc
         return run(self, request)
 
     monkeypatch.setattr(NativeLauncher, "run", spy)
-    abstat("compare", "true", "true", *QUICK, "--prepare", "sleep 0.05")
+    abstat("compare", "true", "true", *QUICK, "--prepare", "sleep 0.05", machine=Linux())
     assert len(spins) >= 4 and min(spins) >= 0.05
 
 

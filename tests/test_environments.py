@@ -123,6 +123,7 @@ def test_an_interpreter_that_is_wanted_and_missing_is_an_error(
 ):
     write(file, text)
     commit()
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     if not uv:
         monkeypatch.setattr("shutil.which", lambda name: None)
     assert abstat("check", "HEAD").refused("3.99")

@@ -1,0 +1,196 @@
+"""Where a difference lies: the statistics on made-up samples, and the naming on real processes."""
+
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from repositories import change
+from scipy import stats
+from simulated import SimulatedMachine, Work, simulate
+from support import QUICK, commit, text_of, write
+
+from abstat.analysis.reports import report_on
+from abstat.machine.linux import Linux
+from abstat.machine.sampling import CannotSample, Profile, add_log
+from abstat.render.documents import as_text, rendering_of
+
+SHARES = {f"f{n}": share for n, share in enumerate([0.3, 0.2, 0.1, 0.1] + [0.015] * 20)}
+PROGRAM = r"""
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#define SPIN for (long i = 0, x = 1; i < 6000000; i++) __asm__ volatile("" : "+r"(x));
+#ifdef LIBRARY
+namespace lib { void in_library(int) { SPIN } }
+#else
+namespace lib { void in_library(int); }
+extern "C" void *in_thread(void *) { SPIN return 0; }
+extern "C" void in_child() { SPIN }
+int main(int argc, char **argv) {
+    pthread_t thread;
+    if (argc < 2) return 0;
+    if (!fork()) return in_child(), 0;
+    pthread_create(&thread, 0, in_thread, 0);
+    lib::in_library(0);
+    pthread_join(thread, 0);
+    wait(0);
+    usleep(10000);
+}
+#endif
+"""
+
+
+@pytest.fixture(scope="module")
+def measured():
+    return simulate(SimulatedMachine(0.01, 0.0105), blocks=4).record
+
+
+def explained(record, extra, seed=1, rounds=30, idle=()):
+    """Both sides meet a round's weather, and each function's count of samples is Poisson."""
+    rng = np.random.default_rng(seed)
+    weather = rng.normal(1, 0.1, rounds)
+    (benchmark,) = record.benchmarks
+    slower = {name: SHARES.get(name, 0) + extra.get(name, 0) for name in SHARES | extra}
+    variants = [
+        replace(
+            variant,
+            idle=idle,
+            profile=tuple(
+                {name: 1e-5 * w * rng.poisson(1000 * share) for name, share in shares.items()}
+                for w in weather
+            ),
+        )
+        for variant, shares in zip(benchmark.variants, (SHARES, slower), strict=True)
+    ]
+    return report_on(replace(record, benchmarks=(replace(benchmark, variants=tuple(variants)),)))
+
+
+def functions_seen(outcome, variant=1):
+    profile = outcome.json["benchmarks"][0]["variants"][variant]["profile"]
+    return {name for round in profile for name in round}
+
+
+def test_a_planted_function_comes_first_with_an_interval_that_covers(measured):
+    firsts = [explained(measured, {"f2": 0.05}, seed).explanations[0] for seed in range(40)]
+    assert {first.function for first in firsts} == {"f2"}
+    assert sum(first.low < 0.05 < first.high for first in firsts) >= 38
+
+
+def test_the_intervals_hold_together_over_all_functions(measured):
+    assert sum(bool(explained(measured, {}, seed).explanations) for seed in range(100)) <= 8
+
+
+def test_the_interval_is_a_paired_t_over_rounds(measured):
+    report = explained(measured, {"f2": 0.05})
+    old, new = (variant.profile for variant in report.record.benchmarks[0].variants)
+    totals = np.array([sum(round.values()) for round in old])
+    extra = np.array([b["f2"] - a["f2"] for a, b in zip(old, new, strict=True)])
+    (first,) = report.explanations
+    for end in (first.low, first.high):
+        assert stats.ttest_1samp(extra - end * totals, 0).pvalue == pytest.approx(0.05 / 25)
+
+
+def test_it_never_changes_the_verdict_and_says_when_nothing_is_proven(measured):
+    assert explained(measured, {"f0": -0.2}).comparisons == report_on(measured).comparisons
+    assert "no function is proven to differ" in text_of(explained(measured, {}))
+
+
+def test_a_function_on_one_side_only(measured):
+    report = explained(measured, {"outlined": 0.1, "f1": -0.08})
+    assert [(e.function, e.only_in) for e in report.explanations] == [
+        ("outlined", "b"),
+        ("f1", None),
+    ]
+    assert "outlined is only in b" in " ".join(text_of(report).split())
+    uncalled = explained(measured, {"outlined": 0.1}, idle=("outlined",))
+    assert uncalled.explanations[0].only_in is None
+
+
+def test_native_code_is_named_across_threads_children_and_libraries(as_json, abstat):
+    write("p.cc", PROGRAM)
+    build = (
+        "cc -DLIBRARY -shared -fPIC -fno-exceptions p.cc -o libp.so && "
+        "cc -fno-exceptions -pthread p.cc -L. -lp -Wl,-rpath,$PWD -o p && strip p -o stripped"
+    )
+    if subprocess.run(build, shell=True).returncode:
+        pytest.skip("no C++ compiler")
+    flags = "--explain", "--no-slice", "--cpu", "none", *QUICK, "--export", "run.json"
+    outcome = as_json("compare", "./p", "./p work", "./stripped work", *flags)
+    assert functions_seen(outcome) >= {"in_thread", "in_child", "lib::in_library(int)", "[waiting]"}
+    assert "[the program, without symbols]" in functions_seen(outcome, 2)
+    assert not {"in_thread", "in_child"} & (functions_seen(outcome, 0) | functions_seen(outcome, 2))
+    assert as_json("report", "run.json").json["explanations"] == outcome.json["explanations"]
+
+
+def test_python_is_named_by_function(as_json):
+    write("lib.py", "class Work:\n    def inner(self):\n        for _ in range(50_000): pass\n")
+    write("k.py", "import lib\ndef f():\n    lib.Work().inner()\n")
+    outcome = as_json("kernel", "pass", "k.py:f", "--explain", "--blocks", 8, "--runs-per-block", 2)
+    assert "lib.Work.inner" in functions_seen(outcome) - functions_seen(outcome, 0)
+
+
+def test_a_check_explains_only_what_fails(as_json, project):
+    write("abstat.toml", "[benchmarks.n]\nrun = 'sh bench.sh {n}'\nparams = { n = [0, 1] }\n")
+    commit()
+    change(120)
+
+    def work_of(job):
+        is_slowed = job.argv[-1] == "1" and Path(job.directory, "cost").read_text() == "120"
+        nanoseconds = (12_000_000 if is_slowed else 10_000_000) + len(machine.log)
+        machine.log.append(job)
+        if "sample" in job.argv:
+            write(job.argv[2], f"kernel 1\ncpu {nanoseconds}\n")
+        return Work(nanoseconds / 1e9 if "bench.sh" in job.argv else 0.0005)
+
+    machine = SimulatedMachine()
+    machine.work_of = work_of
+    check = "check", "HEAD~", "--blocks", 8
+    (found,) = as_json(*check, machine=machine).json["explanations"]
+    assert (found["benchmark"], found["function"]) == ("n/n=1", "[in the kernel]")
+    assert found["change"] == pytest.approx(0.2, abs=0.001)
+    unexplained = as_json(*check, "--no-explain", machine=machine)
+    assert unexplained.code == 1 and not unexplained.json["explanations"]
+
+
+def test_where_sampling_is_not_possible_it_says_why_and_goes_on(abstat, as_json):
+    with pytest.raises(CannotSample, match="/proc/PID/syscall"):
+        add_log(Profile(), b"blind 1\n" * 9 + b"cpu 5000000\n", "prog")
+    arguments = "compare", "echo 1", "echo 2", "--extract", r"n=(\d)", "--explain", *QUICK
+    assert as_json(*arguments).json["explanations"] == []
+    outcome = abstat(*arguments)
+    assert outcome.code == 0 and "No explanation, because" in outcome.text
+
+
+def test_a_functions_name_stays_text(abstat, measured):
+    report = explained(measured, {"<b>a|b</b>\x1b": 0.2})
+    write("run.json", as_text(rendering_of(report), "json"))
+    outcome = abstat("report", "run.json", "--export", "o.md", "--export", "o.html")
+    assert "<b>a|b" in outcome.out and "\x1b" not in outcome.out
+    assert all("<b>a" not in Path(page).read_text() for page in ("o.md", "o.html"))
+    assert r"a\|b" in Path("o.md").read_text() and "&lt;b&gt;a" in Path("o.html").read_text()
+    (first,) = json.loads(Path("run.json").read_text())["explanations"]
+    assert first.keys() >= {"benchmark", "candidate", "function", "change", "low", "high"}
+
+
+@pytest.mark.skipif(not shutil.which("valgrind") or Linux().has_counters(), reason="no use for it")
+def test_valgrind_counts_instructions(as_json, work):
+    flags = "--metric", "instructions", "--max-slowdown", "2%", *QUICK
+    outcome = as_json("compare", f"{work} spin 1", f"{work} spin 2", *flags)
+    found = outcome.comparison("instructions")
+    assert outcome.code == 1 and 1.85 < found["candidate_mean"] / found["baseline_mean"] < 2
+    assert "valgrind" in outcome.json["benchmarks"][0]["metrics"]["instructions"]["source"]
+
+
+def test_with_no_way_to_count_nothing_is_measured(on, monkeypatch):
+    machine = SimulatedMachine(0.01, 0.01)
+    for name in "ab":
+        write(name, "", executable=True)
+    monkeypatch.setenv("PATH", os.getcwd())
+    outcome = on(machine)("compare", "./a", "./b", "--metric", "instructions")
+    assert outcome.refused("--metric instructions", "valgrind") and not machine.log

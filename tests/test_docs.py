@@ -19,7 +19,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHORTENED = {
     "compare": "--blocks 2",
     "track": "--blocks 2",
-    "check": "--blocks 2 --undecided pass --max-slowdown 900% --layouts 1 --filter 'parse|prog'",
+    "check": "--blocks 2 --undecided pass --max-slowdown 900% --layouts 1 --filter=[pr]",
     "kernel": "--blocks 8",
     "clock": "--seconds 1",
     "doctor": "--max-time 0.1s",

@@ -116,7 +116,9 @@ def _timeline(result: BenchmarkResult, metric: MetricResult) -> Figure:
         names = [label(variant.name) for variant in variants]
         canvas.legend(lines, names, loc="outside upper center", ncols=2)
 
-    caption = "In the order measured. Drift moves all variants together, and pairing cancels it."
+    caption = "In the order measured."
+    if len(variants) > 1:
+        caption += " Drift moves all variants together, and pairing cancels it."
     return Figure(caption, draw, 3.8)
 
 

@@ -223,6 +223,8 @@ def gate_evidence(c: Comparison) -> str:
         return f"{means}; {too_few(c)}" if c.difference_margin is None else means
     if c.verdict == "changed":
         return f"changed by {change_text(c)}"
+    if least == most == 0:
+        return "unchanged"
     if least >= 0:
         return f"worse by at least {percent(least)}, at most {percent(most)}"
     best, worst = (percent(abs(bound), signed=False) for bound in (least, most))

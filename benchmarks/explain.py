@@ -11,7 +11,8 @@ from pathlib import Path
 import harness
 from projects import debian_source, pypi_source
 
-SHARE, BUDGET = 0.05, "3s"
+SHARE, CALIBRATION = 0.05, "3s"
+BUDGETS = {"Lua": "3s", "graphql-core": "6s"}  # a Python round also starts two workers
 SCRIPT = """
 local words, counts = {}, {}
 for i = 1, 24000 do
@@ -81,7 +82,7 @@ def arguments(
     """The amount is scaled until it measures as the share that is wanted."""
     amount = 400 if planted else 0
     for _ in range(4 if planted else 0):
-        found = harness.abstat(*make(file, function, amount), "--max-time", BUDGET)
+        found = harness.abstat(*make(file, function, amount), "--max-time", CALIBRATION)
         amount = round(amount * min(2, SHARE / max(found["estimate"]["change"], 1e-3))) + 1
     return make(file, function, amount)
 
@@ -90,7 +91,7 @@ def trial(name: str, planted: bool, number: int) -> dict:
     make, places = PLACES[name]
     file, function = places[number % len(places)]
     found = harness.abstat(
-        *arguments(make, file, function, planted), "--max-time", BUDGET, "--explain"
+        *arguments(make, file, function, planted), "--max-time", BUDGETS[name], "--explain"
     )
     named = [explanation["function"] for explanation in found["record"]["explanations"]]
     is_first = bool(named) and named[0].endswith(function)

@@ -1,4 +1,5 @@
 import functools
+import gc
 import json
 import os
 import subprocess
@@ -24,6 +25,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 # Building the parser takes longer than most of the thousands of command lines that are run here.
 typer.main.get_command = functools.cache(typer.main.get_command)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or the simulations spend their time collecting among pytest's own objects
 
 
 class Outcome(NamedTuple):

@@ -124,6 +124,8 @@ def test_an_interpreter_that_is_wanted_and_missing_is_an_error(
     write(file, text)
     commit()
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    # Asking each of a version manager's shims for its version takes seconds.
+    monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.defpath]))
     if not uv:
         monkeypatch.setattr("shutil.which", lambda name: None)
     assert abstat("check", "HEAD").refused("3.99")

@@ -171,11 +171,11 @@ def test_whatever_abstat_writes_it_reads(abstat, on, monkeypatch):
 
 @pytest.mark.parametrize("closed", [">&-", "<&-", "2>&-"])
 def test_a_closed_stream_does_no_harm(closed):
-    command = "kernel pass 'sum(range(99))' --blocks 8 --max-time 0.2s --export run.json"
+    command = "kernel pass 'sum(range(99))' --blocks 8 --export run.json"
     done = subprocess.run(
         ["sh", "-c", f'"$@" {command} {closed}', "sh", *ABSTAT], capture_output=True
     )
-    assert done.returncode == 0 and b"Error" not in done.stderr
+    assert (done.returncode, done.stderr) == (0, b"")
     assert json.loads(Path("run.json").read_text())["ended"] == "complete"
 
 

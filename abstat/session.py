@@ -4,7 +4,7 @@ import contextlib
 import datetime
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from abstat.analysis.reports import report_on
 from abstat.analysis.stopping import unsettled
@@ -26,6 +26,7 @@ from abstat.measure.scheduler import Scheduler
 from abstat.measure.workbench import Workbench
 from abstat.model.expansion import expand
 from abstat.model.metrics import TIMES, measurable
+from abstat.model.pacing import Pacing
 from abstat.model.plan import Plan, Stopping
 from abstat.model.record import Caveat, Record, Revisions
 from abstat.model.report import Report
@@ -59,6 +60,7 @@ class Session:
     on_checkpoint: Callable[[Record], None] | None = None
     warn: Callable[[str], None] = _ignore
     revisions: Revisions | None = None  # those that are being compared
+    pacing: Pacing = field(default_factory=Pacing)
 
     def with_settings(self, **changes: object) -> "Session":
         return replace(self, settings=self.settings.model_copy(update=changes))

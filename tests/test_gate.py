@@ -41,7 +41,7 @@ def test_time_goes_to_the_undecided():
 def test_the_bounds_are_one_sided_with_the_lower_shared_across_the_suite():
     report = suite(1, [0.05, 0, 0, 0], sequential=False, blocks=20)
     a, b = (
-        np.array([x.readings["wall"][0] for x in v.kept])
+        np.array([x.readings["wall"][0] for x in v.measured])
         for v in report.record.benchmarks[0].variants
     )
     found = report.comparisons[0]

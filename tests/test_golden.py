@@ -34,6 +34,15 @@ def assert_golden(name, text):
     assert text == (GOLDEN / name).read_text()
 
 
+def without_added_keys(data, saved):
+    """A later release may add keys anywhere, and may change nothing else."""
+    if isinstance(data, dict) and isinstance(saved, dict):
+        return {key: without_added_keys(data[key], saved[key]) for key in saved if key in data}
+    if isinstance(data, list) and isinstance(saved, list) and len(data) == len(saved):
+        return list(map(without_added_keys, data, saved))
+    return data
+
+
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("record", RECORDS, ids=lambda path: path.stem)
 def test_reports(abstat, record, form):
@@ -47,7 +56,7 @@ def test_json_gives_the_same_results_and_every_reading(as_json, record):
     results = {"exit": outcome.code} | {key: outcome.json[key] for key in RESULTS}
     assert_golden(f"{record.stem}.json", json.dumps(results, indent=1) + "\n")
     for key in saved.keys() - RESULTS:
-        assert outcome.json[key] == saved[key]
+        assert without_added_keys(outcome.json[key], saved[key]) == saved[key]
 
 
 @pytest.mark.parametrize("form", ["txt", "md", "csv"])

@@ -93,13 +93,13 @@ def test_steady_kernels_are_judged_by_young_workers():
         kernels, noise = [steady(1e-5)] * 2, normal_noise(seed, 0.05)
         machine = SimulatedMachine(kernels=kernels, layout_noise=0.03, noise=noise, seed=seed)
         report = simulate(machine, max_time=2, seed=seed)
-        assert not report.caveats and report.record.benchmarks[0].variants[0].set_aside("old")
+        assert not report.caveats and report.record.benchmarks[0].variants[0].with_role("old")
 
 
 def test_sets_weigh_as_much_as_their_calls():
     def variant(name, *sets):
         times = [(group, time) for group, own in enumerate(sets) for time in own]
-        blocks = (Block({"wall": (t,)}, round=n, group=g) for n, (g, t) in enumerate(times))
+        blocks = (Block({"wall": (t,)}, round=n, life=g) for n, (g, t) in enumerate(times))
         return Variant(name, tuple(blocks))
 
     variants = variant("a", [1] * 9, [1]), variant("b", [1] * 9, [11])

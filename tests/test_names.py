@@ -198,7 +198,7 @@ def test_a_noexec_scratch_folder_is_named(abstat, monkeypatch):
     ],
 )
 def test_advice_suits_the_caller_and_leaves_users_text_alone(caller, advice):
-    from abstat.model.caveats import Concern
+    from abstat.model.caveats import CaveatKind
 
-    concern = Concern("x", "{variant}: use [--prepare], [--cpu none] or [--init-each]")
+    concern = CaveatKind("x", "{variant}: use [--prepare], [--cpu none] or [--init-each]")
     assert concern.caveat("b", "[--cpu] {x}", caller=caller).text == f"[--cpu] {{x}}: {advice}"

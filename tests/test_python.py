@@ -120,7 +120,9 @@ def test_a_slow_benchmark_leaves_quick_ones_their_share(margin):
         for text in ("./a", "./b")
     ]
     report = Session(machine, Settings(max_time=20, max_slowdown=margin, seed=1)).measure(specs)
-    quick = [block for variant in report.record.benchmarks[1].variants for block in variant.kept]
+    quick = [
+        block for variant in report.record.benchmarks[1].variants for block in variant.measured
+    ]
     assert 8 < sum(block.conditions.span for block in quick) < 11
 
 

@@ -87,13 +87,13 @@ def test_with_no_count_it_fills_the_budget_but_takes_at_least_eight_rounds():
 
 def test_short_commands_are_repeated_to_fill_a_block():
     variants = simulate(SimulatedMachine(0.001, 0.003), blocks=4).record.benchmarks[0].variants
-    assert {block.runs for variant in variants for block in variant.kept} == {10}
+    assert {block.runs for variant in variants for block in variant.measured} == {10}
 
 
 def test_a_slow_round_is_never_set_aside_for_its_value():
     costs = itertools.chain([50 * RUN], itertools.repeat(RUN))
     report = simulate(SimulatedMachine(RUN, lambda job: next(costs)), blocks=10, warmup=0)
-    assert all(len(v.kept) == len(v.blocks) == 10 for v in report.record.benchmarks[0].variants)
+    assert all(len(v.measured) == len(v.blocks) == 10 for v in report.record.benchmarks[0].variants)
 
 
 def test_a_machine_that_is_always_busy_gets_a_caveat():
@@ -162,7 +162,7 @@ def steady(seconds):
 def test_kernels_are_sampled_by_sets_of_workers():
     machine = SimulatedMachine(kernels=[steady(1e-6), steady(1.05e-6)], layout_noise=0.02)
     report = simulate(machine, max_time=5)
-    found, blocks = report.comparisons[0], report.record.benchmarks[0].variants[0].kept
+    found, blocks = report.comparisons[0], report.record.benchmarks[0].variants[0].measured
     assert found.low < 0.05 < found.high < 0.065
     assert found.n == len({block.group for block in blocks}) < len(blocks) / 10
 

@@ -64,8 +64,8 @@ def sliced(candidate, noise=0.003, **settings):
 def test_turns_cancel_the_weather_and_come_in_two_lengths_among_control_rounds():
     report = sliced(0.101, noise=0.1)
     (benchmark,), found = report.record.benchmarks, report.comparisons[0]
-    assert {block.conditions.turn for block in benchmark.variants[0].kept} == {0.001, 0.003}
-    assert len(benchmark.variants[0].set_aside("control")) == 4
+    assert {block.conditions.turn for block in benchmark.variants[0].measured} == {0.001, 0.003}
+    assert len(benchmark.variants[0].with_role("control")) == 4
     assert found.n == 30 and 0.008 < found.low < found.high < 0.012 and not report.caveats
 
 

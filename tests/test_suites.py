@@ -214,5 +214,5 @@ def test_one_pair_lives_long_and_the_rest_are_the_samples(monkeypatch):
     monkeypatch.setattr("abstat.measure.kernels.crew.Crew.round_time", 0.002)
     report = measure("asv", {"bench/a.py": "import lib\ndef time_f(): lib.f()"}, blocks=8)
     old = report.record.benchmarks[0].variants[0]
-    assert len({b.group for b in old.kept}) == len({b.group for b in old.set_aside("old")}) == 8
+    assert len({b.group for b in old.measured}) == len({b.group for b in old.with_role("old")}) == 8
     assert "one pair stayed" in text_of(report)

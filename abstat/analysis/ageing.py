@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abstat.analysis.samples import wall_time
-from abstat.model.record import Array, Aside, Benchmark, Block, Variant
+from abstat.model.record import Array, Benchmark, Block, Role, Variant
 from abstat.stats.estimates import paired
 
 _MATERIAL = 0.01
 _SURE = 3.5  # standard errors
 _FEWEST_EARLY = 3
 _MAD_TO_DEVIATION, _ERROR_OF_A_MEDIAN = 1.483, 1.253
-_SWAPPED: dict[Aside | None, Aside | None] = {None: "young", "old": None}
+_SWAPPED: dict[Role, Role] = {"measured": "young", "old": "measured"}
 
 
 class Ageing(NamedTuple):
@@ -45,12 +45,14 @@ def _log_ratio(a: Array, b: Array) -> tuple[float, float]:
 
 
 def ageing_of(baseline: Variant, candidate: Variant) -> Ageing | None:
-    old_blocks = baseline.set_aside("old"), candidate.set_aside("old")
-    if len(old_blocks[0]) != len(old_blocks[1]) or len(baseline.kept) != len(candidate.kept):
+    old_blocks = baseline.with_role("old"), candidate.with_role("old")
+    if len(old_blocks[0]) != len(old_blocks[1]) or len(baseline.measured) != len(
+        candidate.measured
+    ):
         return None
-    if len({block.group for block in old_blocks[0]}) < 2 or len(baseline.kept) < 2:
+    if len({block.group for block in old_blocks[0]}) < 2 or len(baseline.measured) < 2:
         return None
-    a, b, sets = _rounds(baseline.kept, candidate.kept)
+    a, b, sets = _rounds(baseline.measured, candidate.measured)
     if len(sets) < 2:
         return None
     totals = np.array([b[own].sum() for own in sets])
@@ -84,7 +86,7 @@ def as_judged(benchmark: Benchmark) -> Benchmark:
         return benchmark
 
     def swapped(variant: Variant) -> Variant:
-        blocks = (replace(b, aside=_SWAPPED.get(b.aside, b.aside)) for b in variant.blocks)
+        blocks = (replace(b, role=_SWAPPED.get(b.role, b.role)) for b in variant.blocks)
         return replace(variant, blocks=tuple(blocks))
 
     return replace(benchmark, variants=tuple(map(swapped, benchmark.variants)))
@@ -92,7 +94,7 @@ def as_judged(benchmark: Benchmark) -> Benchmark:
 
 def layout_variance(baseline: Variant, candidate: Variant) -> float:
     """Old workers have few layouts. This is the variance of a ratio between young sets."""
-    young = baseline.set_aside("young"), candidate.set_aside("young")
+    young = baseline.with_role("young"), candidate.with_role("young")
     if not young[0]:
         return 0.0
     a, b, sets = _rounds(*young)

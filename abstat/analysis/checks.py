@@ -104,7 +104,7 @@ def _typical(blocks: list[Block], metric: str) -> float:
 
 def _dilution(benchmark: Benchmark, floor: float) -> float:
     """How much worse the slowest candidate's own work could be than its whole time shows."""
-    times = [_typical(variant.kept, "wall") or floor for variant in benchmark.variants]
+    times = [_typical(variant.measured, "wall") or floor for variant in benchmark.variants]
     own = [max(time - floor, _FLOOR_ERROR * floor) for time in times]
     return round(_FLOOR_ERROR + max(0.0, max(own) / own[0] / (max(times) / times[0]) - 1), 4)
 
@@ -115,7 +115,7 @@ def _floor(benchmark: Benchmark) -> Iterator[Caveat]:
     concern, limit = caveats.COMMAND_FLOOR, benchmark.floor * _NEAR_START_UP
     if benchmark.mode == "kernels":
         concern, limit = caveats.KERNEL_FLOOR, benchmark.floor * _NEAR_LOOP
-    if near := [v for v in benchmark.variants if 0 < _typical(v.kept, "wall") < limit]:
+    if near := [v for v in benchmark.variants if 0 < _typical(v.measured, "wall") < limit]:
         yield concern.caveat(
             benchmark.name,
             # A candidate that falls to the floor from well above it is plainly no slower.
@@ -130,14 +130,14 @@ def _clocks(subject: Subject) -> Iterator[Caveat]:
     baseline, variant = subject.baseline, subject.variant
     if variant is baseline:
         return
-    contrast = paired_contrast(baseline.kept, variant.kept, clock)
+    contrast = paired_contrast(baseline.measured, variant.measured, clock)
     if contrast is None:
         return
     interval = contrast.change_interval(t_quantile(0.025, contrast.df))
     if interval is None or max(interval[0], -interval[1]) <= _CLOCK_GAP:
         return
     # A sleeper's probes show an idle core, which says nothing about its work.
-    if all((cpu_share(v.kept) or 0) > _MOSTLY for v in (baseline, variant)):
+    if all((cpu_share(v.measured) or 0) > _MOSTLY for v in (baseline, variant)):
         change = contrast.difference / contrast.baseline
         yield subject.has(
             caveats.CLOCKS_DIFFER,
@@ -150,13 +150,13 @@ def _clocks(subject: Subject) -> Iterator[Caveat]:
 def _off_cpu(subject: Subject) -> Iterator[Caveat]:
     if subject.benchmark.mode == "results":
         return
-    share = cpu_share(subject.variant.kept)
+    share = cpu_share(subject.variant.measured)
     if share is not None and share < _MOSTLY:
         yield subject.has(caveats.OFF_CPU, 1 / max(share, 1e-6) - 1, share=1 - share)
 
 
 def _threads(subject: Subject) -> Iterator[Caveat]:
-    blocks = subject.variant.kept
+    blocks = subject.variant.measured
     crowded = sum(block.conditions.crowded for block in blocks)
     if len(subject.benchmark.cpus) == 1 and crowded > _MOSTLY * len(blocks):
         # More cores could only make a candidate faster.
@@ -164,13 +164,13 @@ def _threads(subject: Subject) -> Iterator[Caveat]:
 
 
 def _orphans(subject: Subject) -> Iterator[Caveat]:
-    if any(block.conditions.orphans for block in subject.variant.kept):
+    if any(block.conditions.orphans for block in subject.variant.measured):
         yield subject.has(caveats.ORPHANS)
 
 
 def _background_share(variant: Variant) -> float:
-    span = sum(block.conditions.span for block in variant.kept)
-    return sum(block.conditions.background for block in variant.kept) / span if span else 0.0
+    span = sum(block.conditions.span for block in variant.measured)
+    return sum(block.conditions.background for block in variant.measured) / span if span else 0.0
 
 
 def _background(subject: Subject) -> Iterator[Caveat]:
@@ -205,8 +205,8 @@ def _clusters(subject: Subject) -> Iterator[Caveat]:
     if subject.benchmark.mode not in ("commands", "sliced"):
         return
     variant = subject.variant
-    calm = [block for block in variant.kept if block.conditions.lost_share <= DISTURBED]
-    usual, first = _typical(variant.kept, "wall"), max(_first_runs(variant), default=0.0)
+    calm = [block for block in variant.measured if block.conditions.lost_share <= DISTURBED]
+    usual, first = _typical(variant.measured, "wall"), max(_first_runs(variant), default=0.0)
     if split := _split(times := [time for block in calm for time in wall_time(block)]):
         # At worst, the baseline's true runs are its fast ones, and a candidate's its slow ones.
         size = fmean(times) / split[0] if subject.is_baseline else split[1] / fmean(times)
@@ -225,7 +225,7 @@ def _first_call(subject: Subject) -> Iterator[Caveat]:
     if subject.benchmark.mode != "kernels":
         return
     variant = subject.variant
-    usual, first = _typical(variant.kept, "wall"), min(_first_runs(variant), default=0.0)
+    usual, first = _typical(variant.measured, "wall"), min(_first_runs(variant), default=0.0)
     if _far_slower(first, usual, _SLOW_FIRST_CALL):
         yield subject.has(
             caveats.FIRST_CALL, first=quantity(first, "s"), usual=quantity(usual, "s")
@@ -241,8 +241,8 @@ def _cache(subject: Subject) -> Iterator[Caveat]:
     baseline, variant = subject.baseline, subject.variant
     if subject.benchmark.mode != "sliced" or variant is baseline:
         return
-    small, large = sorted(_typical(v.kept, "rss") for v in (baseline, variant))
-    sliced = paired_contrast(baseline.kept, variant.kept, wall_time)
+    small, large = sorted(_typical(v.measured, "rss") for v in (baseline, variant))
+    sliced = paired_contrast(baseline.measured, variant.measured, wall_time)
     if large < _OUTGROWS_PRIVATE_CACHE or sliced is None:
         return
     worst = _WORST_SLICING_BIAS

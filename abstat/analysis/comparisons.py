@@ -31,8 +31,8 @@ def _is_from_controls(benchmark: Benchmark, metric: str) -> bool:
 
 def series_by_variant(benchmark: Benchmark, metric: str, measure: Measure) -> dict[str, Series]:
     if _is_from_controls(benchmark, metric):
-        return {v.name: series_of(v.set_aside("control"), measure) for v in benchmark.variants}
-    return {v.name: series_of(v.counted(metric) or v.kept, measure) for v in benchmark.variants}
+        return {v.name: series_of(v.with_role("control"), measure) for v in benchmark.variants}
+    return {v.name: series_of(v.counted(metric) or v.measured, measure) for v in benchmark.variants}
 
 
 def _on_metric(

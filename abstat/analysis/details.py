@@ -14,16 +14,16 @@ from abstat.analysis.samples import (
     series_of,
     wall_time,
 )
-from abstat.model.record import SENSORS, Aside, Benchmark, Variant
+from abstat.model.record import SENSORS, Benchmark, Role, Variant
 from abstat.model.report import BenchmarkResult, Change, Column, Control, Details, Extent
 from abstat.stats.estimates import Sample
 from abstat.stats.student import t_quantile
 
 
 def _change_in(
-    aside: Aside, baseline: Variant, candidate: Variant, measure: Measure, confidence: float
+    aside: Role, baseline: Variant, candidate: Variant, measure: Measure, confidence: float
 ) -> Change | None:
-    contrast = paired_contrast(baseline.set_aside(aside), candidate.set_aside(aside), measure)
+    contrast = paired_contrast(baseline.with_role(aside), candidate.with_role(aside), measure)
     if contrast is None or contrast.baseline <= 0:
         return None
     interval = contrast.change_interval(t_quantile((1 - confidence) / 2, contrast.df))
@@ -32,21 +32,21 @@ def _change_in(
 
 def control_of(baseline: Variant, candidate: Variant, confidence: float) -> Control | None:
     change = _change_in("control", baseline, candidate, cpu_time, confidence)
-    return change and Control(len(candidate.set_aside("control")), change)
+    return change and Control(len(candidate.with_role("control")), change)
 
 
 def _extent(benchmark: Benchmark) -> Extent:
-    def rounds(aside: Aside | None) -> int:
-        return len({b.round for v in benchmark.variants for b in v.blocks if b.aside == aside})
+    def rounds(aside: Role) -> int:
+        return len({b.round for v in benchmark.variants for b in v.blocks if b.role == aside})
 
-    blocks = [block for variant in benchmark.variants for block in variant.kept]
+    blocks = [block for variant in benchmark.variants for block in variant.measured]
     clocks = [ghz for block in blocks for ghz in clock(block)]
     return Extent(
-        rounds=rounds(None),
+        rounds=rounds("measured"),
         retaken=rounds("retaken"),
         runs_per_block=blocks[0].runs if blocks else 1,
         sets=len({block.group for block in blocks} - {None}),
-        fewest_runs=min(sum(block.runs for block in v.kept) for v in benchmark.variants),
+        fewest_runs=min(sum(block.runs for block in v.measured) for v in benchmark.variants),
         clocks=(min(clocks), max(clocks)) if clocks else None,
     )
 
@@ -55,7 +55,9 @@ def _sensors(benchmark: Benchmark) -> dict[str, dict[str, float]]:
     means: dict[str, dict[str, float]] = {}
     for name in SENSORS:
         for variant in benchmark.variants:
-            if values := [value for b in variant.kept if (value := getattr(b.conditions, name))]:
+            if values := [
+                value for b in variant.measured if (value := getattr(b.conditions, name))
+            ]:
                 means.setdefault(name, {})[variant.name] = fmean(values)
     return means
 
@@ -65,7 +67,9 @@ def _cpu_use(result: BenchmarkResult) -> dict[str, Sample]:
     if "cpu" not in result.metrics:
         return use
     for variant in result.benchmark.variants:
-        cpu, wall = (series_of(variant.kept, measure).values for measure in (cpu_time, wall_time))
+        cpu, wall = (
+            series_of(variant.measured, measure).values for measure in (cpu_time, wall_time)
+        )
         if len(cpu) == len(wall) > 0 and wall.all():
             use[variant.name] = Sample.of(100 * cpu / wall)
     return use
@@ -97,7 +101,7 @@ def details_of(result: BenchmarkResult, confidence: float) -> Details:
         extent = _extent(benchmark)
     if benchmark.mode != "file" and result.main:
         _, measure = metrics_of(benchmark)[result.main.name]
-        timeline = {v.name: series_of(v.kept, measure).keyed for v in variants}
+        timeline = {v.name: series_of(v.measured, measure).keyed for v in variants}
         as_built = {
             candidate.name: change
             for candidate in variants[1:]
@@ -120,7 +124,7 @@ def details_of(result: BenchmarkResult, confidence: float) -> Details:
         items_per_cycle=_items_per_cycle(result),
         work_per_cycle=_work_per_cycle(result),
         timeline=timeline,
-        clock_timeline={v.name: series_of(v.kept, clock).keyed for v in variants},
+        clock_timeline={v.name: series_of(v.measured, clock).keyed for v in variants},
     )
 
 

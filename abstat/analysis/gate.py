@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from abstat.errors import AbstatError
+from abstat.errors import AbstatError, NothingJudged
 from abstat.model.caveats import CATALOGUE, GONE, NO_DIRECTION
 from abstat.model.plan import Plan
 from abstat.model.record import EVERY_METRIC, Benchmark, Caveat, is_named_by
@@ -57,7 +57,9 @@ def judge(report: Report) -> Report:
     if not gated and not gone:
         wanted = plan.margin is not None and report.record.ended == "complete"
         if wanted and plan.shard is None:
-            raise AbstatError("--max-slowdown: no benchmark has both sides, so nothing was judged")
+            raise NothingJudged(
+                "--max-slowdown: no benchmark has both sides, so nothing was judged"
+            )
         return report
     family = sum(len(report.results[index].metrics[name].findings) for index, name in gated)
     if plan.shard:

@@ -13,7 +13,7 @@ def _seconds_spent(benchmark: Benchmark) -> float | None:
     starts = [b.start for v in benchmark.variants for b in v.blocks if b.start is not None]
     if not starts:
         return None
-    last = benchmark.variants[0].kept[-1:]
+    last = benchmark.variants[0].measured[-1:]
     return max(starts) - min(starts) + sum(block.conditions.span for block in last)
 
 

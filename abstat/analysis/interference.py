@@ -35,13 +35,13 @@ def _one_sided_loss(benchmark: Benchmark) -> float:
     On one core it otherwise slows both sides alike, and its noise is in the interval.
     """
     baseline, *candidates = benchmark.variants
-    contrasts = (paired_contrast(own.kept, baseline.kept, _stretch) for own in candidates)
+    contrasts = (paired_contrast(own.measured, baseline.measured, _stretch) for own in candidates)
     intervals = (c.change_interval(t_quantile(_TAIL, c.df)) for c in contrasts if c)
     return max([0.0, *(interval[0] for interval in intervals if interval)])
 
 
 def disturbed(benchmark: Benchmark, plan: Plan) -> Iterator[Caveat]:
-    blocks = [block for variant in benchmark.variants for block in variant.kept]
+    blocks = [block for variant in benchmark.variants for block in variant.measured]
     if (share := _lost_share(blocks)) > DISTURBED:
         size, undermines = share / (1 - share), None
         if benchmark.mode == "results":
@@ -71,7 +71,7 @@ def _excluded(block: Block) -> Sequence[float]:
 
 def provoked(subject: Subject) -> Iterator[Caveat]:
     """A neighbour takes time in proportion. Work that a variant sets off follows that variant."""
-    baseline, variant = subject.baseline.kept, subject.variant.kept
+    baseline, variant = subject.baseline.measured, subject.variant.measured
     if subject.is_baseline or not any(block.conditions.excluded for block in variant):
         return
     times, taken = (paired_contrast(baseline, variant, what) for what in (wall_time, _excluded))
@@ -89,7 +89,7 @@ def carry_over(subject: Subject) -> Iterator[Caveat]:
         return
     variants = subject.benchmark.variants
     timeline = sorted(
-        ((block, variant) for variant in variants for block in variant.kept),
+        ((block, variant) for variant in variants for block in variant.measured),
         key=lambda pair: pair[0].start or 0.0,
     )
     after_itself: list[float] = []

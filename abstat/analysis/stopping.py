@@ -17,8 +17,8 @@ _CAUTION = 6
 
 
 def _has_seen_enough(benchmark: Benchmark, plan: Plan, budget_used: float) -> bool:
-    runs = min(sum(block.runs for block in variant.kept) for variant in benchmark.variants)
-    met = [block.conditions for variant in benchmark.variants for block in variant.kept]
+    runs = min(sum(block.runs for block in variant.measured) for variant in benchmark.variants)
+    met = [block.conditions for variant in benchmark.variants for block in variant.measured]
     if others := sum(conditions.excluded for conditions in met):  # in which no run was seen
         budget_used *= 1 - others / (others + sum(conditions.span for conditions in met))
     return plan.blocks is not None or runs >= _ENOUGH_RUNS or budget_used >= _ENOUGH_BUDGET

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from abstat.model.caveats import Concern
+from abstat.model.caveats import CaveatKind
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Caveat, Variant
 
@@ -23,7 +23,7 @@ class Subject:
     def is_baseline(self) -> bool:
         return self.variant is self.baseline
 
-    def has(self, concern: Concern, size: float | None = None, **facts: object) -> Caveat:
+    def has(self, concern: CaveatKind, size: float | None = None, **facts: object) -> Caveat:
         """`size` is the largest slowdown that the concern could hide, if there is a limit."""
         return concern.caveat(
             self.benchmark.name,

@@ -34,7 +34,7 @@ class Readings:
     metrics: dict[str, Metric]
     source: str
     loose: dict[str, list[Array]] = field(default_factory=dict)
-    groups: dict[int, dict[str, Array]] = field(default_factory=dict)
+    lives: dict[int, dict[str, Array]] = field(default_factory=dict)
     summaries: dict[str, Summary] = field(default_factory=dict)
     workload: str | None = None
     parameters: Mapping[str, str] = field(default_factory=dict)
@@ -54,11 +54,11 @@ class Readings:
         values: Iterable[float],
         unit: str = "",
         *,
-        group: int | None = None,
+        life: int | None = None,
         higher: bool | None = None,
         exact: bool = False,
     ) -> None:
-        """Values that share a `group` came from one process, and count as one sample."""
+        """Values that share a `life` came from one process, and count as one sample."""
         array = np.asarray(values, dtype=float)
         if not len(array):
             return
@@ -66,10 +66,10 @@ class Readings:
             raise AbstatError(f"a value of {name} is not a finite number")
         factor = self._declare(name, unit, higher, exact)
         array = array if factor == 1 else array * factor
-        if group is None:
+        if life is None:
             self.loose.setdefault(name, []).append(array)
         else:
-            self.groups.setdefault(group, {})[name] = array
+            self.lives.setdefault(life, {})[name] = array
 
     def mark_undirected(self, name: str) -> None:
         self.metrics[name] = replace(self.metrics[name], higher_is_better=False, undirected=True)
@@ -100,8 +100,8 @@ class Readings:
             for metric, parts in self.loose.items()
         }
         blocks = tuple(
-            Block(readings, runs=max(map(len, readings.values())), group=group)
-            for group, readings in [(None, loose), *self.groups.items()]
+            Block(readings, runs=max(map(len, readings.values())), life=life)
+            for life, readings in [(None, loose), *self.lives.items()]
             if readings
         )
         return Variant(

@@ -42,10 +42,8 @@ def flattened(record: Record) -> dict[Key, Benchmark]:
             if len(benchmark.variants) > 1 or not parts:
                 parts.append(variant.name)
             blocks = tuple(
-                replace(
-                    block, round=None, group=block.round if block.group is None else block.group
-                )
-                for block in variant.kept
+                replace(block, round=None, life=block.sample, stretch=None, layout=None)
+                for block in variant.measured
             )
             name = "/".join(filter(None, parts))
             flat[benchmark.scope, name] = Benchmark(

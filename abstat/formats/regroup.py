@@ -20,7 +20,7 @@ def _pooled_variant(parts: Sequence[Variant], metrics: Sequence[str]) -> Variant
     by_file = len(parts) >= ENOUGH_FILES or any(part.summaries for part in parts)
     blocks = []
     for part in parts:
-        samples = ((m, sample_of(part, series_of(part.kept, reading(m)), m)) for m in metrics)
+        samples = ((m, sample_of(part, series_of(part.measured, reading(m)), m)) for m in metrics)
         readings = {
             metric: np.array([sample.mean]) if by_file or sample.values is None else sample.values
             for metric, sample in samples

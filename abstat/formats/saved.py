@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from abstat.errors import AbstatError
-from abstat.model.record import FORMAT_VERSION, Benchmark, Record, seems_named
-from abstat.model.validation import validated
+from abstat.model.record import FORMAT_VERSION, Benchmark, Block, Record, Variant, seems_named
+from abstat.model.validation import Whole, validated
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,24 @@ def check_header(data: dict[str, Any], kind: str) -> None:
         raise AbstatError(f"its kind is {data.get('kind')!r:.20}, not {kind!r}{advice}")
 
 
+def _with_levels(block: Block, data: dict[str, Any], benchmark: Benchmark) -> Block:
+    """Records from 8d1801f and 91a210e give only a `group`, whose meaning follows from the rest."""
+    if block.group is not None or data.get("group") is None:
+        return block
+    group = validated(Whole, data["group"], f"a group of benchmark {benchmark.name!r}")
+    if block.role == "old":
+        return replace(block, stretch=group)
+    if benchmark.layouts and block.role != "built":
+        return replace(block, layout=group)
+    return replace(block, life=group)
+
+
+def _restored_variant(variant: Variant, data: dict[str, Any], benchmark: Benchmark) -> Variant:
+    saved = zip(variant.blocks, data.get("blocks", ()), strict=True)
+    blocks = tuple(_with_levels(block, raw, benchmark) for block, raw in saved)
+    return replace(variant, blocks=blocks)
+
+
 def _restored(benchmark: Benchmark, data: dict[str, Any], record: Record) -> Benchmark:
     names = [variant.name for variant in benchmark.variants]
     if not names or len(set(names)) < len(names):
@@ -37,7 +55,9 @@ def _restored(benchmark: Benchmark, data: dict[str, Any], record: Record) -> Ben
     order = [name for name in extras.metric_order if name in benchmark.metrics]
     metrics = {name: benchmark.metrics[name] for name in (*order, *benchmark.metrics)}
     named = seems_named(benchmark, record) if extras.named is None else extras.named
-    return replace(benchmark, metrics=metrics, named=named)
+    saved = zip(benchmark.variants, data["variants"], strict=True)
+    variants = tuple(_restored_variant(variant, raw, benchmark) for variant, raw in saved)
+    return replace(benchmark, variants=variants, metrics=metrics, named=named)
 
 
 def read(data: dict[str, Any]) -> Record:

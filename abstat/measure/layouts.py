@@ -33,11 +33,11 @@ class AcrossLayouts(Wrapper):
         return self._inner.start(budget, rounds)
 
     def _labelled(self, block: Block) -> Block:
-        if block.aside:
+        if block.role != "measured":
             return block
         if self._layout is None:
-            return replace(block, aside="built")
-        return replace(block, group=self._layout)
+            return replace(block, role="built")
+        return replace(block, layout=self._layout)
 
     def run_round(self, round: Round) -> list[Observation]:
         if self._inner.can_pause():
@@ -45,7 +45,7 @@ class AcrossLayouts(Wrapper):
             self._layout = None if self._as_built < due else self._visits % self._layouts.count
         self._layouts.arrange(self._layout)
         observations = self._inner.run_round(round)
-        if observations and not observations[0].block.aside and self._inner.can_pause():
+        if observations and observations[0].block.role == "measured" and self._inner.can_pause():
             self._as_built += self._layout is None
             self._visits += self._layout is not None
         return [seen._replace(block=self._labelled(seen.block)) for seen in observations]

@@ -62,8 +62,8 @@ class _Track:
         ]
         self._snapshot = None
         self.observations += observations
-        if observations and (block := observations[0].block).aside in (None, "old"):
-            self.counted += block.aside is None
+        if observations and (block := observations[0].block).role in ("measured", "old"):
+            self.counted += block.role == "measured"
             self.units += block.group is None or block.group != self._group
             self._group = block.group
             for variant, own, row in observations:
@@ -82,8 +82,8 @@ class _Track:
     def start_over(self) -> None:
         self.observations = [
             seen
-            if seen.block.aside
-            else seen._replace(block=replace(seen.block, aside="abandoned"))
+            if seen.block.role != "measured"
+            else seen._replace(block=replace(seen.block, role="abandoned"))
             for seen in self.observations
         ]
         self.counted, self.units, self._snapshot = 0, 0, None

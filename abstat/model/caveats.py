@@ -14,7 +14,7 @@ _ALL = (EVERY_METRIC,)
 
 
 @dataclass(frozen=True)
-class Concern:
+class CaveatKind:
     code: str
     text: str
     undermines: tuple[str, ...] = ()
@@ -38,104 +38,104 @@ class Concern:
 
 # Found in any record.
 
-INCOMPLETE = Concern(
+INCOMPLETE = CaveatKind(
     "incomplete", "The run {how}, and only its finished rounds count. Run it again in full.", _ALL
 )
-ONE_SIDED = Concern("one-sided", "Only in {present}; measure it on every side to compare it.")
+ONE_SIDED = CaveatKind("one-sided", "Only in {present}; measure it on every side to compare it.")
 
 # Found in what abstat measured.
 
-DISTURBED = Concern(
+DISTURBED = CaveatKind(
     "disturbed",
     "Other work had the core for {share:.0%} of the time, in {count} of {blocks}. "
     "Stop it, or choose another core with [--cpu].",
     ("wall",),
     may_clear_up=True,
 )
-TAKEN_OUT = Concern(
+TAKEN_OUT = CaveatKind(
     "disturbed",
     "Other work had the core for {share:.0%} of the time. That is left out of the times, but it "
     "may have evicted data from the caches. Stop it, or choose another core with [--cpu].",
 )
-PROVOKED = Concern(
+PROVOKED = CaveatKind(
     "provoked",
     "Other work had the core for longer beside {variant} than beside {baseline}, by {gap} of its "
     "time, and is left out. If that is a server which it calls, count it with [--cpu none].",
     ("wall",),
 )
-CARRY_OVER = Concern(
+CARRY_OVER = CaveatKind(
     "carry-over",
     "The time of {variant} depends on what ran before it: {own} after itself, and {other} after "
     "another variant. Give each its own cache and files, or reset them with [--prepare].",
     TIMES,
 )
-AGEING = Concern(
+AGEING = CaveatKind(
     "ageing",
     "The change depends on a worker's age: {young} in young workers, and {old} in old ones, as "
     "with a flush, a resize or the collector. The old ones are judged.",
 )
-BACKGROUND = Concern(
+BACKGROUND = CaveatKind(
     "background",
     "Threads of {variant} go on working after its calls return, for {share} of its time, and "
     "that is not counted. Make it wait for them.",
     TIMES,
 )
-COMMAND_FLOOR = Concern(
+COMMAND_FLOOR = CaveatKind(
     "floor",
     "{names}: at the floor of process start-up ({cost}), which hides its own work. "
     "Give it more to do, or use abstat kernel.",
     TIMES,
 )
-KERNEL_FLOOR = Concern(
+KERNEL_FLOOR = CaveatKind(
     "floor",
     "{names}: at the cost of the timing loop ({cost}), so it takes next to no time. "
     "Give it more work; in C, return the result, or the compiler deletes it.",
     TIMES,
 )
-CLOCKS_DIFFER = Concern(
+CLOCKS_DIFFER = CaveatKind(
     "clocks-differ",
     "{variant} ran at a clock {gap} {direction} than {baseline}, so time and cycles disagree. "
     "The variant itself causes that (wide vectors, or the governor): go by time.",
     ("cycles",),
 )
-OFF_CPU = Concern(
+OFF_CPU = CaveatKind(
     "off-cpu",
     "{variant} was off the CPU for {share:.0%} of its time, asleep or waiting. "
     "Cycles leave that out: go by time.",
     ("cycles", "cpu"),
 )
-THREADS = Concern(
+THREADS = CaveatKind(
     "threads",
     "{variant} runs several threads or processes, which had to share one core. "
     "Give them more with [--cpu none].",
     ("wall",),
 )
-ORPHANS = Concern(
+ORPHANS = CaveatKind(
     "orphans",
     "{variant} left processes running, which were ended; time, cycles and memory miss the rest "
     "of their work. Make it wait for them, or start servers in [--setup].",
     _ALL,
 )
-CLUSTERS = Concern(
+CLUSTERS = CaveatKind(
     "clusters",
     "{variant} has runs in two clusters, near {fast} and {slow}. If runs leave state behind, "
     "reset it with [--prepare].",
     TIMES,
 )
-SLOW_FIRST_RUN = Concern(
+SLOW_FIRST_RUN = CaveatKind(
     "clusters",
     "{variant} has runs in two clusters: the first took {first} and the rest {usual}. If they "
     "find the work already done, undo it with [--prepare]; if that is meant, say so with "
     "[--warmup].",
     TIMES,
 )
-FIRST_CALL = Concern(
+FIRST_CALL = CaveatKind(
     "first-call",
     "{variant} was far slower on its first call ({first}) than after ({usual}), as with a cache "
     "or a JIT; only later calls are measured. To clear a cache before each call, use "
     "[--init-each].",
 )
-SLICE_CACHE = Concern(
+SLICE_CACHE = CaveatKind(
     "slice-cache",
     "{variant} and {baseline} may evict each other's data from the cache when sliced, and the "
     "unsliced control rounds{seen} cannot rule that out. Confirm without [--slice].",
@@ -145,120 +145,122 @@ SLICE_CACHE = Concern(
 
 # Noticed while measuring.
 
-SEVERAL_CORES = Concern(
+SEVERAL_CORES = CaveatKind(
     "several-cores",
     "{name} uses several cores, so no variant was pinned to one. "
     "To compare them on one core, name it with [--cpu].",
 )
-UNSLICED = Concern(
+UNSLICED = CaveatKind(
     "unsliced", "Measured unsliced, because {reason}. Leave out [--slice] to save the attempt."
 )
-EXITS_DIFFER = Concern(
+EXITS_DIFFER = CaveatKind(
     "exits-differ",
     "{variant} and {baseline} end differently: {ours}, and {theirs}. One may be failing rather "
     "than doing the work; run it by hand.{log}",
     _ALL,
 )
-STAGE_KILLED = Concern(
+STAGE_KILLED = CaveatKind(
     "stage-killed", "A stage of {variant} {how}, so its work was not done. Fix it.{log}", _ALL
 )
-ENDLESS = Concern(
+ENDLESS = CaveatKind(
     "endless",
     "{variant} returns an iterator that did not end within {trial}, so only making it is timed. "
     "Consume as much as is meant in the kernel, as with itertools.islice.",
     TIMES,
 )
-CHANGES_INPUT = Concern(
+CHANGES_INPUT = CaveatKind(
     "changes-input",
     "{variant} changes its input ({names}), so later calls do other work than the first. "
     "Make it afresh with [--init-each].",
     TIMES,
 )
-ONE_LAYOUT = Concern(
+ONE_LAYOUT = CaveatKind(
     "one-layout",
     "This ran in one process, so it saw one memory layout, and that alone can be worth a few "
     "percent. abstat kernel samples many.",
 )
-NEW = Concern("new", "new, since the suite of {base} lacks it. It is judged once merged.")
-GONE = Concern("gone", "no longer in the suite.")
-SUITE_CHANGED = Concern(
+NEW = CaveatKind("new", "new, since the suite of {base} lacks it. It is judged once merged.")
+GONE = CaveatKind("gone", "no longer in the suite.")
+SUITE_CHANGED = CaveatKind(
     "suite-changed", "This change also alters the suite, and is judged by its own: {changes}."
 )
-LAYOUT = Concern(
+LAYOUT = CaveatKind(
     "layout",
     "A slowdown of this size can come from where the linker put the code, which was not varied: "
     "{why}. Building with -falign-functions=64 (for Rust, -C llvm-args=-align-all-functions=6) "
     "removes most of that luck.",
 )
-NO_DIRECTION = Concern(
+NO_DIRECTION = CaveatKind(
     "direction",
     "{metric} changed, and nothing says which way is better. Name it with [--metric] if lower is, "
     "or with [--higher-is-better].",
 )
-LOCK_IGNORED = Concern(
+LOCK_IGNORED = CaveatKind(
     "lock-ignored",
     "{lock} was not honoured, so both sides have the newest dependencies{changed}. {remedy}",
 )
-IDENTICAL_BUILDS = Concern(
+IDENTICAL_BUILDS = CaveatKind(
     "identical-builds",
     "The two builds are identical, so any difference is noise. Check the revisions.",
 )
 
 # About other tools' files.
 
-UNPAIRED = Concern(
+UNPAIRED = CaveatKind(
     "unpaired",
     "The variants were not measured in turns, so drift between their runs cannot be ruled out. "
     "abstat compare alternates them (with --results, for a suite).",
 )
-MACHINES_DIFFER = Concern(
+MACHINES_DIFFER = CaveatKind(
     "machines-differ",
     "{first} and {other} come from different machines ({fact} {ours} and {theirs}). "
     "Measure both on one.",
     TIMES,
 )
-MACHINES_MIXED = Concern(
+MACHINES_MIXED = CaveatKind(
     "machines-differ", "The file holds results from different machines.", ("wall",)
 )
-SKIPPED = Concern("skipped", "{name} was skipped{why}, and is left out.")
-FAILED = Concern("failed", "{name} failed{why}, and is left out. Fix it and measure again.", _ALL)
-EXIT_CODE = Concern(
+SKIPPED = CaveatKind("skipped", "{name} was skipped{why}, and is left out.")
+FAILED = CaveatKind(
+    "failed", "{name} failed{why}, and is left out. Fix it and measure again.", _ALL
+)
+EXIT_CODE = CaveatKind(
     "exit-code", "Every run of {name} exited with {status}. Check that it did its work."
 )
-DAMAGED = Concern(
+DAMAGED = CaveatKind(
     "damaged",
     "The samples of {name} are cut short or damaged ({found} of {stated}), so the file's own "
     "summary is used.",
 )
-GARBLED = Concern(
+GARBLED = CaveatKind(
     "damaged",
     "The result of {name} on line {line} is damaged by what the benchmark printed, and is left "
     "out. Make it print nothing, or use b.Log.",
     _ALL,
 )
-UNLIKE_WORK = Concern(
+UNLIKE_WORK = CaveatKind(
     "unlike-work",
     "{variant} and {baseline} were given different work: {ours}, and {theirs}. Measure both alike.",
     _ALL,
 )
-ONE_FORK = Concern(
+ONE_FORK = CaveatKind(
     "too-thin", "JMH ran one fork, and each fork is one sample. Use at least two: -f 5 is better."
 )
-MULTIPLEXED = Concern(
+MULTIPLEXED = CaveatKind(
     "multiplexed",
     "perf counted {name} for only part of the time, and scaled it up. Ask for fewer events, and "
     "on a hybrid processor keep to one kind of core with taskset.",
 )
-TOO_THIN = Concern(
+TOO_THIN = CaveatKind(
     "too-thin",
     "hyperfine's CSV does not say how many runs there were, which an interval needs. "
     "Use its --export-json.",
 )
-COARSE = Concern(
+COARSE = CaveatKind(
     "coarse",
     "time counts in steps of {step:.3g} s, too coarse for runs this short: a difference under "
     "one step may be missed or inflated. Use abstat compare.",
     ("wall", "cpu"),
 )
 
-CATALOGUE = tuple(value for value in globals().values() if isinstance(value, Concern))
+CATALOGUE = tuple(value for value in globals().values() if isinstance(value, CaveatKind))

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, GetPydanticSchema, PlainSerializer
+from pydantic import Field, GetPydanticSchema, PlainSerializer, computed_field
 
 from abstat.model.plan import Plan
 from abstat.model.validation import Amount, Count, Number, Sparse, Whole
@@ -24,7 +24,11 @@ Values = Annotated[
     PlainSerializer(lambda values: values.tolist() if isinstance(values, np.ndarray) else values),
 ]
 Mode = Literal["commands", "sliced", "kernels", "results", "file"]
-Aside = Literal["warmup", "retaken", "control", "abandoned", "old", "young", "built", "counted"]
+"""How a benchmark was measured. Code asks the Benchmark about its properties instead."""
+Role = Literal[
+    "measured", "warmup", "retaken", "control", "abandoned", "old", "young", "built", "counted"
+]
+"""What a block is for. docs/record.md says what each role means."""
 Pairing = Literal["paired", "unpaired"]
 
 
@@ -74,17 +78,38 @@ _UNKNOWN = Conditions()
 class Block:
     """Consecutive runs of one variant.
 
-    A reading holds a value for each run, or one mean per run. In a block with neither round nor
-    group, every value is an independent sample.
+    A reading holds a value for each run, or one mean per run. A block names the levels that it
+    lies within. In one that names none, every value is an independent sample.
     """
 
     readings: Mapping[str, Values]
     runs: Count = 1
-    round: Whole | None = None
-    group: Whole | None = None
+    round: Whole | None = None  # the blocks of one round are paired
+    stretch: Whole | None = None  # a part of a long life
+    life: Whole | None = None  # of a process that ran many blocks
+    layout: Whole | None = None  # of the code
     start: Number | None = None
     conditions: Annotated[Conditions, Field(alias="signals", exclude_if=_UNKNOWN.__eq__)] = _UNKNOWN
-    aside: Aside | None = None  # why the block is kept out of the result
+    role: Annotated[Role, Field(alias="aside", exclude_if="measured".__eq__)] = "measured"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def group(self) -> int | None:
+        """The level above the round that is this block's sample, if there is one.
+
+        That is the widest level, except in a long life: there is too seldom a second one, so its
+        stretches stand in.
+        """
+        for level in (self.stretch, self.layout, self.life):
+            if level is not None:
+                return level
+        return None
+
+    @property
+    def sample(self) -> int | None:
+        """The number of the sample that this block belongs to."""
+        group = self.group
+        return self.round if group is None else group
 
 
 @dataclass(frozen=True)
@@ -107,19 +132,20 @@ class Variant:
     idle: Sparse[tuple[str, ...]] = ()  # functions that it has, but was never seen in
 
     @functools.cached_property
-    def kept(self) -> list[Block]:
-        return [block for block in self.blocks if block.aside is None]
+    def measured(self) -> list[Block]:
+        """The blocks that the result is made from."""
+        return self.with_role("measured")
 
     @property
     def has_data(self) -> bool:
-        return bool(self.kept or self.summaries)
+        return bool(self.measured or self.summaries)
 
     def counted(self, metric: str) -> list[Block]:
         """The untimed runs in which this metric was taken, if that is how it was."""
-        return [block for block in self.set_aside("counted") if metric in block.readings]
+        return [block for block in self.with_role("counted") if metric in block.readings]
 
-    def set_aside(self, why: Aside) -> list[Block]:
-        return [block for block in self.blocks if block.aside == why]
+    def with_role(self, role: Role) -> list[Block]:
+        return [block for block in self.blocks if block.role == role]
 
 
 @dataclass(frozen=True)
@@ -133,7 +159,7 @@ class Benchmark:
     no_cycles: str | None = None  # why cycles could not be measured
     unsliced: str | None = None  # why slicing was given up
     method: str | None = None  # whether it was sliced and why, where abstat chose
-    layouts: Pairing | None = None  # if so, each group of blocks is one code layout
+    layouts: Pairing | None = None  # how the sides' layouts relate, if they were varied
     fixed_layout: str | None = None  # why some of its code was measured only as built
     unexplained: str | None = None  # why it could not be sampled
     floor: Number | None = None  # seconds that a run of nothing takes
@@ -142,6 +168,35 @@ class Benchmark:
     margin: Amount | None = None  # overrides the plan's
     judged: Sparse[tuple[str, ...]] = ()  # overrides the plan's
     named: Annotated[bool, Field(exclude=True)] = True  # by a user, rather than by default
+
+    @property
+    def is_imported(self) -> bool:
+        """It comes from another tool's file, so its variants did not alternate."""
+        return self.mode == "file"
+
+    @property
+    def is_self_timed(self) -> bool:
+        """abstat ran it, and the figures are the program's own."""
+        return self.mode == "results"
+
+    @property
+    def is_timed_by_abstat(self) -> bool:
+        return not self.is_imported and not self.is_self_timed
+
+    @property
+    def takes_turns(self) -> bool:
+        """Its variants ran together, and took turns on the core."""
+        return self.mode == "sliced"
+
+    @property
+    def runs_in_workers(self) -> bool:
+        """A run is a call in a process that makes many, rather than a process of its own."""
+        return self.mode == "kernels"
+
+    @property
+    def is_pinned(self) -> bool:
+        """It ran on one core."""
+        return len(self.cpus) == 1
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def _add(readings: Readings, name: str, metric: _Metric, *, higher: bool | None)
         forks = [[metric.score]]
     for process, fork in enumerate(forks):
         values = [number(value, f"{name}: rawData") for value in fork if value != "NaN"]
-        readings.add(name, values, metric.scoreUnit, group=process, higher=higher)
+        readings.add(name, values, metric.scoreUnit, life=process, higher=higher)
 
 
 def _names(benchmarks: Sequence[_Benchmark]) -> list[str]:
@@ -93,10 +93,10 @@ def read(data: Any) -> Record:
     for name, benchmark in zip(_names(benchmarks), benchmarks, strict=True):
         readings, primary = _readings(builder, name, benchmark), benchmark.primaryMetric
         _add(readings, metric_name(primary.scoreUnit), primary, higher=None)
-        if not readings.groups:
+        if not readings.lives:
             builder.skipped(name, "it has no score")
             continue
-        if len(readings.groups) == 1:
+        if len(readings.lives) == 1:
             builder.note(caveats.ONE_FORK.caveat())
         for label, metric in benchmark.secondaryMetrics.items():
             if metric.rawData and _is_a_cost(label, metric.scoreUnit):

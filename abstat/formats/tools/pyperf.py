@@ -49,5 +49,5 @@ def read(data: Any) -> Record:
         if not runs:
             builder.skipped(name, "it has only calibration runs")
         for process, values in enumerate(runs):
-            builder.readings(name).add(metric, values, unit, group=process)
+            builder.readings(name).add(metric, values, unit, life=process)
     return builder.record({fact: facts[0].get(key) for key, fact in _MACHINE.items()})

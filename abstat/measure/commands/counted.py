@@ -64,7 +64,7 @@ class CountedByValgrind(Wrapper):
                 break
             for variant, own in enumerate(counts):
                 own.append(self._count(variant))
-                block = Block({METRIC: (own[-1],)}, round=number, aside="counted")
+                block = Block({METRIC: (own[-1],)}, round=number, role="counted")
                 observations.append(Observation(variant, block))
         return observations
 

@@ -62,12 +62,14 @@ def _waiting(name: str, blocks: Sequence[Block]) -> str | None:
 
 def waiting_alone(benchmark: Benchmark) -> str | None:
     """What the control rounds show."""
-    reasons = (_waiting(v.name, v.set_aside("control")) for v in benchmark.variants)
+    reasons = (_waiting(v.name, v.with_role("control")) for v in benchmark.variants)
     return next(filter(None, reasons), None)
 
 
 def _escapes(variant: Variant) -> str | None:
-    ratios = [(mean_of(cpu_time, b) or 0.0) / (mean_of(wall_time, b) or 1.0) for b in variant.kept]
+    ratios = [
+        (mean_of(cpu_time, b) or 0.0) / (mean_of(wall_time, b) or 1.0) for b in variant.measured
+    ]
     if ratios and np.median(ratios) > 1 + _MATERIAL_WAIT:
         return f"part of {variant.name} leaves its process group, and runs out of turn"
     return None
@@ -92,10 +94,10 @@ def _differ(one: Sample | None, other: Sample | None, noise: float = 0.0) -> tup
 
 def _control_noise(baseline: Variant) -> float:
     """Controls are few, and may agree by chance. They meet the weather that all rounds show."""
-    times = series_of(baseline.kept, cpu_time).values
+    times = series_of(baseline.measured, cpu_time).values
     steps = np.diff(np.log(times[times > 0]))
     weather = math.sqrt(float(np.square(steps).mean())) if len(steps) else 0.0
-    return max(_LEAST_CONTROL_NOISE, weather / math.sqrt(len(baseline.set_aside("control")) or 1))
+    return max(_LEAST_CONTROL_NOISE, weather / math.sqrt(len(baseline.with_role("control")) or 1))
 
 
 def typical_changes(baseline: Sequence[Block], candidate: Sequence[Block]) -> Array:
@@ -109,8 +111,11 @@ def _unexplained(baseline: Variant, candidate: Variant) -> tuple[float, float] |
 
     Noise only ever adds time, so the fastest controls tell more than their few rounds' mean.
     """
-    controls = baseline.set_aside("control"), candidate.set_aside("control")
-    in_turns, whole = typical_changes(baseline.kept, candidate.kept), typical_changes(*controls)
+    controls = baseline.with_role("control"), candidate.with_role("control")
+    in_turns, whole = (
+        typical_changes(baseline.measured, candidate.measured),
+        typical_changes(*controls),
+    )
     if not len(in_turns) or not len(whole):
         return None
     fastest = [series_of(blocks, cpu_time).values.min() for blocks in controls]
@@ -121,7 +126,7 @@ def _unexplained(baseline: Variant, candidate: Variant) -> tuple[float, float] |
 
 def needs_more_controls(benchmark: Benchmark) -> bool:
     baseline, *candidates = benchmark.variants
-    few = len(baseline.set_aside("control")) < ENOUGH_CONTROLS
+    few = len(baseline.with_role("control")) < ENOUGH_CONTROLS
     return few and any(_unexplained(baseline, candidate) for candidate in candidates)
 
 
@@ -130,21 +135,23 @@ def disagreement(benchmark: Benchmark) -> str | None:
     if reason := waiting_alone(benchmark):
         return reason
     for variant in benchmark.variants:
-        if reason := _waiting(variant.name, variant.kept) or _escapes(variant):
+        if reason := _waiting(variant.name, variant.measured) or _escapes(variant):
             return reason
-    turns = sorted({block.conditions.turn or 0.0 for block in baseline.kept}) or [0.0]
+    turns = sorted({block.conditions.turn or 0.0 for block in baseline.measured}) or [0.0]
     for candidate in candidates:
         by_turn = [
-            _log_ratios([b for b in baseline.kept if b.conditions.turn == turn], candidate.kept)
+            _log_ratios(
+                [b for b in baseline.measured if b.conditions.turn == turn], candidate.measured
+            )
             for turn in turns
         ]
         if found := _differ(by_turn[0], by_turn[-1]):
             return f"short turns gave {found[0]} for {candidate.name}, and long ones {found[1]}"
-        sliced = _log_ratios(baseline.kept, candidate.kept)
-        control = _log_ratios(baseline.set_aside("control"), candidate.set_aside("control"))
+        sliced = _log_ratios(baseline.measured, candidate.measured)
+        control = _log_ratios(baseline.with_role("control"), candidate.with_role("control"))
         if found := _differ(sliced, control, _control_noise(baseline)):
             return f"turns gave {found[0]} for {candidate.name}, and whole runs {found[1]}"
-        controls = baseline.set_aside("control"), candidate.set_aside("control")
+        controls = baseline.with_role("control"), candidate.with_role("control")
         if len(controls[0]) >= ENOUGH_CONTROLS and (apart := _unexplained(baseline, candidate)):
             sides = np.sign(typical_changes(*controls) - apart[0])
             if abs(sides.sum()) >= max(ENOUGH_CONTROLS, len(sides) - 2):

@@ -83,8 +83,8 @@ class SlicedWhileSound(Executor):
 
     def _review(self, benchmark: Benchmark) -> str | None:
         """Made early and often, so that little is lost if slicing must be given up."""
-        controls = [variant.set_aside("control") for variant in benchmark.variants]
-        kept = [variant.kept for variant in benchmark.variants]
+        controls = [variant.with_role("control") for variant in benchmark.variants]
+        kept = [variant.measured for variant in benchmark.variants]
         self._next_review = self._next_review or len(kept[0])
         if len(controls[0]) < FIRST_CONTROLS:
             return None

@@ -117,7 +117,7 @@ class ReportedRuns(Executor):
             (own,) = benchmark.variants
             self._workloads[row, variant] = own.workload
             for name in benchmark.metrics:
-                if sample := sample_of(own, series_of(own.kept, reading(name)), name):
+                if sample := sample_of(own, series_of(own.measured, reading(name)), name):
                     values[row][name].append(sample.mean)
         if self._runner.spec.extract and values and "wall" not in values[""]:
             self._metrics[""]["wall"] = replace(METRICS["wall"].metric(), incidental=True)

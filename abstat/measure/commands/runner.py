@@ -215,7 +215,7 @@ class Runner:
         ]
 
     def benchmark(self, observations: Sequence[Observation], mode: Mode) -> Benchmark:
-        counted = [seen.block.readings for seen in observations if seen.block.aside is None]
+        counted = [seen.block.readings for seen in observations if seen.block.role == "measured"]
         metrics = {
             name: METRICS[name].metric()
             for name in measurable("commands")

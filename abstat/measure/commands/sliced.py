@@ -36,7 +36,7 @@ class SlicedRuns(Executor):
     def run_round(self, round: Round) -> list[Observation]:
         if self.is_due_a_control:
             observations = [
-                seen._replace(block=replace(seen.block, aside="control"))
+                seen._replace(block=replace(seen.block, role="control"))
                 for seen in self._runner.run_whole(round)
             ]
         else:

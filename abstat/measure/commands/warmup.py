@@ -42,7 +42,7 @@ def _warmup_block(runner: Runner, runs: Sequence[Run], start: float) -> Block:
     if runner.spec.warmup is None:
         own = first.cpu if first.reads else first.elapsed - first.kept_waiting
         conditions = Conditions(first=own / 1e9)
-    return replace(block_of(runs, start, conditions), aside="warmup")
+    return replace(block_of(runs, start, conditions), role="warmup")
 
 
 def _is_parallel(runs: Sequence[Run]) -> bool:

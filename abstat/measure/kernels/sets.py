@@ -100,7 +100,8 @@ class WorkerSets(Executor):
         began = self._bench.machine.now()
         observations = [
             Observation(
-                variant, replace(block, group=self._group, aside="old" if self._is_old else None)
+                variant,
+                replace(block, life=self._group, role="old" if self._is_old else "measured"),
             )
             for variant, block, _ in self._crew.run_round(round)
         ]
@@ -134,7 +135,7 @@ class WorkerSets(Executor):
 
     def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
         warmups = [
-            Observation(variant, Block({}, conditions=Conditions(first=min(times)), aside="warmup"))
+            Observation(variant, Block({}, conditions=Conditions(first=min(times)), role="warmup"))
             for variant, times in enumerate(self._crew.first_calls)
         ]
         lives = [median_low(self._young_rounds.values() or [0]), self._oldest]

@@ -195,9 +195,9 @@ class SuitePairs(Executor):
                     for variant, block, _ in crew.run_round(order):
                         blocks[variant].append(block)
                 for variant, own in blocks.items():
-                    block = replace(_merged(own), round=number, group=group)
+                    block = replace(_merged(own), round=number, life=group)
                     observations.append(
-                        Observation(variant, replace(block, aside="old") if row.is_old else block)
+                        Observation(variant, replace(block, role="old") if row.is_old else block)
                     )
         crew.retire()
         return observations

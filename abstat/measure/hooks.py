@@ -1,6 +1,7 @@
 """Untimed, unpinned shell commands around runs and comparisons."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from abstat.machine.processes import INHERIT, STDERR, Job, Launcher, Request
@@ -68,6 +69,10 @@ class Hooks:
         if stage:
             self._staged = variant, chosen_shell
             self.run(variant.setup, "--setup", variant, chosen_shell)
+
+    def can_coexist(self, variants: Sequence[VariantSpec]) -> bool:
+        """Whether these variants' set-ups can all be in force at once. Enter each one first."""
+        return all(stage_of(variant) == stage_of(variants[0]) for variant in variants)
 
     def leave(self) -> None:
         staged, self._staged = self._staged, None

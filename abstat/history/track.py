@@ -67,7 +67,7 @@ def _point(result: BenchmarkResult, confidence: float, reference: str | None) ->
     figures, n, against = {}, 0, None
     for name, metric in result.metrics.items():
         is_tracked = (
-            not metric.metric.incidental if benchmark.mode == "results" else METRICS[name].tracked
+            not metric.metric.incidental if benchmark.is_self_timed else METRICS[name].tracked
         )
         if own in metric.samples and is_tracked:
             figures[name] = _figure(metric.samples[own], metric, confidence)

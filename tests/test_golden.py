@@ -1,6 +1,7 @@
 """Whole outputs, pinned. After an intended change, run `make golden` and read the diff.
 
-The records in golden/records were saved by release 8d1801f, and are never edited.
+The records in golden/records were saved by release 8d1801f, and those in fixtures/91a210e by that
+release. They are never edited. The outputs in golden/91a210e were first printed by 91a210e too.
 """
 
 import json
@@ -14,8 +15,13 @@ from support import FIXTURES, ROOT
 from abstat.cli.app import app
 
 GOLDEN = ROOT / "tests/golden"
-RECORDS = sorted((GOLDEN / "records").glob("*.json"))
-RESULTS = ("abstat", "kind", "gate", "comparisons", "caveats")
+RECORDS = {path.stem: path for path in sorted((GOLDEN / "records").glob("*.json"))}
+RECORDS |= {f"91a210e/{path.stem}": path for path in sorted(FIXTURES.glob("91a210e/*.json"))}
+HISTORIES = {
+    "history": FIXTURES / "history-v1.jsonl",
+    "91a210e/history": FIXTURES / "91a210e/history.jsonl",
+}
+RESULTS = ("abstat", "kind", "gate", "comparisons", "explanations", "caveats")
 FORMS = {
     "txt": (),
     "verbose.txt": ("--verbose",),
@@ -43,26 +49,47 @@ def without_added_keys(data, saved):
     return data
 
 
+def approximately(data):
+    """Equal to the data, but for the last digits of its numbers."""
+    if isinstance(data, dict):
+        return {key: approximately(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [approximately(item) for item in data]
+    if isinstance(data, float):
+        return pytest.approx(data, rel=1e-7, abs=1e-15)
+    return data
+
+
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("record", RECORDS, ids=lambda path: path.stem)
-def test_reports(abstat, record, form):
-    outcome = abstat("report", record, *FORMS[form])
-    assert_golden(f"{record.stem}.{form}", outcome.out)
+@pytest.mark.parametrize("name", RECORDS)
+def test_reports(abstat, name, form):
+    outcome = abstat("report", RECORDS[name], *FORMS[form])
+    assert_golden(f"{name}.{form}", outcome.out)
 
 
-@pytest.mark.parametrize("record", RECORDS, ids=lambda path: path.stem)
-def test_json_gives_the_same_results_and_every_reading(as_json, record):
-    outcome, saved = as_json("report", record), json.loads(record.read_text())
-    results = {"exit": outcome.code} | {key: outcome.json[key] for key in RESULTS}
-    assert_golden(f"{record.stem}.json", json.dumps(results, indent=1) + "\n")
+@pytest.mark.parametrize("name", RECORDS)
+def test_json_gives_the_same_results_and_every_reading(as_json, name):
+    outcome = as_json("report", RECORDS[name])
+    document = outcome.json
+    results = {"exit": outcome.code} | {key: document[key] for key in RESULTS}
+    assert_golden(f"{name}.json", json.dumps(results, indent=1) + "\n")
+    saved = json.loads(RECORDS[name].read_text())
     for key in saved.keys() - RESULTS:
-        assert without_added_keys(outcome.json[key], saved[key]) == saved[key]
+        assert without_added_keys(document[key], saved[key]) == saved[key]
+    if name.startswith("91a210e/"):  # its results were saved too, where `make golden` cannot reach
+        assert without_added_keys(document, saved) == approximately(saved)
 
 
 @pytest.mark.parametrize("form", ["txt", "md", "csv"])
-def test_history(abstat, form):
-    outcome = abstat("history", FIXTURES / "history-v1.jsonl", *FORMS[form])
-    assert_golden(f"history.{form}", outcome.out)
+@pytest.mark.parametrize("name", HISTORIES)
+def test_history(abstat, name, form):
+    outcome = abstat("history", HISTORIES[name], *FORMS[form])
+    assert_golden(f"{name}.{form}", outcome.out)
+
+
+def test_a_history_by_commit_as_json(as_json):
+    outcome = as_json("history", HISTORIES["91a210e/history"])
+    assert_golden("91a210e/history.json", json.dumps(outcome.json, indent=1) + "\n")
 
 
 def test_flags():

@@ -11,8 +11,8 @@ import pytest
 from simulated import SimulatedMachine
 from support import commit, git, write
 
-from abstat.project import interpreters
-from abstat.project.environments import is_needed
+from abstat.project.environments.interpreters import PythonRequirement, interpreter_for
+from abstat.project.environments.need import needs_environment
 from abstat.project.suite import suite_of
 
 BACKEND = """
@@ -135,8 +135,8 @@ def test_the_interpreter_is_found_on_the_path(scratch, monkeypatch):
     write("bin/python3.98", "#!/bin/sh\nexit 1", executable=True)
     write("bin/python3.97", "#!/bin/sh\necho CPython 3.97.2", executable=True)
     monkeypatch.setenv("PATH", str(scratch / "bin"))
-    for wish in ("3.97", ">=3.90", "python3.97", "bin/python3.97"):
-        found = interpreters.interpreter_for(interpreters.Wish(wish, ""), scratch)
+    for text in ("3.97", ">=3.90", "python3.97", "bin/python3.97"):
+        found = interpreter_for(PythonRequirement(text, ""), scratch)
         assert found == str(scratch / "bin/python3.97")
 
 
@@ -155,7 +155,7 @@ def test_only_what_may_use_python_gets_an_environment(benchmark, needed):
     write("pyproject.toml", PYPROJECT)
     write("script", "#!/bin/sh")
     suite = suite_of({"benchmarks": {"a": benchmark}})
-    assert is_needed(suite, [suite.definitions["a"].spec], Path.cwd()) == needed
+    assert needs_environment(suite, [suite.definitions["a"].spec], Path.cwd()) == needed
 
 
 def test_rows_are_filtered_sharded_and_judged_one_by_one(abstat, as_json, package, monkeypatch):

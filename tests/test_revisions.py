@@ -215,6 +215,15 @@ def test_kept_builds_are_reused_until_something_changes(abstat, scratch, monkeyp
     assert abstat("check", "--builds", "mine").refused("--builds") and os.listdir("mine/old")
 
 
+def test_builds_that_an_earlier_release_kept_are_replaced(abstat):
+    for side in ("old", "new"):
+        write(f"../kept/{side}/.abstat-build", "")
+        write(f"../kept/{side}/stamp.json", '{"key": "0", "sources": [], "began": 0}')
+        write(f"../kept/{side}/tree/built", "999")
+    assert abstat("check", "--blocks", 2, "--builds", "../kept").code == 0
+    assert lines("../kept/old/tree/built") == lines("../kept/new/tree/built") == ["100"]
+
+
 def test_a_kernel_that_does_not_compile_is_skipped_by_bisect(abstat):
     write("abstat.toml", "[benchmarks.k]\nkernel = 'k.c:f'\n")
     write("k.c", "void f(void) {}")

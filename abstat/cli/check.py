@@ -65,7 +65,8 @@ def check(
     from abstat.cli.live import live_session
     from abstat.cli.parsing import pattern, settings_from
     from abstat.model.callers import build as checked
-    from abstat.project import check as project
+    from abstat.project.check import check as check_project
+    from abstat.project.project import ProjectFlags
     from abstat.project.suite import Overrides
 
     destination = Destination(printing)
@@ -73,19 +74,18 @@ def check(
         sampling, gating, precision=precision, explain="failures" if explain is None else explain
     )
     overrides = checked(Overrides, {"slice": slice, "timeout": timeout}, "flags")
-    request = project.Request(
-        revisions or (),
-        build,
-        run or (),
-        overrides,
-        pattern(filter),
-        _shard(shard),
-        layouts,
-        builds,
+    flags = ProjectFlags(
+        build=build,
+        run=run or (),
+        overrides=overrides,
+        filter=pattern(filter),
+        shard=_shard(shard),
+        layouts=layouts,
+        builds=builds,
     )
     try:
         with live_session(context, settings, destination) as session:
-            report = project.check(request, session)
+            report = check_project(revisions or (), flags, session)
     except CandidateBuildError as error:
         if settings.undecided != "skip":
             raise

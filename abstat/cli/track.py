@@ -46,7 +46,7 @@ def track(
     from abstat.history.view import history_rendering
     from abstat.model.callers import build
     from abstat.model.specs import CommandSpec
-    from abstat.project.check import Request
+    from abstat.project.project import ProjectFlags
     from abstat.project.suite import Overrides
 
     destination = Destination(printing, [to])
@@ -62,17 +62,19 @@ def track(
         ignored("--filter", "a command is tracked rather than the suite")
     if builds is not None and not of_a_project:
         ignored("--builds", "a command is tracked rather than the suite")
-    request = Request(filter=pattern(filter if command is None else None), builds=builds)
+    project_flags = ProjectFlags(filter=pattern(filter if command is None else None), builds=builds)
     if of_a_project:
-        request = replace(request, overrides=build(Overrides, flags, "flags"))
+        project_flags = replace(project_flags, overrides=build(Overrides, flags, "flags"))
     if commits is not None:
         with live_session(context, settings_from(sampling)) as session:
-            track_commits(commits, to, replace(request, run=[command] if command else ()), session)
+            track_commits(
+                commits, to, replace(project_flags, run=[command] if command else ()), session
+            )
         destination.emit(history_rendering(trends_in(to, None, None, mention)))
         return
     with live_session(context, settings_from(sampling), destination) as session:
         if command is None:
-            report = track_suite(request, against, session)
+            report = track_suite(project_flags, against, session)
         else:
             spec = benchmark_from(CommandSpec, [command], flags, name=command)
             report = track_command(spec, against, session)

@@ -8,94 +8,120 @@ from dataclasses import replace
 from abstat.errors import AbstatError
 from abstat.history import store
 from abstat.history.track import entry_of
+from abstat.model.report import Report
 from abstat.model.specs import PythonSuiteSpec
-from abstat.project.builds import Project, Revision, building
-from abstat.project.check import (
-    Entry,
-    Request,
-    entries_of,
-    layouts_for,
-    measure_between,
-    open_project,
-)
-from abstat.project.git import Repository
+from abstat.project.builder import building
+from abstat.project.builds import Revision
+from abstat.project.comparison import compare_builds
+from abstat.project.git.repository import Repository
+from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
+from abstat.project.selection import SelectedBenchmark, select_benchmarks
 from abstat.session import Session
+
+_RANGE = re.compile(r"(?P<start>.*[^.])\.\.(?P<end>[^.].*)?")
+_SHORT_HASH = 10  # digits
+
+
+def track_commits(commit_range: str, history: str, flags: ProjectFlags, session: Session) -> None:
+    """Append an entry for each commit of a range that the history lacks.
+
+    The reference is the one that the history already has, or else the start of the range.
+    """
+    project = open_project(flags)
+    repository = project.repository
+    start, commits = _resolve_range(repository, commit_range)
+    stored_reference, already_measured = store.commits_in(history)
+    reference = repository.resolve(stored_reference) if stored_reference else start
+    wanted = [commit for commit in commits if commit not in already_measured]
+    if not wanted:
+        return
+    gated = select_benchmarks(project.suite, flags, session.settings)
+    benchmarks = [_ungated(benchmark) for benchmark in gated]
+    project = _carrying_todays_benchmarks(project, benchmarks)
+    project = project.set_up_for([benchmark.spec for benchmark in benchmarks])
+    session = session.with_settings(caller="suite")
+    record_links = layouts_asked_for(project, flags) != 1
+    has_entries = bool(already_measured)
+    with building(project, session, flags.builds, record_links=record_links) as builder:
+        reference_name = f"the reference ({reference[:_SHORT_HASH]})"
+        reference_build = builder.build(Revision(reference_name, reference))
+        for commit in wanted:
+            name = commit[:_SHORT_HASH]
+            try:
+                builds = [reference_build, builder.build(Revision(name, commit))]
+                report = compare_builds(project, builds, benchmarks, flags, session)
+                _check_complete(report)
+            except AbstatError as error:
+                session.warn(f"skipped {name}: {error}")
+                continue
+            for caveat in report.caveats:
+                if caveat.undermines:
+                    session.warn(f"{name}: {caveat.text}")
+            position = _position(repository, reference, commit)
+            entry = entry_of(report, reference)
+            store.append(history, replace(entry, commit=commit, position=position, dirty=False))
+            has_entries = True
+    if not has_entries:
+        raise AbstatError(f"--commits {commit_range}: no commit could be measured")
 
 
 def _first_parents(repository: Repository, start: str, end: str) -> list[str]:
+    """The commits after `start` up to `end`, oldest first, without those of merged branches."""
     return repository.run("rev-list", "--first-parent", "--reverse", f"{start}..{end}").split()
 
 
-def _range(repository: Repository, text: str) -> tuple[str, list[str]]:
-    if not (match := re.fullmatch(r"(.*[^.])\.\.([^.].*)?", text)):
+def _resolve_range(repository: Repository, text: str) -> tuple[str, list[str]]:
+    """The commit that a range starts after, and the commits in it."""
+    match = _RANGE.fullmatch(text)
+    if not match:
         raise AbstatError(f"--commits: {text!r} should be a range, as in v1.0..HEAD")
-    start, end = repository.resolve(match[1]), repository.resolve(match[2] or "HEAD")
-    if not (commits := _first_parents(repository, start, end)):
+    start = repository.resolve(match["start"])
+    end = repository.resolve(match["end"] or "HEAD")
+    commits = _first_parents(repository, start, end)
+    if not commits:
         raise AbstatError(f"--commits {text}: the range holds no commit")
     return start, commits
 
 
 def _position(repository: Repository, reference: str, commit: str) -> int:
-    after, before = (
-        _first_parents(repository, *ends) for ends in [(reference, commit), (commit, reference)]
-    )
-    return len(after) - len(before)
+    """How many commits after the reference this one lies. An earlier one is negative."""
+    ahead = _first_parents(repository, reference, commit)
+    behind = _first_parents(repository, commit, reference)
+    return len(ahead) - len(behind)
 
 
-def _with_todays_benchmarks(project: Project, entries: Sequence[Entry]) -> Project:
-    """As in asv: otherwise an edit to a benchmark would look like a step in the code."""
-    words = (
-        word.partition("::")[0]
-        for entry in entries
-        if isinstance(entry.spec, PythonSuiteSpec)
-        for word in shlex.split(entry.spec.variants[0].text)
-    )
-    folder, settings = project.folder, project.suite.settings
-    paths = [w for w in words if folder in (folder / w).resolve().parents and (folder / w).exists()]
-    settings = settings.model_copy(update={"carry": (*settings.carry, *paths)})
-    return replace(project, suite=replace(project.suite, settings=settings))
+def _ungated(benchmark: SelectedBenchmark) -> SelectedBenchmark:
+    """A benchmark without its margins, since a history records and does not judge."""
+    benchmark = benchmark.with_spec(max_slowdown=None, metric=())
+    if hasattr(benchmark.spec, "margins"):
+        return benchmark.with_spec(margins={})
+    return benchmark
 
 
-def track_commits(text: str, history: str, request: Request, session: Session) -> None:
-    project = open_project(request)
-    repository = project.repository
-    start, commits = _range(repository, text)
-    stored, done = store.commits_in(history)
-    reference = repository.resolve(stored) if stored else start
-    if not (wanted := [commit for commit in commits if commit not in done]):
-        return
-    entries = [
-        replace(entry, spec=entry.spec.model_copy(update={"max_slowdown": None, "metric": ()}))
-        for entry in entries_of(project.suite, request, session.settings)
-    ]
-    entries = [
-        replace(e, spec=e.spec.model_copy(update={"margins": {}}))
-        if hasattr(e.spec, "margins")
-        else e
-        for e in entries
-    ]
-    project = _with_todays_benchmarks(project, entries).running([e.spec for e in entries])
-    session = session.with_settings(caller="suite")
-    links, measured = layouts_for(project, request) != 1, 0
-    with building(project, session, request.builds, record_links=links) as build:
-        fixed = build(Revision(f"the reference ({reference[:10]})", reference))
-        for commit in wanted:
-            try:
-                builds = [fixed, build(Revision(commit[:10], commit))]
-                report = measure_between(project, builds, entries, set(), [], session, request)
-                if report.record.ended == "interrupted":
-                    raise KeyboardInterrupt
-                if report.record.error or not report.comparisons:
-                    raise AbstatError(report.record.error or "nothing was compared")
-            except AbstatError as error:
-                session.warn(f"skipped {commit[:10]}: {error}")
-                continue
-            for caveat in report.caveats:
-                if caveat.undermines:
-                    session.warn(f"{commit[:10]}: {caveat.text}")
-            position = _position(repository, reference, commit)
-            entry = replace(entry_of(report, reference), commit=commit, position=position)
-            store.append(history, replace(entry, dirty=False))
-            measured += 1
-    if not measured and not done:
-        raise AbstatError(f"--commits {text}: no commit could be measured")
+def _carrying_todays_benchmarks(
+    project: Project, benchmarks: Sequence[SelectedBenchmark]
+) -> Project:
+    """The project, with its Python suites carried into every commit, as asv does.
+
+    Otherwise an edit to a benchmark would look like a step in the code.
+    """
+    carried = list(project.suite.settings.carry)
+    for benchmark in benchmarks:
+        if not isinstance(benchmark.spec, PythonSuiteSpec):
+            continue
+        for word in shlex.split(benchmark.spec.variants[0].text):
+            name, _, _ = word.partition("::")  # pytest's way to name one test in a file
+            path = project.folder / name
+            if project.folder in path.resolve().parents and path.exists():
+                carried.append(name)
+    return replace(project, suite=project.suite.with_settings(carry=tuple(carried)))
+
+
+def _check_complete(report: Report) -> None:
+    """Raise unless the report is fit to enter a history."""
+    if report.record.ended == "interrupted":
+        raise KeyboardInterrupt
+    if report.record.error:
+        raise AbstatError(report.record.error)
+    if not report.comparisons:
+        raise AbstatError("nothing was compared")

@@ -7,10 +7,12 @@ from abstat.history.entries import RATIO, Entry, Figure, Point
 from abstat.model.metrics import METRICS
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
 from abstat.model.specs import BenchmarkSpec, is_timed_command
-from abstat.project.builds import Revision, building
-from abstat.project.check import WORKING_TREE, Request, entries_of, open_project
-from abstat.project.git import Repository
-from abstat.project.rows import with_rows
+from abstat.project.builder import building
+from abstat.project.builds import WORKING_TREE
+from abstat.project.git.repository import Repository
+from abstat.project.project import ProjectFlags, open_project
+from abstat.project.rows import select_rows
+from abstat.project.selection import select_benchmarks
 from abstat.session import Session
 from abstat.stats.estimates import Sample
 from abstat.stats.student import t_quantile
@@ -34,14 +36,14 @@ def track_command(spec: BenchmarkSpec, reference: str | None, session: Session) 
     return session.measure([_against(named, reference)])
 
 
-def track_suite(request: Request, reference: str | None, session: Session) -> Report:
-    project = open_project(request)
-    entries = entries_of(project.suite, request, session.settings)
-    project = project.running([entry.spec for entry in entries])
-    with building(project, session, request.builds) as build:
-        built = build(Revision(WORKING_TREE, None))
-        specs = [_against(built.alone(entry.spec), reference) for entry in entries]
-        specs, notes, _ = with_rows(specs, [built], session)
+def track_suite(flags: ProjectFlags, reference: str | None, session: Session) -> Report:
+    project = open_project(flags)
+    benchmarks = select_benchmarks(project.suite, flags, session.settings)
+    project = project.set_up_for([benchmark.spec for benchmark in benchmarks])
+    with building(project, session, flags.builds) as builder:
+        build = builder.build(WORKING_TREE)
+        specs = [_against(build.alone(benchmark.spec), reference) for benchmark in benchmarks]
+        specs, notes, _ = select_rows(specs, [build], session)
         if not specs:
             raise AbstatError("--filter matches no benchmark")
         return session.with_settings(caller="suite").measure(specs, notes)

@@ -1,75 +1,96 @@
-"""Choosing among the benchmarks of pytest's and asv's suites, which only a build can list."""
+"""Choosing among the rows of pytest's and asv's suites, which only a build can list."""
 
 import filecmp
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from abstat.errors import AbstatError
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.model.specs import BenchmarkSpec, PythonSuiteSpec, SuiteRow
 from abstat.project.builds import Build
+from abstat.project.selection import share_of
 from abstat.session import Session
 
-T = TypeVar("T")
-_INSTALL = '\nName what the suite needs in its install key, as in install = [".[test]", "scipy"].'
+_INSTALL_HINT = (
+    'Name what the suite needs in its install key, as in install = [".[test]", "scipy"].'
+)
 
 
-class Chosen(NamedTuple):
+class SelectedRows(NamedTuple):
+    """Specs in which each Python suite lists the rows to measure."""
+
     specs: list[BenchmarkSpec]
     notes: list[Caveat]
-    elsewhere: int  # comparisons that other shards make
+    comparisons_elsewhere: int  # gated ones, of the rows that other shards measure
 
 
-def share_of(items: Sequence[T], shard: tuple[int, int] | None) -> list[T]:
-    index, count = shard or (1, 1)
-    return list(items[(index - 1) * len(items) // count : index * len(items) // count])
-
-
-def _is_wanted(row: SuiteRow, spec: PythonSuiteSpec) -> bool:
-    names = (row.name, f"{spec.name}/{row.name}", *filter(None, row.keys))
-    return spec.rows is None or any(map(spec.rows.search, names))
-
-
-def _edited(rows: Sequence[SuiteRow], builds: Sequence[Build]) -> list[str]:
-    old, new = builds[0].tree, builds[-1].tree
-    files = {Path(row.file) for row in rows if all(row.keys)}
-    paths = sorted(file.relative_to(new) for file in files if file.is_relative_to(new))
-    return [
-        f"{path} is edited, and each side runs its own (carry gives both this one)"
-        for path in paths
-        if (old / path).is_file() and not filecmp.cmp(old / path, new / path, shallow=False)
-    ]
-
-
-def with_rows(
+def select_rows(
     specs: Sequence[BenchmarkSpec],
     builds: Sequence[Build],
     session: Session,
     shard: tuple[int, int] | None = None,
-) -> Chosen:
-    """The specs, less the suites that a filter or a shard leaves empty."""
-    kept, notes, elsewhere = list[BenchmarkSpec](), list[Caveat](), 0
+) -> SelectedRows:
+    """List each Python suite's rows, under the filter and the shard. An empty suite is dropped."""
+    kept: list[BenchmarkSpec] = []
+    notes: list[Caveat] = []
+    elsewhere = 0
     for spec in specs:
         if not isinstance(spec, PythonSuiteSpec):
             kept.append(spec)
             continue
-        session.announce(f"collecting {spec.name}")
-        try:
-            rows, skipped = session.rows_of(spec)
-        except AbstatError as error:
-            raise AbstatError(
-                f"{error}{_INSTALL if 'No module named' in str(error) else ''}"
-            ) from None
-        rows = [row for row in rows if _is_wanted(row, spec)]
-        own = share_of(rows, shard)
-        compared = sum(all(row.keys) for row in rows) - sum(all(row.keys) for row in own)
-        if len(spec.variants) > 1:
-            elsewhere += compared * max(1, len(spec.metric or session.settings.metric))
+        listed, skipped = _collect(spec, session)
         notes += skipped
-        if edited := _edited(own, builds):
-            notes.append(caveats.SUITE_CHANGED.caveat(changes="; ".join(edited)))
+        wanted = [row for row in listed if _is_wanted(row, spec)]
+        own = share_of(wanted, shard)
+        if len(spec.variants) > 1:
+            rows_elsewhere = len(_on_every_side(wanted)) - len(_on_every_side(own))
+            gated_metrics = max(1, len(spec.metric or session.settings.metric))
+            elsewhere += rows_elsewhere * gated_metrics
+        if edits := _edits(own, builds):
+            notes.append(caveats.SUITE_CHANGED.caveat(changes="; ".join(edits)))
         if own:
             kept.append(spec.model_copy(update={"found": tuple(own)}))
-    return Chosen(kept, notes, elsewhere)
+    return SelectedRows(kept, notes, elsewhere)
+
+
+def _collect(spec: PythonSuiteSpec, session: Session) -> tuple[list[SuiteRow], list[Caveat]]:
+    session.announce(f"collecting {spec.name}")
+    try:
+        return session.rows_of(spec)
+    except AbstatError as error:
+        if "No module named" in str(error):  # as the project's Python printed it
+            raise AbstatError(f"{error}\n{_INSTALL_HINT}") from None
+        raise
+
+
+def _is_wanted(row: SuiteRow, spec: PythonSuiteSpec) -> bool:
+    """True if --filter matches the row by any of its names."""
+    if spec.rows is None:
+        return True
+    names = [row.name, f"{spec.name}/{row.name}"]
+    names += [key for key in row.keys if key]
+    return any(spec.rows.search(name) for name in names)
+
+
+def _on_every_side(rows: Sequence[SuiteRow]) -> list[SuiteRow]:
+    return [row for row in rows if all(row.keys)]
+
+
+def _edits(rows: Sequence[SuiteRow], builds: Sequence[Build]) -> list[str]:
+    """A phrase for each file that defines one of the rows, and differs between the sides."""
+    old_tree = builds[0].tree
+    new_tree = builds[-1].tree
+    files = {Path(row.file) for row in _on_every_side(rows)}
+    edits = []
+    for file in sorted(files):
+        if not file.is_relative_to(new_tree):
+            continue
+        path = file.relative_to(new_tree)
+        old_file = old_tree / path
+        if old_file.is_file() and not filecmp.cmp(old_file, file, shallow=False):
+            edits.append(
+                f"{path} is edited, and each side runs its own (carry gives both this one)"
+            )
+    return edits

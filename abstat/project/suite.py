@@ -1,22 +1,25 @@
 """A project's suite, from abstat.toml or [tool.abstat] in pyproject.toml."""
 
 import difflib
+import functools
 import tomllib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
 from abstat.errors import AbstatError
 from abstat.formats.source import load, source_of
-from abstat.measure.shell import split
+from abstat.measure import shell
 from abstat.model.callers import build, build_benchmark
 from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, PythonSuiteSpec, Spec
 from abstat.model.values import Duration, Names, Percent
 
-FILES = ("abstat.toml", "pyproject.toml")
+_OWN_FILE = "abstat.toml"
+PYPROJECT = "pyproject.toml"
+# Each benchmark has one of these keys, which says what it runs.
 _KINDS: dict[str, type[BenchmarkSpec]] = {
     "run": CommandSpec,
     "kernel": KernelSpec,
@@ -24,10 +27,12 @@ _KINDS: dict[str, type[BenchmarkSpec]] = {
     "asv": PythonSuiteSpec,
 }
 LayoutCount = Annotated[int, Field(ge=1, le=1000)]
+Table = Mapping[str, Any]
+"""A table of TOML, as it was written."""
 
 
 class SuiteSettings(Spec):
-    """The top-level keys."""
+    """A suite's top-level keys."""
 
     benchmarks: Mapping[str, Mapping[str, Any]] = {}
     build: str | None = None
@@ -50,116 +55,137 @@ class Overrides(Spec):
 
 @dataclass(frozen=True)
 class Definition:
+    """One [benchmarks.NAME] table, checked."""
+
     spec: BenchmarkSpec  # with one variant, which stands for every revision
-    external: bool = False
+    external: bool = False  # both revisions may run the same code
 
 
 @dataclass(frozen=True)
 class Suite:
+    """A project's benchmarks, and how to build and gate them."""
+
     settings: SuiteSettings
     definitions: Mapping[str, Definition]
-    table: Mapping[str, Any]  # as it was written
+    table: Table
+
+    def with_settings(self, **changes: object) -> "Suite":
+        """The same suite, with some top-level keys changed."""
+        return replace(self, settings=self.settings.model_copy(update=changes))
 
 
-def _parse(text: str, name: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, ValueError) as error:
-        raise AbstatError(f"{name}: {error}") from None
-    except RecursionError:
-        raise AbstatError(f"{name}: nested too deeply") from None
-
-
-def _table(read: Callable[[str], str | None]) -> tuple[str, Any] | None:
-    for name in FILES:
-        if (text := read(name)) is None:
-            continue
-        data = _parse(text, name)
-        if name == FILES[0]:
-            return name, data
-        if isinstance(data.get("tool"), dict) and "abstat" in data["tool"]:
-            return f"{name} [tool.abstat]", data["tool"]["abstat"]
-    return None
-
-
-def _in_folder(folder: Path) -> Callable[[str], str | None]:
-    return lambda name: load(str(folder / name)).text if (folder / name).is_file() else None
+class _WrittenSuite(NamedTuple):
+    place: str  # for messages
+    data: object
 
 
 def find_suite(start: Path, top: Path) -> tuple[Path, Suite] | None:
-    """The nearest suite from `start` up to `top`, and the folder that it is in."""
+    """The folder and the suite that are nearest to `start`, going up as far as `top`."""
     for folder in (start, *start.parents):
-        if found := _table(_in_folder(folder)):
-            name, data = found
+        written = _written_suite(functools.partial(text_in, folder))
+        if written:
             try:
-                return folder, suite_of(data)
+                return folder, suite_of(written.data)
             except AbstatError as error:
-                raise AbstatError(f"{name}: {error}") from None
+                raise AbstatError(f"{written.place}: {error}") from None
         if folder == top:
             break
     return None
 
 
-def table_in(read: Callable[[str], bytes | None]) -> Mapping[str, Any] | None:
-    """Another revision's suite, unchecked; None if it has none that can be read."""
+def unchecked_table(read: Callable[[str], bytes | None]) -> Table:
+    """Another revision's suite, whose files `read` gives. It is empty if none can be read."""
 
-    def text(name: str) -> str | None:
-        return None if (data := read(name)) is None else source_of(data, name).text
+    def read_text(name: str) -> str | None:
+        data = read(name)
+        return None if data is None else source_of(data, name).text
 
     try:
-        _, data = _table(text) or ("", None)
-    except AbstatError:
-        return None
-    return data if isinstance(data, dict) else None
-
-
-def project_table(pyproject: bytes | None) -> Mapping[str, Any]:
-    """A revision's [project]. If it cannot be read, the installer will say why."""
-    try:
-        table = _parse((pyproject or b"").decode("utf-8-sig", "replace"), "").get("project")
+        written = _written_suite(read_text)
     except AbstatError:
         return {}
-    return table if isinstance(table, dict) else {}
-
-
-def is_python_project(folder: Path) -> bool:
-    data = _parse(_in_folder(folder)("pyproject.toml") or "", "pyproject.toml")
-    return (folder / "setup.py").exists() or "project" in data or "build-system" in data
-
-
-def _by_field(table: Mapping[str, Any], fields: Collection[str], prefix: str) -> dict[str, Any]:
-    for key in table:
-        if key.replace("-", "_") not in fields:
-            known = sorted(field.replace("_", "-") for field in fields)
-            (nearest,) = difflib.get_close_matches(key, known, n=1, cutoff=0)
-            raise AbstatError(f"unknown key {prefix + key!r}; did you mean {nearest!r}?")
-    return {key.replace("-", "_"): value for key, value in table.items()}
-
-
-def define(name: str, table: Mapping[str, Any]) -> Definition:
-    where = f"benchmarks.{name}"
-    keys = {key for kind in _KINDS.values() for key in kind.suite_keys()}
-    values = _by_field(table, {*keys, *_KINDS, "external"}, f"{where}.")
-    kinds = [key for key in _KINDS if key in values]
-    if len(kinds) != 1:
-        raise AbstatError(f"{where} needs one of run, kernel, pytest and asv")
-    kind, text, external = _KINDS[kinds[0]], values.pop(kinds[0]), values.pop("external", False)
-    if not isinstance(text, str):
-        raise AbstatError(f"{where}.{kinds[0]} should be text")
-    if not isinstance(external, bool):
-        raise AbstatError(f"{where}.external should be true or false")
-    for key in sorted(values.keys() - kind.suite_keys()):
-        if values.pop(key):
-            raise AbstatError(f"{where}.{key.replace('_', '-')} does not go with {kinds[0]}")
-    if kind is PythonSuiteSpec:
-        values["tool"] = kinds[0]
-        split(text, f"{where}.{kinds[0]}")
-    spec = build_benchmark(kind, [{"text": text}], {**values, "name": name}, "suite", where)
-    return Definition(spec, external)
+    if written and isinstance(written.data, dict):
+        return written.data
+    return {}
 
 
 def suite_of(data: object) -> Suite:
+    """Check a suite as it was written. An error names the key that is wrong."""
     if not isinstance(data, dict):
         raise AbstatError("it should be a table of keys and values")
-    settings = build(SuiteSettings, _by_field(data, SuiteSettings.model_fields, ""), "suite")
-    return Suite(settings, {name: define(name, t) for name, t in settings.benchmarks.items()}, data)
+    values = _by_field(data, SuiteSettings.model_fields, prefix="")
+    settings = build(SuiteSettings, values, "suite")
+    definitions = {name: define(name, table) for name, table in settings.benchmarks.items()}
+    return Suite(settings, definitions, data)
+
+
+def define(name: str, table: Table) -> Definition:
+    """Check one benchmark's table. An error names the key that is wrong."""
+    where = f"benchmarks.{name}"
+    fields = {"external", *_KINDS}
+    for spec_class in _KINDS.values():
+        fields |= spec_class.suite_keys()
+    values = _by_field(table, fields, prefix=f"{where}.")
+
+    kinds = [key for key in _KINDS if key in values]
+    if len(kinds) != 1:
+        raise AbstatError(f"{where} needs one of run, kernel, pytest and asv")
+    kind = kinds[0]
+    spec_class = _KINDS[kind]
+    text = values.pop(kind)
+    if not isinstance(text, str):
+        raise AbstatError(f"{where}.{kind} should be text")
+    external = values.pop("external", False)
+    if not isinstance(external, bool):
+        raise AbstatError(f"{where}.external should be true or false")
+    # Another kind's key is let through if it asks for nothing, as `slice = false` does.
+    for field in sorted(values.keys() - spec_class.suite_keys()):
+        value = values.pop(field)
+        if value:
+            raise AbstatError(f"{where}.{field.replace('_', '-')} does not go with {kind}")
+    if spec_class is PythonSuiteSpec:
+        values["tool"] = kind
+        shell.split(text, f"{where}.{kind}")  # to refuse unbalanced quotes now
+    values["name"] = name
+    spec = build_benchmark(spec_class, [{"text": text}], values, "suite", where)
+    return Definition(spec, external)
+
+
+def parse_toml(text: str, file_name: str) -> dict[str, Any]:
+    """The table that a file holds. An error names the file."""
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, ValueError) as error:
+        raise AbstatError(f"{file_name}: {error}") from None
+    except RecursionError:
+        raise AbstatError(f"{file_name}: nested too deeply") from None
+
+
+def text_in(folder: Path, file_name: str) -> str | None:
+    """The text of a file in a folder, or None if there is no such file."""
+    path = folder / file_name
+    return load(str(path)).text if path.is_file() else None
+
+
+def _written_suite(read_text: Callable[[str], str | None]) -> _WrittenSuite | None:
+    """The suite among one folder's files, if it has one."""
+    text = read_text(_OWN_FILE)
+    if text is not None:
+        return _WrittenSuite(_OWN_FILE, parse_toml(text, _OWN_FILE))
+    tools = parse_toml(read_text(PYPROJECT) or "", PYPROJECT).get("tool")
+    if isinstance(tools, dict) and "abstat" in tools:
+        return _WrittenSuite(f"{PYPROJECT} [tool.abstat]", tools["abstat"])
+    return None
+
+
+def _by_field(table: Table, fields: Collection[str], prefix: str) -> dict[str, Any]:
+    """A table's values under the names of their fields, which have `_` where keys have `-`."""
+    values = {}
+    for key, value in table.items():
+        field = key.replace("-", "_")
+        if field not in fields:
+            known = sorted(name.replace("_", "-") for name in fields)
+            (nearest,) = difflib.get_close_matches(key, known, n=1, cutoff=0)
+            raise AbstatError(f"unknown key {prefix + key!r}; did you mean {nearest!r}?")
+        values[field] = value
+    return values

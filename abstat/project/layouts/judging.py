@@ -11,7 +11,7 @@ from abstat.analysis.reports import report_on
 from abstat.model.record import Benchmark, Caveat
 from abstat.model.report import Report
 from abstat.model.specs import BenchmarkSpec
-from abstat.project import shelf
+from abstat.project import build_cache
 from abstat.project.builds import Build
 from abstat.project.layouts import links
 from abstat.project.layouts.links import CannotVary
@@ -26,7 +26,7 @@ class _Side:
     """One build's products, each replayed when it is first met."""
 
     def __init__(self, build: Build) -> None:
-        self._build, self._links = build, links.recorded(build.links)
+        self._build, self._links = build, links.recorded_links(build.links)
         self._by_code: dict[str, Product] = {}
         self._by_path: dict[Path, Product | str | None] = {}
         self.folder = build.root / "layouts"
@@ -41,12 +41,12 @@ class _Side:
             if is_built:
                 raise CannotVary("abstat did not see it being linked")
             return None
-        if link.code not in self._by_code:
+        if link.code_digest not in self._by_code:
             product = Product(link, self._build.root, self.folder / str(len(self._by_path)))
             product.replay()
-            self._by_code[link.code] = product
-        self._by_code[link.code].paths.append(path)
-        return self._by_code[link.code]
+            self._by_code[link.code_digest] = product
+        self._by_code[link.code_digest].paths.append(path)
+        return self._by_code[link.code_digest]
 
     def products(self, files: Collection[Path]) -> tuple[list[Product], list[str]]:
         """Those among the files that can be relinked, and why the others cannot."""
@@ -80,7 +80,7 @@ class InLayouts(contextlib.ExitStack):
     def _survey(self) -> None:
         sides = [_Side(build) for build in self._builds]
         for build, side in zip(self._builds, sides, strict=True):
-            self.enter_context(shelf.unstamped(build.root))
+            self.enter_context(build_cache.manifest_hidden(build.root))
             self.callback(shutil.rmtree, side.folder, ignore_errors=True)
         for name, files in self._used.items():
             if self._wanted == 1:

@@ -1,10 +1,11 @@
-"""A linker script that puts each piece of code where a seed says, alike on both sides.
+"""A linker script that puts each section of code where a seed says, alike on both sides.
 
-A piece is one input section. It is placed so that its anchor, the largest function that both
-sides have in it, lies at the seed's offset. Unchanged code then has the same luck on both sides,
-even in a file that changed. Each four layouts give every piece all four positions in a cache line.
+An input section is placed so that its anchor, the largest function that both sides have in it,
+lies at the seed's offset. Unchanged code then has the same luck on both sides, even in a file that
+changed. Each four layouts give every section all four positions in a cache line.
 """
 
+import itertools
 import os
 import random
 import re
@@ -13,35 +14,31 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from abstat.project.layouts import recorder
 from abstat.project.layouts.links import CannotVary, Link, run_tool
 
-BALANCE = 4
-_PAGE, _LINE = 4096, 64
+PLACED_SECTION = ".text.placed"  # the output section that the script makes
+_PAGE = 4096  # bytes
+_CACHE_LINE = 64
+_FUNCTION_ALIGNMENT = 16  # what compilers give by default
+POSITIONS_IN_LINE = _CACHE_LINE // _FUNCTION_ALIGNMENT
 _FUNCTIONS_TO_A_PAGE = 32  # a page for each function would be unlike any real program
-_VARYING_PART = re.compile(r"17h[0-9a-f]{16}E|\.llvm\.\d+|(?<=Cs)\w{10,11}_")  # rustc's hashes
-_NOT_IN_A_SCRIPT = re.compile(r"[^\w.$+-]", re.ASCII)
+_RUSTC_HASH = re.compile(r"17h[0-9a-f]{16}E|\.llvm\.\d+|(?<=Cs)\w{10,11}_")
+_NOT_ALLOWED_IN_SCRIPT = re.compile(r"[^\w.$+-]", re.ASCII)
 
 
 class Function(NamedTuple):
+    """A function that a file defines."""
+
     file: str  # an object, or archive:member
     name: str
     address: int
     size: int
     section: str
 
-    @property
-    def key(self) -> str:
-        """Its name, as it is in the other revision too."""
-        return _VARYING_PART.sub("", self.name)
-
-
-class Piece(NamedTuple):
-    pattern: str  # that selects it in a script
-    anchor: Function
-    starts_a_page: bool
-
 
 def functions_in(files: Sequence[str | Path]) -> Iterator[Function]:
+    """The functions that these files define."""
     file = ""
     listing = run_tool(
         ["nm", "--format=sysv", "--defined-only", *files], env={**os.environ, "LC_ALL": "C"}
@@ -53,75 +50,117 @@ def functions_in(files: Sequence[str | Path]) -> Iterator[Function]:
             yield Function(file, cells[0], int(cells[1], 16), int(cells[4] or "0", 16), cells[6])
 
 
-def _inputs(link: Link, root: Path) -> list[str]:
+class InputSection(NamedTuple):
+    """Code that the linker moves as a whole: an object's, or one function's."""
+
+    pattern: str  # selects it in a script
+    anchor: Function
+    placed_in_page: bool  # or else only within a cache line, so that it needs less padding
+
+
+def stable_name(function: Function) -> str:
+    """A function's name, less the hashes that differ from one revision to the next."""
+    return _RUSTC_HASH.sub("", function.name)
+
+
+def input_sections(
+    link: Link, root: Path, linked: Collection[str], on_both_sides: Collection[str]
+) -> list[InputSection]:
+    """The sections of a link that can be moved.
+
+    `root` is its build's, and `linked` names the functions that reached its output.
+    `on_both_sides` holds stable names.
+    """
+    by_section: dict[tuple[str, str], list[Function]] = {}
+    for function in functions_in(_input_files(link, root)):
+        is_code = function.section.startswith(".text")
+        is_cold = function.section.startswith(".text.unlikely")
+        if function.name in linked and is_code and not is_cold:
+            by_section.setdefault((function.file, function.section), []).append(function)
+    if not by_section:
+        raise CannotVary("its objects show no functions to move")
+
+    def fitness_as_anchor(function: Function) -> tuple[bool, int, str]:
+        return stable_name(function) in on_both_sides, function.size, function.name
+
+    by_pattern: dict[str, InputSection] = {}
+    for (file, section), functions in by_section.items():
+        anchor = max(functions, key=fitness_as_anchor)
+        is_one_functions = any(section.endswith(f".{function.name}") for function in functions)
+        if is_one_functions:
+            pattern = f"*({_as_pattern(section)})"
+            is_first = not by_pattern
+            is_drawn = _checksum(stable_name(anchor)) % _FUNCTIONS_TO_A_PAGE == 0
+            placed_in_page = is_first or is_drawn
+        else:
+            pattern = f"{_file_pattern(file)}({_as_pattern(section)})"
+            placed_in_page = True
+        by_pattern.setdefault(pattern, InputSection(pattern, anchor, placed_in_page))
+    return list(by_pattern.values())
+
+
+def linker_script(sections: Iterable[InputSection], seed: int, layout: int) -> str:
+    """The script for one layout. It adds to the linker's own script, and does not replace it."""
+    lines = [f"SECTIONS {{ {PLACED_SECTION} : ALIGN({_PAGE}) {{"]
+    for section in sections:
+        span = _PAGE if section.placed_in_page else _CACHE_LINE
+        anchor_offset = _offset_in_page(stable_name(section.anchor), seed, layout)
+        start = (anchor_offset - section.anchor.address) % span
+        least_padding = f". = ALIGN(. + {span - start}, {span}) + {start} - {span};"
+        lines.append(f"{least_padding} {section.pattern}")
+    other_code_offset = _offset_in_page("", seed, layout)
+    lines.append(f". = ALIGN({_PAGE}); . += {other_code_offset};")
+    lines.append("} } INSERT BEFORE .text;\n")
+    return "\n".join(lines)
+
+
+def _offset_in_page(name: str, seed: int, layout: int) -> int:
+    """Where the function of this name lies. It depends on nothing else, so the sides agree."""
+    cycle, step = divmod(layout, POSITIONS_IN_LINE)
+    generator = random.Random(f"{seed}/{cycle}/{name}".encode(errors="replace"))
+    positions = generator.sample(range(POSITIONS_IN_LINE), POSITIONS_IN_LINE)
+    line = _checksum(f"{seed}/{layout}/{name}") % (_PAGE // _CACHE_LINE)
+    return line * _CACHE_LINE + positions[step] * _FUNCTION_ALIGNMENT
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def _values_of(flag: str, words: Sequence[str]) -> list[str]:
+    """The values of a short flag, whether they are written as `-Lx` or as `-L x`."""
+    values = []
+    for word, following in itertools.pairwise([*words, ""]):
+        if word == flag:
+            values.append(following)
+        elif word.startswith(flag):
+            values.append(word.removeprefix(flag))
+    return values
+
+
+def _input_files(link: Link, root: Path) -> list[str]:
     """The objects and archives that the link names, and the build's own that it finds by -l."""
-    words = list(link.words)
-    joined = [
-        word + after if word in ("-L", "-l") else word
-        for word, after in zip(words, [*words[1:], ""], strict=True)
-    ]
-    folders = [Path(link.cwd, word[2:]) for word in joined if word.startswith("-L")]
-    libraries = (
-        folder / f"lib{word[2:]}.a"
-        for word in joined
-        if word.startswith("-l")
-        for folder in folders
-        if folder.resolve().is_relative_to(root)
-    )
-    named = (Path(link.cwd, word) for word in words if word.endswith((".o", ".a", ".rlib")))
-    return [str(path) for path in dict.fromkeys([*named, *libraries]) if path.is_file()]
+    paths = [Path(link.cwd, word) for word in link.words if word.endswith((".o", ".a", ".rlib"))]
+    folders = [Path(link.cwd, value) for value in _values_of("-L", link.words)]
+    own_folders = [folder for folder in folders if folder.resolve().is_relative_to(root)]
+    for library in _values_of("-l", link.words):
+        paths += [folder / f"lib{library}.a" for folder in own_folders]
+    return [str(path) for path in dict.fromkeys(paths) if path.is_file()]
+
+
+def _as_pattern(text: str) -> str:
+    return _NOT_ALLOWED_IN_SCRIPT.sub("?", text)
 
 
 def _file_pattern(file: str) -> str:
-    path, colon, member = file.rpartition(":") if ":" in file else (file, "", "")
-    parts = Path(path).parts
+    """The pattern that selects an object, or a member of an archive, in a script."""
+    member_pattern = ""
+    if ":" in file:
+        file, _, member = file.rpartition(":")
+        member_pattern = f":{_as_pattern(member)}"
+    path = Path(file)
+    pattern = _as_pattern(path.name)
     # A copied input lies in a folder of its own, which tells it from others of its name.
-    own = parts[-2:] if parts[-3:-2] == ("inputs",) else parts[-1:]
-    name = "/".join(_NOT_IN_A_SCRIPT.sub("?", part) for part in own)
-    return f"*{name}{colon}{_NOT_IN_A_SCRIPT.sub('?', member)}"
-
-
-def pieces_of(
-    link: Link, root: Path, linked: Collection[str], common: Collection[str]
-) -> list[Piece]:
-    """`linked` holds the names of the product's functions, and `common` both sides' keys."""
-    sections: dict[tuple[str, str], list[Function]] = {}
-    for function in functions_in(_inputs(link, root)):
-        is_cold = function.section.startswith(".text.unlikely")
-        if function.name in linked and function.section.startswith(".text") and not is_cold:
-            sections.setdefault((function.file, function.section), []).append(function)
-    pieces: dict[str, Piece] = {}
-    for (file, section), functions in sections.items():
-        anchor = max(functions, key=lambda f: (f.key in common, f.size, f.name))
-        name = _NOT_IN_A_SCRIPT.sub("?", section)
-        if any(section.endswith(f".{function.name}") for function in functions):
-            by_chance = zlib.crc32(anchor.key.encode(errors="replace")) % _FUNCTIONS_TO_A_PAGE == 0
-            piece = Piece(f"*({name})", anchor, by_chance or not pieces)
-        else:
-            piece = Piece(f"{_file_pattern(file)}({name})", anchor, True)
-        pieces.setdefault(piece.pattern, piece)
-    if not pieces:
-        raise CannotVary("its objects show no functions to move")
-    return list(pieces.values())
-
-
-def offset_of(key: str, seed: int, layout: int) -> int:
-    """Within a page."""
-    group, place = divmod(layout, BALANCE)
-    quarters = random.Random(f"{seed}/{group}/{key}".encode(errors="replace")).sample(
-        range(BALANCE), BALANCE
-    )
-    line = zlib.crc32(f"{seed}/{layout}/{key}".encode(errors="replace")) % (_PAGE // _LINE)
-    return line * _LINE + quarters[place] * _LINE // BALANCE
-
-
-def script(pieces: Iterable[Piece], seed: int, layout: int) -> str:
-    lines = []
-    for pattern, anchor, starts_a_page in pieces:
-        span = _PAGE if starts_a_page else _LINE
-        start = (offset_of(anchor.key, seed, layout) - anchor.address) % span
-        # The least padding that reaches this offset.
-        lines.append(f". = ALIGN(. + {span - start}, {span}) + {start} - {span}; {pattern}")
-    lines.append(f". = ALIGN({_PAGE}); . += {offset_of('', seed, layout)};")  # for all other code
-    body = "\n".join(lines)
-    return f"SECTIONS {{ .text.placed : ALIGN({_PAGE}) {{\n{body}\n}} }} INSERT BEFORE .text;\n"
+    if path.parent.parent.name == recorder.INPUTS:
+        pattern = f"{_as_pattern(path.parent.name)}/{pattern}"
+    return f"*{pattern}{member_pattern}"

@@ -13,24 +13,36 @@ import shutil
 import sys
 import tempfile
 
+# What the store holds.
+SHIMS = "shims"  # the scripts that call this one
+SHIMS_MARK = "abstat-shims"  # a file among them, which tells them from real linkers
+INPUTS = "inputs"  # copies of objects and archives, each in a folder of its own
+LINK_PREFIX = "link-"  # a folder for each link, with these two files:
+ARGUMENTS = "link.json"
+OUTPUT = "output"
+
 _KEPT_VARIABLES = re.compile(r"PATH|COMPILER_PATH|COLLECT_.*|LD_.*|LIBRARY_PATH|GO[A-Z0-9]+")
 _SHARED_LIBRARY = re.compile(r"\.so(\.\d+)*$")
-_SPARE_DISK = 1 << 30
+_THIN_ARCHIVE = b"!<thin>"  # how one starts
+_SPARE_DISK = 1 << 30  # bytes that are left for the build itself
 
 
 def real_linker(name: str) -> str:
-    """Found as the compiler would have found it. GCC calls any linker `real-ld`."""
+    """The linker that the compiler would have found. GCC calls any linker `real-ld`."""
     if os.path.isabs(name):
         return name
     if name == "real-ld":
         chosen = re.findall(r"'-fuse-ld=(\w+)'", os.environ.get("COLLECT_GCC_OPTIONS", ""))
         name = f"ld.{chosen[-1]}" if chosen else "ld"
-    folders = [*os.environ.get("COMPILER_PATH", "").split(":"), *os.get_exec_path()]
-    others = [f for f in folders if f and not os.path.exists(os.path.join(f, "abstat-shims"))]
-    return shutil.which(name, path=":".join(others)) or name
+    folders = []
+    for folder in os.environ.get("COMPILER_PATH", "").split(":") + os.get_exec_path():
+        if folder and not os.path.exists(os.path.join(folder, SHIMS_MARK)):
+            folders.append(folder)
+    return shutil.which(name, path=":".join(folders)) or name
 
 
 def expanded(arguments: list[str]) -> list[str]:
+    """The arguments, with each `@file` replaced by the words in that file."""
     words = []
     for argument in arguments:
         if argument.startswith("@") and os.path.isfile(argument[1:]):
@@ -41,69 +53,87 @@ def expanded(arguments: list[str]) -> list[str]:
     return words
 
 
-class Store:
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
-        self._began = os.stat(os.path.join(folder, "shims")).st_mtime_ns
+class LinkStore:
+    """The folder that holds one build's links, and copies of their inputs."""
 
-    def keep(self, path: str) -> str:
-        """A copy of a file that this build made, since it may remove or remake it."""
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._build_began = os.stat(os.path.join(folder, SHIMS)).st_mtime_ns
+
+    def record(self, linker: str, arguments: list[str]) -> None:
+        """Keep a link that has just been made, if it gave a program or a shared library."""
+        is_partial = "-r" in arguments
+        if is_partial or "-o" not in arguments:
+            return
+        index = arguments.index("-o")
+        output = arguments[index + 1]
+        if not os.path.isfile(output):
+            return
+        link_folder = tempfile.mkdtemp(prefix=LINK_PREFIX, dir=self._folder)
+        words = []
+        previous = ""
+        for word in arguments[:index] + arguments[index + 2 :]:
+            if previous == "-importcfg":
+                words.append(self._keep_go_packages(word, link_folder))
+            elif previous in ("-soname", "-h"):  # a name, though a file may have it too
+                words.append(word)
+            else:
+                words.append(self._naming_copy(word))
+            previous = word
+        shutil.copyfile(output, os.path.join(link_folder, OUTPUT))
+        env = {name: os.environ[name] for name in os.environ if _KEPT_VARIABLES.fullmatch(name)}
+        with open(os.path.join(link_folder, ARGUMENTS), "w") as file:
+            json.dump({"linker": linker, "words": words, "cwd": os.getcwd(), "env": env}, file)
+
+    def _keep(self, path: str) -> str:
+        """The path of a copy, if this build made the file and so may remove or remake it."""
         if not os.path.isfile(path) or _SHARED_LIBRARY.search(path):
             return path
         status = os.stat(path)
-        if status.st_ctime_ns < self._began:
+        if status.st_ctime_ns < self._build_began:
             return path
         version = f"{status.st_ino:x}-{status.st_size:x}-{status.st_mtime_ns:x}"
-        copy = os.path.join(self.folder, "inputs", version, os.path.basename(path))
-        if not os.path.exists(copy):
-            if shutil.disk_usage(self.folder).free < _SPARE_DISK + status.st_size:
-                raise OSError("the disk is nearly full")
-            os.makedirs(os.path.dirname(copy), exist_ok=True)
-            with open(path, "rb") as file:
-                if file.read(7) == b"!<thin>":  # its members are named from where it lies
-                    return path
-            shutil.copyfile(path, f"{copy}.{os.getpid()}")
-            os.replace(f"{copy}.{os.getpid()}", copy)
+        copy = os.path.join(self._folder, INPUTS, version, os.path.basename(path))
+        if os.path.exists(copy):
+            return copy
+        if shutil.disk_usage(self._folder).free < _SPARE_DISK + status.st_size:
+            raise OSError("the disk is nearly full")
+        with open(path, "rb") as file:
+            if file.read(len(_THIN_ARCHIVE)) == _THIN_ARCHIVE:
+                return path  # its members are named from where it lies
+        os.makedirs(os.path.dirname(copy), exist_ok=True)
+        unfinished = f"{copy}.{os.getpid()}"  # another link may be copying it too
+        shutil.copyfile(path, unfinished)
+        os.replace(unfinished, copy)
         return copy
 
-    def kept(self, word: str) -> str:
-        """A word that names a file, alone or after `=`, as naming its copy."""
+    def _naming_copy(self, word: str) -> str:
+        """A word that names a file, alone or after `=`, changed to name its copy."""
         flag, equals, path = word.rpartition("=")
         if equals and not os.path.isfile(word):
-            return f"{flag}={self.keep(path)}"
-        return self.keep(word)
+            return f"{flag}={self._keep(path)}"
+        return self._keep(word)
 
-    def record(self, linker: str, arguments: list[str]) -> None:
-        if "-o" not in arguments or "-r" in arguments:
-            return
-        at = arguments.index("-o")
-        output, words = arguments[at + 1], arguments[:at] + arguments[at + 2 :]
-        if not os.path.isfile(output):
-            return
-        own = tempfile.mkdtemp(prefix="link-", dir=self.folder)
-        for index, word in enumerate(words):
-            if words[index - 1] == "-importcfg":  # Go lists its inputs in a file
-                words[index] = os.path.join(own, "importcfg")
-                with open(word) as listing, open(words[index], "w") as copy:
-                    copy.writelines(self._import(line) for line in listing)
-            elif words[index - 1] not in ("-soname", "-h"):
-                words[index] = self.kept(word)
-        shutil.copyfile(output, os.path.join(own, "output"))
-        env = {name: os.environ[name] for name in os.environ if _KEPT_VARIABLES.fullmatch(name)}
-        with open(os.path.join(own, "link.json"), "w") as file:
-            json.dump({"linker": linker, "words": words, "cwd": os.getcwd(), "env": env}, file)
-
-    def _import(self, line: str) -> str:
-        return f"{self.kept(line.rstrip())}\n" if line.startswith("packagefile ") else line
+    def _keep_go_packages(self, listing: str, link_folder: str) -> str:
+        """Go lists its inputs in a file. Return the path of one that lists their copies."""
+        new_listing = os.path.join(link_folder, "importcfg")
+        with open(listing) as old, open(new_listing, "w") as new:
+            for line in old:
+                if line.startswith("packagefile "):
+                    new.write(self._naming_copy(line.rstrip()) + "\n")
+                else:
+                    new.write(line)
+        return new_listing
 
 
 def main() -> None:
-    folder, name, *arguments = sys.argv[1:]
+    """Run the real linker, record what it did, and exit as it did."""
+    store, name, *arguments = sys.argv[1:]
     linker = real_linker(name)
     status = os.spawnvp(os.P_WAIT, linker, [linker, *arguments])
     if status == 0:
-        try:  # noqa: SIM105
-            Store(folder).record(linker, expanded(arguments))
+        try:  # noqa: SIM105 (contextlib is slow to import)
+            LinkStore(store).record(linker, expanded(arguments))
         except (OSError, ValueError):  # this product is then measured as built
             pass
     sys.exit(status)

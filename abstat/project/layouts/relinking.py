@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from abstat.project.layouts import placement
-from abstat.project.layouts.links import CannotVary, Link, code_of
+from abstat.project.layouts.links import CannotVary, Link, code_digest
 
 USUAL_COUNT, _FEWEST = 48, 8
 _SECONDS = 20.0  # for all the relinking, unless the fewest that are of use take longer
@@ -28,14 +28,14 @@ class Product:
     folder: Path  # for its layouts
     paths: list[Path] = field(default_factory=list)
     functions: list[placement.Function] = field(default_factory=list)
-    pieces: list[placement.Piece] = field(default_factory=list)
+    pieces: list[placement.InputSection] = field(default_factory=list)
 
     def replay(self) -> None:
         """Link it once as it was, which proves the recording and shows its functions."""
         self.link.check_free_to_move()
         self.folder.mkdir(parents=True)
-        self.link.again(plain := self.folder / "plain")
-        if not self.link.is_go and code_of(plain) != self.link.code:
+        self.link.repeat(plain := self.folder / "plain")
+        if not self.link.is_go and code_digest(plain) != self.link.code_digest:
             raise CannotVary("linking it again gives other code")
         self.functions = list(placement.functions_in([plain]))
 
@@ -43,7 +43,7 @@ class Product:
         """Make the first layout, check that the code moved, and return the seconds taken."""
         before = {function.name: function.address for function in self.functions}
         if not self.link.is_go:
-            self.pieces = placement.pieces_of(self.link, self.root, before, common)
+            self.pieces = placement.input_sections(self.link, self.root, before, common)
         began = time.monotonic()
         self.make(seed, 0)
         seconds = time.monotonic() - began
@@ -58,12 +58,12 @@ class Product:
     def make(self, seed: int, layout: int) -> None:
         output = self.folder / str(layout)
         if self.link.is_go:
-            self.link.again(output, f"-randlayout={1 + (seed + layout) % 2**31}")
+            self.link.repeat(output, f"-randlayout={1 + (seed + layout) % 2**31}")
             return
         script = output.with_suffix(".ld")
-        script.write_text(placement.script(self.pieces, seed, layout))
+        script.write_text(placement.linker_script(self.pieces, seed, layout))
         linker = "ld.bfd" if self.link.linker.endswith(_TAKES_NO_INSERT) else None
-        self.link.again(output, "-T", str(script), linker=linker)
+        self.link.repeat(output, "-T", str(script), linker=linker)
 
     def keep_as_built(self) -> None:
         for number, path in enumerate(self.paths):
@@ -108,14 +108,16 @@ def _affordable(products: Sequence[Product], seconds: float, wanted: int | None)
     if wanted:
         return min(wanted, most)
     count = min(USUAL_COUNT, most, max(_FEWEST, int(_SECONDS / seconds)))
-    return count - count % placement.BALANCE
+    return count - count % placement.POSITIONS_IN_LINE
 
 
 def relink(
     sides: Sequence[Sequence[Product]], seed: int, wanted: int | None, rounds: int | None
 ) -> Relinked:
     """Each side's products have been replayed. `rounds` is the most that will be measured."""
-    keys = [{f.key for product in side for f in product.functions} for side in sides]
+    keys = [
+        {placement.stable_name(f) for product in side for f in product.functions} for side in sides
+    ]
     products = [product for side in sides for product in side]
     seconds = sum(product.plan(set.intersection(*keys), seed) for product in products)
     cores = len(os.sched_getaffinity(0))

@@ -1,0 +1,185 @@
+"""Building each revision in a clean folder of its own."""
+
+import contextlib
+import os
+import shlex
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from abstat.errors import AbstatError
+from abstat.measure.failures import noexec_hint
+from abstat.measure.hooks import Hooks
+from abstat.model.specs import VariantSpec
+from abstat.project import build_cache
+from abstat.project.build_cache import Manifest
+from abstat.project.builds import LINKS, TREE, VENV, Build, BuildFailed, Revision, files_in
+from abstat.project.carry import carried_digests, carry_into
+from abstat.project.environments.install import Installation, plan_installation
+from abstat.project.environments.installed_modules import prefer_installed_modules
+from abstat.project.environments.interpreters import name_and_version
+from abstat.project.git import checkout
+from abstat.project.git.checkout import Snapshot
+from abstat.project.git.repository import clean_environment
+from abstat.project.layouts.shims import recording_environment
+from abstat.project.project import Project
+from abstat.session import Session
+
+# Equally long, since the length of a path can move a program's stack, and so change its speed.
+_BASELINE_ROOT = "old"
+_CANDIDATE_ROOT = "new"
+_SUBMODULE_HINT = "Submodules are empty; run: git submodule update --init --recursive"
+_INSTALL_HINT = "The suite's `install` key says what is installed; [] installs nothing."
+
+
+class Builder:
+    """Builds a project's revisions. The first stays, and each later one replaces the last."""
+
+    def __init__(
+        self,
+        project: Project,
+        session: Session,
+        scratch: Path,
+        cache: Path | None,
+        record_links: bool,
+    ) -> None:
+        self._project = project
+        self._session = session
+        self._scratch = scratch
+        self._cache = cache
+        self._record_links = record_links
+        self._next_root = (cache or scratch) / _BASELINE_ROOT
+
+    def build(self, revision: Revision) -> Build:
+        """Check a revision out and build it, unless the build cache holds that very build."""
+        project = self._project
+        root = self._next_root
+        self._next_root = root.with_name(_CANDIDATE_ROOT)
+        if revision.commit:
+            snapshot = checkout.of_commit(project.repository, revision.commit)
+        else:
+            snapshot = checkout.of_working_tree(project.repository, self._scratch)
+        installation = self._installation(snapshot, root)
+        commands = list(installation.commands)
+        if project.suite.settings.build:
+            commands.append(project.suite.settings.build)
+
+        key = ""
+        manifest = None
+        if self._cache:
+            key = self._cache_key(snapshot, commands, root)
+            manifest = build_cache.read_manifest(root, key)
+        if manifest is None:
+            self._session.announce(f"building {revision.name}")
+            manifest = self._build_afresh(revision.name, snapshot, commands, root, key)
+            build_cache.write_manifest(root, manifest)
+
+        python = None
+        if project.has_environment:
+            python = shlex.quote(str(root / VENV / "bin/python"))
+        return Build(
+            name=revision.name,
+            root=root,
+            folder=self._suite_folder(root),
+            env=self._variables(root),
+            python=python,
+            interpreter=manifest.interpreter,
+            sources=frozenset(Path(source) for source in manifest.sources),
+            began=manifest.began,
+            is_modified=snapshot.is_modified,
+            ignored_locks=installation.ignored_locks,
+        )
+
+    def _suite_folder(self, root: Path) -> Path:
+        return root / TREE / self._project.subfolder
+
+    def _variables(self, root: Path) -> dict[str, str]:
+        """The environment variables of a build, and of the benchmarks that it runs."""
+        folder = self._suite_folder(root)
+        env = clean_environment()
+        env["PWD"] = str(folder)
+        if "CARGO_TARGET_DIR" in env:  # shared, it would leave one build to serve for both
+            env["CARGO_TARGET_DIR"] = str(folder / "target")
+        if self._project.has_environment:
+            env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start would compile its imports
+            env["VIRTUAL_ENV"] = str(root / VENV)
+            env["PATH"] = os.pathsep.join([str(root / VENV / "bin"), env.get("PATH", "")])
+        return env
+
+    def _installation(self, snapshot: Snapshot, root: Path) -> Installation:
+        if not self._project.has_environment:
+            return Installation(commands=[], ignored_locks={})
+        try:
+            return plan_installation(self._project, snapshot, root / VENV)
+        except AbstatError as error:
+            raise BuildFailed(str(error)) from None
+
+    def _cache_key(self, snapshot: Snapshot, commands: Sequence[str], root: Path) -> str:
+        project = self._project
+        return build_cache.key_of(
+            snapshot.identity,
+            carried_digests(project),
+            project.subfolder,
+            commands,
+            build_cache.toolchain(commands, project.folder),
+            root,
+            self._record_links,
+        )
+
+    def _build_afresh(
+        self, name: str, snapshot: Snapshot, commands: Sequence[str], root: Path, key: str
+    ) -> Manifest:
+        folder = self._suite_folder(root)
+        build_cache.make_empty(root)
+        began = root.stat().st_ctime
+        checkout.check_out(snapshot, root / TREE)
+        folder.mkdir(parents=True, exist_ok=True)
+        carry_into(self._project, folder)
+        sources = [str(path) for path in files_in(root / TREE)]
+        env = self._variables(root)
+        if self._record_links:
+            env = recording_environment(env, root / LINKS)
+        self._run_commands(name, snapshot, commands, folder, env)
+        interpreter = None
+        if self._project.has_environment:
+            prefer_installed_modules(root / VENV, root / TREE, folder)
+            interpreter = name_and_version(os.path.realpath(root / VENV / "bin/python"))
+        return Manifest(key=key, sources=sources, began=began, interpreter=interpreter)
+
+    def _run_commands(
+        self,
+        name: str,
+        snapshot: Snapshot,
+        commands: Sequence[str],
+        folder: Path,
+        env: Mapping[str, str],
+    ) -> None:
+        session = self._session
+        place = VariantSpec(text="", directory=str(folder), base_env=env)
+        hooks = Hooks(session.machine, self._scratch, show_output=session.settings.show_output)
+        # Closed at once, so that a compiler's daemon is not running beside the benchmarks.
+        with contextlib.closing(hooks):
+            for command in commands:
+                try:
+                    hooks.run(command, f"{name} does not build:", place)
+                except AbstatError as error:
+                    lines = [str(error)]
+                    if snapshot.lacks_submodules:
+                        lines.append(_SUBMODULE_HINT)
+                    if command != self._project.suite.settings.build:
+                        lines.append(_INSTALL_HINT)
+                    raise BuildFailed("\n".join(lines) + noexec_hint()) from None
+
+
+@contextlib.contextmanager
+def building(
+    project: Project, session: Session, cache_path: str | None, *, record_links: bool = False
+) -> Iterator[Builder]:
+    """A Builder, whose builds are deleted at the end unless there is a build cache."""
+    with contextlib.ExitStack() as stack:
+        temporary = tempfile.TemporaryDirectory(prefix="abstat-", ignore_cleanup_errors=True)
+        scratch = Path(stack.enter_context(temporary)).resolve()
+        cache = None
+        if cache_path:
+            cache = stack.enter_context(build_cache.locked(cache_path))
+        yield Builder(project, session, scratch, cache, record_links)

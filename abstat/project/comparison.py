@@ -1,0 +1,92 @@
+"""Measuring a suite's benchmarks between two finished builds."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from abstat.errors import AbstatError, CandidateBuildError
+from abstat.measure.kernels import sources
+from abstat.model import caveats
+from abstat.model.record import Caveat
+from abstat.model.report import Report
+from abstat.model.specs import BenchmarkSpec, KernelVariant, VariantSpec
+from abstat.project import same_code
+from abstat.project.builds import Build, BuildFailed
+from abstat.project.environments.locks import ignored_lock_caveats
+from abstat.project.files_used import FilesUsed, find_files_used
+from abstat.project.identical import are_identical
+from abstat.project.layouts.judging import InLayouts
+from abstat.project.project import Project, ProjectFlags, layouts_asked_for
+from abstat.project.rows import select_rows
+from abstat.project.selection import SelectedBenchmark
+from abstat.session import Session
+
+
+def compare_builds(
+    project: Project,
+    builds: Sequence[Build],
+    benchmarks: Sequence[SelectedBenchmark],
+    flags: ProjectFlags,
+    session: Session,
+    notes: Sequence[Caveat] = (),
+) -> Report:
+    """Measure each benchmark with the builds as its variants. The baseline's comes first."""
+    built_by = time.time()
+    baseline, candidate = builds
+    notes = list(notes)
+    specs = []
+    for benchmark in benchmarks:
+        if benchmark.is_new:
+            specs.append(candidate.alone(benchmark.spec))
+            notes.append(caveats.NEW.caveat(benchmark.spec.name, base=baseline.name))
+            continue
+        variants = (baseline.variant(benchmark.spec), candidate.variant(benchmark.spec))
+        spec = benchmark.spec.model_copy(update={"variants": variants})
+        if not benchmark.external:
+            same_code.check_own_code(spec, builds, project.repository.top)
+        specs.append(spec)
+    if are_identical(specs, builds):
+        notes.append(caveats.IDENTICAL_BUILDS.caveat())
+    notes += ignored_lock_caveats(baseline.ignored_locks, candidate.ignored_locks)
+
+    selected = select_rows(specs, builds, session, flags.shard)
+    specs = selected.specs
+    notes += selected.notes
+    if shard := session.settings.shard:
+        shard = replace(shard, elsewhere=shard.elsewhere + selected.comparisons_elsewhere)
+        session = session.with_settings(shard=shard)
+    for spec in specs:
+        _check_that_kernels_compile(spec)
+
+    files_used: FilesUsed = {}
+    if project.suite.settings.build or project.has_environment:
+        compared = [spec for spec in specs if len(spec.variants) > 1]
+        files_used = find_files_used(compared, builds, session)
+    for benchmark in benchmarks:
+        name = benchmark.spec.name
+        if name in files_used and not benchmark.external:
+            same_code.check_own_products(name, files_used[name], builds, built_by)
+
+    with InLayouts(builds, files_used, session, layouts_asked_for(project, flags)) as in_layouts:
+        return in_layouts.measure(specs, notes)
+
+
+def _check_that_kernels_compile(spec: BenchmarkSpec) -> None:
+    """A C kernel is part of its revision's build, unless a set-up is to make it."""
+    for variant in spec.variants[:-1]:
+        _compile_kernel(variant, BuildFailed)
+    _compile_kernel(spec.variants[-1], CandidateBuildError)
+
+
+def _compile_kernel(variant: VariantSpec, failure: type[AbstatError]) -> None:
+    if not isinstance(variant, KernelVariant) or variant.setup:
+        return
+    if not sources.is_c_source(variant.text):
+        return
+    try:
+        with tempfile.TemporaryDirectory(prefix="abstat-") as folder:
+            sources.prepare(variant, Path(folder))
+    except AbstatError as error:
+        raise failure(f"{variant.label} does not build: {error}") from None

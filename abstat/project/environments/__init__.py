@@ -1,0 +1,1 @@
+"""The virtual environment that each revision of a Python project gets."""

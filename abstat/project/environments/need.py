@@ -1,0 +1,55 @@
+"""Whether revisions need Python environments. One is slow to make, so it is spared if it can be."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from abstat.measure.kernels.sources import is_native
+from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, PythonSuiteSpec
+from abstat.project.suite import PYPROJECT, Suite, parse_toml, text_in
+
+_MENTIONS_PYTHON = re.compile(r"py|\b(pip3?|uvx?|tox|nox|maturin|meson|scons|conan)\b|VIRTUAL_ENV")
+_SEVERAL_COMMANDS = re.compile(r"[|;&`(]")
+
+
+def is_python_project(folder: Path) -> bool:
+    """True if pip could install what is in this folder."""
+    pyproject = parse_toml(text_in(folder, PYPROJECT) or "", PYPROJECT)
+    return (folder / "setup.py").exists() or "project" in pyproject or "build-system" in pyproject
+
+
+def needs_environment(suite: Suite, specs: Sequence[BenchmarkSpec], folder: Path) -> bool:
+    """True if the suite asks for one, or its build or these benchmarks may import the project."""
+    settings = suite.settings
+    if settings.install is not None or settings.python:
+        return True
+    if any(isinstance(spec, PythonSuiteSpec) for spec in specs):
+        return True
+    if not is_python_project(folder):
+        return False
+    if _MENTIONS_PYTHON.search(settings.build or ""):
+        return True
+    return any(_may_use_python(spec, folder) for spec in specs)
+
+
+def _may_use_python(spec: BenchmarkSpec, folder: Path) -> bool:
+    (variant,) = spec.variants
+    if isinstance(spec, KernelSpec):
+        return not is_native(variant.text)
+    if not isinstance(spec, CommandSpec):
+        return True
+    for value in dict(variant).values():  # the command and its hooks
+        if isinstance(value, str) and _MENTIONS_PYTHON.search(value):
+            return True
+    if _SEVERAL_COMMANDS.search(variant.text):
+        return True
+    words = variant.text.split()
+    if not words or "/" not in words[0]:  # a program by name may be one that the project installs
+        return True
+    program = folder / words[0]
+    if program.is_dir():
+        return True
+    if not program.exists():  # the build will make it
+        return False
+    with program.open("rb") as file:
+        return file.read(4) != b"\x7fELF"  # a script may call anything

@@ -1,0 +1,45 @@
+"""The files that each side of a benchmark runs or reads."""
+
+import functools
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from abstat.model.specs import BenchmarkSpec, CommandSpec
+from abstat.project.builds import TREE, VENV, Build
+from abstat.session import Session
+
+# A word of a command or a kernel. Linux allows 255 bytes in the name of a file.
+_POSSIBLE_PATH = re.compile(r"[^\s'\"`;|&<>()$=:]{1,255}")
+
+FilesUsed = Mapping[str, Sequence[set[Path]]]
+"""By the name of a benchmark, the files that each side uses."""
+
+
+def find_files_used(
+    specs: Sequence[BenchmarkSpec], builds: Sequence[Build], session: Session
+) -> FilesUsed:
+    """Trace one run of each command. What is not traced may use any of its build's libraries."""
+    commands = [spec for spec in specs if isinstance(spec, CommandSpec)]
+    traces = session.footprints(commands)
+    libraries_in = functools.cache(_shared_libraries)
+    used = {}
+    for spec in specs:
+        words = _POSSIBLE_PATH.findall(spec.variants[0].text)
+        footprints = traces.get(spec.name, [None] * len(builds))
+        sides = []
+        for build, footprint in zip(builds, footprints, strict=True):
+            # A long trace is cut short, so what the command names is always added.
+            paths = {build.folder / word for word in words}
+            if footprint:
+                paths |= {Path(path) for path in footprint.read}
+            else:
+                paths |= libraries_in(build.root)
+            sides.append({path for path in paths if os.path.isfile(path)})
+        used[spec.name] = sides
+    return used
+
+
+def _shared_libraries(root: Path) -> set[Path]:
+    return {*root.glob(f"{TREE}/**/*.so*"), *root.glob(f"{VENV}/**/*.so")}

@@ -1,0 +1,1 @@
+"""Reading a git repository, and making clean copies of its revisions."""

@@ -1,0 +1,67 @@
+"""The project around the current folder, and what the command line asks of it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from abstat.errors import AbstatError
+from abstat.model.record import distinct
+from abstat.model.specs import BenchmarkSpec
+from abstat.project.environments.need import needs_environment
+from abstat.project.git.repository import Repository
+from abstat.project.suite import Overrides, Suite, define, find_suite, suite_of
+
+
+@dataclass(frozen=True)
+class ProjectFlags:
+    """The flags of `check` and `track` that say what to build, and which benchmarks to run."""
+
+    build: str | None = None
+    run: Sequence[str] = ()  # commands, in place of the suite's benchmarks
+    overrides: Overrides = field(default_factory=Overrides)
+    filter: re.Pattern[str] | None = None
+    shard: tuple[int, int] | None = None  # which one, counting from 1, and of how many
+    layouts: int | None = None
+    builds: str | None = None  # the folder of the build cache
+
+
+@dataclass(frozen=True)
+class Project:
+    """A suite, and the repository whose revisions it measures."""
+
+    repository: Repository
+    folder: Path  # where the suite is, and where its commands run
+    suite: Suite
+    has_environment: bool = False  # each revision gets a virtual environment for Python
+
+    @property
+    def subfolder(self) -> Path:
+        """The suite's folder, from the top of the repository."""
+        return self.folder.relative_to(self.repository.top)
+
+    def set_up_for(self, specs: Sequence[BenchmarkSpec]) -> "Project":
+        """The project with a Python environment, if these benchmarks or its build may need one."""
+        return replace(self, has_environment=needs_environment(self.suite, specs, self.folder))
+
+
+def open_project(flags: ProjectFlags) -> Project:
+    """Find the nearest suite, and put --run and --build in place of its own keys."""
+    here = Path.cwd().resolve()
+    repository = Repository.around(here)
+    folder, suite = find_suite(here, repository.top) or (here, suite_of({}))
+    if flags.run:
+        definitions = {}
+        for name, command in zip(distinct(flags.run), flags.run, strict=True):
+            definitions[name] = define(name, {"run": command})
+        suite = replace(suite, definitions=definitions)
+    if not suite.definitions:
+        raise AbstatError("no benchmarks: add [benchmarks.NAME] to abstat.toml, or give a command")
+    if flags.build:
+        suite = suite.with_settings(build=flags.build)
+    return Project(repository, folder, suite)
+
+
+def layouts_asked_for(project: Project, flags: ProjectFlags) -> int | None:
+    """The number of layouts that the flag or the suite gives. None leaves it to abstat."""
+    return flags.layouts or project.suite.settings.layouts

@@ -1,0 +1,55 @@
+"""check --shard: one job's share of the benchmarks, and what merging the jobs must know."""
+
+import hashlib
+from collections.abc import Sequence
+
+from abstat.model.plan import Shard
+from abstat.model.record import Revisions
+from abstat.model.specs import BenchmarkSpec, CommandSpec, PythonSuiteSpec, Settings
+from abstat.project.selection import SelectedBenchmark, share_of
+from abstat.project.suite import Suite
+
+_DIGEST_LENGTH = 16  # hexadecimal digits
+
+
+def take_shard(
+    benchmarks: Sequence[SelectedBenchmark],
+    shard: tuple[int, int],
+    suite: Suite,
+    revisions: Revisions,
+    settings: Settings,
+) -> tuple[list[SelectedBenchmark], Shard]:
+    """One shard's benchmarks, and its entry in the plan.
+
+    Every shard gets each pytest or asv suite, and later takes its share of the rows.
+    """
+    python_suites = []
+    indivisible = []
+    for benchmark in benchmarks:
+        if isinstance(benchmark.spec, PythonSuiteSpec):
+            python_suites.append(benchmark)
+        else:
+            indivisible.append(benchmark)
+    own = share_of(indivisible, shard)
+    elsewhere = 0
+    for benchmark in indivisible:
+        if benchmark not in own and not benchmark.is_new:
+            elsewhere += _gated_comparisons(benchmark.spec, settings)
+    index, count = shard
+    digest = _digest(suite, benchmarks, revisions)
+    return own + python_suites, Shard(index, count, digest, elsewhere)
+
+
+def _gated_comparisons(spec: BenchmarkSpec, settings: Settings) -> int:
+    if judged := spec.metric or settings.metric:
+        return len(judged)
+    if isinstance(spec, CommandSpec) and spec.extract:
+        return len(spec.extract)
+    return 1
+
+
+def _digest(suite: Suite, benchmarks: Sequence[SelectedBenchmark], revisions: Revisions) -> str:
+    """A text that all the shards of one check have in common."""
+    names = [benchmark.spec.name for benchmark in benchmarks]
+    identity = repr((suite.settings, names, revisions.baseline, revisions.candidate))
+    return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:_DIGEST_LENGTH]

@@ -11,6 +11,8 @@ import pytest
 from simulated import SimulatedMachine, normal_noise
 from support import commit, lines, text_of, write
 
+from abstat.machine import elf
+from abstat.machine.symbols import symbols_of
 from abstat.model.specs import CommandSpec, CommandVariant, Settings
 from abstat.session import Session
 
@@ -124,6 +126,24 @@ def test_go_is_relinked_only_to_examine_a_failure(repository, as_json):
     )
     assert (slower.code, slower.json["benchmarks"][0]["layouts"]) == (1, "unpaired")
     assert faster.code == 0 and "layouts" not in faster.json["benchmarks"][0]
+
+
+def test_elf_files_are_told_from_others_and_known_by_their_code(scratch):
+    write("or.c", 'int f(int x) __asm__("_Zor1AS_"); int f(int x) { return x + STEP; }')
+    build = (
+        "cc -DSTEP=1 -fPIC -c or.c && ar rc or.a or.o && cc -shared or.o -o one && "
+        "strip one -o stripped && cc -DSTEP=2 -fPIC -shared or.c -o two"
+    )
+    subprocess.run(build, shell=True, check=True)
+    write("cut", (scratch / "one").read_bytes()[:30])
+    binaries = {path.name for path in scratch.iterdir() if elf.is_binary(path)}
+    assert binaries == {"one", "stripped", "two"}
+    one, stripped, two = (elf.code_digest(scratch / name) for name in sorted(binaries))
+    assert one == stripped != two
+    (symbol,) = elf.code_symbols([scratch / "or.a"], demangle=True)
+    assert (symbol.member, symbol.section, symbol.name) == ("or.o", ".text", "operator|(A, A)")
+    assert "operator|(A, A)" in symbols_of(str(scratch / "stripped")).names
+    assert not symbols_of(str(scratch / "cut")).names
 
 
 class Luck:

@@ -1,62 +1,86 @@
-"""From a place in a program's file to the function that holds it, by binutils."""
+"""From a place in a program's file to the name of the function that holds it."""
 
 import bisect
 import functools
 import os
 import re
-import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from abstat.machine import elf
 
 # What a compiler adds to the names of a function's parts and copies.
 _DECORATION = re.compile(
     r"(\.(constprop|isra|part|cold|lto_priv|llvm|abi0)[.\d]*"
     r"| \[clone [^]]*\]|::h[0-9a-f]{16}|@.*)+$"
 )
-_SYMBOL = re.compile(r"^([0-9a-f]+) (?:([0-9a-f]{8,}) )?[tTwWi] ([^$.].*)$", re.M)
-_SEGMENT = re.compile(r"^ +LOAD +(\S+) (\S+) \S+ (\S+)", re.M)
+_ASSEMBLERS_PREFIXES = ("$", ".")  # of its own marks and labels
+_FILES_REMEMBERED = 64
 
 
-def _printed(*command: str) -> str:
-    try:
-        done = subprocess.run(command, capture_output=True, env={**os.environ, "LC_ALL": "C"})
-    except OSError:
-        return ""
-    return done.stdout.decode(errors="replace")
+class _Function(NamedTuple):
+    address: int
+    size: int
+    name: str
 
 
 class Symbols:
+    """The functions of one program or shared library. A file that cannot be read has none."""
+
     def __init__(self, path: str) -> None:
-        listing = "nm", "--defined-only", "--print-size", "--demangle"
-        text = _printed(*listing, path) or _printed(*listing, "--dynamic", path)
-        found = [
-            (int(start, 16), int(size or "0", 16), _DECORATION.sub("", name))
-            for start, size, name in _SYMBOL.findall(text)
-        ]
-        self.names = frozenset(name for _, _, name in found)
-        # Of several names for one address, the last is used: one with a size, and the plainest.
-        self._functions = sorted(found, key=lambda f: (f[0], f[1] > 0, -len(f[2]), f[2]))
-        self._starts = [start for start, _, _ in self._functions]
-        headers = _SEGMENT.findall(_printed("readelf", "--wide", "--program-headers", path))
-        self._segments = [[int(field, 16) for field in header] for header in headers]
+        try:
+            self._segments = elf.loaded_segments(Path(path))
+            self._functions = _functions_in(Path(path))
+        except elf.Unreadable:
+            self._segments = []
+            self._functions = []
+        self._addresses = [function.address for function in self._functions]
+        self.names = frozenset(function.name for function in self._functions)
 
     def at(self, offset: int) -> str | None:
-        for start, address, size in self._segments:
-            if start <= offset < start + size:
-                address += offset - start
-                if index := bisect.bisect_right(self._starts, address):
-                    first, length, name = self._functions[index - 1]
-                    return name if address < first + length else None
+        """The name of the function at this offset in the file, if a symbol covers it."""
+        for segment in self._segments:
+            if segment.offset <= offset < segment.offset + segment.size:
+                return self._at_address(segment.address + offset - segment.offset)
         return None
 
-
-@functools.lru_cache(64)
-def _symbols(path: str, *version: int) -> Symbols:
-    return Symbols(path)
+    def _at_address(self, address: int) -> str | None:
+        begun = bisect.bisect_right(self._addresses, address)
+        if begun == 0:
+            return None
+        function = self._functions[begun - 1]
+        if address >= function.address + function.size:
+            return None
+        return function.name
 
 
 def symbols_of(path: str) -> Symbols | None:
-    """Those of the file as it is now: a layout may have replaced it."""
+    """The functions of a file as it is now, since a layout may replace it. None if it is gone."""
     try:
         status = os.stat(path)
     except OSError:
         return None
-    return _symbols(path, status.st_ino, status.st_ctime_ns)
+    return _cached_symbols(path, version=(status.st_ino, status.st_ctime_ns))
+
+
+@functools.lru_cache(_FILES_REMEMBERED)
+def _cached_symbols(path: str, version: object) -> Symbols:
+    return Symbols(path)
+
+
+def _functions_in(path: Path) -> list[_Function]:
+    """A file's functions in order of address, under the names that its source gives them."""
+    symbols = elf.code_symbols([path], demangle=True)
+    if not symbols:  # it is stripped
+        symbols = elf.code_symbols([path], demangle=True, dynamic=True)
+    functions = []
+    for symbol in symbols:
+        if not symbol.name.startswith(_ASSEMBLERS_PREFIXES):
+            name = _DECORATION.sub("", symbol.name)
+            functions.append(_Function(symbol.address, symbol.size, name))
+    return sorted(functions, key=_order)
+
+
+def _order(function: _Function) -> tuple[int, bool, int, str]:
+    """Of several names for one address, the last is used: one with a size, and the shortest."""
+    return function.address, function.size > 0, -len(function.name), function.name

@@ -8,13 +8,13 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from abstat.errors import AbstatError
+from abstat.machine.elf import is_binary
 from abstat.measure import shell
 from abstat.measure.hooks import environment
 from abstat.measure.kernels.sources import reference
 from abstat.model.specs import BenchmarkSpec, CommandVariant, PythonVariant
 from abstat.project.builds import Build
 from abstat.project.identical import is_same_in_both, words_of
-from abstat.project.layouts.links import is_binary
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 # These find the code to run in the current folder, without being told where.

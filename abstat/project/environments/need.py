@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from abstat.machine.elf import is_binary
 from abstat.measure.kernels.sources import is_native
 from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, PythonSuiteSpec
 from abstat.project.suite import PYPROJECT, Suite, parse_toml, text_in
@@ -47,9 +48,6 @@ def _may_use_python(spec: BenchmarkSpec, folder: Path) -> bool:
     if not words or "/" not in words[0]:  # a program by name may be one that the project installs
         return True
     program = folder / words[0]
-    if program.is_dir():
-        return True
     if not program.exists():  # the build will make it
         return False
-    with program.open("rb") as file:
-        return file.read(4) != b"\x7fELF"  # a script may call anything
+    return not is_binary(program)  # a script may call anything

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from abstat.analysis.reports import report_on
+from abstat.machine import elf
 from abstat.model.record import Benchmark, Caveat
 from abstat.model.report import Report
 from abstat.model.specs import BenchmarkSpec
@@ -32,7 +33,7 @@ class _Side:
         self.folder = build.root / "layouts"
 
     def _examine(self, path: Path) -> Product | None:
-        if not links.is_binary(path):
+        if not elf.is_binary(path):
             return None
         if not (link := links.link_behind(path, self._links)):
             is_built = path.is_relative_to(self._build.tree) and (
@@ -57,7 +58,7 @@ class _Side:
             if path not in self._by_path:
                 try:
                     self._by_path[path] = self._examine(path)
-                except CannotVary as why:
+                except (CannotVary, elf.Unreadable) as why:
                     self._by_path[path] = f"for {path.name}, {why}"
         found = [self._by_path[path] for path in own]
         return [p for p in found if isinstance(p, Product)], [
@@ -85,7 +86,7 @@ class InLayouts(contextlib.ExitStack):
         for name, files in self._used.items():
             if self._wanted == 1:
                 own = (f for f in files[0] if f.is_relative_to(self._builds[0].tree))
-                if any(map(links.is_binary, own)):
+                if any(map(elf.is_binary, own)):
                     self._fixed[name] = "--layouts is 1"
                 continue
             found = [side.products(own) for side, own in zip(sides, files, strict=True)]
@@ -114,7 +115,7 @@ class InLayouts(contextlib.ExitStack):
         seed = secrets.randbits(32) if session.settings.seed is None else session.settings.seed
         try:
             relinked = relink(sides, seed, self._wanted, session.settings.blocks)
-        except CannotVary as why:
+        except (CannotVary, elf.Unreadable) as why:
             self._fixed |= dict.fromkeys(varied, str(why))
             return session.measure(specs, notes)
         with relinked:

@@ -1,16 +1,15 @@
 """The links that a build made, and which of them gave a file that a benchmark runs."""
 
 import functools
-import hashlib
 import json
 import os
 import re
 import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from abstat.machine import elf
 from abstat.project.layouts import recorder
 
 # Arguments that settle the layout, each with its reason. GCC hands on its own in quotes.
@@ -48,7 +47,7 @@ class Link:
     @functools.cached_property
     def code_digest(self) -> str:
         """A digest of the machine code that it gave."""
-        return code_digest(self.output)
+        return elf.code_digest(self.output)
 
     def check_free_to_move(self) -> None:
         """Raise if the project has chosen this layout, or it cannot be reached by a script."""
@@ -85,7 +84,7 @@ def link_behind(binary: Path, links: Sequence[Link]) -> Link | None:
     """The link that gave a file. Builds copy and strip what they link, so its code is compared."""
     if not links:
         return None
-    digest = code_digest(binary)
+    digest = elf.code_digest(binary)
     for link in links:
         if link.code_digest != digest:
             continue
@@ -109,19 +108,3 @@ def run_tool(
         _, _, last_line = os.fsdecode(done.stderr).strip().rpartition("\n")
         raise CannotVary(f"{Path(command[0]).name} failed ({last_line[-_LONGEST_REASON:]})")
     return os.fsdecode(done.stdout)
-
-
-def code_digest(binary: Path) -> str:
-    """A digest of a file's machine code, which copying and stripping leave as it is."""
-    with tempfile.NamedTemporaryFile(prefix="abstat-") as code:
-        run_tool(["objcopy", "-O", "binary", "--only-section=.text", binary, code.name])
-        return hashlib.sha256(Path(code.name).read_bytes()).hexdigest()
-
-
-def is_binary(path: Path) -> bool:
-    """True of an ELF program or shared library."""
-    if not path.is_file() or not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as file:
-        header = file.read(18)
-    return header.startswith(b"\x7fELF") and header[16:18] in (b"\2\0", b"\3\0")

@@ -6,16 +6,16 @@ changed. Each four layouts give every section all four positions in a cache line
 """
 
 import itertools
-import os
 import random
 import re
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from abstat.machine import elf
 from abstat.project.layouts import recorder
-from abstat.project.layouts.links import CannotVary, Link, run_tool
+from abstat.project.layouts.links import CannotVary, Link
 
 PLACED_SECTION = ".text.placed"  # the output section that the script makes
 _PAGE = 4096  # bytes
@@ -27,38 +27,20 @@ _RUSTC_HASH = re.compile(r"17h[0-9a-f]{16}E|\.llvm\.\d+|(?<=Cs)\w{10,11}_")
 _NOT_ALLOWED_IN_SCRIPT = re.compile(r"[^\w.$+-]", re.ASCII)
 
 
-class Function(NamedTuple):
-    """A function that a file defines."""
-
-    file: str  # an object, or archive:member
-    name: str
-    address: int
-    size: int
-    section: str
-
-
-def functions_in(files: Sequence[str | Path]) -> Iterator[Function]:
-    """The functions that these files define."""
-    file = ""
-    listing = run_tool(
-        ["nm", "--format=sysv", "--defined-only", *files], env={**os.environ, "LC_ALL": "C"}
-    )
-    for line in listing.splitlines():
-        if heading := re.fullmatch(r"Symbols from (.*?)(?:\[(.*)\])?:", line):
-            file = ":".join(filter(None, heading.groups()))
-        elif len(cells := [cell.strip() for cell in line.split("|")]) == 7 and cells[3] == "FUNC":
-            yield Function(file, cells[0], int(cells[1], 16), int(cells[4] or "0", 16), cells[6])
-
-
 class InputSection(NamedTuple):
     """Code that the linker moves as a whole: an object's, or one function's."""
 
     pattern: str  # selects it in a script
-    anchor: Function
+    anchor: elf.Symbol
     placed_in_page: bool  # or else only within a cache line, so that it needs less padding
 
 
-def stable_name(function: Function) -> str:
+def functions_in(files: Sequence[Path]) -> list[elf.Symbol]:
+    """The functions that these programs, objects or archives define."""
+    return [symbol for symbol in elf.code_symbols(files) if symbol.is_function]
+
+
+def stable_name(function: elf.Symbol) -> str:
     """A function's name, less the hashes that differ from one revision to the next."""
     return _RUSTC_HASH.sub("", function.name)
 
@@ -71,20 +53,21 @@ def input_sections(
     `root` is its build's, and `linked` names the functions that reached its output.
     `on_both_sides` holds stable names.
     """
-    by_section: dict[tuple[str, str], list[Function]] = {}
+    by_section: dict[tuple[str, str | None, str], list[elf.Symbol]] = {}
     for function in functions_in(_input_files(link, root)):
         is_code = function.section.startswith(".text")
         is_cold = function.section.startswith(".text.unlikely")
         if function.name in linked and is_code and not is_cold:
-            by_section.setdefault((function.file, function.section), []).append(function)
+            place = (function.file, function.member, function.section)
+            by_section.setdefault(place, []).append(function)
     if not by_section:
         raise CannotVary("its objects show no functions to move")
 
-    def fitness_as_anchor(function: Function) -> tuple[bool, int, str]:
+    def fitness_as_anchor(function: elf.Symbol) -> tuple[bool, int, str]:
         return stable_name(function) in on_both_sides, function.size, function.name
 
     by_pattern: dict[str, InputSection] = {}
-    for (file, section), functions in by_section.items():
+    for (file, member, section), functions in by_section.items():
         anchor = max(functions, key=fitness_as_anchor)
         is_one_functions = any(section.endswith(f".{function.name}") for function in functions)
         if is_one_functions:
@@ -93,7 +76,7 @@ def input_sections(
             is_drawn = _checksum(stable_name(anchor)) % _FUNCTIONS_TO_A_PAGE == 0
             placed_in_page = is_first or is_drawn
         else:
-            pattern = f"{_file_pattern(file)}({_as_pattern(section)})"
+            pattern = f"{_file_pattern(Path(file), member)}({_as_pattern(section)})"
             placed_in_page = True
         by_pattern.setdefault(pattern, InputSection(pattern, anchor, placed_in_page))
     return list(by_pattern.values())
@@ -138,29 +121,26 @@ def _values_of(flag: str, words: Sequence[str]) -> list[str]:
     return values
 
 
-def _input_files(link: Link, root: Path) -> list[str]:
+def _input_files(link: Link, root: Path) -> list[Path]:
     """The objects and archives that the link names, and the build's own that it finds by -l."""
     paths = [Path(link.cwd, word) for word in link.words if word.endswith((".o", ".a", ".rlib"))]
     folders = [Path(link.cwd, value) for value in _values_of("-L", link.words)]
     own_folders = [folder for folder in folders if folder.resolve().is_relative_to(root)]
     for library in _values_of("-l", link.words):
         paths += [folder / f"lib{library}.a" for folder in own_folders]
-    return [str(path) for path in dict.fromkeys(paths) if path.is_file()]
+    return [path for path in dict.fromkeys(paths) if path.is_file()]
 
 
 def _as_pattern(text: str) -> str:
     return _NOT_ALLOWED_IN_SCRIPT.sub("?", text)
 
 
-def _file_pattern(file: str) -> str:
+def _file_pattern(path: Path, member: str | None) -> str:
     """The pattern that selects an object, or a member of an archive, in a script."""
-    member_pattern = ""
-    if ":" in file:
-        file, _, member = file.rpartition(":")
-        member_pattern = f":{_as_pattern(member)}"
-    path = Path(file)
     pattern = _as_pattern(path.name)
     # A copied input lies in a folder of its own, which tells it from others of its name.
     if path.parent.parent.name == recorder.INPUTS:
         pattern = f"{_as_pattern(path.parent.name)}/{pattern}"
-    return f"*{pattern}{member_pattern}"
+    if member:
+        pattern += f":{_as_pattern(member)}"
+    return f"*{pattern}"

@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from abstat.machine import elf
 from abstat.project.layouts import placement
-from abstat.project.layouts.links import CannotVary, Link, code_digest
+from abstat.project.layouts.links import CannotVary, Link
 
 USUAL_COUNT, _FEWEST = 48, 8
 _SECONDS = 20.0  # for all the relinking, unless the fewest that are of use take longer
@@ -27,7 +28,7 @@ class Product:
     root: Path  # of its build
     folder: Path  # for its layouts
     paths: list[Path] = field(default_factory=list)
-    functions: list[placement.Function] = field(default_factory=list)
+    functions: list[elf.Symbol] = field(default_factory=list)
     pieces: list[placement.InputSection] = field(default_factory=list)
 
     def replay(self) -> None:
@@ -35,7 +36,7 @@ class Product:
         self.link.check_free_to_move()
         self.folder.mkdir(parents=True)
         self.link.repeat(plain := self.folder / "plain")
-        if not self.link.is_go and code_digest(plain) != self.link.code_digest:
+        if not self.link.is_go and elf.code_digest(plain) != self.link.code_digest:
             raise CannotVary("linking it again gives other code")
         self.functions = list(placement.functions_in([plain]))
 

@@ -1,0 +1,146 @@
+"""Reading programs, shared libraries and object files.
+
+pyelftools reads headers and sections. Symbols come from `nm`, which also opens archives and
+demangles, and lists the 20,000 of a Go program in 0.06 s where pyelftools takes 0.8 s.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from elftools.elf.elffile import ELFFile
+
+_RUNNABLE_TYPES = ("ET_EXEC", "ET_DYN")
+# In nm's System V format, a heading names each file, and a row of cells describes each symbol.
+_HEADING = re.compile(r"Symbols from (?P<path>.*?)(?:\[(?P<member>.*)\])?:")
+_CELLS = 7
+_CODE_CLASSES = frozenset("tTwWi")  # nm's letters for local, global, weak and indirect code
+
+
+class Unreadable(Exception):
+    """A file could not be read as ELF. The message says why."""
+
+
+class Symbol(NamedTuple):
+    """A name for a place in a file's code."""
+
+    file: str
+    member: str | None  # the object that defines it, if the file is an archive
+    section: str
+    name: str
+    address: int  # in an object, from the start of its section
+    size: int  # 0 if it is not known
+    is_function: bool  # rather than a bare label, as in assembly
+
+
+class Segment(NamedTuple):
+    """A part of a file that is loaded into memory."""
+
+    offset: int  # in the file
+    address: int
+    size: int
+
+
+def is_binary(path: Path) -> bool:
+    """True of a program or a shared library."""
+    if not path.is_file():
+        return False
+    try:
+        with _opened(path) as elf:
+            return elf["e_type"] in _RUNNABLE_TYPES
+    except Unreadable:
+        return False
+
+
+def code_digest(path: Path) -> str:
+    """A digest of a file's machine code, which copying and stripping leave as it is."""
+    with _opened(path) as elf:
+        section = elf.get_section_by_name(".text")
+        code = b"" if section is None else section.data()
+    return hashlib.sha256(code).hexdigest()
+
+
+def loaded_segments(path: Path) -> list[Segment]:
+    """The segments that say at which address each offset in a file is loaded."""
+    with _opened(path) as elf:
+        headers = elf.iter_segments("PT_LOAD")
+        return [Segment(each["p_offset"], each["p_vaddr"], each["p_filesz"]) for each in headers]
+
+
+def code_symbols(
+    files: Sequence[Path], *, demangle: bool = False, dynamic: bool = False
+) -> list[Symbol]:
+    """The code that these files define. `dynamic` reads the table that stripping leaves."""
+    if not files:
+        return []  # nm would read a.out
+    flags = ["--format=sysv", "--defined-only"]
+    if demangle:
+        flags.append("--demangle")
+    if dynamic:
+        flags.append("--dynamic")
+    return _parse_listing(_run_nm([*flags, *files]))
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator["ELFFile"]:
+    # Imported here, since it takes 50 ms and most commands read no ELF file.
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    try:
+        with path.open("rb") as file:
+            yield ELFFile(file)
+    # A damaged header may give any offset or size.
+    except (ELFError, OSError, ValueError, OverflowError, MemoryError) as error:
+        raise Unreadable(f"it could not be read as an ELF file ({error})") from None
+
+
+def _run_nm(arguments: Sequence[str | Path]) -> str:
+    try:
+        done = subprocess.run(
+            ["nm", *arguments],
+            env={**os.environ, "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    except OSError as error:
+        raise Unreadable(f"nm could not be run ({error.strerror})") from None
+    # It fails if any file or member is not an object, and still lists the others.
+    if done.returncode and not done.stdout:
+        _, _, last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")
+        raise Unreadable(f"nm failed ({last_line})")
+    return done.stdout.decode(errors="replace")
+
+
+def _parse_listing(listing: str) -> list[Symbol]:
+    symbols = []
+    file = ""
+    member = None
+    for line in listing.split("\n"):
+        if heading := _HEADING.fullmatch(line):
+            file = heading["path"]
+            member = heading["member"]
+            continue
+        cells = line.rsplit("|", _CELLS - 1)  # from the right, for the sake of `operator|`
+        if len(cells) != _CELLS:
+            continue
+        name, address, letter, kind, size, _, section = map(str.strip, cells)
+        if letter not in _CODE_CLASSES:
+            continue
+        symbol = Symbol(
+            file=file,
+            member=member,
+            section=section,
+            name=name,
+            address=int(address, 16),
+            size=int(size or "0", 16),
+            is_function=kind == "FUNC",
+        )
+        symbols.append(symbol)
+    return symbols

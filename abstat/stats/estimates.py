@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
+_ROUNDING_ULPS = 4  # by which two means of the same values, summed in another order, may differ
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -21,19 +23,24 @@ class Sample:
 
     @classmethod
     def of(cls, values: Array) -> "Sample":
+        """The sample of these values. A single value has no deviation."""
         mean, variance = _mean_and_variance(values)
-        return cls(len(values), mean, math.sqrt(variance) if len(values) > 1 else None, values)
+        stddev = math.sqrt(variance) if len(values) > 1 else None
+        return cls(len(values), mean, stddev, values)
 
     @property
     def least(self) -> float | None:
+        """The smallest value, if the values are known."""
         return None if self.values is None else float(self.values.min())
 
     @property
     def most(self) -> float | None:
+        """The largest value, if the values are known."""
         return None if self.values is None else float(self.values.max())
 
     @property
     def median(self) -> float | None:
+        """The middle value, if the values are known."""
         return None if self.values is None else float(np.median(self.values))
 
 
@@ -63,7 +70,13 @@ class Contrast:
 
     @property
     def candidate(self) -> float:
+        """The candidate's mean."""
         return self.baseline + self.difference
+
+    @property
+    def change(self) -> float:
+        """candidate / baseline - 1, for a baseline that is not zero."""
+        return self.difference / self.baseline
 
     def error_at(self, change: float) -> float:
         """The standard error of candidate - (1 + change) x baseline."""
@@ -75,19 +88,23 @@ class Contrast:
         return math.sqrt(max(0.0, variance))
 
     def half_width(self, critical: float, change: float = 0.0) -> float:
+        """Half the interval of candidate - (1 + change) x baseline."""
         error = self.error_at(change)
-        return critical * error if error else 0.0
+        if not error:  # the critical value may be infinite
+            return 0.0
+        return critical * error
 
     def is_proven(self, critical: float) -> bool:
-        # Two means of the same values in another order can differ in the last digit.
-        return abs(self.difference) > max(self.half_width(critical), 4 * math.ulp(self.baseline))
+        """Whether the difference is beyond both its interval and rounding."""
+        rounding = _ROUNDING_ULPS * math.ulp(self.baseline)
+        return abs(self.difference) > max(self.half_width(critical), rounding)
 
     def change_interval(self, critical: float) -> tuple[float, float] | None:
         """Fieller's interval for candidate / baseline - 1; None where it is unbounded."""
         if self.baseline <= 0:
             return None
         # Worked in units of the baseline and around the estimate, where nothing cancels.
-        change = self.difference / self.baseline
+        change = self.change
         spread = math.sqrt(self.baseline_variance) / self.baseline
         error = self.error_at(change) / self.baseline
         if not spread and not error:
@@ -98,13 +115,15 @@ class Contrast:
             return None
         tilt = squared * (change * spread**2 - self.covariance / self.baseline / self.baseline)
         reach = math.sqrt(tilt * tilt + curvature * squared * error * error)
-        low, high = change + (tilt - reach) / curvature, change + (tilt + reach) / curvature
+        low = change + (tilt - reach) / curvature
+        high = change + (tilt + reach) / curvature
         if change >= -1:  # a cost cannot fall by more than all of it
             low = max(low, -1.0)
         return (low, high) if math.isfinite(low) and math.isfinite(high) else None
 
 
 def paired(baseline: Array, candidate: Array) -> Contrast:
+    """The contrast for Student's paired t, from two or more pairs in the same order."""
     n = len(baseline)
     differences = candidate - baseline
     mean, variance = _mean_and_variance(baseline)
@@ -113,32 +132,59 @@ def paired(baseline: Array, candidate: Array) -> Contrast:
     return Contrast(mean, difference, variance / n, difference_variance / n, covariance / n, n - 1)
 
 
-def _independent(a: Sample, b: Sample, of_a: float, of_b: float, df: float) -> Contrast:
-    return Contrast(a.mean, b.mean - a.mean, of_a, of_a + of_b, -of_a, df)
+def _independent(
+    baseline: Sample,
+    candidate: Sample,
+    baseline_variance: float,
+    candidate_variance: float,
+    df: float,
+) -> Contrast:
+    """The contrast of two unrelated means, given the variance of each mean."""
+    return Contrast(
+        baseline=baseline.mean,
+        difference=candidate.mean - baseline.mean,
+        baseline_variance=baseline_variance,
+        difference_variance=baseline_variance + candidate_variance,
+        covariance=-baseline_variance,
+        df=df,
+    )
 
 
-def welch(a: Sample, b: Sample) -> Contrast:
-    of_a, of_b = (a.stddev or 0) ** 2 / a.n, (b.stddev or 0) ** 2 / b.n
-    if not of_a + of_b:
-        return _independent(a, b, 0, 0, max(1, a.n + b.n - 2))
-    share = of_a / (of_a + of_b)
-    df = 1 / (share**2 / max(1, a.n - 1) + (1 - share) ** 2 / max(1, b.n - 1))
-    return _independent(a, b, of_a, of_b, df)
+def _variance(sample: Sample) -> float:
+    return (sample.stddev or 0) ** 2
 
 
-def pooled_stddev(a: Sample, b: Sample) -> float:
-    squares = (a.n - 1) * (a.stddev or 0) ** 2 + (b.n - 1) * (b.stddev or 0) ** 2
-    return math.sqrt(squares / (a.n + b.n - 2))
+def welch(baseline: Sample, candidate: Sample) -> Contrast:
+    """The contrast for Welch's t, which lets the two deviations differ."""
+    baseline_variance = _variance(baseline) / baseline.n
+    candidate_variance = _variance(candidate) / candidate.n
+    total = baseline_variance + candidate_variance
+    if not total:
+        return _independent(baseline, candidate, 0, 0, max(1, baseline.n + candidate.n - 2))
+    share = baseline_variance / total
+    df = 1 / (share**2 / max(1, baseline.n - 1) + (1 - share) ** 2 / max(1, candidate.n - 1))
+    return _independent(baseline, candidate, baseline_variance, candidate_variance, df)
 
 
-def pooled(a: Sample, b: Sample) -> Contrast:
-    variance = pooled_stddev(a, b) ** 2
-    return _independent(a, b, variance / a.n, variance / b.n, a.n + b.n - 2)
+def pooled_stddev(baseline: Sample, candidate: Sample) -> float:
+    """The one deviation that the two samples are taken to share."""
+    squares = (baseline.n - 1) * _variance(baseline) + (candidate.n - 1) * _variance(candidate)
+    return math.sqrt(squares / (baseline.n + candidate.n - 2))
 
 
-def contrast_by(test: Literal["welch", "pooled", "paired"], a: Sample, b: Sample) -> Contrast:
-    if test == "paired" and a.values is not None and b.values is not None:
-        return paired(a.values, b.values)
+def pooled(baseline: Sample, candidate: Sample) -> Contrast:
+    """The contrast for Student's t with a pooled deviation, as in ministat."""
+    variance = pooled_stddev(baseline, candidate) ** 2
+    df = baseline.n + candidate.n - 2
+    return _independent(baseline, candidate, variance / baseline.n, variance / candidate.n, df)
+
+
+def contrast_by(
+    test: Literal["welch", "pooled", "paired"], baseline: Sample, candidate: Sample
+) -> Contrast:
+    """The contrast for the named test. Summaries cannot be paired, and get Welch's."""
+    if test == "paired" and baseline.values is not None and candidate.values is not None:
+        return paired(baseline.values, candidate.values)
     if test == "pooled":
-        return pooled(a, b)
-    return welch(a, b)
+        return pooled(baseline, candidate)
+    return welch(baseline, candidate)

@@ -87,7 +87,6 @@ def trials():
 
 # What buys precision on a real machine, where no test looks at precision.
 HURRIED = {
-    "abstat.analysis.stopping._ENOUGH_RUNS": 8,
     "abstat.machine.cores._WATCH": 0.0,
     "abstat.measure.workbench.RAMP_TIME": 0.001,
     "abstat.measure.kernels.sets.SAMPLED_TIME": 0.02,

@@ -1,7 +1,7 @@
 """Whether a kernel's cost depends on its worker's age, and judging by the old workers if so.
 
-Each set of workers has its own memory layout. So old and young are not compared directly, but
-by how far the ratio over a whole life lies from the typical ratio at that same life's start.
+Each life has its own memory layout. So old and young are not compared directly, but by how far
+the ratio over a whole life lies from the typical ratio at that same life's start.
 """
 
 import math
@@ -10,17 +10,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from abstat.analysis.samples import wall_time
+from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model.record import Array, Benchmark, Block, Role, Variant
 from abstat.stats.estimates import paired
 
-_MATERIAL = 0.01
-_SURE = 3.5  # standard errors
-_FEWEST_EARLY = 3
-_MAD_TO_DEVIATION, _ERROR_OF_A_MEDIAN = 1.483, 1.253
-_SWAPPED: dict[Role, Role] = {"measured": "young", "old": "measured"}
+_MAD_TO_DEVIATION = 1.483  # for normal values: 1 over their 75th percentile, 0.6745
+_ERROR_OF_A_MEDIAN = 1.253  # over that of a mean, for normal values: sqrt(pi / 2)
+_SHORTEST_TIME = 1e-12  # seconds; a time of zero has no logarithm
+_ROLES_IF_AGE_MATTERS: dict[Role, Role] = {"measured": "young", "old": "measured"}
 
 
 class Ageing(NamedTuple):
@@ -30,73 +29,133 @@ class Ageing(NamedTuple):
     old: float
 
 
-def _rounds(a: Sequence[Block], b: Sequence[Block]) -> tuple[Array, Array, list[NDArray[np.int_]]]:
-    """Each round's times, and the indexes of each group's rounds."""
-    x, y = (np.array([wall_time(block)[0] for block in blocks]) for blocks in (a, b))
-    edges = np.flatnonzero(np.diff([block.group or 0 for block in a])) + 1
-    return np.maximum(x, 1e-12), np.maximum(y, 1e-12), np.split(np.arange(len(x), dtype=int), edges)
+class _Rounds(NamedTuple):
+    """Each side's time in the same rounds."""
+
+    baseline: Array
+    candidate: Array
+
+    @property
+    def typical_ratio(self) -> float:
+        """The ratio in the middle round, which a rare pause does not move."""
+        return float(np.median(self.candidate / self.baseline))
 
 
-def _log_ratio(a: Array, b: Array) -> tuple[float, float]:
-    """Of the means, with its standard error."""
-    contrast = paired(a, b)
+class _LogRatio(NamedTuple):
+    """The logarithm of a ratio, with its standard error."""
+
+    value: float
+    error: float
+
+
+def _rounds_by_sample(baseline: Sequence[Block], candidate: Sequence[Block]) -> list[_Rounds]:
+    """The rounds of each young life, or of each stretch of a long one, in the order measured."""
+    if not baseline or len(baseline) != len(candidate):
+        return []
+    edges = np.flatnonzero(np.diff([block.group or 0 for block in baseline])) + 1
+    sides = []
+    for blocks in (baseline, candidate):
+        times = np.maximum([wall_time(block)[0] for block in blocks], _SHORTEST_TIME)
+        sides.append(np.split(times, edges))
+    return [_Rounds(*times) for times in zip(*sides, strict=True)]
+
+
+def _log_ratio_of_means(baseline: Sequence[float], candidate: Sequence[float]) -> _LogRatio:
+    contrast = paired(np.array(baseline), np.array(candidate))
     ratio = contrast.candidate / contrast.baseline
-    return math.log(ratio), contrast.error_at(ratio - 1) / contrast.candidate
+    return _LogRatio(math.log(ratio), contrast.error_at(ratio - 1) / contrast.candidate)
+
+
+def _young_ratio(lives: Sequence[_Rounds]) -> _LogRatio:
+    """The candidate's time over the baseline's, in young lives."""
+    baseline_totals = [life.baseline.sum() for life in lives]
+    candidate_totals = [life.candidate.sum() for life in lives]
+    return _log_ratio_of_means(baseline_totals, candidate_totals)
+
+
+def _young_excess(lives: Sequence[_Rounds]) -> _LogRatio:
+    """The candidate's time over what each young life's typical round predicts."""
+    predicted = [life.baseline.sum() * life.typical_ratio for life in lives]
+    candidate_totals = [life.candidate.sum() for life in lives]
+    return _log_ratio_of_means(predicted, candidate_totals)
+
+
+def _old_ratio(old: _Rounds) -> float:
+    """The logarithm of the candidate's time over the baseline's, in old workers."""
+    return math.log(old.candidate.sum() / old.baseline.sum())
+
+
+def _old_excess(old: _Rounds, early_rounds: int) -> _LogRatio:
+    """The candidate's time in old workers, over what their first rounds predict."""
+    log_ratios = np.log(old.candidate / old.baseline)
+    excess = _old_ratio(old) - float(np.median(log_ratios[:early_rounds]))
+    # The noise is taken from neighbouring rounds, so that ageing itself does not add to it.
+    deviation = _MAD_TO_DEVIATION * float(np.median(np.abs(np.diff(log_ratios)))) / math.sqrt(2)
+    error = deviation * math.sqrt(_ERROR_OF_A_MEDIAN**2 / early_rounds + 1 / len(log_ratios))
+    return _LogRatio(excess, error)
+
+
+def _is_real(gap: float, error: float) -> bool:
+    return abs(gap) >= max(THRESHOLDS.material_ageing, THRESHOLDS.ageing_errors * error)
 
 
 def ageing_of(baseline: Variant, candidate: Variant) -> Ageing | None:
-    old_blocks = baseline.with_role("old"), candidate.with_role("old")
-    if len(old_blocks[0]) != len(old_blocks[1]) or len(baseline.measured) != len(
-        candidate.measured
-    ):
+    """The change in young workers and in old ones, if the two are proven to differ."""
+    stretches = _rounds_by_sample(baseline.with_role("old"), candidate.with_role("old"))
+    if len(stretches) < 2:
         return None
-    if len({block.group for block in old_blocks[0]}) < 2 or len(baseline.measured) < 2:
+    lives = _rounds_by_sample(baseline.measured, candidate.measured)
+    if len(lives) < 2:
         return None
-    a, b, sets = _rounds(baseline.measured, candidate.measured)
-    if len(sets) < 2:
-        return None
-    totals = np.array([b[own].sum() for own in sets])
-    typical = np.array([a[own].sum() * np.median(b[own] / a[own]) for own in sets])
-    young_factor, young_error = _log_ratio(typical, totals)
-    young_ratio, plain_error = _log_ratio(np.array([a[own].sum() for own in sets]), totals)
-
-    x, y, _ = _rounds(*old_blocks)
-    logs, early = np.log(y / x), max(_FEWEST_EARLY, len(a) // len(sets))
-    old_ratio = math.log(y.sum() / x.sum())
-    old_factor = old_ratio - np.median(logs[:early])
-    deviation = _MAD_TO_DEVIATION * np.median(np.abs(np.diff(logs))) / math.sqrt(2)
-    old_error = deviation * math.sqrt(_ERROR_OF_A_MEDIAN**2 / early + 1 / len(logs))
-
-    if abs(old_factor - young_factor) < max(_MATERIAL, _SURE * math.hypot(young_error, old_error)):
+    old = _Rounds(
+        np.concatenate([stretch.baseline for stretch in stretches]),
+        np.concatenate([stretch.candidate for stretch in stretches]),
+    )
+    rounds_in_a_young_life = sum(len(life.baseline) for life in lives) // len(lives)
+    old_excess = _old_excess(old, max(THRESHOLDS.fewest_early_rounds, rounds_in_a_young_life))
+    young_excess = _young_excess(lives)
+    error = math.hypot(young_excess.error, old_excess.error)
+    if not _is_real(old_excess.value - young_excess.value, error):
         return None
     # The early rounds can be odd by chance, but then the plain ratios still agree.
-    if abs(old_ratio - young_ratio) < max(_MATERIAL, _SURE * plain_error):
+    old_ratio = _old_ratio(old)
+    young_ratio = _young_ratio(lives)
+    if not _is_real(old_ratio - young_ratio.value, young_ratio.error):
         return None
-    return Ageing(math.expm1(young_ratio), math.expm1(old_ratio))
+    return Ageing(young=math.expm1(young_ratio.value), old=math.expm1(old_ratio))
 
 
 def ages(benchmark: Benchmark) -> bool:
+    """Whether any candidate's change depends on the age of its worker."""
+    if not benchmark.runs_in_workers:
+        return False
     baseline, *candidates = benchmark.variants
-    return benchmark.mode == "kernels" and any(ageing_of(baseline, c) for c in candidates)
+    return any(ageing_of(baseline, candidate) for candidate in candidates)
+
+
+def _counting_the_old(variant: Variant) -> Variant:
+    blocks = []
+    for block in variant.blocks:
+        role = _ROLES_IF_AGE_MATTERS.get(block.role, block.role)
+        blocks.append(replace(block, role=role))
+    return replace(variant, blocks=tuple(blocks))
 
 
 def as_judged(benchmark: Benchmark) -> Benchmark:
-    """With the old workers' blocks counted in place of the young ones', if age matters."""
+    """The benchmark with the old workers' blocks counted in place of the young, if age matters."""
     if not ages(benchmark):
         return benchmark
-
-    def swapped(variant: Variant) -> Variant:
-        blocks = (replace(b, role=_SWAPPED.get(b.role, b.role)) for b in variant.blocks)
-        return replace(variant, blocks=tuple(blocks))
-
-    return replace(benchmark, variants=tuple(map(swapped, benchmark.variants)))
+    return replace(benchmark, variants=tuple(map(_counting_the_old, benchmark.variants)))
 
 
 def layout_variance(baseline: Variant, candidate: Variant) -> float:
-    """Old workers have few layouts. This is the variance of a ratio between young sets."""
-    young = baseline.with_role("young"), candidate.with_role("young")
-    if not young[0]:
+    """The variance of the ratio between young lives, where old workers are judged in their place.
+
+    Old workers have too few memory layouts to show it themselves.
+    """
+    lives = _rounds_by_sample(baseline.with_role("young"), candidate.with_role("young"))
+    if not lives:
         return 0.0
-    a, b, sets = _rounds(*young)
-    logs = np.log([np.median(b[own] / a[own]) for own in sets])
-    return float(_MAD_TO_DEVIATION * np.median(np.abs(logs - np.median(logs)))) ** 2
+    log_ratios = np.log([life.typical_ratio for life in lives])
+    deviations = np.abs(log_ratios - np.median(log_ratios))
+    return float(_MAD_TO_DEVIATION * np.median(deviations)) ** 2

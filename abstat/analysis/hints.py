@@ -7,42 +7,51 @@ from abstat.model.record import Benchmark
 from abstat.model.report import Comparison, Report
 
 _MORE_TIME = "Halving the interval would take about {seconds} s more ([--max-time])."
+_MORE_TO_HALVE = 3  # times the time spent, since half the width takes four times the samples
 
 
 def _seconds_spent(benchmark: Benchmark) -> float | None:
-    starts = [b.start for v in benchmark.variants for b in v.blocks if b.start is not None]
+    starts: list[float] = []
+    for variant in benchmark.variants:
+        starts += [block.start for block in variant.blocks if block.start is not None]
     if not starts:
         return None
-    last = benchmark.variants[0].measured[-1:]
-    return max(starts) - min(starts) + sum(block.conditions.span for block in last)
+    spent = max(starts) - min(starts)
+    measured = benchmark.variants[0].measured
+    if measured:
+        spent += measured[-1].conditions.span
+    return spent
 
 
-def is_precise(c: Comparison, precision: float) -> bool:
-    if c.low is None or c.high is None:
-        return c.difference_margin == 0
-    return c.high - c.low <= 2 * precision
+def is_precise(comparison: Comparison, precision: float) -> bool:
+    """Whether the half-width of the change is within this precision."""
+    if comparison.low is None or comparison.high is None:
+        return comparison.difference_margin == 0
+    return comparison.high - comparison.low <= 2 * precision
 
 
 def imprecise(report: Report) -> Iterator[Comparison]:
-    if (precision := report.record.plan.precision) is None:
+    """The judged comparisons that missed the plan's precision, and that no gate decided."""
+    precision = report.record.plan.precision
+    if precision is None:
         return
     for result in report.results:
-        for name in result.judged:
-            undecided = (
-                c for c in result.metrics[name].comparisons if c.gate in (None, "undecided")
-            )
-            yield from (c for c in undecided if not is_precise(c, precision))
+        for metric in result.judged:
+            for comparison in result.metrics[metric].comparisons:
+                if comparison.gate in (None, "undecided") and not is_precise(comparison, precision):
+                    yield comparison
 
 
 def hints(report: Report) -> Iterator[str]:
+    """Advice for a lone benchmark that found no difference: what a narrower answer would cost."""
     if len(report.results) != 1 or report.gate not in (None, "undecided"):
         return
-    (result,), caller = report.results, report.record.plan.caller
+    (result,) = report.results
     spent = _seconds_spent(result.benchmark)
     if result.main is None or spent is None:
         return
-    unproven = [c for c in result.main.comparisons if c.verdict == "inconclusive"]
-    if not unproven:
+    if all(comparison.verdict != "inconclusive" for comparison in result.main.comparisons):
         return
     decimals = 0 if spent > 1 else 1
-    yield advise(_MORE_TIME, caller).format(seconds=f"{3 * spent:.{decimals}f}")
+    seconds = f"{_MORE_TO_HALVE * spent:.{decimals}f}"
+    yield advise(_MORE_TIME, report.record.plan.caller).format(seconds=seconds)

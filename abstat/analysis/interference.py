@@ -5,28 +5,33 @@ from itertools import pairwise
 
 import numpy as np
 
-from abstat.analysis.samples import DISTURBED, paired_contrast, wall_time
-from abstat.analysis.subject import Subject
+from abstat.analysis.checked_variant import SIZE_DECIMALS, CheckedVariant
+from abstat.analysis.samples import measured_blocks, paired_contrast, wall_time
+from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
 from abstat.model.plan import Plan
 from abstat.model.record import EVERY_METRIC, Benchmark, Block, Caveat
-from abstat.stats.estimates import Sample, pooled
+from abstat.stats.estimates import Contrast, Sample, pooled
 from abstat.stats.student import t_quantile
 from abstat.units import percent, plural, quantity
 
-_TAIL = 0.0005  # each variant of each benchmark is tested, so a false finding must be rare
-_MATERIAL = 0.03
-_MOST_LOST = 0.99
+
+def _critical(contrast: Contrast) -> float:
+    return t_quantile(THRESHOLDS.interference_tail, contrast.df)
 
 
 def _lost_share(blocks: Sequence[Block]) -> float:
     span = sum(block.conditions.span for block in blocks)
     lost = sum(block.conditions.lost for block in blocks)
-    return min(_MOST_LOST, lost / span) if span > 0 else 0.0
+    if span <= 0:
+        return 0.0
+    return min(THRESHOLDS.most_lost_share, lost / span)
 
 
-def _stretch(block: Block) -> Sequence[float]:
-    return (1 / (1 - min(_MOST_LOST, block.conditions.lost_share)),)
+def _slowing(block: Block) -> Sequence[float]:
+    """The factor by which other work lengthened a block."""
+    lost = min(THRESHOLDS.most_lost_share, block.conditions.lost_share)
+    return (1 / (1 - lost),)
 
 
 def _one_sided_loss(benchmark: Benchmark) -> float:
@@ -35,77 +40,118 @@ def _one_sided_loss(benchmark: Benchmark) -> float:
     On one core it otherwise slows both sides alike, and its noise is in the interval.
     """
     baseline, *candidates = benchmark.variants
-    contrasts = (paired_contrast(own.measured, baseline.measured, _stretch) for own in candidates)
-    intervals = (c.change_interval(t_quantile(_TAIL, c.df)) for c in contrasts if c)
-    return max([0.0, *(interval[0] for interval in intervals if interval)])
+    loss = 0.0
+    for candidate in candidates:
+        contrast = paired_contrast(candidate.measured, baseline.measured, _slowing)
+        if contrast is None:
+            continue
+        interval = contrast.change_interval(_critical(contrast))
+        if interval:
+            loss = max(loss, interval[0])
+    return loss
+
+
+def _left_in(benchmark: Benchmark, plan: Plan, share: float) -> Caveat:
+    """The caveat for other work that is still within the times."""
+    size = share / (1 - share)
+    undermines = None
+    if benchmark.is_self_timed:
+        undermines = (EVERY_METRIC,)
+        if benchmark.cpus:
+            size = _one_sided_loss(benchmark)
+    blocks = measured_blocks(benchmark)
+    hit = [block for block in blocks if block.conditions.lost_share > THRESHOLDS.disturbed_share]
+    return caveats.DISTURBED.caveat(
+        benchmark.name,
+        caller=plan.caller,
+        undermines=undermines,
+        size=round(size, SIZE_DECIMALS),
+        share=share,
+        count=len(hit),
+        blocks=plural(len(blocks), "block"),
+    )
 
 
 def disturbed(benchmark: Benchmark, plan: Plan) -> Iterator[Caveat]:
-    blocks = [block for variant in benchmark.variants for block in variant.measured]
-    if (share := _lost_share(blocks)) > DISTURBED:
-        size, undermines = share / (1 - share), None
-        if benchmark.mode == "results":
-            undermines = (EVERY_METRIC,)
-            if benchmark.cpus:
-                size = _one_sided_loss(benchmark)
-        yield caveats.DISTURBED.caveat(
-            benchmark.name,
-            caller=plan.caller,
-            undermines=undermines,
-            size=round(size, 4),
-            share=share,
-            count=sum(block.conditions.lost_share > DISTURBED for block in blocks),
-            blocks=plural(len(blocks), "block"),
-        )
+    """Check whether other work had the core for long, be that left in the times or taken out."""
+    blocks = measured_blocks(benchmark)
+    lost_share = _lost_share(blocks)
+    if lost_share > THRESHOLDS.disturbed_share:
+        yield _left_in(benchmark, plan, lost_share)
         return
     excluded = sum(block.conditions.excluded for block in blocks)
-    if excluded > DISTURBED * (total := excluded + sum(b.conditions.span for b in blocks)):
+    total = excluded + sum(block.conditions.span for block in blocks)
+    if excluded > THRESHOLDS.disturbed_share * total:
         yield caveats.TAKEN_OUT.caveat(
             benchmark.name, caller=plan.caller, undermines=None, size=0.0, share=excluded / total
         )
 
 
-def _excluded(block: Block) -> Sequence[float]:
+def _excluded_per_run(block: Block) -> Sequence[float]:
     return (block.conditions.excluded / block.runs,)
 
 
-def provoked(subject: Subject) -> Iterator[Caveat]:
-    """A neighbour takes time in proportion. Work that a variant sets off follows that variant."""
-    baseline, variant = subject.baseline.measured, subject.variant.measured
-    if subject.is_baseline or not any(block.conditions.excluded for block in variant):
+def provoked(checked: CheckedVariant) -> Iterator[Caveat]:
+    """Check whether the other work that was taken out is work that a candidate set off.
+
+    A neighbour takes time in proportion. Work that a variant sets off follows that variant.
+    """
+    baseline = checked.baseline.measured
+    candidate = checked.variant.measured
+    if checked.is_baseline or not any(block.conditions.excluded for block in candidate):
         return
-    times, taken = (paired_contrast(baseline, variant, what) for what in (wall_time, _excluded))
+    times = paired_contrast(baseline, candidate, wall_time)
+    taken = paired_contrast(baseline, candidate, _excluded_per_run)
     if times is None or taken is None or min(times.baseline, times.candidate) <= 0:
         return
-    change = times.difference / times.baseline
-    extra = taken.difference - change * taken.baseline
+    extra = taken.difference - times.change * taken.baseline
     gap = extra / (times.candidate + taken.candidate)
-    if gap > _MATERIAL and extra > taken.half_width(t_quantile(_TAIL, taken.df), change):
-        yield subject.has(caveats.PROVOKED, gap / (1 - gap), gap=percent(gap, signed=False))
+    is_proven = extra > taken.half_width(_critical(taken), times.change)
+    if is_proven and gap > THRESHOLDS.material_interference:
+        yield checked.caveat(caveats.PROVOKED, gap / (1 - gap), gap=percent(gap, signed=False))
 
 
-def carry_over(subject: Subject) -> Iterator[Caveat]:
-    if subject.benchmark.mode != "commands":
-        return
-    variants = subject.benchmark.variants
-    timeline = sorted(
-        ((block, variant) for variant in variants for block in variant.measured),
-        key=lambda pair: pair[0].start or 0.0,
-    )
+def _times_by_predecessor(checked: CheckedVariant) -> tuple[list[float], list[float]]:
+    """The times of a variant's runs that followed its own, and of those that followed another's."""
+    timeline = [
+        (block, variant) for variant in checked.benchmark.variants for block in variant.measured
+    ]
+    timeline.sort(key=lambda entry: entry[0].start or 0.0)
     after_itself: list[float] = []
     after_another: list[float] = []
-    for (_, before), (block, variant) in pairwise(timeline):
-        if variant is subject.variant and len(times := wall_time(block)):
-            (after_itself if before is variant else after_another).append(times[0])
-            after_itself += list(times[1:])
+    for (_, previous), (block, variant) in pairwise(timeline):
+        times = wall_time(block)
+        if variant is not checked.variant or not len(times):
+            continue
+        if previous is variant:
+            after_itself.append(times[0])
+        else:
+            after_another.append(times[0])
+        after_itself.extend(times[1:])
+    return after_itself, after_another
+
+
+def carry_over(checked: CheckedVariant) -> Iterator[Caveat]:
+    """Check whether a whole run's time depends on which variant ran before it."""
+    benchmark = checked.benchmark
+    if benchmark.is_self_timed or benchmark.takes_turns or benchmark.runs_in_workers:
+        return
+    after_itself, after_another = _times_by_predecessor(checked)
     if min(len(after_itself), len(after_another)) < 2:
         return
-    own, other = Sample.of(np.array(after_itself)), Sample.of(np.array(after_another))
-    contrast = pooled(own, other)
+    own = Sample.of(np.array(after_itself))
+    other = Sample.of(np.array(after_another))
     mean = (own.n * own.mean + other.n * other.mean) / (own.n + other.n)
-    if own.mean <= 0 or abs(mean / own.mean - 1) < _MATERIAL:
+    if own.mean <= 0 or abs(mean / own.mean - 1) < THRESHOLDS.material_interference:
         return
-    if contrast.is_proven(t_quantile(_TAIL, contrast.df)):
-        size = (mean / own.mean if subject.is_baseline else own.mean / mean) - 1
-        figures = {"own": quantity(own.mean, "s"), "other": quantity(other.mean, "s")}
-        yield subject.has(caveats.CARRY_OVER, size, **figures)
+    contrast = pooled(own, other)
+    if not contrast.is_proven(_critical(contrast)):
+        return
+    # A slowdown is hidden by a baseline that reads too slow, or a candidate that reads too fast.
+    hidden = mean / own.mean if checked.is_baseline else own.mean / mean
+    yield checked.caveat(
+        caveats.CARRY_OVER,
+        hidden - 1,
+        own=quantity(own.mean, "s"),
+        other=quantity(other.mean, "s"),
+    )

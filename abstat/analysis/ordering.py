@@ -4,11 +4,14 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from abstat.analysis.comparisons import contrast_between, series_by_variant
+from abstat.analysis.comparisons import contrast_between, sides_of
 from abstat.analysis.samples import metrics_of
+from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model.plan import Plan
+from abstat.model.record import Variant
 from abstat.model.report import (
     BenchmarkResult,
     Change,
@@ -18,138 +21,207 @@ from abstat.model.report import (
     Ranking,
     Sweep,
 )
+from abstat.stats.estimates import Contrast
 from abstat.stats.student import critical_value
 
-_MOST_RANKED, _MOST_SWEEPS = 100, 4
+_FEWEST_ORDERED = 3  # variants; one comparison says all there is to say of two
 _NUMBER = r"-?\d{1,18}(?:\.\d+)?(?:e[-+]?\d\d?)?"
 _NUMERIC_PART = re.compile(rf"(?<![^/,])([\w ]+)=({_NUMBER})(?=[/,]|(?:-\d+)?$)")
+"""A part of a benchmark's name such as size=10, which may be followed by Go's count of cores."""
 
 
-class _Pairs:
+class _AllPairs:
     """Every variant against every other, with intervals that hold together `among` benchmarks."""
 
     def __init__(
         self, result: BenchmarkResult, metric: MetricResult, plan: Plan, among: int = 1
     ) -> None:
         _, measure = metrics_of(result.benchmark)[metric.name]
-        self._series = series_by_variant(result.benchmark, metric.name, measure)
-        self._metric, self._plan = metric, plan
-        self._alpha = (1 - plan.confidence) / among / max(1, math.comb(len(metric.samples), 2))
+        self.metric = metric
+        self._sides = sides_of(result.benchmark, metric.name, measure)
+        self._plan = plan
+        pair_count = max(1, math.comb(len(metric.samples), 2))
+        self._alpha = (1 - plan.confidence) / among / pair_count
 
-    def compare(self, a: str, b: str) -> tuple[Change | None, bool]:
-        """The change from a to b, and whether any difference is proven."""
-        samples, series = self._metric.samples, (self._series[a], self._series[b])
-        contrast = contrast_between(
-            (samples[a], samples[b]), series, self._metric.metric, self._plan
-        )
-        if contrast is None:
-            return None, False
-        critical = critical_value(self._alpha, contrast.df, sides=2, stopping=self._plan.rule)
-        change = None
-        if contrast.baseline > 0:
-            change = Change(
-                contrast.difference / contrast.baseline, contrast.change_interval(critical)
-            )
-        return change, contrast.is_proven(critical)
+    def _contrast(self, first: str, second: str) -> Contrast | None:
+        sides = self._sides
+        return contrast_between(sides[first], sides[second], self.metric.metric, self._plan)
+
+    def _critical(self, contrast: Contrast) -> float:
+        return critical_value(self._alpha, contrast.df, sides=2, stopping=self._plan.rule)
+
+    def differ(self, first: str, second: str) -> bool:
+        """Whether any difference between these two variants is proven."""
+        contrast = self._contrast(first, second)
+        return contrast is not None and contrast.is_proven(self._critical(contrast))
+
+    def change(self, first: str, second: str) -> Change | None:
+        """The change from the first variant to the second, if it has a ratio."""
+        contrast = self._contrast(first, second)
+        if contrast is None or contrast.baseline <= 0:
+            return None
+        return Change(contrast.change, contrast.change_interval(self._critical(contrast)))
 
 
-def _best_first(metric: MetricResult, names: Sequence[str]) -> list[str]:
+def _best_first(metric: MetricResult, names: Iterable[str]) -> list[str]:
     return sorted(
         names, key=lambda name: metric.samples[name].mean, reverse=metric.metric.higher_is_better
     )
 
 
 def ranking_of(results: Sequence[BenchmarkResult], plan: Plan) -> Ranking | None:
+    """The order of a lone benchmark's variants on its judged metric, if it has several."""
     if len(results) != 1 or not results[0].judged:
         return None
     (result,) = results
     metric = result.metrics[result.judged[0]]
-    if not 2 < len(metric.samples) <= _MOST_RANKED or metric.metric.undirected:
+    if not _FEWEST_ORDERED <= len(metric.samples) <= THRESHOLDS.most_ranked:
         return None
-    if any(finding.contrast is None for finding in metric.findings):
+    if metric.metric.undirected or any(finding.contrast is None for finding in metric.findings):
         return None
-    pairs, order = _Pairs(result, metric, plan), _best_first(metric, list(metric.samples))
-    found = {(a, b): pairs.compare(a, b) for a, b in itertools.combinations(order, 2)}
-    tied = {frozenset(pair) for pair, (_, is_proven) in found.items() if not is_proven}
-    ranks = (
-        Rank(
-            name,
-            metric.samples[name].mean,
-            found.get((order[0], name), (None,))[0],
-            tuple(place for place, other in enumerate(order, 1) if {name, other} in tied),
-        )
-        for name in order
-    )
+    all_pairs = _AllPairs(result, metric, plan)
+    order = _best_first(metric, metric.samples)
+    place_of = {name: place for place, name in enumerate(order, 1)}
+    ties: dict[str, list[int]] = defaultdict(list)
+    for better, worse in itertools.combinations(order, 2):
+        if not all_pairs.differ(better, worse):
+            ties[better].append(place_of[worse])
+            ties[worse].append(place_of[better])
+    best = order[0]
+    ranks = []
+    for name in order:
+        behind = None if name == best else all_pairs.change(best, name)
+        ranks.append(Rank(name, metric.samples[name].mean, behind, tuple(ties[name])))
     return Ranking(metric, tuple(ranks))
 
 
-_Point = tuple[_Pairs, MetricResult, dict[str, str]]
-"""What was measured at one value, with the variant that stands for each curve there."""
+class _Point(NamedTuple):
+    """What was measured at one value of a parameter."""
+
+    all_pairs: _AllPairs
+    curve_of: dict[str, str]  # by variant: the curve that it stands for at this value
 
 
-def _sweep(name: str, parameter: str, points: dict[float, _Point]) -> Sweep:
-    curves: dict[str, dict[float, float]] = defaultdict(dict)
-    leads: dict[frozenset[str], tuple[str, float]] = {}
+class _Lead(NamedTuple):
+    """The curve that was last proven the better of two, and the value at which it was."""
+
+    curve: str
+    value: float
+
+
+def _crossings(points: Mapping[float, _Point]) -> tuple[Crossing, ...]:
+    leads: dict[frozenset[str], _Lead] = {}
     crossings = []
     for value in sorted(points):
-        pairs, metric, variants = points[value]
-        curve_of = {variant: curve for curve, variant in variants.items()}
-        for curve, variant in variants.items():
-            curves[curve][value] = metric.samples[variant].mean
-        for better, worse in itertools.combinations(_best_first(metric, list(curve_of)), 2):
-            if pairs.compare(better, worse)[1] and not metric.metric.undirected:
-                pair = frozenset((curve_of[better], curve_of[worse]))
-                earlier, until = leads.get(pair, (curve_of[better], value))
-                if earlier != curve_of[better]:
-                    crossings.append(Crossing(earlier, until, curve_of[better], value))
-                leads[pair] = curve_of[better], value
-    return Sweep(name, parameter, metric, dict(curves), tuple(crossings))
+        all_pairs, curve_of = points[value]
+        if all_pairs.metric.metric.undirected:
+            continue
+        for better, worse in itertools.combinations(_best_first(all_pairs.metric, curve_of), 2):
+            if not all_pairs.differ(better, worse):
+                continue
+            leader = curve_of[better]
+            rivals = frozenset((leader, curve_of[worse]))
+            earlier = leads.get(rivals)
+            if earlier and earlier.curve != leader:
+                crossings.append(Crossing(earlier.curve, earlier.value, leader, value))
+            leads[rivals] = _Lead(leader, value)
+    return tuple(crossings)
+
+
+def _sweep(name: str, parameter: str, points: Mapping[float, _Point]) -> Sweep:
+    curves: dict[str, dict[float, float]] = defaultdict(dict)
+    for value in sorted(points):
+        all_pairs, curve_of = points[value]
+        for variant, curve in curve_of.items():
+            curves[curve][value] = all_pairs.metric.samples[variant].mean
+    metric = points[max(points)].all_pairs.metric
+    return Sweep(name, parameter, metric, dict(curves), _crossings(points))
+
+
+class _SweepKey(NamedTuple):
+    """What the benchmarks of one sweep have in common."""
+
+    parameter: str
+    name: str  # without that parameter
+    metric: str
+
+
+def _by_numeric_parameter(
+    results: Sequence[BenchmarkResult],
+) -> dict[_SweepKey, dict[float, BenchmarkResult]]:
+    """The benchmarks whose names differ in one number, by that number."""
+    found: dict[_SweepKey, dict[float, BenchmarkResult]] = defaultdict(dict)
+    for result in results:
+        if result.main is None:
+            continue
+        name = result.benchmark.name
+        for part in _NUMERIC_PART.finditer(name):
+            parameter, value = part.groups()
+            rest = name[: part.start()] + name[part.end() :]
+            rest = re.sub("[/,]{2}", "/", rest).strip("/,")
+            found[_SweepKey(parameter, rest, result.main.name)][float(value)] = result
+    return found
 
 
 def _across_benchmarks(results: Sequence[BenchmarkResult], plan: Plan) -> list[Sweep]:
-    groups: dict[tuple[str, str, str], dict[float, BenchmarkResult]] = defaultdict(dict)
-    for result in results:
-        name = result.benchmark.name
-        for part in _NUMERIC_PART.finditer(name) if result.main else ():
-            rest = re.sub("[/,]{2}", "/", name[: part.start()] + name[part.end() :]).strip("/,")
-            groups[part[1], rest, next(iter(result.metrics))][float(part[2])] = result
-    longest = max(groups, key=lambda key: len(groups[key]), default=("",))[0]
-    chosen = {key: own for key, own in groups.items() if key[0] == longest and len(own) > 1}
+    """Sweeps along the parameter that has the most values. The variants make the curves."""
+    found = _by_numeric_parameter(results)
+    if not found:
+        return []
+    parameter = max(found, key=lambda key: len(found[key])).parameter
+    chosen = [key for key in found if key.parameter == parameter and len(found[key]) > 1]
+    if len(chosen) > THRESHOLDS.most_sweeps:
+        return []
     sweeps = []
-    for (parameter, rest, metric), own in chosen.items() if len(chosen) <= _MOST_SWEEPS else ():
-        points: dict[float, _Point] = {}
-        for value, result in own.items():
-            main = result.metrics[metric]
-            points[value] = _Pairs(result, main, plan, len(own)), main, {v: v for v in main.samples}
-        sweeps.append(_sweep(rest, parameter, points))
+    for key in chosen:
+        points = {}
+        for value, result in found[key].items():
+            metric = result.metrics[key.metric]
+            all_pairs = _AllPairs(result, metric, plan, among=len(found[key]))
+            points[value] = _Point(all_pairs, {variant: variant for variant in metric.samples})
+        sweeps.append(_sweep(key.name, parameter, points))
     return sweeps
 
 
+def _most_varied_parameter(variants: Sequence[Variant]) -> str | None:
+    """Of the parameters that are a number in every variant, the one with the most values."""
+    counts = {}
+    for parameter in variants[0].parameters:
+        values = {variant.parameters.get(parameter, "") for variant in variants}
+        if all(re.fullmatch(_NUMBER, value) for value in values):
+            counts[parameter] = len(values)
+    return max(counts, key=lambda parameter: counts[parameter], default=None)
+
+
 def _across_variants(result: BenchmarkResult, plan: Plan) -> list[Sweep]:
-    """One command, whose variants are its parameters' values. The others make the curves."""
-    metric, variants = result.main, result.benchmark.variants
-    numeric = [
-        key
-        for key in variants[0].parameters
-        if all(re.fullmatch(_NUMBER, v.parameters.get(key, "")) for v in variants)
-    ]
-    if metric is None or not numeric or len(variants) < 3 or len(metric.samples) < len(variants):
+    """The sweep of one command, whose variants are its parameters' values.
+
+    The other parameters make the curves.
+    """
+    metric = result.main
+    variants = result.benchmark.variants
+    if metric is None or len(variants) < _FEWEST_ORDERED or len(metric.samples) < len(variants):
         return []
-    parameter = max(numeric, key=lambda key: len({v.parameters[key] for v in variants}))
-    pairs, points = _Pairs(result, metric, plan), dict[float, _Point]()
+    parameter = _most_varied_parameter(variants)
+    if parameter is None:
+        return []
+    all_pairs = _AllPairs(result, metric, plan)
+    points: dict[float, _Point] = {}
     for variant in variants:
-        curve = ",".join(
-            f"{k}={value}" for k, value in variant.parameters.items() if k != parameter
-        )
-        _, _, at_value = points.setdefault(
-            float(variant.parameters[parameter]), (pairs, metric, {})
-        )
-        if at_value.setdefault(curve, variant.name) != variant.name:
+        others = dict(variant.parameters)
+        value = float(others.pop(parameter))
+        curve = ",".join(f"{name}={setting}" for name, setting in others.items())
+        point = points.setdefault(value, _Point(all_pairs, {}))
+        if curve in point.curve_of.values():  # the parameters do not tell the variants apart
             return []
-    return [_sweep("", parameter, points)] if len(points) > 1 else []
+        point.curve_of[variant.name] = curve
+    if len(points) < 2:
+        return []
+    return [_sweep("", parameter, points)]
 
 
 def sweeps_of(results: Sequence[BenchmarkResult], plan: Plan) -> tuple[Sweep, ...]:
+    """How the main metric follows a numeric parameter, if the variants or the names have one."""
     if len(results) == 1:
         return tuple(_across_variants(results[0], plan))
     return tuple(_across_benchmarks(results, plan))

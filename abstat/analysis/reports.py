@@ -12,8 +12,9 @@ from abstat.analysis.details import details_of, geomeans
 from abstat.analysis.hints import hints, imprecise
 from abstat.analysis.ordering import ranking_of, sweeps_of
 from abstat.errors import AbstatError
-from abstat.model.record import Record
-from abstat.model.report import BenchmarkResult, Report
+from abstat.model.plan import Plan
+from abstat.model.record import Benchmark, Record
+from abstat.model.report import Report
 from abstat.model.specs import Settings
 
 Order = Literal["name", "change"]
@@ -27,8 +28,11 @@ def analyse(record: Record) -> Report:
 
 
 def _completed(report: Report) -> Report:
-    confidence = report.record.plan.confidence
-    results = tuple(replace(r, details=details_of(r, confidence)) for r in report.results)
+    """A judged report, with all that is said beside its comparisons."""
+    plan = report.record.plan
+    results = tuple(
+        replace(result, details=details_of(result, plan.confidence)) for result in report.results
+    )
     return replace(
         report,
         results=results,
@@ -36,8 +40,8 @@ def _completed(report: Report) -> Report:
         hints=tuple(hints(report)),
         imprecise=tuple(imprecise(report)),
         geomeans=geomeans(results),
-        ranking=ranking_of(results, report.record.plan),
-        sweeps=sweeps_of(results, report.record.plan),
+        ranking=ranking_of(results, plan),
+        sweeps=sweeps_of(results, plan),
     )
 
 
@@ -69,21 +73,24 @@ def rejudged(record: Record, settings: Settings) -> Record:
     return replace(record, plan=plan, benchmarks=benchmarks)
 
 
-def _worsening(result: BenchmarkResult) -> float:
-    if result.main is None:
+def _worsening(benchmark: Benchmark, plan: Plan) -> float:
+    """The worst candidate's change in the main metric, with positive for worse."""
+    main = compare_variants(as_judged(benchmark), plan).main
+    if main is None:
         return -math.inf
-    sign = -1 if result.main.metric.higher_is_better else 1
-    changes = [sign * c.change for c in result.main.comparisons if c.change is not None]
-    return max(changes, default=-math.inf)
+    sign = -1 if main.metric.higher_is_better else 1
+    worst = -math.inf
+    for comparison in main.comparisons:
+        if comparison.change is not None:
+            worst = max(worst, sign * comparison.change)
+    return worst
 
 
 def in_order(record: Record, order: Order) -> Record:
     """The record with its benchmarks by name, or the worst first."""
+    benchmarks = list(record.benchmarks)
     if order == "name":
-        benchmarks = sorted(record.benchmarks, key=lambda benchmark: benchmark.name)
+        benchmarks.sort(key=lambda benchmark: benchmark.name)
     else:
-        benchmarks = sorted(
-            record.benchmarks,
-            key=lambda b: -_worsening(compare_variants(as_judged(b), record.plan)),
-        )
+        benchmarks.sort(key=lambda benchmark: -_worsening(benchmark, record.plan))
     return replace(record, benchmarks=tuple(benchmarks))

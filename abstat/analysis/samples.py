@@ -1,8 +1,9 @@
-"""From a variant's blocks to independent samples: average within groups, then pair."""
+"""From a variant's blocks to independent samples: average within each sample, then pair."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -10,45 +11,67 @@ from abstat.model.metrics import LEADING, METRICS, is_ours
 from abstat.model.record import Array, Benchmark, Block, Metric, Variant
 from abstat.stats.estimates import Contrast, Sample, paired
 
-DISTURBED = 0.03  # the share of time lost to other work that is worth a caveat
+_HZ_PER_GHZ = 1e9
 
 Measure = Callable[[Block], Sequence[float] | Array]
 """A block's values of one quantity: one for each run, their mean alone, or none."""
 
 
 def reading(name: str) -> Measure:
+    """The measure that gives a metric as it was read."""
     return lambda block: block.readings.get(name, ())
 
 
 def mean_of(measure: Measure, block: Block) -> float | None:
+    """The mean of a block's values, or None if it has none."""
     values = measure(block)
-    return float(sum(values)) / len(values) if len(values) else None
+    if not len(values):
+        return None
+    return float(sum(values)) / len(values)
 
 
 wall_time = reading("wall")
-_user_time, _system_time = reading("user"), reading("system")
+_user_time = reading("user")
+_system_time = reading("system")
 
 
 def cpu_time(block: Block) -> Sequence[float] | Array:
-    """As it was read, or else the sum of user and system time."""
+    """A block's CPU time: as it was read, or else the sum of user and system time."""
     if "cpu" in block.readings:
         return block.readings["cpu"]
-    user, system = mean_of(_user_time, block), mean_of(_system_time, block)
+    user = mean_of(_user_time, block)
+    system = mean_of(_system_time, block)
     if user is None or system is None:
         return ()
     return (user + system,)
 
 
 def clock(block: Block) -> Sequence[float]:
+    """The core's frequency during a block, in GHz, if it was probed."""
     ghz = block.conditions.ghz
     return () if ghz is None else (ghz,)
 
 
 def _chain_cycles(block: Block) -> Sequence[float]:
-    cpu, conditions = mean_of(cpu_time, block), block.conditions
+    cpu = mean_of(cpu_time, block)
+    conditions = block.conditions
     if cpu is None or conditions.ghz is None:
         return ()
-    return (cpu * (1 - conditions.interrupts) * conditions.ghz * 1e9,)
+    return (cpu * (1 - conditions.interrupts) * conditions.ghz * _HZ_PER_GHZ,)
+
+
+def _chain_cycles_metric(benchmark: Benchmark) -> Metric | None:
+    """Cycles as CPU time x frequency, if the frequency was probed."""
+    interrupts: list[float] = []
+    for variant in benchmark.variants:
+        interrupts += [
+            block.conditions.interrupts for block in variant.blocks if block.conditions.ghz
+        ]
+    if not interrupts:
+        return None
+    share = sum(interrupts) / len(interrupts)
+    less = f" (less {share:.1%} interrupts)" if share else ""
+    return METRICS["cycles"].metric(f"CPU time{less} x chain frequency")
 
 
 def metrics_of(benchmark: Benchmark) -> dict[str, tuple[Metric, Measure]]:
@@ -57,14 +80,12 @@ def metrics_of(benchmark: Benchmark) -> dict[str, tuple[Metric, Measure]]:
     ours = {name for name, metric in benchmark.metrics.items() if is_ours(name, metric.unit)}
     if {"user", "system"} <= ours:
         derived = Metric("s", source=benchmark.metrics["user"].source)
-        found["cpu"] = benchmark.metrics.get("cpu", derived), cpu_time
-    probed = [b.conditions for v in benchmark.variants for b in v.blocks if b.conditions.ghz]
+        found["cpu"] = (benchmark.metrics.get("cpu", derived), cpu_time)
     # Counted cycles are used for all of a benchmark's blocks or for none.
-    if "cpu" in found and "cycles" not in found and probed and benchmark.mode != "results":
-        share = sum(conditions.interrupts for conditions in probed) / len(probed)
-        less = f" (less {share:.1%} interrupts)" if share else ""
-        metric = METRICS["cycles"].metric(f"CPU time{less} x chain frequency")
-        found["cycles"] = metric, _chain_cycles
+    if "cpu" in found and "cycles" not in found and not benchmark.is_self_timed:
+        cycles = _chain_cycles_metric(benchmark)
+        if cycles:
+            found["cycles"] = (cycles, _chain_cycles)
     if next(iter(found), None) != "wall":
         return found
     return {name: found[name] for name in (*LEADING, *found) if name in found}
@@ -72,78 +93,123 @@ def metrics_of(benchmark: Benchmark) -> dict[str, tuple[Metric, Measure]]:
 
 @dataclass(frozen=True)
 class Series:
-    """One metric of one variant: a value for each round or group, and those that have neither."""
+    """One metric of one variant, as independent values."""
 
-    keyed: Mapping[int, float]
-    loose: Array
-    pairable: bool
+    numbered: Mapping[int, float]  # by the number of their sample
+    unnumbered: Array  # from blocks that name no level
+    pairable: bool  # its blocks were measured in rounds, so the numbers are shared by all variants
 
     @property
     def values(self) -> Array:
-        if not self.keyed:
-            return self.loose
-        return np.concatenate([np.fromiter(self.keyed.values(), float), self.loose])
+        """All the values, with or without a number."""
+        if not self.numbered:
+            return self.unnumbered
+        return np.concatenate([np.fromiter(self.numbered.values(), float), self.unnumbered])
 
 
 def _weighted(means: dict[int, float], weights: dict[int, int]) -> dict[int, float]:
     """Values whose plain mean is the mean over all calls, and whose spread is that mean's.
 
-    A set of workers that ends by the clock is shortened by its own pauses, so equal weights
-    would count those pauses several times over.
+    A life that ends by the clock is shortened by its own pauses, so equal weights would count
+    those pauses several times over.
     """
     if len(set(weights.values())) < 2 or len(weights) < len(means):
         return means
-    overall = sum(weights[key] * mean for key, mean in means.items()) / sum(weights.values())
-    usual = sum(weights.values()) / len(weights)
-    return {key: overall + weights[key] / usual * (mean - overall) for key, mean in means.items()}
+    total_weight = sum(weights.values())
+    usual_weight = total_weight / len(weights)
+    overall = sum(weights[number] * mean for number, mean in means.items()) / total_weight
+    return {
+        number: overall + weights[number] / usual_weight * (mean - overall)
+        for number, mean in means.items()
+    }
+
+
+def _joined(arrays: Sequence[Array]) -> Array:
+    if len(arrays) == 1:  # a file's column can be too large to copy lightly
+        return arrays[0]
+    return np.concatenate([np.empty(0), *arrays])
 
 
 def series_of(blocks: Iterable[Block], measure: Measure) -> Series:
-    members: dict[int, list[float]] = {}
+    """A value for each sample that these blocks belong to."""
+    block_means: dict[int, list[float]] = defaultdict(list)
     calls: Counter[int] = Counter()
-    loose: list[Array] = []
-    pairable = True
+    unnumbered: list[Array] = []
+    all_in_rounds = True
     for block in blocks:
-        key = block.round if block.group is None else block.group
-        pairable = pairable and block.round is not None
-        if key is None:
-            loose.append(np.asarray(measure(block), dtype=float))
-        elif (value := mean_of(measure, block)) is not None:
-            members.setdefault(key, []).append(value)
-            if block.group is not None and block.round is not None:
-                calls[key] += block.runs
-    return Series(
-        _weighted({key: sum(values) / len(values) for key, values in members.items()}, calls),
-        loose[0] if len(loose) == 1 else np.concatenate([np.empty(0), *loose]),
-        pairable and bool(members),
-    )
+        if block.round is None:
+            all_in_rounds = False
+        number = block.sample
+        if number is None:
+            unnumbered.append(np.asarray(measure(block), dtype=float))
+            continue
+        mean = mean_of(measure, block)
+        if mean is None:
+            continue
+        block_means[number].append(mean)
+        if block.group is not None and block.round is not None:  # a sample of several rounds
+            calls[number] += block.runs
+    means = {number: sum(values) / len(values) for number, values in block_means.items()}
+    pairable = all_in_rounds and bool(means)
+    return Series(_weighted(means, calls), _joined(unnumbered), pairable)
 
 
 def sample_of(variant: Variant, series: Series, metric: str) -> Sample | None:
+    """The series as a Sample; or the variant's summary, where a file held no more."""
     values = series.values
     if len(values):
         return Sample.of(values)
     summary = variant.summaries.get(metric)
-    return None if summary is None else Sample(summary.n, summary.mean, summary.stddev)
+    if summary is None:
+        return None
+    return Sample(summary.n, summary.mean, summary.stddev)
 
 
 def pairs(baseline: Series, candidate: Series) -> tuple[Array, Array]:
-    shared = [key for key in baseline.keyed if key in candidate.keyed]
+    """Each side's values for the numbers that both have, in the baseline's order."""
+    shared = [number for number in baseline.numbered if number in candidate.numbered]
     return (
-        np.array([baseline.keyed[key] for key in shared]),
-        np.array([candidate.keyed[key] for key in shared]),
+        np.array([baseline.numbered[number] for number in shared]),
+        np.array([candidate.numbered[number] for number in shared]),
     )
 
 
 def paired_contrast(
     baseline: Iterable[Block], candidate: Iterable[Block], measure: Measure
 ) -> Contrast | None:
-    a, b = pairs(series_of(baseline, measure), series_of(candidate, measure))
-    return paired(a, b) if len(a) > 1 else None
+    """The contrast of two variants' blocks, if they share at least two samples."""
+    baseline_values, candidate_values = pairs(
+        series_of(baseline, measure), series_of(candidate, measure)
+    )
+    if len(baseline_values) < 2:
+        return None
+    return paired(baseline_values, candidate_values)
+
+
+def measured_blocks(benchmark: Benchmark) -> list[Block]:
+    """The blocks that the result is made from, of all the variants."""
+    return [block for variant in benchmark.variants for block in variant.measured]
+
+
+def fewest_runs(benchmark: Benchmark) -> int:
+    """The measured runs of the variant that has the fewest."""
+    counts = []
+    for variant in benchmark.variants:
+        counts.append(sum(block.runs for block in variant.measured))
+    return min(counts)
+
+
+def median_reading(variant: Variant, metric: str) -> float:
+    """The middle of a variant's measured values, or 0 if it has none."""
+    values = [value for block in variant.measured for value in block.readings.get(metric, ())]
+    return float(median(values)) if values else 0.0
 
 
 def cpu_share(blocks: Sequence[Block]) -> float | None:
     """The part of its time that a variant spent computing, leaving out what others took."""
-    own = sum((mean_of(wall_time, b) or 0.0) * (1 - b.conditions.lost_share) for b in blocks)
-    computing = sum(mean_of(cpu_time, block) or 0.0 for block in blocks)
-    return computing / own if own > 0 else None
+    own_time = 0.0
+    computing = 0.0
+    for block in blocks:
+        own_time += (mean_of(wall_time, block) or 0.0) * (1 - block.conditions.lost_share)
+        computing += mean_of(cpu_time, block) or 0.0
+    return computing / own_time if own_time > 0 else None

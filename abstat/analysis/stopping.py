@@ -3,53 +3,70 @@
 from collections.abc import Mapping
 
 from abstat.analysis import gate
-from abstat.analysis.alone import alone_of
 from abstat.analysis.hints import is_precise
+from abstat.analysis.lone_mean import lone_mean_of
 from abstat.analysis.reports import analyse
+from abstat.analysis.samples import fewest_runs, measured_blocks
+from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Record
-from abstat.model.report import Finding
-
-# No interval covers what it never saw. This many runs meet a slow one in fifty 95% of the time.
-_ENOUGH_RUNS, _ENOUGH_BUDGET = 150, 1 / 3
-_PLAINLY_FASTER = -0.10
-_CAUTION = 6
+from abstat.model.report import BenchmarkResult, Finding
 
 
 def _has_seen_enough(benchmark: Benchmark, plan: Plan, budget_used: float) -> bool:
-    runs = min(sum(block.runs for block in variant.measured) for variant in benchmark.variants)
-    met = [block.conditions for variant in benchmark.variants for block in variant.measured]
-    if others := sum(conditions.excluded for conditions in met):  # in which no run was seen
-        budget_used *= 1 - others / (others + sum(conditions.span for conditions in met))
-    return plan.blocks is not None or runs >= _ENOUGH_RUNS or budget_used >= _ENOUGH_BUDGET
-
-
-def _is_settled(finding: Finding, plan: Plan, seen_enough: bool) -> bool:
-    c = finding.comparison
-    if c.gate == "fail" or c.accepted or finding.hopeless:
+    """Whether a rare slow run has had its chance to show. No interval covers what it never saw."""
+    if plan.blocks is not None or fewest_runs(benchmark) >= THRESHOLDS.enough_runs:
         return True
-    if c.gate == "pass":
-        return seen_enough or (c.slowdown_at_most or 0) <= _PLAINLY_FASTER
+    blocks = measured_blocks(benchmark)
+    other_work = sum(block.conditions.excluded for block in blocks)
+    if other_work:  # no run was seen in that time
+        timed = sum(block.conditions.span for block in blocks)
+        budget_used *= 1 - other_work / (other_work + timed)
+    return budget_used >= THRESHOLDS.enough_budget
+
+
+def _is_finding_settled(finding: Finding, plan: Plan, seen_enough: bool) -> bool:
+    comparison = finding.comparison
+    if comparison.gate == "fail" or comparison.accepted or finding.is_blocked_for_good:
+        return True
+    if comparison.gate == "pass":
+        return seen_enough or (comparison.slowdown_at_most or 0) <= -THRESHOLDS.plainly_faster
     if plan.precision is None or not seen_enough:
         return False
-    # With few rounds, an interval is narrow mostly when its variance was underestimated.
-    return is_precise(c, plan.precision / (1 + _CAUTION / c.n))
+    caution = 1 + THRESHOLDS.precision_caution / comparison.n
+    return is_precise(comparison, plan.precision / caution)
+
+
+def _is_lone_mean_settled(result: BenchmarkResult, plan: Plan, seen_enough: bool) -> bool:
+    lone = lone_mean_of(result, plan.confidence)
+    if lone is None or plan.precision is None:
+        return True
+    return seen_enough and lone.half_width <= plan.precision * abs(lone.mean)
+
+
+def _is_settled(result: BenchmarkResult, plan: Plan, budget_used: float) -> bool:
+    seen_enough = _has_seen_enough(result.benchmark, plan, budget_used)
+    baseline = result.benchmark.variants[0]
+    for metric in result.judged:
+        if baseline.counted(metric):  # more rounds add nothing to an untimed count
+            continue
+        for finding in result.metrics[metric].findings:
+            if not _is_finding_settled(finding, plan, seen_enough):
+                return False
+    return _is_lone_mean_settled(result, plan, seen_enough)
 
 
 def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
-    """The benchmarks whose gate is still open, or whose interval is still too wide."""
-    plan, names = record.plan, set()
+    """The benchmarks whose gate is still open, or whose interval is still too wide.
+
+    `budget_used` gives the share of each benchmark's budget that is spent.
+    """
+    plan = record.plan
+    names = set()
     for result in gate.judge(analyse(record)).results:
         benchmark = result.benchmark
         if plan.precision is None and gate.margin_of(benchmark, plan) is None:
             continue
-        seen_enough = _has_seen_enough(benchmark, plan, budget_used[benchmark.name])
-        if len(benchmark.variants) == 1 and plan.precision is not None:
-            alone = alone_of(result, plan.confidence)
-            if alone and not (seen_enough and alone.half_width <= plan.precision * abs(alone.mean)):
-                names.add(benchmark.name)
-        timed = (metric for metric in result.judged if not benchmark.variants[0].counted(metric))
-        findings = (f for metric in timed for f in result.metrics[metric].findings)
-        if not all(_is_settled(finding, plan, seen_enough) for finding in findings):
+        if not _is_settled(result, plan, budget_used[benchmark.name]):
             names.add(benchmark.name)
     return names

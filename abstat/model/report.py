@@ -44,6 +44,7 @@ class Comparison:
 
     @property
     def difference(self) -> float:
+        """The candidate's mean less the baseline's."""
         return self.candidate_mean - self.baseline_mean
 
 
@@ -54,12 +55,14 @@ class Finding:
     comparison: Comparison
     contrast: Contrast | None
     test: Method
-    doubt: Caveat | None = None  # the caveat that alone keeps the gate from passing
-    hopeless: bool = False  # and will do, however narrow the interval becomes
+    blocked_by: Caveat | None = None  # the caveat that alone keeps the gate from passing
+    is_blocked_for_good: bool = False  # and will do, however narrow the interval becomes
 
 
 @dataclass(frozen=True)
 class MetricResult:
+    """One benchmark on one metric: each variant's sample, and each candidate's finding."""
+
     name: str
     metric: Metric
     samples: Mapping[str, Sample]  # by variant; those without this metric are absent
@@ -67,20 +70,33 @@ class MetricResult:
 
     @property
     def comparisons(self) -> list[Comparison]:
+        """One for each candidate that has this metric, if the baseline has it."""
         return [finding.comparison for finding in self.findings]
 
     @property
     def title(self) -> str:
+        """The metric's name as a reader sees it."""
         return metrics.title(self.name, self.metric.unit)
 
     @property
     def prominence(self) -> metrics.Prominence:
+        """How much room the metric gets in a report."""
         return metrics.prominence(self.name, self.metric.unit)
 
 
 class Change(NamedTuple):
+    """A ratio less 1, with its interval if that is bounded."""
+
     estimate: float
     interval: tuple[float, float] | None
+
+    @property
+    def is_proven(self) -> bool:
+        """Whether the interval leaves out zero."""
+        if self.interval is None:
+            return False
+        low, high = self.interval
+        return low > 0 or high < 0
 
 
 class Control(NamedTuple):
@@ -103,40 +119,46 @@ class Explanation:
     only_in: str | None = None  # the one variant that has it
 
 
-class Account(NamedTuple):
-    """Where one candidate's difference lies."""
+class Breakdown(NamedTuple):
+    """One candidate's difference from the baseline, by function."""
 
     candidate: str
-    rounds: int
+    rounds: int  # that were sampled
     proven: tuple[Explanation, ...]  # the largest first
-    shown: int
+    shown: int  # how many of those are listed
     rest: Change  # of all but those that are shown
 
 
 class Rank(NamedTuple):
+    """One variant's place in a ranking."""
+
     variant: str
     mean: float
-    behind: Change | None  # the best
+    behind: Change | None  # against the best
     ties: tuple[int, ...]  # the places, from 1, of those that it cannot be told from
 
 
 class Ranking(NamedTuple):
+    """A benchmark's variants on one metric, the best first."""
+
     metric: MetricResult
     ranks: tuple[Rank, ...]
 
 
-class Alone(NamedTuple):
+class LoneMean(NamedTuple):
     """The mean of a variant that has nothing beside it."""
 
     mean: float
     half_width: float
-    drift: tuple[float, float] | None  # the range of its stretches' means, if that is beyond noise
+    drift: tuple[float, float] | None  # the range of its mean during the run, if beyond noise
 
 
 class Crossing(NamedTuple):
-    earlier: str  # the better up to `until`
+    """Two values of a parameter, between which two curves are proven to change places."""
+
+    earlier: str  # the better curve at the value `until`
     until: float
-    later: str
+    later: str  # the better curve at the value `since`
     since: float
 
 
@@ -152,13 +174,13 @@ class Sweep:
 
 
 @dataclass(frozen=True)
-class Extent:
+class AmountMeasured:
     """How much of a benchmark was measured."""
 
     rounds: int
     retaken: int
     runs_per_block: int
-    sets: int  # of workers
+    groups: int  # the lives, stretches or layouts that are its samples; 0 if rounds are
     fewest_runs: int  # of any variant
     clocks: tuple[float, float] | None  # the lowest and the highest, in GHz
 
@@ -167,9 +189,9 @@ class Extent:
 class Details:
     """What is shown beside a benchmark's comparisons. Mappings are by variant."""
 
-    extent: Extent | None = None
-    accounts: tuple[Account, ...] = ()
-    alone: Alone | None = None
+    amount: AmountMeasured | None = None  # unless it was read from a file
+    breakdowns: tuple[Breakdown, ...] = ()
+    alone: LoneMean | None = None
     sensors: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # means, by condition
     cpu_use: Mapping[str, Sample] = field(default_factory=dict)  # in percent
     controls: Mapping[str, Control] = field(default_factory=dict)
@@ -182,6 +204,8 @@ class Details:
 
 @dataclass(frozen=True)
 class BenchmarkResult:
+    """All that is said about one benchmark."""
+
     benchmark: Benchmark
     metrics: Mapping[str, MetricResult]  # the main metric first
     details: Details = field(default_factory=Details)
@@ -189,11 +213,12 @@ class BenchmarkResult:
 
     @property
     def main(self) -> MetricResult | None:
+        """The result for the first metric, unless nothing was measured."""
         return next(iter(self.metrics.values()), None)
 
 
-class Column(NamedTuple):
-    """The benchmarks that share a table: those with this metric and these variants."""
+class TableKey(NamedTuple):
+    """What the benchmarks that share a table have in common: a metric and their variants."""
 
     metric: str
     title: str
@@ -201,13 +226,16 @@ class Column(NamedTuple):
     higher_is_better: bool
 
     @classmethod
-    def of(cls, result: BenchmarkResult, metric: MetricResult) -> "Column":
+    def of(cls, result: BenchmarkResult, metric: MetricResult) -> "TableKey":
+        """The key of the table in which this benchmark's metric belongs."""
         variants = tuple(variant.name for variant in result.benchmark.variants)
         return cls(metric.name, metric.title, variants, metric.metric.higher_is_better)
 
 
 @dataclass(frozen=True)
 class Report:
+    """A Record, with its comparisons, its caveats and every conclusion that is drawn from them."""
+
     record: Record
     results: tuple[BenchmarkResult, ...]
     caveats: tuple[Caveat, ...]
@@ -215,24 +243,29 @@ class Report:
     hints: tuple[str, ...] = ()
     lacking: tuple[str, ...] = ()  # the baseline's benchmarks that are gone, and not accepted
     imprecise: tuple[Comparison, ...] = ()  # those that missed the plan's precision
-    geomeans: Mapping[Column, Mapping[str, float]] = field(default_factory=dict)  # by candidate
+    geomeans: Mapping[TableKey, Mapping[str, float]] = field(default_factory=dict)  # by candidate
     ranking: Ranking | None = None
     sweeps: tuple[Sweep, ...] = ()
 
     @property
     def explanations(self) -> list[Explanation]:
-        found = (e for r in self.results for account in r.details.accounts for e in account.proven)
+        """The proven changes by function, of all benchmarks, the largest first."""
+        found: list[Explanation] = []
+        for result in self.results:
+            for breakdown in result.details.breakdowns:
+                found += breakdown.proven
         return sorted(found, key=lambda explanation: -abs(explanation.change))
 
     @functools.cached_property
     def comparisons(self) -> list[Comparison]:
-        return [
-            comparison
-            for result in self.results
-            for metric in result.metrics.values()
-            for comparison in metric.comparisons
-        ]
+        """One for each benchmark, metric and candidate."""
+        found = []
+        for result in self.results:
+            for metric in result.metrics.values():
+                found += metric.comparisons
+        return found
 
     @functools.cached_property
     def has_several_candidates(self) -> bool:
+        """Whether a benchmark's name and metric are too little to tell a comparison by."""
         return any(len(result.benchmark.variants) > 2 for result in self.results)

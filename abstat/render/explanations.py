@@ -1,6 +1,6 @@
 """Where a difference lies."""
 
-from abstat.model.report import Account, BenchmarkResult, Report
+from abstat.model.report import BenchmarkResult, Breakdown, Report
 from abstat.render.page import Paragraph, Part, Table
 from abstat.render.sentences import estimate_text
 from abstat.units import percent, percent_range
@@ -15,7 +15,7 @@ def _name(function: str, *, brief: bool) -> str:
 
 
 def _account(
-    result: BenchmarkResult, account: Account, report: Report, *, brief: bool
+    result: BenchmarkResult, account: Breakdown, report: Report, *, brief: bool
 ) -> list[Part]:
     benchmark = result.benchmark
     subject = account.candidate
@@ -51,7 +51,7 @@ def explanation_parts(report: Report, *, brief: bool) -> list[Part]:
     parts = [
         part
         for result in report.results
-        for account in result.details.accounts
+        for account in result.details.breakdowns
         for part in _account(result, account, report, brief=brief)
     ]
     reasons = dict.fromkeys(result.benchmark.unexplained for result in report.results)

@@ -8,7 +8,7 @@ from abstat.model.callers import advise
 from abstat.model.caveats import SUITE_CHANGED
 from abstat.model.metrics import is_ours, title
 from abstat.model.record import Caveat
-from abstat.model.report import Alone, BenchmarkResult, Change, Comparison, MetricResult, Report
+from abstat.model.report import BenchmarkResult, Change, Comparison, LoneMean, MetricResult, Report
 from abstat.units import percent, percent_range, plural, quantity
 
 _ROOM_FOR_NAMES = 80
@@ -155,7 +155,7 @@ def _missed_precision(report: Report) -> list[str]:
     return [f"The precision of {wanted} was not reached in {names}; allow more with {advice}."]
 
 
-def _alone(name: str, metric: MetricResult, alone: Alone, confidence: float) -> list[str]:
+def _alone(name: str, metric: MetricResult, alone: LoneMean, confidence: float) -> list[str]:
     unit = metric.metric.unit
     low, mean, high = (quantity(alone.mean + side * alone.half_width, unit) for side in (-1, 0, 1))
     drift = "No drift showed during the run, but"
@@ -261,7 +261,7 @@ def _some_of(names: Sequence[str]) -> str:
 
 def blind_spot(report: Report) -> list[str]:
     """After a pass: n runs rule out only what is commoner than about 3 in n."""
-    runs = [r.details.extent.fewest_runs for r in report.results if r.details.extent and r.judged]
+    runs = [r.details.amount.fewest_runs for r in report.results if r.details.amount and r.judged]
     if report.gate != "pass" or not runs:
         return []
     seen, rarity = plural(min(runs), "run"), max(2, min(runs) // 3)
@@ -287,7 +287,7 @@ def outcome(report: Report) -> list[str]:
     if report.gate == "fail":
         return [f"FAIL: a slowdown beyond the margin is proven in {names}."]
     findings = (f for r in report.results for m in r.metrics.values() for f in m.findings)
-    if doubt := next((finding.doubt for finding in findings if finding.doubt), None):
+    if doubt := next((finding.blocked_by for finding in findings if finding.blocked_by), None):
         return [f"UNDECIDED in {names}, because of a caveat ({doubt.code}): {doubt.text}"]
     return [f"UNDECIDED: a slowdown beyond the margin is neither proven nor ruled out in {names}."]
 
@@ -309,8 +309,8 @@ def caveat_lines(report: Report) -> list[str]:
 
 def conditions(results: Sequence[BenchmarkResult]) -> list[str]:
     """Lines on how and where these were measured; none for results that were read from files."""
-    live = [result.benchmark for result in results if result.details.extent]
-    extents = [result.details.extent for result in results if result.details.extent]
+    live = [result.benchmark for result in results if result.details.amount]
+    extents = [result.details.amount for result in results if result.details.amount]
     if not live:
         return []
     counts = [extent.rounds for extent in extents]
@@ -320,8 +320,8 @@ def conditions(results: Sequence[BenchmarkResult]) -> list[str]:
     if len(live) == 1 and extents[0].runs_per_block > 1:
         noun = "call" if live[0].mode == "kernels" else "run"
         text += f" of {plural(extents[0].runs_per_block, noun)}"
-    if len(live) == 1 and extents[0].sets:
-        text += f" in {plural(extents[0].sets, 'layout' if live[0].layouts else 'set')}"
+    if len(live) == 1 and extents[0].groups:
+        text += f" in {plural(extents[0].groups, 'layout' if live[0].layouts else 'set')}"
     cpus = sorted({cpu for benchmark in live for cpu in benchmark.cpus})
     if not cpus:
         text += ", unpinned"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from abstat.model.report import BenchmarkResult, Column, Comparison, MetricResult, Report
+from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report, TableKey
 from abstat.render.page import Table
 from abstat.render.sentences import change_text, too_few
 from abstat.units import percent, quantity
@@ -45,10 +45,10 @@ def _geomean_row(geomeans: Mapping[str, float], variants: tuple[str, ...]) -> li
 
 
 def suite_tables(report: Report, *, verbose: bool = False) -> list[Table]:
-    groups: dict[Column, list[list[str]]] = {}
+    groups: dict[TableKey, list[list[str]]] = {}
     for result in report.results:
         for metric in shown_metrics(result, verbose=verbose):
-            column = Column.of(result, metric)
+            column = TableKey.of(result, metric)
             row = _row(result.benchmark.name, metric, column.variants)
             groups.setdefault(column, []).append(row)
     tables = []

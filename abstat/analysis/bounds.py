@@ -1,0 +1,147 @@
+"""One comparison against its margin: the gate's one-sided bounds, widened by the caveats."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from abstat.model.caveats import CATALOGUE, NO_DIRECTION
+from abstat.model.plan import Plan
+from abstat.model.record import EVERY_METRIC, Caveat
+from abstat.model.report import Comparison, Finding, Outcome
+from abstat.stats.estimates import Contrast
+from abstat.stats.student import critical_value
+
+_MAY_CLEAR_UP = {kind.code for kind in CATALOGUE if kind.may_clear_up}
+_ROUNDING_ULPS = 8  # by which a slowdown of exactly the margin may seem to exceed it
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the gate holds one benchmark's comparisons to."""
+
+    margin: float
+    gated_comparisons: int  # in the whole check, which share the chance of a false failure
+    plan: Plan
+    caveats: Sequence[Caveat]  # about this benchmark, or about all
+
+
+@dataclass(frozen=True)
+class _Slowdown:
+    """A contrast, read so that positive is worse whichever way its metric runs."""
+
+    contrast: Contrast
+    sign: int  # of a change for the worse
+
+    def exceeds(self, limit: float, critical: float) -> bool:
+        """Whether the bound at this critical value is a larger slowdown than the limit.
+
+        A positive critical value gives the upper bound, and a negative one the lower.
+        """
+        # Testing at the limit itself equals comparing Fieller's bounds with it, and still works
+        # where a baseline of zero leaves no ratio.
+        contrast = self.contrast
+        allowed = self.sign * limit * math.copysign(1, contrast.baseline)
+        excess = self.sign * (contrast.difference - allowed * contrast.baseline)
+        rounding = _ROUNDING_ULPS * math.ulp(contrast.baseline)
+        return excess + contrast.half_width(critical, allowed) > rounding
+
+    def scaled(self, slowdown: float, factor: float) -> float:
+        """What a slowdown would be, if the candidate's cost were so many times greater."""
+        if factor == 1:
+            return slowdown
+        return self.sign * ((1 + self.sign * slowdown) * factor**self.sign - 1)
+
+    def at_least(self, critical: float) -> float | None:
+        """The lower bound, if there is one."""
+        interval = self.contrast.change_interval(critical)
+        if interval is None:
+            return None
+        return min(self.sign * end for end in interval)
+
+    def at_most(self, critical: float) -> float | None:
+        """The upper bound, if there is one."""
+        interval = self.contrast.change_interval(critical)
+        if interval is None:
+            return None
+        return max(self.sign * end for end in interval)
+
+
+def _undermines(caveat: Caveat, comparison: Comparison) -> bool:
+    if caveat.variant not in (None, comparison.baseline, comparison.candidate):
+        return False
+    return EVERY_METRIC in caveat.undermines or comparison.metric in caveat.undermines
+
+
+def _size(caveat: Caveat) -> float:
+    return math.inf if caveat.size is None else caveat.size
+
+
+def judge_finding(finding: Finding, terms: Terms) -> Finding:
+    """The finding with its outcome, its bounds, and any caveat that alone blocks a pass."""
+    margin = terms.margin
+    comparison = replace(finding.comparison, max_slowdown=margin)
+    contrast = finding.contrast
+    if contrast is None:
+        return replace(finding, comparison=replace(comparison, gate="undecided"))
+    alpha = 1 - terms.plan.confidence
+    rule = terms.plan.rule
+    to_fail = critical_value(alpha / terms.gated_comparisons, contrast.df, sides=1, stopping=rule)
+    to_pass = critical_value(alpha, contrast.df, sides=1, stopping=rule)
+    slowdown = _Slowdown(contrast, sign=-1 if comparison.higher_is_better else 1)
+    caveats = [caveat for caveat in terms.caveats if _undermines(caveat, comparison)]
+    hidden_factor = math.prod(1 + _size(caveat) for caveat in caveats)
+
+    def exceeds_with_caveats(critical: float) -> bool:
+        if math.isinf(hidden_factor):
+            return True
+        return slowdown.exceeds(slowdown.scaled(margin, 1 / hidden_factor), critical)
+
+    outcome: Outcome = "undecided"
+    if slowdown.exceeds(margin, -to_fail):
+        outcome = "fail"
+    elif not exceeds_with_caveats(to_pass):
+        outcome = "pass"
+
+    blocked_by = None
+    if outcome == "undecided" and not slowdown.exceeds(margin, to_pass):
+        blocked_by = max(caveats, key=_size, default=None)
+    is_blocked_for_good = False
+    if blocked_by and blocked_by.code not in _MAY_CLEAR_UP:
+        is_blocked_for_good = exceeds_with_caveats(-to_pass)
+
+    at_most = slowdown.at_most(to_pass)
+    if at_most is not None and math.isfinite(hidden_factor):
+        at_most = slowdown.scaled(at_most, hidden_factor)
+    comparison = replace(
+        comparison,
+        gate=outcome,
+        slowdown_at_least=slowdown.at_least(to_fail),
+        slowdown_at_most=at_most,
+    )
+    return replace(
+        finding,
+        comparison=comparison,
+        blocked_by=blocked_by,
+        is_blocked_for_good=is_blocked_for_good,
+    )
+
+
+def judge_either_way(finding: Finding, terms: Terms) -> Finding:
+    """Judge a figure with no known direction: it passes within the margin, and never fails."""
+    finding = judge_finding(finding, terms)
+    comparison = finding.comparison
+    mirror_image = replace(comparison, higher_is_better=not comparison.higher_is_better)
+    mirrored = judge_finding(replace(finding, comparison=mirror_image), terms)
+    outcomes = {comparison.gate, mirrored.comparison.gate}
+    if outcomes == {"pass"}:
+        return finding
+    comparison = replace(comparison, gate="undecided")
+    if "fail" not in outcomes:
+        return replace(finding, comparison=comparison)
+    caveat = NO_DIRECTION.caveat(
+        comparison.benchmark,
+        comparison.candidate,
+        caller=terms.plan.caller,
+        metric=comparison.metric,
+    )
+    return replace(finding, comparison=comparison, blocked_by=caveat, is_blocked_for_good=True)

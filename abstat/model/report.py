@@ -74,6 +74,16 @@ class MetricResult:
         return [finding.comparison for finding in self.findings]
 
     @property
+    def by_candidate(self) -> dict[str, Comparison]:
+        """The comparisons, by their candidate's name."""
+        return {comparison.candidate: comparison for comparison in self.comparisons}
+
+    @property
+    def is_gated(self) -> bool:
+        """Whether a gate judged this metric."""
+        return any(comparison.gate for comparison in self.comparisons)
+
+    @property
     def title(self) -> str:
         """The metric's name as a reader sees it."""
         return metrics.title(self.name, self.metric.unit)

@@ -1,68 +1,76 @@
 """A Report's comparisons, sorted by what became of them."""
 
 from abstat.model.report import Comparison, Report
-from abstat.render import sentences
 from abstat.render.explanations import explanation_parts
+from abstat.render.gate import gate_evidence, gate_word, margin_text
 from abstat.render.page import Folded, Heading, Part, Table
+from abstat.render.phrases import change_text, full_name, title_of
 from abstat.render.tables import shown_metrics
 from abstat.units import plural, quantity
 
-_GROUPS = ("Regressions", "Worse", "Undecided", "Accepted", "Improvements", "Changed")
+_HEADINGS = ("Regressions", "Worse", "Undecided", "Accepted", "Improvements", "Changed")
 
 
-def _group(c: Comparison) -> str | None:
-    if c.accepted:
+def _heading(comparison: Comparison) -> str | None:
+    """The heading under which a comparison belongs; None for one that is no news."""
+    if comparison.accepted:
         return "Accepted"
-    if c.gate == "undecided":
+    if comparison.gate == "undecided":
         return "Undecided"
-    if c.gate == "fail":
+    if comparison.gate == "fail":
         return "Regressions"
-    if c.verdict == "worse" and c.gate is None:
+    if comparison.verdict == "worse" and comparison.gate is None:
         return "Worse"
-    return {"better": "Improvements", "changed": "Changed"}.get(c.verdict)
+    return {"better": "Improvements", "changed": "Changed"}.get(comparison.verdict)
 
 
-def _gate_cell(c: Comparison) -> str:
-    margin = f"margin {100 * (c.max_slowdown or 0):g}%"
-    return f"{sentences.gate_word(c)}: {sentences.gate_evidence(c)}, {margin}"
-
-
-def _row(c: Comparison, report: Report) -> list[str]:
-    cells = [quantity(mean, c.unit) for mean in (c.baseline_mean, c.candidate_mean)]
-    cells.append(sentences.change_text(c))
+def _row(comparison: Comparison, report: Report) -> list[str]:
+    name = full_name(comparison, report)
+    if len(report.results) == 1 and not report.gate:
+        name = f"{comparison.candidate} ({title_of(comparison)})"
+    row = [
+        name,
+        quantity(comparison.baseline_mean, comparison.unit),
+        quantity(comparison.candidate_mean, comparison.unit),
+        change_text(comparison),
+    ]
     if report.gate:
-        return [sentences.subject(c, report), *cells, _gate_cell(c)]
-    if len(report.results) == 1:
-        return [f"{c.candidate} ({sentences.title_of(c)})", *cells]
-    return [sentences.subject(c, report), *cells]
+        evidence = gate_evidence(comparison)
+        row.append(f"{gate_word(comparison)}: {evidence}, {margin_text(comparison)}")
+    return row
 
 
 def _table(comparisons: list[Comparison], report: Report) -> Table:
     headers = ["benchmark", "baseline", "candidate", "change"]
     if report.gate:
         headers.append("gate")
-    return Table(headers, [_row(c, report) for c in comparisons])
+    return Table(headers, [_row(comparison, report) for comparison in comparisons])
 
 
 def listed_comparisons(report: Report) -> list[Comparison]:
-    return [
-        c
-        for result in report.results
-        for metric in shown_metrics(result, verbose=False)
-        for c in metric.comparisons
-        if c.gate or report.gate is None
-    ]
+    """The comparisons that a document lists: with a gate, only those that it judged."""
+    listed = []
+    for result in report.results:
+        for metric in shown_metrics(result, verbose=False):
+            if metric.is_gated or report.gate is None:
+                listed += metric.comparisons
+    return listed
 
 
 def change_tables(report: Report) -> list[Part]:
-    listed, parts = listed_comparisons(report), list[Part]()
+    """A table for each kind of news, the worst first, with the rest folded away."""
+    by_heading: dict[str | None, list[Comparison]] = {}
+    for comparison in listed_comparisons(report):
+        by_heading.setdefault(_heading(comparison), []).append(comparison)
+    parts: list[Part] = []
     explanations = explanation_parts(report, brief=False)
-    for name in _GROUPS:
-        if members := [c for c in listed if _group(c) == name]:
-            parts += [Heading(name), _table(members, report), *explanations]
+    for heading in _HEADINGS:
+        if heading in by_heading:
+            parts += [Heading(heading), _table(by_heading[heading], report), *explanations]
             explanations = []  # they follow the worst news
     parts += explanations
-    if rest := [c for c in listed if _group(c) is None]:
+    rest = by_heading.get(None)
+    if rest:
         what = "unchanged or within the margin" if report.gate else "with no difference found"
         parts.append(Folded(f"{plural(len(rest), 'comparison')} {what}", [_table(rest, report)]))
     return parts

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from abstat.model import caveats
-from abstat.model.record import Block, Record
+from abstat.model.record import Benchmark, Block, Record
 from abstat.model.validation import plain
 from abstat.render.report_data import HEADER, record_document
 
@@ -16,13 +16,20 @@ def _with(fields: dict[str, Any], key: str, items: list[str]) -> str:
     return f'{json.dumps(others)[:-1]}, "{key}": [{",".join(items)}]}}'
 
 
+def _without_blocks(benchmark: Benchmark) -> Benchmark:
+    variants = tuple(replace(variant, blocks=()) for variant in benchmark.variants)
+    return replace(benchmark, variants=variants)
+
+
 class Checkpoints:
-    """The documents hold the readings and no results, which `abstat report` works out."""
+    """Writes a Record again and again as it grows.
+
+    The documents hold the readings and no results, which `abstat report` works out.
+    """
 
     def __init__(self) -> None:
-        self._encoded: dict[
-            int, tuple[Block, str]
-        ] = {}  # the block is held, so its id stays its own
+        # By the block's id. The block is held, so that its id stays its own.
+        self._encoded: dict[int, tuple[Block, str]] = {}
 
     def _block(self, block: Block) -> str:
         if id(block) not in self._encoded:
@@ -30,17 +37,15 @@ class Checkpoints:
         return self._encoded[id(block)][1]
 
     def document(self, record: Record) -> str:
-        emptied = tuple(
-            replace(b, variants=tuple(replace(v, blocks=()) for v in b.variants))
-            for b in record.benchmarks
-        )
+        """The JSON of the record as it now stands."""
+        emptied = tuple(map(_without_blocks, record.benchmarks))
         outline = record_document(replace(record, benchmarks=emptied))
         benchmarks = []
         for benchmark, fields in zip(record.benchmarks, outline["benchmarks"], strict=True):
-            variants = [
-                _with(own, "blocks", list(map(self._block, variant.blocks)))
-                for variant, own in zip(benchmark.variants, fields["variants"], strict=True)
-            ]
+            variants = []
+            for variant, own in zip(benchmark.variants, fields["variants"], strict=True):
+                blocks = [self._block(block) for block in variant.blocks]
+                variants.append(_with(own, "blocks", blocks))
             benchmarks.append(_with(fields, "variants", variants))
         incomplete = asdict(caveats.INCOMPLETE.caveat(how="had not finished"))
         results = {"gate": None, "comparisons": [], "explanations": [], "caveats": [incomplete]}

@@ -2,7 +2,7 @@
 
 from abstat.model.report import BenchmarkResult, Breakdown, Report
 from abstat.render.page import Paragraph, Part, Table
-from abstat.render.sentences import estimate_text
+from abstat.render.phrases import estimate_text
 from abstat.units import percent, percent_range
 
 _LONGEST_NAME = 44  # in a terminal
@@ -14,45 +14,46 @@ def _name(function: str, *, brief: bool) -> str:
     return function
 
 
-def _account(
-    result: BenchmarkResult, account: Breakdown, report: Report, *, brief: bool
+def _breakdown_parts(
+    result: BenchmarkResult, breakdown: Breakdown, report: Report, *, brief: bool
 ) -> list[Part]:
     benchmark = result.benchmark
-    subject = account.candidate
-    if benchmark.named:
-        subject = (
-            f"{benchmark.name}, {subject}" if report.has_several_candidates else benchmark.name
-        )
-    if not account.proven:
-        return [
-            Paragraph(
-                f"{subject}: no function is proven to differ, in {account.rounds} sampled rounds."
-            )
-        ]
-    shown = account.proven[: account.shown]
-    rows = [
-        [_name(e.function, brief=brief), f"{percent(e.change)} ({percent_range(e.low, e.high)})"]
-        for e in shown
-    ]
-    rows.append(["everything else", estimate_text(account.rest)])
+    if not benchmark.named:
+        name = breakdown.candidate
+    elif report.has_several_candidates:
+        name = f"{benchmark.name}, {breakdown.candidate}"
+    else:
+        name = benchmark.name
+    rounds = f"{breakdown.rounds} sampled rounds"
+    if not breakdown.proven:
+        return [Paragraph(f"{name}: no function is proven to differ, in {rounds}.")]
+    rows = []
+    one_sided = []
+    for explanation in breakdown.proven[: breakdown.shown]:
+        interval = percent_range(explanation.low, explanation.high)
+        change = f"{percent(explanation.change)} ({interval})"
+        rows.append([_name(explanation.function, brief=brief), change])
+        if explanation.only_in:
+            one_sided.append(f"{explanation.function} is only in {explanation.only_in}")
+    rows.append(["everything else", estimate_text(breakdown.rest)])
     intro = (
-        f"{subject}: where the difference lies, as shares of the baseline's time, from "
-        f"{account.rounds} sampled rounds. The intervals hold together."
+        f"{name}: where the difference lies, as shares of the baseline's time, from {rounds}. "
+        "The intervals hold together."
     )
     parts: list[Part] = [Paragraph(intro), Table(["function", "change"], rows)]
-    if lone := [f"{e.function} is only in {e.only_in}" for e in shown if e.only_in]:
+    if one_sided:
         parts.append(
-            Paragraph(f"{'; '.join(lone)}. Inlining or renaming moves time between functions.")
+            Paragraph(f"{'; '.join(one_sided)}. Inlining or renaming moves time between functions.")
         )
     return parts
 
 
 def explanation_parts(report: Report, *, brief: bool) -> list[Part]:
-    parts = [
-        part
-        for result in report.results
-        for account in result.details.breakdowns
-        for part in _account(result, account, report, brief=brief)
-    ]
+    """A table of functions for each sampled candidate, and why any was not sampled."""
+    parts: list[Part] = []
+    for result in report.results:
+        for breakdown in result.details.breakdowns:
+            parts += _breakdown_parts(result, breakdown, report, brief=brief)
     reasons = dict.fromkeys(result.benchmark.unexplained for result in report.results)
-    return [*parts, *(Paragraph(f"No explanation, because {why}.") for why in reasons if why)]
+    parts += [Paragraph(f"No explanation, because {why}.") for why in reasons if why]
+    return parts

@@ -1,13 +1,17 @@
 """One benchmark in full: ministat's plot and table for its main metrics, and lines for the rest."""
 
 from abstat.model.report import BenchmarkResult, Finding, MetricResult, Sample
-from abstat.render import sentences
 from abstat.render.dotplot import MARKS, Dots, dot_plot, mark
 from abstat.render.page import Table, Verbatim
+from abstat.render.phrases import change_text, estimate_text, why_no_interval
 from abstat.render.plain import wrap
 from abstat.units import percent, plural, quantity, scale_for, significant
 
-_PLOT_WIDTH, _PLOT_HEIGHT = 72, 5
+_PLOT_WIDTH = 72
+_PLOT_HEIGHT = 5
+_INDENT = " " * 8
+_DIGITS = 3  # of a difference and its half-width
+_HIGHEST_ROUNDED_CONFIDENCE = 0.999  # one decimal would show more as 100.0%
 _TESTS = {
     "paired": "Student's t, paired",
     "pooled": "Student's t, pooled",
@@ -22,29 +26,39 @@ _SENSORS = {
 
 
 def marks_of(result: BenchmarkResult) -> dict[str, str]:
+    """Each variant's mark in the plot, by name."""
     return {variant.name: mark(index) for index, variant in enumerate(result.benchmark.variants)}
 
 
+def _confidence_text(confidence: float) -> str:
+    if confidence > _HIGHEST_ROUNDED_CONFIDENCE:
+        return f"{100 * confidence:g}%"
+    return f"{100 * confidence:.1f}%"
+
+
 def _difference(finding: Finding, size: float, *, sequential: bool) -> list[str]:
-    c = finding.comparison
-    level = f"{100 * c.confidence:.1f}%" if c.confidence <= 0.999 else f"{100 * c.confidence:g}%"
-    if c.difference_margin is None:
-        return [f"No interval: {sentences.too_few(c)}"]
-    found = "No difference proven" if c.verdict == "inconclusive" else "Difference"
-    lines = [
-        f"{significant(c.difference / size, 3)} +/- {significant(c.difference_margin / size, 3)}"
-    ]
-    if c.change is not None and c.low is not None and c.high is not None:
-        lines.append(f"{100 * c.change:.2f}% +/- {50 * (c.high - c.low):.2f}%")
+    """ministat's lines under a candidate's row, in units of `size`."""
+    comparison = finding.comparison
+    if comparison.difference_margin is None:
+        return [f"No interval: {why_no_interval(comparison)}"]
+    found = "No difference proven" if comparison.verdict == "inconclusive" else "Difference"
+    level = _confidence_text(comparison.confidence)
+    difference = significant(comparison.difference / size, _DIGITS)
+    half_width = significant(comparison.difference_margin / size, _DIGITS)
+    lines = [f"{difference} +/- {half_width}"]
+    if comparison.change is not None and comparison.low is not None and comparison.high is not None:
+        half_range = (comparison.high - comparison.low) / 2
+        lines.append(f"{100 * comparison.change:.2f}% +/- {100 * half_range:.2f}%")
     method = _TESTS[finding.test]
     if sequential:
         method += "; valid under early stopping"
     lines.append(f"({method})")
-    return [f"{found} at {level} confidence", *(" " * 8 + line for line in lines)]
+    return [f"{found} at {level} confidence", *(_INDENT + line for line in lines)]
 
 
 def _heading(result: MetricResult, scale: str) -> str:
-    metric, heading = result.metric, result.title
+    metric = result.metric
+    heading = result.title
     unit = f"{scale} {metric.unit}".strip() if "/" in metric.unit else scale
     if unit and unit != result.name:
         heading += f" ({unit})"
@@ -56,35 +70,44 @@ def _heading(result: MetricResult, scale: str) -> str:
 
 
 def _work_per_cycle(result: BenchmarkResult) -> list[str]:
-    marks, details, lines = marks_of(result), result.details, []
+    marks = marks_of(result)
+    details = result.details
+    lines = []
     if details.items_per_cycle:
         rates = (f"{marks[name]} {significant(n)}" for name, n in details.items_per_cycle.items())
         lines.append(wrap(f"items per cycle: {', '.join(rates)}"))
     for name, change in details.work_per_cycle.items():
-        lines.append(f"work per cycle of {marks[name]}: {sentences.estimate_text(change)}")
+        lines.append(f"work per cycle of {marks[name]}: {estimate_text(change)}")
     return lines
 
 
+def _table_row(variant_mark: str, sample: Sample, size: float) -> str:
+    row = f"{variant_mark} {sample.n or '-':>3} "
+    for value in (sample.least, sample.most, sample.median, sample.mean, sample.stddev):
+        cell = "-" if value is None else significant(value / size)
+        row += f" {cell:>9}"
+    return row
+
+
 def plot_and_table(result: BenchmarkResult, shown: MetricResult, *, sequential: bool) -> Verbatim:
-    marks, clocks = marks_of(result), result.details.sensors.get("ghz", {})
-    scale = scale_for(min(abs(s.mean) for s in shown.samples.values()), shown.metric.unit)
+    """One metric as ministat shows it: a plot, a row for each variant, and the differences."""
+    marks = marks_of(result)
+    clocks = result.details.sensors.get("ghz", {})
+    smallest_mean = min(abs(sample.mean) for sample in shown.samples.values())
+    scale = scale_for(smallest_mean, shown.metric.unit)
     lines = [wrap(_heading(shown, scale.heading))]
     dots = [
-        Dots(s.values, s.mean, s.median or 0.0, s.stddev or 0.0)
-        for s in shown.samples.values()
-        if s.values is not None
+        Dots(sample.values, sample.mean, sample.median or 0.0, sample.stddev or 0.0)
+        for sample in shown.samples.values()
+        if sample.values is not None
     ]
     if len(dots) == len(marks) <= len(MARKS):
         lines.append(dot_plot(dots, _PLOT_WIDTH, separate_bars=True, tallest=_PLOT_HEIGHT))
     header = "    N " + "".join(f"{name:>10}" for name in ("Min", "Max", "Median", "Avg", "Stddev"))
     lines.append(f"{header}     GHz" if clocks else header)
     findings = {finding.comparison.candidate: finding for finding in shown.findings}
-    for name, s in shown.samples.items():
-        cells = (
-            "-" if value is None else significant(value / scale.size)
-            for value in (s.least, s.most, s.median, s.mean, s.stddev)
-        )
-        row = f"{marks[name]} {s.n or '-':>3} " + "".join(f" {cell:>9}" for cell in cells)
+    for name, sample in shown.samples.items():
+        row = _table_row(marks[name], sample, scale.size)
         if name in clocks:
             row += f"{clocks[name]:8.3f}"
         lines.append(row)
@@ -96,11 +119,13 @@ def plot_and_table(result: BenchmarkResult, shown: MetricResult, *, sequential: 
 
 
 def metric_line(result: MetricResult, labels: dict[str, str]) -> str:
-    comparisons, cells = {c.candidate: c for c in result.comparisons}, []
+    """A lesser metric in one line: each variant's mean, and its change."""
+    comparisons = result.by_candidate
+    cells = []
     for name, sample in result.samples.items():
         cell = f"{labels[name]} {quantity(sample.mean, result.metric.unit)}"
         if name in comparisons:
-            cell += f", {sentences.change_text(comparisons[name])}"
+            cell += f", {change_text(comparisons[name])}"
         cells.append(cell)
     heading = result.title
     if result.name == "instructions":  # it has two sources, which count differently
@@ -114,59 +139,76 @@ def side_by_side(result: BenchmarkResult, labels: dict[str, str]) -> Table:
     """A row for each variant, with its extracted figures and its time."""
     rows = [[label] for label in labels.values()]
     for metric in result.metrics.values():
-        changes = {c.candidate: sentences.change_text(c) for c in metric.comparisons}
+        comparisons = metric.by_candidate
         for row, name in zip(rows, labels, strict=True):
             sample = metric.samples.get(name)
-            mean = quantity(sample.mean, metric.metric.unit) if sample else "-"
-            row.append(f"{mean}, {changes[name]}" if name in changes else mean)
+            cell = quantity(sample.mean, metric.metric.unit) if sample else "-"
+            if name in comparisons:
+                cell += f", {change_text(comparisons[name])}"
+            row.append(cell)
     return Table(["", *(metric.title for metric in result.metrics.values())], rows, numeric=False)
 
 
 def method_lines(result: BenchmarkResult, labels: dict[str, str]) -> list[str]:
-    benchmark, lines = result.benchmark, []
-    if benchmark.mode == "kernels" and benchmark.floor:
+    """Lines on what the method adds to the figures: the loop, the lives and the controls."""
+    benchmark = result.benchmark
+    lines = []
+    if benchmark.runs_in_workers and benchmark.floor:
         lines.append(f"the loop's own cost, included: {quantity(benchmark.floor, 's')} a call")
     if benchmark.lives:
         line = f"a worker lived for {plural(benchmark.lives[0], 'call')}"
         if max(benchmark.lives) > benchmark.lives[0]:
             line += f", and the oldest for {max(benchmark.lives):,}"
         lines.append(line)
-    if (candidates := len(benchmark.variants) - 1) > 1:
+    candidates = len(benchmark.variants) - 1
+    if candidates > 1:
         lines.append(f"the intervals of the {candidates} candidates hold together (Bonferroni)")
     for name, control in result.details.controls.items():
         lines.append(
             f"CPU time of {labels[name]} in {control.rounds} unsliced control rounds: "
-            + sentences.estimate_text(control.change)
+            + estimate_text(control.change)
         )
     return lines
 
 
+def _quantity_cell(value: float | None, unit: str) -> str:
+    return "-" if value is None else quantity(value, unit)
+
+
 def _detail_cells(sample: Sample, unit: str, baseline: Sample | None) -> list[str]:
-    least, mean, stddev, most = (
-        "-" if value is None else quantity(value, unit)
-        for value in (sample.least, sample.mean, sample.stddev, sample.most)
-    )
-    variation, ratio = "-", ""
+    variation = "-"
     if sample.stddev is not None and sample.mean:
         variation = percent(sample.stddev / sample.mean, signed=False)
+    ratio = ""
     if baseline and baseline is not sample and baseline.mean > 0:
         ratio = f"{sample.mean / baseline.mean:.3f}"
-    return [least, mean, stddev, variation, most, ratio]
+    return [
+        _quantity_cell(sample.least, unit),
+        _quantity_cell(sample.mean, unit),
+        _quantity_cell(sample.stddev, unit),
+        variation,
+        _quantity_cell(sample.most, unit),
+        ratio,
+    ]
 
 
 def detail_table(result: BenchmarkResult, labels: dict[str, str]) -> Table:
-    groups = [(m.title, m.metric.unit, m.samples) for m in result.metrics.values()]
-    groups.append(("CPU use (%)", "", result.details.cpu_use))
-    baseline = result.benchmark.variants[0].name
-    rows = [
-        [f"{labels[name]} {heading}", *_detail_cells(sample, unit, samples.get(baseline))]
-        for heading, unit, samples in groups
-        for name, sample in samples.items()
+    """The spread of every metric, with a row for each variant."""
+    figures = [
+        (metric.title, metric.metric.unit, metric.samples) for metric in result.metrics.values()
     ]
+    figures.append(("CPU use (%)", "", result.details.cpu_use))
+    baseline = result.benchmark.variants[0].name
+    rows = []
+    for heading, unit, samples in figures:
+        for name, sample in samples.items():
+            cells = _detail_cells(sample, unit, samples.get(baseline))
+            rows.append([f"{labels[name]} {heading}", *cells])
     return Table(["", "min", "mean", "stddev", "CV", "max", f"vs {labels[baseline]}"], rows)
 
 
 def sensor_lines(result: BenchmarkResult, labels: dict[str, str]) -> list[str]:
+    """A line for each sensor that was read, with each variant's mean."""
     lines = []
     for condition, (heading, unit) in _SENSORS.items():
         if means := result.details.sensors.get(condition):

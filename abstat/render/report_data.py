@@ -1,10 +1,11 @@
 """A Report for programs: one JSON document, or one row for each comparison."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, fields
 from typing import Any
 
 from abstat.model.record import FORMAT_VERSION, Record, seems_named
-from abstat.model.report import Comparison, Report
+from abstat.model.report import Comparison, MetricResult, Report
 from abstat.model.validation import plain
 
 _ONLY_IN_JSON = ("accepted",)  # programs read CSV by position, so its columns stay as they are
@@ -12,6 +13,7 @@ HEADER = {"abstat": FORMAT_VERSION, "kind": "record"}
 
 
 def record_document(record: Record) -> dict[str, Any]:
+    """The Record as JSON data."""
     document: dict[str, Any] = plain(record)
     for benchmark, saved in zip(record.benchmarks, document["benchmarks"], strict=True):
         # The first metric is the one judged, and tools that store JSON may sort its keys.
@@ -34,24 +36,33 @@ def report_document(report: Report) -> dict[str, object]:
 
 
 def report_rows(report: Report) -> list[tuple[object, ...]]:
+    """The rows of the CSV: the header, and one for each comparison."""
     columns = [field.name for field in fields(Comparison) if field.name not in _ONLY_IN_JSON]
-    rows = (tuple(getattr(c, column) for column in columns) for c in report.comparisons)
-    return [tuple(columns), *rows]
+    rows: list[tuple[object, ...]] = [tuple(columns)]
+    for comparison in report.comparisons:
+        rows.append(tuple(getattr(comparison, column) for column in columns))
+    return rows
+
+
+def _sample_rows_of(benchmark: str, metric: MetricResult) -> Iterator[dict[str, object]]:
+    for variant, sample in metric.samples.items():
+        if sample.values is None:
+            continue
+        for number, value in enumerate(sample.values.tolist()):
+            yield {
+                "benchmark": benchmark,
+                "variant": variant,
+                "metric": metric.name,
+                "unit": metric.metric.unit,
+                "sample": number,
+                "value": value,
+            }
 
 
 def sample_rows(report: Report) -> list[dict[str, object]]:
-    return [
-        {
-            "benchmark": result.benchmark.name,
-            "variant": variant,
-            "metric": metric.name,
-            "unit": metric.metric.unit,
-            "sample": number,
-            "value": value,
-        }
-        for result in report.results
-        for metric in result.metrics.values()
-        for variant, sample in metric.samples.items()
-        if sample.values is not None
-        for number, value in enumerate(sample.values.tolist())
-    ]
+    """A flat row for each sample of each metric."""
+    rows: list[dict[str, object]] = []
+    for result in report.results:
+        for metric in result.metrics.values():
+            rows += _sample_rows_of(result.benchmark.name, metric)
+    return rows

@@ -7,15 +7,16 @@ import numpy as np
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
 from abstat.render.images import COLOURS, GREY, axis_label, label, look
 from abstat.render.page import Figure
-from abstat.render.sentences import subject, title_of
+from abstat.render.phrases import full_name, title_of
 from abstat.render.tables import shown_metrics
 from abstat.units import Scale, scale_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-_MOST_DOTS, _MOST_ROWS = 400, 60
-_VERDICT_LOOKS = {
+_MOST_DOTS = 400
+_MOST_ROWS = 60
+_VERDICT_STYLES = {
     "better": {"color": COLOURS[0], "marker": "D"},
     "worse": {"color": COLOURS[1], "marker": "s"},
     "changed": {"color": "black", "marker": "^"},
@@ -24,7 +25,8 @@ _VERDICT_LOOKS = {
 
 
 def _axis(metric: MetricResult) -> tuple[Scale, str]:
-    scale = scale_for(max(abs(s.mean) for s in metric.samples.values()), metric.metric.unit)
+    largest_mean = max(abs(sample.mean) for sample in metric.samples.values())
+    scale = scale_for(largest_mean, metric.metric.unit)
     return scale, axis_label(metric.title, scale)
 
 
@@ -32,13 +34,18 @@ def _forest(rows: list[tuple[str, Comparison]], confidence: float, of: int) -> F
     def draw(canvas: "Canvas") -> None:
         axes = canvas.subplots()
         axes.axvline(0, color="black", linewidth=0.8)
-        for y, (_, c) in enumerate(rows):
-            style = _VERDICT_LOOKS[c.verdict]
-            if c.low is not None and c.high is not None:
-                axes.hlines(y, 100 * c.low, 100 * c.high, color=style["color"], linewidth=2)
-            axes.plot(100 * (c.change or 0), y, color=style["color"], marker=style["marker"])
-            if c.max_slowdown is not None:
-                margin = 100 * c.max_slowdown * (-1 if c.higher_is_better else 1)
+        for y, (_, comparison) in enumerate(rows):
+            style = _VERDICT_STYLES[comparison.verdict]
+            colour = style["color"]
+            if comparison.low is not None and comparison.high is not None:
+                axes.hlines(
+                    y, 100 * comparison.low, 100 * comparison.high, color=colour, linewidth=2
+                )
+            axes.plot(100 * (comparison.change or 0), y, color=colour, marker=style["marker"])
+            if comparison.max_slowdown is not None:
+                margin = 100 * comparison.max_slowdown
+                if comparison.higher_is_better:
+                    margin = -margin
                 axes.vlines(margin, y - 0.5, y + 0.5, color=COLOURS[1], linestyles="dashed")
         axes.set_yticks(range(len(rows)), [label(name) for name, _ in rows])
         axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="change against the baseline (%)")
@@ -47,28 +54,40 @@ def _forest(rows: list[tuple[str, Comparison]], confidence: float, of: int) -> F
         f"Change, with its {100 * confidence:g}% interval. Blue diamonds are better, "
         "orange squares worse, and grey circles show no difference found."
     )
-    if any(c.max_slowdown is not None for _, c in rows):
+    if any(comparison.max_slowdown is not None for _, comparison in rows):
         caption += " The dashed line is the margin."
-    if any(c.verdict == "changed" for _, c in rows):
+    if any(comparison.verdict == "changed" for _, comparison in rows):
         caption += " Black triangles changed, with no known direction."
     if of > len(rows):
         caption += f" These are the {len(rows)} worst of {of:,}; the tables have them all."
     return Figure(caption, draw, 0.8 + 0.38 * len(rows))
 
 
-def _worst_first(c: Comparison) -> tuple[bool, bool, float]:
-    change = c.change or 0.0
-    return c.gate != "fail", c.gate != "undecided", change if c.higher_is_better else -change
+def _worst_first(comparison: Comparison) -> tuple[bool, bool, float]:
+    change = comparison.change or 0.0
+    improvement = change if comparison.higher_is_better else -change
+    return comparison.gate != "fail", comparison.gate != "undecided", improvement
+
+
+def _drawn_comparisons(report: Report) -> list[Comparison]:
+    """Of several benchmarks, only the main and the gated metrics are drawn."""
+    comparisons = []
+    for result in report.results:
+        for metric in shown_metrics(result, verbose=False):
+            if len(report.results) == 1 or metric.is_gated or metric is result.main:
+                comparisons += metric.comparisons
+    return [comparison for comparison in comparisons if comparison.change is not None]
+
+
+def _row_name(comparison: Comparison, report: Report) -> str:
+    if len(report.results) == 1:
+        return f"{comparison.candidate}: {title_of(comparison)}"
+    return full_name(comparison, report)
 
 
 def _intervals(report: Report) -> list[Figure]:
-    single = len(report.results) == 1
     rows = [
-        (f"{c.candidate}: {title_of(c)}" if single else subject(c, report), c)
-        for result in report.results
-        for metric in shown_metrics(result, verbose=False)
-        for c in metric.comparisons
-        if c.change is not None and (single or c.gate or metric is result.main)
+        (_row_name(comparison, report), comparison) for comparison in _drawn_comparisons(report)
     ]
     count = len(rows)
     if count > _MOST_ROWS:
@@ -78,7 +97,8 @@ def _intervals(report: Report) -> list[Figure]:
 
 def _distribution(metric: MetricResult) -> Figure:
     def draw(canvas: "Canvas") -> None:
-        axes, (scale, name) = canvas.subplots(), _axis(metric)
+        axes = canvas.subplots()
+        scale, name = _axis(metric)
         rng = np.random.default_rng(0)
         for y, sample in enumerate(metric.samples.values()):
             values = np.empty(0) if sample.values is None else sample.values
@@ -96,9 +116,10 @@ def _distribution(metric: MetricResult) -> Figure:
 
 
 def _timeline(result: BenchmarkResult, metric: MetricResult) -> Figure:
-    variants, details = result.benchmark.variants, result.details
+    variants = result.benchmark.variants
+    details = result.details
     clocks = [details.clock_timeline[variant.name] for variant in variants]
-    grouped = result.benchmark.mode == "kernels"
+    sample_name = "set of workers" if result.benchmark.runs_in_workers else "round"
 
     def draw(canvas: "Canvas") -> None:
         panels = canvas.subplots(2 if any(clocks) else 1, squeeze=False, sharex=True)[:, 0]
@@ -107,12 +128,13 @@ def _timeline(result: BenchmarkResult, metric: MetricResult) -> Figure:
         for index, variant in enumerate(variants):
             style = {"ms": 3, "linewidth": 0.8, **look(index)}
             times = details.timeline[variant.name]
-            lines += panels[0].plot(list(times), [t / scale.size for t in times.values()], **style)
+            heights = [time / scale.size for time in times.values()]
+            lines += panels[0].plot(list(times), heights, **style)
             if clocks[index]:
                 panels[1].plot(list(clocks[index]), list(clocks[index].values()), **style)
                 panels[1].set_ylabel("clock (GHz)")
         panels[0].set_ylabel(name)
-        panels[-1].set_xlabel("set of workers" if grouped else "round")
+        panels[-1].set_xlabel(sample_name)
         names = [label(variant.name) for variant in variants]
         canvas.legend(lines, names, loc="outside upper center", ncols=2)
 
@@ -123,10 +145,13 @@ def _timeline(result: BenchmarkResult, metric: MetricResult) -> Figure:
 
 
 def report_figures(report: Report) -> list[Figure]:
-    """The main figure comes first."""
+    """The report's pictures, the main one first."""
     figures = _intervals(report)
-    if len(report.results) == 1 and (main := report.results[0].main):
-        figures.append(_distribution(main))
-        if report.results[0].benchmark.mode != "file":
-            figures.append(_timeline(report.results[0], main))
+    if len(report.results) != 1:
+        return figures
+    (result,) = report.results
+    if result.main:
+        figures.append(_distribution(result.main))
+        if not result.benchmark.is_imported:
+            figures.append(_timeline(result, result.main))
     return figures

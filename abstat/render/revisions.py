@@ -4,23 +4,27 @@ from collections.abc import Iterator
 
 from abstat.model.caveats import SUITE_CHANGED
 from abstat.model.report import BenchmarkResult, Report
-from abstat.render.sentences import change_text
+from abstat.render.phrases import change_text
 from abstat.units import percent
 
 _FEW = 10  # benchmarks, beyond which only the remarkable get a line
 
 
 def suite_changes(report: Report) -> list[str]:
+    """What the candidate changed in the suite itself."""
     return [caveat.text for caveat in report.caveats if caveat.code == SUITE_CHANGED.code]
 
 
 def commits(report: Report) -> list[str]:
-    if (revisions := report.record.revisions) is None:
+    """The commits that were compared, and the interpreters that ran them."""
+    revisions = report.record.revisions
+    if revisions is None:
         return []
     more = ", with uncommitted changes" if revisions.uncommitted else ""
     lines = [f"baseline {revisions.baseline}", f"candidate {revisions.candidate}{more}"]
     variants = (variant for result in report.results for variant in result.benchmark.variants)
-    if interpreters := dict.fromkeys(v.interpreter for v in variants if v.interpreter):
+    interpreters = dict.fromkeys(variant.interpreter for variant in variants if variant.interpreter)
+    if interpreters:
         lines.append(f"under {', then '.join(interpreters)}")
     return lines
 

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from abstat.model.report import BenchmarkResult, MetricResult, Report
 from abstat.render import ministat_style, revisions, sentences
 from abstat.render.changes import change_tables, listed_comparisons
+from abstat.render.conditions import condition_lines
 from abstat.render.explanations import explanation_parts
+from abstat.render.gate import blind_spot_lines, gate_lines, outcome_lines
 from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, machine_table
 from abstat.render.report_figures import report_figures
 from abstat.render.sweeps import order_lines, sweep_figures
@@ -30,12 +32,16 @@ class _Sections:
 
 
 def _plotted(result: BenchmarkResult) -> list[MetricResult]:
-    return [m for m in result.metrics.values() if m is result.main or m.name == "cycles"]
+    return [
+        metric
+        for metric in result.metrics.values()
+        if metric is result.main or metric.name == "cycles"
+    ]
 
 
 def _remarks(result: BenchmarkResult, labels: dict[str, str]) -> list[str]:
     plotted = {metric.name for metric in _plotted(result)}
-    asked_for = result.benchmark.mode == "results"
+    asked_for = result.benchmark.is_self_timed
     lines = [
         ministat_style.metric_line(metric, labels)
         for metric in result.metrics.values()
@@ -45,7 +51,8 @@ def _remarks(result: BenchmarkResult, labels: dict[str, str]) -> list[str]:
 
 
 def _sections(report: Report, *, verbose: bool, by_marks: bool) -> _Sections:
-    remarks, detail = list[str](), list[Part]()
+    remarks: list[str] = []
+    detail: list[Part] = []
     if len(report.results) == 1:
         (result,) = report.results
         labels = ministat_style.marks_of(result)
@@ -59,9 +66,9 @@ def _sections(report: Report, *, verbose: bool, by_marks: bool) -> _Sections:
             detail.append(ministat_style.detail_table(result, labels))
             detail.append(Bullets(ministat_style.sensor_lines(result, labels), "", _HANG))
     return _Sections(
-        outcome=sentences.outcome(report),
+        outcome=outcome_lines(report),
         answers=[*sentences.answers(report), *order_lines(report)],
-        conditions=sentences.conditions(report.results),
+        conditions=condition_lines(report.results),
         remarks=remarks,
         detail=detail,
         caveats=sentences.caveat_lines(report),
@@ -73,7 +80,7 @@ def _lone_benchmark(report: Report, sections: _Sections) -> list[Part]:
     (result,) = report.results
     benchmark = result.benchmark
     names = [f"{mark} {name}" for name, mark in ministat_style.marks_of(result).items()]
-    if benchmark.mode in ("file", "results") and benchmark.named:
+    if benchmark.named and not benchmark.is_timed_by_abstat:
         names.insert(0, benchmark.name)
     parts: list[Part] = [Bullets([*names, *sections.conditions], "", "  ")]
     sequential = report.record.plan.sequential
@@ -84,18 +91,23 @@ def _lone_benchmark(report: Report, sections: _Sections) -> list[Part]:
     return parts
 
 
-def terminal_page(report: Report, *, verbose: bool) -> Page:
-    sections = _sections(report, verbose=verbose, by_marks=True)
+def _numbered_ranking(report: Report) -> list[str]:
     heading, *ranks = sentences.ranking(report) or [""]
-    ranking = [heading, *(f"{place}. {rank}" for place, rank in enumerate(ranks, 1))]
-    parts: list[Part]
+    return [heading, *(f"{place}. {rank}" for place, rank in enumerate(ranks, 1))]
+
+
+def terminal_page(report: Report, *, verbose: bool) -> Page:
+    """The report for a terminal, which ends on the answer."""
+    sections = _sections(report, verbose=verbose, by_marks=True)
+    parts: list[Part] = [
+        Bullets(revisions.suite_changes(report), "Caveat: "),
+        Bullets(revisions.commits(report), "", _HANG),
+    ]
     if len(report.results) == 1:
-        parts = _lone_benchmark(report, sections)
+        parts += _lone_benchmark(report, sections)
     else:
-        parts = [Bullets(sections.conditions, "", ""), *suite_tables(report, verbose=verbose)]
+        parts += [Bullets(sections.conditions, "", ""), *suite_tables(report, verbose=verbose)]
         parts.append(Bullets(legend(report), "", ""))
-    parts.insert(0, Bullets(revisions.commits(report), "", _HANG))
-    parts.insert(0, Bullets(revisions.suite_changes(report), "Caveat: "))
     parts += [Bullets(sections.remarks, "", _HANG), *sections.detail, *sweep_figures(report)]
     if verbose and report.record.machine:
         facts = (" ".join(row) for row in machine_table(report.record.machine).rows)
@@ -106,14 +118,15 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
         Bullets(revisions.layouts(report), "", _HANG),
         *explanation_parts(report, brief=True),
         Bullets(sections.answers, "", ""),
-        Bullets(ranking, "", "   "),
-        Bullets(sentences.gate_lines(report), "", _HANG),
-        Bullets([*sentences.blind_spot(report), *sections.outcome], "", ""),
+        Bullets(_numbered_ranking(report), "", "   "),
+        Bullets(gate_lines(report), "", _HANG),
+        Bullets([*blind_spot_lines(report), *sections.outcome], "", ""),
     ]
     return Page(_TITLE, parts)
 
 
 def document_page(report: Report, *, verbose: bool) -> Page:
+    """The report for Markdown and HTML, which leads with the answer."""
     sections = _sections(report, verbose=verbose, by_marks=False)
     figures = [*sweep_figures(report), *report_figures(report)]
     parts: list[Part] = [Paragraph(outcome, strong=True) for outcome in sections.outcome]
@@ -126,7 +139,7 @@ def document_page(report: Report, *, verbose: bool) -> Page:
         ]
     if lines := [*revisions.layouts(report), *revisions.commits(report)]:
         parts.append(Bullets(lines))
-    parts += map(Paragraph, sentences.blind_spot(report))
+    parts += map(Paragraph, blind_spot_lines(report))
     parts += [*figures[:1], *change_tables(report)]
     if sections.remarks:
         parts += [Heading("Also measured"), Bullets(sections.remarks)]

@@ -4,35 +4,35 @@ from collections.abc import Mapping
 
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report, TableKey
 from abstat.render.page import Table
-from abstat.render.sentences import change_text, too_few
+from abstat.render.phrases import change_text, why_no_interval
 from abstat.units import percent, quantity
 
 
 def shown_metrics(result: BenchmarkResult, *, verbose: bool) -> list[MetricResult]:
-    everything = verbose or result.benchmark.mode in ("file", "results")
+    """The metrics that get a table. Of abstat's own, the lesser ones do only on request."""
+    if verbose or not result.benchmark.is_timed_by_abstat:
+        return list(result.metrics.values())
     return [
         metric
         for metric in result.metrics.values()
-        if everything
-        or metric.name in result.judged
-        or metric.prominence == "headline"
-        or any(c.gate for c in metric.comparisons)
+        if metric.name in result.judged or metric.prominence == "headline"
     ]
 
 
-def _change_cell(c: Comparison | None) -> str:
-    if c is None:
+def _change_cell(comparison: Comparison | None) -> str:
+    if comparison is None:
         return ""
-    return f"{'~' if c.verdict == 'inconclusive' else ''}{change_text(c)}"
+    mark = "~" if comparison.verdict == "inconclusive" else ""
+    return f"{mark}{change_text(comparison)}"
 
 
 def _row(name: str, metric: MetricResult, variants: tuple[str, ...]) -> list[str]:
-    changes = {c.candidate: c for c in metric.comparisons}
+    changes = metric.by_candidate
     row = [name]
     for index, variant in enumerate(variants):
         sample = metric.samples.get(variant)
         row.append(quantity(sample.mean, metric.metric.unit) if sample else "-")
-        if index:
+        if index > 0:
             row.append(_change_cell(changes.get(variant)))
     return row
 
@@ -45,47 +45,55 @@ def _geomean_row(geomeans: Mapping[str, float], variants: tuple[str, ...]) -> li
 
 
 def suite_tables(report: Report, *, verbose: bool = False) -> list[Table]:
-    groups: dict[TableKey, list[list[str]]] = {}
+    """A table for each metric and set of variants."""
+    rows_by_table: dict[TableKey, list[list[str]]] = {}
     for result in report.results:
         for metric in shown_metrics(result, verbose=verbose):
-            column = TableKey.of(result, metric)
-            row = _row(result.benchmark.name, metric, column.variants)
-            groups.setdefault(column, []).append(row)
+            key = TableKey.of(result, metric)
+            row = _row(result.benchmark.name, metric, key.variants)
+            rows_by_table.setdefault(key, []).append(row)
     tables = []
-    for column, rows in groups.items():
-        baseline, *candidates = column.variants
-        headers = [column.title, baseline]
-        if column.higher_is_better:
+    for key, rows in rows_by_table.items():
+        baseline, *candidates = key.variants
+        headers = [key.title, baseline]
+        if key.higher_is_better:
             headers[0] += " (higher is better)"
-        headers += [cell for candidate in candidates for cell in (candidate, "change")]
+        for candidate in candidates:
+            headers += [candidate, "change"]
         if len(rows) > 1 and candidates:
-            rows.append(_geomean_row(report.geomeans[column], column.variants))
+            rows.append(_geomean_row(report.geomeans[key], key.variants))
         tables.append(Table(headers, rows))
     return tables
 
 
+def _sources(report: Report) -> list[str]:
+    """Where the main metrics come from. Sources that differ only in a figure are given once."""
+    sources = {}
+    for result in report.results:
+        for metric in shown_metrics(result, verbose=False):
+            source = metric.metric.source
+            if source and (metric.prominence == "headline" or metric.name == "instructions"):
+                without_figure, _, _ = source.partition(" (")
+                sources[metric.title, without_figure] = f"{metric.title} from {source}"
+    return list(sources.values())
+
+
 def legend(report: Report) -> list[str]:
+    """Lines on how to read the tables."""
     comparisons = report.comparisons
     if not comparisons:
         return []
-    methods = " or ".join(dict.fromkeys(c.method for c in comparisons))
+    methods = " or ".join(dict.fromkeys(comparison.method for comparison in comparisons))
     lines = [
         f"Intervals are at {100 * report.record.plan.confidence:g}% confidence for each row alone "
         f"({methods}); ~ marks no difference found."
     ]
-    if thin := next((c for c in comparisons if c.difference_margin is None), None):
-        lines.append(f"No interval: {too_few(thin)}.")
-    sources = {
-        (
-            metric.title,
-            metric.metric.source.partition(" (")[0],
-        ): f"{metric.title} from {metric.metric.source}"
-        for result in report.results
-        for metric in shown_metrics(result, verbose=False)
-        if metric.metric.source
-        and (metric.prominence == "headline" or metric.name == "instructions")
-    }
+    for comparison in comparisons:
+        if comparison.difference_margin is None:
+            lines.append(f"No interval: {why_no_interval(comparison)}.")
+            break
+    sources = _sources(report)
     if sources:
-        lines.append(f"Sources: {'; '.join(sources.values())}.")
-    reasons = {result.benchmark.no_cycles: None for result in report.results}
+        lines.append(f"Sources: {'; '.join(sources)}.")
+    reasons = dict.fromkeys(result.benchmark.no_cycles for result in report.results)
     return lines + [f"Cycles are unavailable where {reason}." for reason in reasons if reason]

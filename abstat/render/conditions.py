@@ -1,0 +1,79 @@
+"""How and where a report's benchmarks were measured, in words."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from abstat.model.record import Benchmark
+from abstat.model.report import AmountMeasured, BenchmarkResult
+from abstat.render.phrases import some_of
+from abstat.units import plural
+
+
+def _rounds(benchmarks: Sequence[Benchmark], amounts: Sequence[AmountMeasured]) -> str:
+    counts = [amount.rounds for amount in amounts]
+    noun = "round"
+    if all(benchmark.takes_turns for benchmark in benchmarks):
+        noun = "sliced round"
+    if min(counts) < max(counts):
+        return f"{min(counts):,} to {plural(max(counts), noun)}"
+    return plural(max(counts), noun)
+
+
+def _levels(benchmark: Benchmark, amount: AmountMeasured) -> str:
+    """What a lone benchmark's rounds hold, and what holds them."""
+    text = ""
+    if amount.runs_per_block > 1:
+        noun = "call" if benchmark.runs_in_workers else "run"
+        text += f" of {plural(amount.runs_per_block, noun)}"
+    if amount.groups:
+        noun = "layout" if benchmark.layouts else "set"
+        text += f" in {plural(amount.groups, noun)}"
+    return text
+
+
+def _cpus(benchmarks: Sequence[Benchmark]) -> str:
+    cpus = sorted({cpu for benchmark in benchmarks for cpu in benchmark.cpus})
+    if not cpus:
+        return ", unpinned"
+    if len(cpus) == 1:
+        return f" on CPU {cpus[0]}"
+    return f" on CPUs {','.join(map(str, cpus))}"
+
+
+def _clocks(amounts: Sequence[AmountMeasured]) -> str:
+    clocks = [ghz for amount in amounts for ghz in amount.clocks or ()]
+    if not clocks:
+        return ""
+    return f", clock {min(clocks):.2f}-{max(clocks):.2f} GHz (chain)"
+
+
+def _retaken(amounts: Sequence[AmountMeasured]) -> str:
+    retaken = max(amount.retaken for amount in amounts)
+    if not retaken:
+        return ""
+    if len(amounts) > 1:
+        return f"; up to {retaken:,} retaken"
+    return f"; {retaken:,} retaken"
+
+
+def _methods(benchmarks: Sequence[Benchmark]) -> list[str]:
+    names_by_method: dict[str, list[str]] = defaultdict(list)
+    for benchmark in benchmarks:
+        if benchmark.method:
+            names_by_method[benchmark.method].append(benchmark.name)
+    if len(benchmarks) == 1:
+        return list(names_by_method)
+    return [f"{some_of(names)}: {method}" for method, names in names_by_method.items()]
+
+
+def condition_lines(results: Sequence[BenchmarkResult]) -> list[str]:
+    """Lines on how and where these were measured; none for results that were read from files."""
+    benchmarks = [result.benchmark for result in results if result.details.amount]
+    amounts = [result.details.amount for result in results if result.details.amount]
+    if not benchmarks:
+        return []
+    summary = _rounds(benchmarks, amounts)
+    if len(benchmarks) == 1:
+        summary += _levels(benchmarks[0], amounts[0])
+    summary += _cpus(benchmarks) + _clocks(amounts) + _retaken(amounts)
+    return [summary, *_methods(benchmarks)]

@@ -1,0 +1,113 @@
+"""The gate's outcomes in words."""
+
+from abstat.model.report import Comparison, Outcome, Report
+from abstat.render.phrases import change_text, full_name, some_of, why_no_interval
+from abstat.units import percent, plural, quantity
+
+
+def gate_word(comparison: Comparison) -> str:
+    """A gated comparison's outcome, in one word."""
+    return "accepted" if comparison.accepted else str(comparison.gate)
+
+
+def margin_text(comparison: Comparison) -> str:
+    """The margin that a comparison was held to."""
+    return f"margin {100 * (comparison.max_slowdown or 0):g}%"
+
+
+def gate_evidence(comparison: Comparison) -> str:
+    """The gate's bounds, in words."""
+    least = comparison.slowdown_at_least
+    most = comparison.slowdown_at_most
+    if least is None or most is None:
+        before = quantity(comparison.baseline_mean, comparison.unit)
+        after = quantity(comparison.candidate_mean, comparison.unit)
+        if comparison.difference_margin is None:
+            return f"{before} to {after}; {why_no_interval(comparison)}"
+        return f"{before} to {after}"
+    if comparison.verdict == "changed":
+        return f"changed by {change_text(comparison)}"
+    if least == most == 0:
+        return "unchanged"
+    if least >= 0:
+        return f"worse by at least {percent(least)}, at most {percent(most)}"
+    best = percent(abs(least), signed=False)
+    worst = percent(abs(most), signed=False)
+    if most < 0:
+        return f"better by at least {worst}, at most {best}"
+    return f"between {best} better and {worst} worse"
+
+
+def _gate_line(comparison: Comparison, report: Report) -> str:
+    name = full_name(comparison, report)
+    evidence = gate_evidence(comparison)
+    line = f"{gate_word(comparison)}: {name}: {evidence}; {margin_text(comparison)}"
+    at_most = comparison.slowdown_at_most
+    reads_as_a_pass = at_most is not None and at_most < (comparison.max_slowdown or 0)
+    if reads_as_a_pass and comparison.gate == "undecided":
+        line += ", but a caveat undermines it"
+    return line
+
+
+def _with_outcome(report: Report, outcome: Outcome) -> list[Comparison]:
+    return [comparison for comparison in report.comparisons if comparison.gate == outcome]
+
+
+def gate_lines(report: Report) -> list[str]:
+    """Each outcome with the bounds that decided it, the worst last."""
+    lines = []
+    for outcome in ("pass", "undecided", "fail"):
+        lines += [_gate_line(comparison, report) for comparison in _with_outcome(report, outcome)]
+    return lines
+
+
+def blind_spot_lines(report: Report) -> list[str]:
+    """After a pass: n runs rule out only what is commoner than about 3 in n."""
+    runs = [r.details.amount.fewest_runs for r in report.results if r.details.amount and r.judged]
+    if report.gate != "pass" or not runs:
+        return []
+    seen = plural(min(runs), "run")
+    rarity = max(2, min(runs) // 3)
+    return [f"In {seen} a side, a slow run rarer than 1 in {rarity:,} could have been missed."]
+
+
+def _names(comparisons: list[Comparison], report: Report) -> str:
+    return some_of([full_name(comparison, report) for comparison in comparisons])
+
+
+def _passed(report: Report) -> str:
+    accepted = [comparison for comparison in report.comparisons if comparison.accepted]
+    if not accepted:
+        return "PASS: a slowdown beyond the margin is ruled out."
+    return f"PASS: a slowdown is accepted in {_names(accepted, report)}, and ruled out elsewhere."
+
+
+def _failed(report: Report) -> str:
+    names = _names(_with_outcome(report, "fail"), report)
+    return f"FAIL: a slowdown beyond the margin is proven in {names}."
+
+
+def _undecided(report: Report) -> str:
+    if report.lacking:
+        return (
+            f"UNDECIDED: the candidate lacks {some_of(report.lacking)}, which the baseline has. "
+            "Restore it, or accept its removal with --accept."
+        )
+    names = _names(_with_outcome(report, "undecided"), report)
+    findings = (f for r in report.results for m in r.metrics.values() for f in m.findings)
+    caveat = next((finding.blocked_by for finding in findings if finding.blocked_by), None)
+    if caveat:
+        return f"UNDECIDED in {names}, because of a caveat ({caveat.code}): {caveat.text}"
+    return f"UNDECIDED: a slowdown beyond the margin is neither proven nor ruled out in {names}."
+
+
+def outcome_lines(report: Report) -> list[str]:
+    """The gate's sentence, if there is a gate."""
+    match report.gate:
+        case "pass":
+            return [_passed(report)]
+        case "fail":
+            return [_failed(report)]
+        case "undecided":
+            return [_undecided(report)]
+    return []

@@ -1,4 +1,4 @@
-/* Runs one program, and ends all its descendants when it exits, on SIGTERM, or when abstat dies. */
+/* A parent for a worker, which sees to it that nothing the worker starts is left behind. */
 #include "launcher.h"
 
 #include <signal.h>
@@ -7,11 +7,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    TRIM_INTERVAL = 100 * MS
+};
+
+/* Runs a program, and ends all its descendants when it exits, on SIGTERM, or when abstat dies.
+ * Then it ends as the program did. With `trim`, it keeps only the end of stderr meanwhile. */
 int guard(char **argv, bool trim) {
-    sigset_t awaited, before;
+    sigset_t awaited;
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGTERM);
     sigaddset(&awaited, SIGCHLD);
+    sigset_t before;
     sigprocmask(SIG_SETMASK, NULL, &before);
     children_init(0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -21,18 +28,26 @@ int guard(char **argv, bool trim) {
         sigprocmask(SIG_SETMASK, &before, NULL);
         execvp(argv[0], argv);
     }
-    if (child <= 0) perror(argv[0]), _exit(127);
+    if (child <= 0) { /* the fork failed, or the exec */
+        perror(argv[0]);
+        _exit(EXIT_NOT_FOUND);
+    }
 
     int status = 0;
-    const struct timespec between_trims = {0, 100 * MS};
+    const struct timespec between_trims = {.tv_nsec = TRIM_INTERVAL};
     while (sigtimedwait(&awaited, NULL, &between_trims) != SIGTERM) {
-        if (waitpid(child, &status, WNOHANG) == child) break;
+        if (waitpid(child, &status, WNOHANG) == child) {
+            break;
+        }
         children_reap_strays(child);
-        if (trim) log_trim(STDERR_FILENO);
+        if (trim) {
+            log_trim(STDERR_FILENO);
+        }
     }
     children_sweep(NULL, 0);
     if (WIFSIGNALED(status)) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        const struct rlimit no_core_dump = {0};
+        setrlimit(RLIMIT_CORE, &no_core_dump);
         sigprocmask(SIG_SETMASK, &before, NULL);
         raise(WTERMSIG(status));
     }

@@ -21,139 +21,258 @@
 
 #define RUN_VARIABLE "ABSTAT_RUN="
 
-static char *cursor;
+enum {
+    /* Turns of the chain in one call: about 13 and 64 microseconds at 3 GHz. */
+    WARMING_TURNS = 200,
+    SPINNING_TURNS = 1000,
+    /* Room for a whole block's reply, so that abstat is not woken in the middle of one. */
+    REPLY_BUFFER_SIZE = 1 << 16,
+    /* For what hooks left running to end by itself, after SIGTERM. */
+    CLOSING_GRACE = SECOND,
+};
 
-static char *field(void) {
+static char *cursor; /* the request's next field */
+
+static char *next_field(void) {
     char *start = cursor;
     cursor += strlen(cursor) + 1;
     return start;
 }
 
-static int64_t number(void) { return strtoll(field(), NULL, 10); }
+static int64_t next_number(void) {
+    return strtoll(next_field(), NULL, 10);
+}
 
+static bool next_flag(void) {
+    return next_number() != 0;
+}
+
+/* Zeroed room for `count` items and one more, which ends a list or a string. */
 static void *allocate(size_t count, size_t size) {
     void *memory = calloc(count + 1, size);
-    if (!memory) exit(2);
+    if (!memory) {
+        exit(EXIT_MISUSED);
+    }
     return memory;
 }
 
-static char **strings(void) {
-    int64_t count = number();
+static char **next_strings(void) {
+    int64_t count = next_number();
     char **list = allocate(count, sizeof *list);
-    for (int64_t i = 0; i < count; i++) list[i] = field();
+    for (int64_t i = 0; i < count; i++) {
+        list[i] = next_field();
+    }
     return list;
 }
 
-static struct request parse(char *fields) {
+/* Points the job's ABSTAT_RUN at a buffer of its own, so that it can be counted up. */
+static void adopt_run_variable(struct job *job) {
+    size_t prefix = strlen(RUN_VARIABLE);
+    for (char **variable = job->envp; *variable; variable++) {
+        if (strncmp(*variable, RUN_VARIABLE, prefix) == 0) {
+            job->first_number = atoll(*variable + prefix);
+            *variable = job->run_variable;
+        }
+    }
+}
+
+static void parse_job(struct job *job) {
+    job->length = next_number();
+    job->trim = next_flag();
+    job->directory = next_field();
+    for (int i = 0; i < STREAMS; i++) {
+        job->streams[i] = next_field();
+    }
+    job->program = next_field();
+    job->argv = next_strings();
+    job->envp = next_strings();
+    adopt_run_variable(job);
+    int64_t ok_count = next_number();
+    for (int64_t i = 0; i < ok_count; i++) {
+        uint8_t code = next_number();
+        job->ok_exit[code] = true;
+    }
+}
+
+/* The request points into `fields`, which must outlive it. */
+static struct request parse_request(char *fields) {
     struct request request = {0};
     cursor = fields;
-    request.hook = number();
-    request.look = number();
-    request.runs = number();
-    request.latency = number();
-    request.timeout = number();
-    request.turn = number();
-    request.warm = number();
-    request.event_count = number();
-    for (int i = 0; i < request.event_count; i++)
-        for (int part = 0; part < 2; part++) request.events[i][part] = number();
-    request.job_count = number();
+    request.hook = next_flag();
+    request.poll = next_number();
+    request.runs = next_number();
+    request.latency = next_number();
+    request.timeout = next_number();
+    request.turn = next_number();
+    request.warm = next_number();
+    request.event_count = next_number();
+    for (int i = 0; i < request.event_count; i++) {
+        request.events[i].type = next_number();
+        request.events[i].config = next_number();
+    }
+    request.job_count = next_number();
     request.jobs = allocate(request.job_count, sizeof *request.jobs);
-    for (struct job *job = request.jobs; job < request.jobs + request.job_count; job++) {
-        job->length = number();
-        job->trim = number();
-        job->directory = field();
-        for (int i = 0; i < 3; i++) job->streams[i] = field();
-        job->program = field();
-        job->argv = strings();
-        job->envp = strings();
-        for (char **variable = job->envp; *variable; variable++)
-            if (!strncmp(*variable, RUN_VARIABLE, strlen(RUN_VARIABLE)))
-                job->number = atoll(*variable + strlen(RUN_VARIABLE)), *variable = job->numbered;
-        for (int64_t count = number(); count > 0; count--) job->ok_exit[number() & 255] = true;
+    for (int i = 0; i < request.job_count; i++) {
+        parse_job(&request.jobs[i]);
     }
     return request;
 }
 
-#define FIELD(name) {#name, run->name}
+static void free_request(struct request *request) {
+    for (int i = 0; i < request->job_count; i++) {
+        free(request->jobs[i].argv);
+        free(request->jobs[i].envp);
+    }
+    free(request->jobs);
+}
 
+/* Zero is every field's default, and is left out. */
+static void report_field(FILE *reply, const char *name, int64_t value) {
+    if (value != 0) {
+        fprintf(reply, "%s=%" PRId64 " ", name, value);
+    }
+}
+
+/* The names are those of Run, in machine/processes.py. */
 static void report(FILE *reply, int job, const struct run *run) {
-    const struct { const char *name; int64_t value; } fields[] = {
-        {"job", job}, FIELD(ending), FIELD(status), FIELD(turns), FIELD(overlap), FIELD(overhead),
-        FIELD(delay), FIELD(ran), FIELD(asleep), FIELD(logged), FIELD(probing),
-        FIELD(pauses), FIELD(orphans),
-        FIELD(looks), FIELD(looks_awake), FIELD(looks_crowded),
-        FIELD(user), FIELD(system), FIELD(rss), FIELD(sleeps), FIELD(preemptions),
-        FIELD(minor_faults), FIELD(major_faults), FIELD(reads),
-        {"hz", run->probed ? (int64_t)(1e9 * run->cycles / run->probed) : 0},
-        FIELD(counting), {"cycles", run->counts[0]}, {"instructions", run->counts[1]},
-    };
-    /* Zero is every field's default. */
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
-        if (fields[i].value) fprintf(reply, "%s=%" PRId64 " ", fields[i].name, fields[i].value);
+    report_field(reply, "job", job);
+    report_field(reply, "ending", run->ending);
+    report_field(reply, "status", run->status);
+    report_field(reply, "turns", run->turns);
+    report_field(reply, "overlap", run->overlap);
+    report_field(reply, "overhead", run->overhead);
+    report_field(reply, "delay", run->delay);
+    report_field(reply, "ran", run->ran);
+    report_field(reply, "asleep", run->asleep);
+    report_field(reply, "logged", run->logged);
+    report_field(reply, "probing", run->probing);
+    report_field(reply, "pauses", run->pauses);
+    report_field(reply, "orphans", run->orphans);
+    report_field(reply, "looks", run->polls);
+    report_field(reply, "looks_awake", run->polls_awake);
+    report_field(reply, "looks_crowded", run->polls_crowded);
+    report_field(reply, "user", run->user);
+    report_field(reply, "system", run->system);
+    report_field(reply, "rss", run->rss);
+    report_field(reply, "sleeps", run->sleeps);
+    report_field(reply, "preemptions", run->preemptions);
+    report_field(reply, "minor_faults", run->minor_faults);
+    report_field(reply, "major_faults", run->major_faults);
+    report_field(reply, "reads", run->reads);
+    if (run->probed > 0) {
+        report_field(reply, "hz", (int64_t)(SECOND * run->cycles / run->probed));
+    }
+    report_field(reply, "counting", run->counting);
+    report_field(reply, "cycles", run->counts[0]);
+    report_field(reply, "instructions", run->counts[1]);
     fputc('\n', reply);
 }
 
+static bool ended_well(const struct job *job, const struct run *run) {
+    return run->ending == EXITED && WIFEXITED(run->status) &&
+           job->ok_exit[WEXITSTATUS(run->status)];
+}
+
+static void warm_the_core(int64_t duration) {
+    int64_t end = now_ns() + duration;
+    while (now_ns() < end) {
+        chain_time(CHAIN_OF_MULTIPLIES, WARMING_TURNS);
+    }
+}
+
+/* Makes the request's runs and reports each. It stops early at a failure, or if abstat speaks. */
 static void serve(const struct request *request, FILE *reply) {
-    for (int64_t end = now_ns() + request->warm; now_ns() < end;) chain_time(1, 200);
+    warm_the_core(request->warm);
     struct run *runs = allocate(request->job_count, sizeof *runs);
-    bool ok = true;
-    for (int64_t done = 0; ok && done < request->runs && !control_is_readable(); done++) {
-        for (struct job *job = request->jobs; job < request->jobs + request->job_count; job++)
-            snprintf(job->numbered, sizeof job->numbered, RUN_VARIABLE "%" PRId64, job->number + done);
+    bool all_well = true;
+    for (int64_t done = 0; all_well && done < request->runs; done++) {
+        if (control_is_readable()) {
+            break;
+        }
+        for (int i = 0; i < request->job_count; i++) {
+            struct job *job = &request->jobs[i];
+            snprintf(job->run_variable, sizeof job->run_variable, RUN_VARIABLE "%" PRId64,
+                     job->first_number + done);
+        }
         counters_open(request);
         race(request, runs);
         counters_close();
         for (int i = 0; i < request->job_count; i++) {
-            const struct run *run = &runs[i];
-            ok &= run->ending == EXITED && WIFEXITED(run->status) &&
-                  request->jobs[i].ok_exit[WEXITSTATUS(run->status)];
-            report(reply, i, run);
+            if (!ended_well(&request->jobs[i], &runs[i])) {
+                all_well = false;
+            }
+            report(reply, i, &runs[i]);
         }
     }
-    for (int i = 0; i < request->job_count; i++) free(request->jobs[i].argv), free(request->jobs[i].envp);
-    free(request->jobs);
     free(runs);
 }
 
 static bool read_exactly(int fd, void *into, size_t size) {
-    for (size_t have = 0; have < size;) {
+    size_t have = 0;
+    while (have < size) {
         ssize_t got = read(fd, (char *)into + have, size - have);
-        if (got <= 0) return false;
+        if (got <= 0) {
+            return false;
+        }
         have += got;
     }
     return true;
 }
 
-int main(int argc, char **argv) {
-    if (argc > 3 && !strcmp(argv[1], "guard")) return guard(argv + 3, atoi(argv[2]));
-    if (argc > 5 && !strcmp(argv[1], "watch")) return watch(argv[2], atoll(argv[3]), argv[4], argv + 5);
-    if (argc > 4 && !strcmp(argv[1], "sample")) return sample(argv[2], argv[3], argv + 4);
-    if (argc == 2 && !strcmp(argv[1], "spin")) {
-        die_with_parent();
-        for (;;) chain_time(1, 1000);
-    }
-    if (argc != 3) return fputs("this program is started by abstat\n", stderr), 2;
-    int control = atoi(argv[1]), reply_fd = atoi(argv[2]);
-    fcntl(control, F_SETFD, FD_CLOEXEC);
+/* Answers requests until the control pipe closes, and then ends all that they started. */
+static void serve_until_closed(int control_fd, int reply_fd) {
+    fcntl(control_fd, F_SETFD, FD_CLOEXEC);
     fcntl(reply_fd, F_SETFD, FD_CLOEXEC);
     FILE *reply = fdopen(reply_fd, "w");
-    /* Room for a whole block, so that abstat is not woken in the middle of one. */
-    static char buffer[1 << 16];
+    static char buffer[REPLY_BUFFER_SIZE];
     setvbuf(reply, buffer, _IOFBF, sizeof buffer);
-    children_init(control);
+    children_init(control_fd);
 
-    for (uint32_t size; read_exactly(control, &size, sizeof size);) {
+    uint32_t size;
+    while (read_exactly(control_fd, &size, sizeof size)) {
         char *fields = allocate(size, 1);
-        if (!read_exactly(control, fields, size)) break;
-        if (size) {
-            struct request request = parse(fields);
-            serve(&request, reply);
+        if (!read_exactly(control_fd, fields, size)) {
+            break;
         }
-        fputs(size ? "done\n" : "idle\n", reply);
+        if (size == 0) {
+            fputs("idle\n", reply);
+        } else {
+            struct request request = parse_request(fields);
+            serve(&request, reply);
+            free_request(&request);
+            fputs("done\n", reply);
+        }
         fflush(reply);
         free(fields);
     }
-    children_sweep(NULL, 1000 * MS);
+    children_sweep(NULL, CLOSING_GRACE);
+}
+
+static void spin(void) {
+    die_with_parent();
+    while (true) {
+        chain_time(CHAIN_OF_MULTIPLIES, SPINNING_TURNS);
+    }
+}
+
+/* Does one of the jobs that the top of this file lists. */
+int main(int argc, char **argv) {
+    if (argc > 3 && strcmp(argv[1], "guard") == 0) {
+        return guard(argv + 3, atoi(argv[2]) != 0);
+    }
+    if (argc > 5 && strcmp(argv[1], "watch") == 0) {
+        return watch(argv[2], atoll(argv[3]), argv[4], argv + 5);
+    }
+    if (argc > 4 && strcmp(argv[1], "sample") == 0) {
+        return sample(argv[2], argv[3], argv + 4);
+    }
+    if (argc == 2 && strcmp(argv[1], "spin") == 0) {
+        spin();
+    }
+    if (argc != 3) {
+        fputs("this program is started by abstat\n", stderr);
+        return EXIT_MISUSED;
+    }
+    serve_until_closed(atoi(argv[1]), atoi(argv[2]));
     return 0;
 }

@@ -1,6 +1,6 @@
 /* The launcher spawns, times and reaps commands for abstat. It is a program of its own because
  * a child's peak memory starts at its parent's, and because it can clean up after abstat dies.
- * machine/launcher.py is the other end of its two pipes. */
+ * machine/launcher.py is the other end of its two pipes. Times are in nanoseconds. */
 #ifndef ABSTAT_LAUNCHER_H
 #define ABSTAT_LAUNCHER_H
 
@@ -12,48 +12,122 @@
 
 #include "chain.h"
 
-enum { MAX_EVENTS = 2, MS = 1000000 };
-enum ending { RUNNING, EXITED, TIMED_OUT, NOT_STARTED, WANTS_TERMINAL, CANCELLED };
-enum counting { NOT_COUNTED, COUNTED, COUNTED_USER };
+enum {
+    US = 1000,
+    MS = 1000 * US,
+    SECOND = 1000 * MS
+};
 
+enum {
+    MAX_EVENTS = 2, /* cycles and instructions */
+    STREAMS = 3,    /* stdin, stdout and stderr */
+    EXIT_CODES = 256,
+    PROC_PATH_SIZE = 80, /* holds /proc/PID/task/TID/NAME */
+};
+
+/* Exit codes, as a shell gives them. */
+enum {
+    EXIT_MISUSED = 2,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL_BASE = 128
+};
+
+/* machine/processes.py has the same numbers for these two. */
+enum ending {
+    RUNNING,
+    EXITED,
+    TIMED_OUT,
+    NOT_STARTED,
+    WANTS_TERMINAL,
+    CANCELLED
+};
+enum counting {
+    NOT_COUNTED,
+    COUNTED,
+    COUNTED_USER
+};
+
+/* A program to run, and how. */
 struct job {
-    const char *directory, *streams[3], *program; /* streams: a path, "" to inherit, or "&2" */
-    char **argv, **envp;
-    bool ok_exit[256];
-    int64_t number; /* of its first run, as ABSTAT_RUN has it */
-    char numbered[32];
-    bool trim;      /* only the end of its stderr is wanted */
+    const char *directory;
+    const char *streams[STREAMS]; /* a path, "" to inherit, or "&2" for the launcher's stderr */
+    const char *program;
+    char **argv;
+    char **envp;
+    bool ok_exit[EXIT_CODES];
+    int64_t first_number;  /* of its first run, as ABSTAT_RUN has it */
+    char run_variable[32]; /* ABSTAT_RUN=N, to which envp points */
+    bool trim;             /* only the end of its stderr is wanted */
     int64_t length; /* how long it is expected to take; turns are shared in this proportion */
 };
 
-/* One execution of a job. Times are in nanoseconds. */
+/* One execution of a job. */
 struct run {
     pid_t pid;
-    int fds[3], schedstat;
+    int fds[STREAMS];
+    int schedstat; /* its open /proc/PID/schedstat, or -1 */
     enum ending ending;
     int status; /* a wait status, or errno if NOT_STARTED */
     bool stopped;
+
     int64_t turns;    /* time for which it was free to run, probes aside */
     int64_t overlap;  /* time spent probing while it was free to run */
     int64_t overhead; /* the launcher's CPU time within `turns` */
     int64_t delay;    /* time for which its main thread was ready and had no core */
     int64_t ran;      /* time for which its main thread had the core */
-    int64_t asleep;   /* the time that the looks which found nothing runnable stand for */
+    int64_t asleep;   /* the time that the polls which found nothing runnable stand for */
+    int64_t probing;  /* time spent in probes */
     int64_t logged;   /* bytes of stderr that were trimmed away */
-    int64_t pauses, orphans, probing, looks, looks_awake, looks_crowded;
-    int64_t user, system, rss, sleeps, preemptions, minor_faults, major_faults, reads;
+    int64_t pauses;   /* turns that it did not finish in */
+    bool orphans;     /* it left processes running */
+
+    int64_t polls;         /* of its threads */
+    int64_t polls_awake;   /* those that found a thread runnable */
+    int64_t polls_crowded; /* and more than one */
+
+    /* From wait4, for all its processes. */
+    int64_t user;
+    int64_t system;
+    int64_t rss; /* bytes, of the largest */
+    int64_t sleeps;
+    int64_t preemptions;
+    int64_t minor_faults;
+    int64_t major_faults;
+    int64_t reads;
+
     enum counting counting;
     uint64_t counts[MAX_EVENTS];
-    double cycles, probed; /* the sum of GHz x time, and of time */
+    double cycles; /* the sum of GHz x time, over the turns that were probed */
+    double probed; /* the sum of their time */
 };
 
+/* A hardware counter, as perf_event_open names it. */
+struct event {
+    uint64_t type;
+    uint64_t config;
+};
+
+/* Jobs to run some number of times, in turns if there are several. */
 struct request {
-    bool hook; /* shares the terminal, and may leave servers running */
-    int64_t look; /* after each turn, count the job's runnable threads up to this many */
-    int64_t runs, timeout, turn, warm, latency, event_count, job_count;
-    uint64_t events[MAX_EVENTS][2]; /* perf type and config */
+    bool hook;    /* shares the terminal, and may leave servers running */
+    int64_t poll; /* after each turn, count the job's runnable threads up to this many */
+    int64_t runs;
+    int64_t timeout; /* of each run; 0 for none */
+    int64_t turn;    /* how long a job runs before the launcher next wakes */
+    int64_t warm;    /* how long to spin first */
+    int64_t latency; /* the chain's, if the core is to be probed after each turn */
+    int64_t event_count;
+    struct event events[MAX_EVENTS];
+    int64_t job_count;
     struct job *jobs;
 };
+
+static inline int64_t timeval_ns(struct timeval time) {
+    return (int64_t)time.tv_sec * SECOND + (int64_t)time.tv_usec * US;
+}
+
+/* Each function is described where it is defined. */
 
 /* children.c */
 void children_init(int control_fd);
@@ -65,8 +139,9 @@ void child_read_delay(struct run *run);
 void child_reap(struct run *run, bool own_group);
 void children_sweep(struct run *charged, int64_t grace);
 void children_reap_strays(pid_t except);
-void die_with_parent(void);
 int64_t children_suspend(pid_t group);
+void die_with_parent(void);
+int exit_code_of(int status);
 
 /* guard.c */
 int guard(char **argv, bool trim);
@@ -86,8 +161,10 @@ void counters_charge(struct run *run);
 void counters_close(void);
 
 /* threads.c */
-bool read_text(const char *path, char *text, size_t size);
-void threads_look(struct run *run, int enough, int64_t stands_for);
+bool thread_read(long pid, long thread, const char *name, char *text, size_t size);
+bool stat_says_runnable(const char *stat);
+long next_pid(char **list);
+void threads_poll(struct run *run, int enough, int64_t stands_for);
 
 /* race.c */
 void race(const struct request *request, struct run *runs);

@@ -2,6 +2,7 @@
 #include "launcher.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 enum {
     /* A probe gets one cycle for each 150 ns of timed work: 0.33% of it at 2 GHz. */
@@ -12,91 +13,153 @@ enum {
     STOP_PATIENCE = 1 * MS,
 };
 
+/* A linear congruential generator, with the constants of Knuth's MMIX. Its low bits are poor. */
 static int64_t random_up_to(int64_t most) {
+    const uint64_t multiplier = 6364136223846793005u;
+    const uint64_t increment = 1442695040888963407u;
+    const int poor_bits = 33;
     static uint64_t state = 1;
-    state = state * 6364136223846793005u + 1442695040888963407u;
-    return (int64_t)((state >> 33) % (uint64_t)(most + 1));
+    state = state * multiplier + increment;
+    return (int64_t)((state >> poor_bits) % (uint64_t)(most + 1));
 }
 
 static int64_t turn_length(const struct request *request, const struct run *run) {
-    /* The first look falls anywhere, so that every part of a run is as likely to be seen. */
-    if (request->look && request->job_count == 1 && !run->pauses) return random_up_to(request->turn);
-    /* Within 25% of the turn, so that turns do not lock on to the kernel's tick. */
+    /* The first poll falls anywhere, so that every part of a run is as likely to be seen. */
+    if (request->poll && request->job_count == 1 && run->pauses == 0) {
+        return random_up_to(request->turn);
+    }
+    /* Within 25% of the turn, so that turns do not lock on to Linux's tick. */
     return request->turn * 3 / 4 + random_up_to(request->turn / 2);
 }
 
+/* The running job that has done least of its expected length, or -1 if all have ended. */
 static int furthest_behind(const struct request *request, const struct run *runs) {
     int chosen = -1;
     double least = 0;
     for (int i = 0; i < request->job_count; i++) {
-        if (runs[i].ending != RUNNING) continue;
+        if (runs[i].ending != RUNNING) {
+            continue;
+        }
         /* On a busy core the delay runs on past a turn's end; `ran` misses work in children. */
-        int64_t done = runs[i].turns - runs[i].delay;
-        double progress = (double)(done > runs[i].ran ? done : runs[i].ran) / request->jobs[i].length;
-        if (chosen < 0 || progress < least) chosen = i, least = progress;
+        int64_t done = larger_of(runs[i].turns - runs[i].delay, runs[i].ran);
+        double progress = (double)done / request->jobs[i].length;
+        if (chosen < 0 || progress < least) {
+            chosen = i;
+            least = progress;
+        }
     }
     return chosen;
 }
 
+/* Measures the core's frequency, and takes it to have held for the time that was just timed. */
 static void probe(const struct request *request, struct run *run, int64_t timed) {
-    int64_t cycles = timed / NS_PER_PROBE_CYCLE, start = now_ns();
-    cycles = cycles < MIN_PROBE_CYCLES ? MIN_PROBE_CYCLES : cycles;
-    cycles = cycles > MAX_PROBE_CYCLES ? MAX_PROBE_CYCLES : cycles;
+    int64_t start = now_ns();
+    int64_t cycles = clamp(timed / NS_PER_PROBE_CYCLE, MIN_PROBE_CYCLES, MAX_PROBE_CYCLES);
     double ghz = chain_probe(request->latency, cycles);
-    if (ghz > 0) run->cycles += ghz * timed, run->probed += timed;
+    if (ghz > 0) {
+        run->cycles += ghz * timed;
+        run->probed += timed;
+    }
     run->probing += now_ns() - start;
 }
 
+/* Starts or resumes a run, lets it have one turn, and does the accounts. `paused_at` is when the
+ * last turn ended, and is moved on to the end of this one. */
 static void take_turn(const struct request *request, const struct job *job, struct run *run,
                       int64_t *paused_at) {
-    int64_t cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID), start = now_ns();
-    if (!run->pid) child_spawn(job, run, !request->hook);
-    else if (run->stopped) kill(-run->pid, SIGCONT), run->stopped = false;
-    else run->overlap += start - *paused_at;
-    if (run->ending != RUNNING) return;
+    int64_t cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t start = now_ns();
+    if (!run->pid) {
+        child_spawn(job, run, !request->hook);
+    } else if (run->stopped) {
+        kill(-run->pid, SIGCONT);
+        run->stopped = false;
+    } else {
+        run->overlap += start - *paused_at;
+    }
+    if (run->ending != RUNNING) {
+        return;
+    }
 
     int64_t due = start + turn_length(request, run);
     child_wait(run, due);
     /* Stopped even when it is the last one left: the cost of turns stays in proportion. */
     if (run->ending == RUNNING && request->job_count > 1) {
-        if (request->look) threads_look(run, request->look, now_ns() - start);
+        if (request->poll) {
+            threads_poll(run, request->poll, now_ns() - start);
+        }
         kill(-run->pid, SIGSTOP);
         run->stopped = true;
         child_wait(run, now_ns() + STOP_PATIENCE);
     }
     *paused_at = now_ns();
+
+    bool unfinished = run->ending == RUNNING;
     run->overhead += clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     run->turns += *paused_at - start;
-    run->pauses += run->ending == RUNNING;
-    if (request->look && run->ending == RUNNING && !run->stopped)
-        threads_look(run, request->look, request->turn + *paused_at - due);
-    if (request->latency) probe(request, run, *paused_at - start);
-    if (job->trim) run->logged += log_trim(run->fds[2]);
-    if (run->ending == RUNNING && !request->hook)
-        *paused_at += children_suspend(run->stopped ? 0 : run->pid);
-    if (run->stopped || run->ending != RUNNING) child_read_delay(run);
-    if (request->hook) children_reap_strays(run->pid);
-    if (run->ending == RUNNING && request->timeout && run->turns + run->overlap >= request->timeout)
+    if (unfinished) {
+        run->pauses++;
+    }
+    if (request->poll && unfinished && !run->stopped) {
+        threads_poll(run, request->poll, request->turn + *paused_at - due);
+    }
+    if (request->latency) {
+        probe(request, run, *paused_at - start);
+    }
+    if (job->trim) {
+        run->logged += log_trim(run->fds[STDERR_FILENO]);
+    }
+    if (unfinished && !request->hook) {
+        pid_t running_group = run->stopped ? 0 : run->pid;
+        *paused_at += children_suspend(running_group);
+    }
+    if (run->stopped || !unfinished) {
+        child_read_delay(run);
+    }
+    if (request->hook) {
+        children_reap_strays(run->pid);
+    }
+    if (unfinished && request->timeout && run->turns + run->overlap >= request->timeout) {
         run->ending = TIMED_OUT;
+    }
 }
 
+/* Runs each of the request's jobs once, and fills in its place in `runs`. If one does not come to
+ * its own end, the rest are cancelled. */
 void race(const struct request *request, struct run *runs) {
+    bool own_groups = !request->hook;
     for (int i = 0; i < request->job_count; i++) {
         runs[i] = (struct run){.schedstat = -1};
         child_open_streams(&request->jobs[i], &runs[i]);
     }
     int64_t paused_at = 0;
-    int next, last = 0;
-    while ((next = furthest_behind(request, runs)) >= 0) {
-        struct run *run = &runs[last = next];
+    int last = 0;
+    while (true) {
+        int next = furthest_behind(request, runs);
+        if (next < 0) {
+            break;
+        }
+        last = next;
+        struct run *run = &runs[next];
         take_turn(request, &request->jobs[next], run, &paused_at);
-        if (run->ending == EXITED) child_reap(run, !request->hook);
-        else if (run->ending != RUNNING) break;
-        if (run->stopped || run->ending == EXITED) counters_charge(run);
+        if (run->ending == EXITED) {
+            child_reap(run, own_groups);
+        } else if (run->ending != RUNNING) {
+            break;
+        }
+        if (run->stopped || run->ending == EXITED) {
+            counters_charge(run);
+        }
     }
     for (int i = 0; i < request->job_count; i++) {
-        if (runs[i].ending == RUNNING) runs[i].ending = CANCELLED;
-        if (runs[i].ending != EXITED) child_reap(&runs[i], !request->hook);
+        if (runs[i].ending == RUNNING) {
+            runs[i].ending = CANCELLED;
+        }
+        if (runs[i].ending != EXITED) {
+            child_reap(&runs[i], own_groups);
+        }
     }
-    if (!request->hook) children_sweep(&runs[last], 0);
+    if (!request->hook) {
+        children_sweep(&runs[last], 0);
+    }
 }

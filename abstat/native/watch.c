@@ -18,85 +18,210 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* As the kernel has them, since older headers do not. */
-enum { GET_SYSCALL_INFO = 0x420e, ENTRY = 1, EXIT = 2, OPENAT2 = 437, FACCESSAT2 = 439 };
-enum { IO_URING_SETUP = 425, FCHMODAT2 = 452 };
+/* As Linux has them, since older headers do not. */
+enum {
+    GET_SYSCALL_INFO = 0x420e,
+    CALL_ENTRY = 1,
+    CALL_EXIT = 2
+};
+enum {
+    IO_URING_SETUP = 425,
+    OPENAT2 = 437,
+    FACCESSAT2 = 439,
+    FCHMODAT2 = 452
+};
 struct call {
-    uint8_t op, padding[3];
+    uint8_t op;
+    uint8_t padding[3];
     uint32_t arch;
-    uint64_t instruction, stack, number, args[6]; /* on exit, `number` is the result */
+    uint64_t instruction;
+    uint64_t stack;
+    uint64_t number; /* on exit, the result */
+    uint64_t args[6];
 };
 
-enum { HERE = -1, NONE = -1, MOST_PENDING = 64 };
+enum {
+    SYSCALL_STOP = SIGTRAP | 0x80, /* the signal of a stop at a call, under TRACESYSGOOD */
+    EVENT_SHIFT = 16,              /* where a wait status holds the ptrace event */
+    MOST_PENDING = 64,
+};
 
-/* Which arguments hold a folder's descriptor, a path and the flags of open. */
-static const struct { long number; char use; int folder, path, flags; } PATHS[] = {
-    {SYS_openat, 'r', 0, 1, 2}, {OPENAT2, 'w', 0, 1, NONE}, {SYS_newfstatat, 'r', 0, 1, NONE},
-    {SYS_statx, 'r', 0, 1, NONE}, {SYS_faccessat, 'r', 0, 1, NONE}, {FACCESSAT2, 'r', 0, 1, NONE},
-    {SYS_readlinkat, 'r', 0, 1, NONE}, {SYS_execve, 'r', HERE, 0, NONE},
-    {SYS_execveat, 'r', 0, 1, NONE}, {SYS_chdir, 'r', HERE, 0, NONE},
-    {SYS_getdents64, 'l', 0, NONE, NONE}, {SYS_mkdirat, 'w', 0, 1, NONE},
-    {SYS_mknodat, 'w', 0, 1, NONE}, {SYS_unlinkat, 'w', 0, 1, NONE},
-    {SYS_symlinkat, 'w', 1, 2, NONE}, {SYS_linkat, 'w', 0, 1, NONE}, {SYS_linkat, 'w', 2, 3, NONE},
-    {SYS_renameat2, 'w', 0, 1, NONE}, {SYS_renameat2, 'w', 2, 3, NONE},
-    {SYS_truncate, 'w', HERE, 0, NONE}, {SYS_fchmodat, 'w', 0, 1, NONE},
-    {FCHMODAT2, 'w', 0, 1, NONE}, {SYS_fchownat, 'w', 0, 1, NONE}, {SYS_utimensat, 'w', 0, 1, NONE},
-    {SYS_fchmod, 'w', 0, NONE, NONE}, {SYS_fchown, 'w', 0, NONE, NONE},
-    {SYS_setxattr, 'w', HERE, 0, NONE}, {SYS_lsetxattr, 'w', HERE, 0, NONE},
+enum entry {
+    WROTE = 'w',
+    READ = 'r',
+    LISTED = 'l',
+    STARTED = 'p',
+    ENDED = 'e',
+    OBJECTION = 'x'
+};
+
+/* In place of an argument's position: the working directory, or no such argument. */
+enum {
+    HERE = -1,
+    NONE = -1
+};
+
+/* A call that names a file, and which of its arguments say how. */
+struct path_call {
+    long number;
+    enum entry use;
+    int folder; /* the descriptor that a relative path starts from */
+    int path;
+    int flags; /* those of open */
+};
+
+static const struct path_call PATH_CALLS[] = {
+    {SYS_openat, READ, 0, 1, 2},
+    {OPENAT2, WROTE, 0, 1, NONE},
+    {SYS_newfstatat, READ, 0, 1, NONE},
+    {SYS_statx, READ, 0, 1, NONE},
+    {SYS_faccessat, READ, 0, 1, NONE},
+    {FACCESSAT2, READ, 0, 1, NONE},
+    {SYS_readlinkat, READ, 0, 1, NONE},
+    {SYS_execve, READ, HERE, 0, NONE},
+    {SYS_execveat, READ, 0, 1, NONE},
+    {SYS_chdir, READ, HERE, 0, NONE},
+    {SYS_getdents64, LISTED, 0, NONE, NONE},
+    {SYS_mkdirat, WROTE, 0, 1, NONE},
+    {SYS_mknodat, WROTE, 0, 1, NONE},
+    {SYS_unlinkat, WROTE, 0, 1, NONE},
+    {SYS_symlinkat, WROTE, 1, 2, NONE},
+    {SYS_linkat, WROTE, 0, 1, NONE},
+    {SYS_linkat, WROTE, 2, 3, NONE},
+    {SYS_renameat2, WROTE, 0, 1, NONE},
+    {SYS_renameat2, WROTE, 2, 3, NONE},
+    {SYS_truncate, WROTE, HERE, 0, NONE},
+    {SYS_fchmodat, WROTE, 0, 1, NONE},
+    {FCHMODAT2, WROTE, 0, 1, NONE},
+    {SYS_fchownat, WROTE, 0, 1, NONE},
+    {SYS_utimensat, WROTE, 0, 1, NONE},
+    {SYS_fchmod, WROTE, 0, NONE, NONE},
+    {SYS_fchown, WROTE, 0, NONE, NONE},
+    {SYS_setxattr, WROTE, HERE, 0, NONE},
+    {SYS_lsetxattr, WROTE, HERE, 0, NONE},
 #ifdef SYS_renameat
-    {SYS_renameat, 'w', 0, 1, NONE}, {SYS_renameat, 'w', 2, 3, NONE},
+    {SYS_renameat, WROTE, 0, 1, NONE},
+    {SYS_renameat, WROTE, 2, 3, NONE},
 #endif
 #ifdef SYS_open
-    {SYS_open, 'r', HERE, 0, 1}, {SYS_creat, 'w', HERE, 0, NONE}, {SYS_stat, 'r', HERE, 0, NONE},
-    {SYS_lstat, 'r', HERE, 0, NONE}, {SYS_access, 'r', HERE, 0, NONE},
-    {SYS_readlink, 'r', HERE, 0, NONE}, {SYS_getdents, 'l', 0, NONE, NONE},
-    {SYS_mkdir, 'w', HERE, 0, NONE}, {SYS_rmdir, 'w', HERE, 0, NONE},
-    {SYS_mknod, 'w', HERE, 0, NONE}, {SYS_unlink, 'w', HERE, 0, NONE},
-    {SYS_symlink, 'w', HERE, 1, NONE}, {SYS_link, 'w', HERE, 0, NONE}, {SYS_link, 'w', HERE, 1, NONE},
-    {SYS_rename, 'w', HERE, 0, NONE}, {SYS_rename, 'w', HERE, 1, NONE},
-    {SYS_chmod, 'w', HERE, 0, NONE}, {SYS_chown, 'w', HERE, 0, NONE},
-    {SYS_utime, 'w', HERE, 0, NONE}, {SYS_utimes, 'w', HERE, 0, NONE},
+    {SYS_open, READ, HERE, 0, 1},
+    {SYS_creat, WROTE, HERE, 0, NONE},
+    {SYS_stat, READ, HERE, 0, NONE},
+    {SYS_lstat, READ, HERE, 0, NONE},
+    {SYS_access, READ, HERE, 0, NONE},
+    {SYS_readlink, READ, HERE, 0, NONE},
+    {SYS_getdents, LISTED, 0, NONE, NONE},
+    {SYS_mkdir, WROTE, HERE, 0, NONE},
+    {SYS_rmdir, WROTE, HERE, 0, NONE},
+    {SYS_mknod, WROTE, HERE, 0, NONE},
+    {SYS_unlink, WROTE, HERE, 0, NONE},
+    {SYS_symlink, WROTE, HERE, 1, NONE},
+    {SYS_link, WROTE, HERE, 0, NONE},
+    {SYS_link, WROTE, HERE, 1, NONE},
+    {SYS_rename, WROTE, HERE, 0, NONE},
+    {SYS_rename, WROTE, HERE, 1, NONE},
+    {SYS_chmod, WROTE, HERE, 0, NONE},
+    {SYS_chown, WROTE, HERE, 0, NONE},
+    {SYS_utime, WROTE, HERE, 0, NONE},
+    {SYS_utimes, WROTE, HERE, 0, NONE},
 #endif
 };
 
 static FILE *entries;
 
-static void note(char kind, const char *text) { fprintf(entries, "%c%s%c", kind, text, 0); }
-
-static void note_path(pid_t thread, char use, int folder, uint64_t address) {
-    char path[PATH_MAX] = "", base[PATH_MAX] = "", link[64];
-    /* In two parts, since a read that runs off the end of its page could otherwise fail whole. */
-    size_t first = PATH_MAX - address % PATH_MAX;
-    struct iovec into = {path, sizeof path - 1};
-    struct iovec from[] = {{(void *)address, first}, {(void *)(address + first), PATH_MAX}};
-    if (address && process_vm_readv(thread, &into, 1, from, 2, 0) < 0)
-        return note('x', "cannot be inspected");
-    if (use == 'r' && !*path) return;
-    if (folder == AT_FDCWD) snprintf(link, sizeof link, "/proc/%d/cwd", thread);
-    else snprintf(link, sizeof link, "/proc/%d/fd/%d", thread, folder);
-    if (*path != '/' && readlink(link, base, sizeof base - 1) < 0) return;
-    fprintf(entries, "%c%s%s%s%c", use, base, *base && *path ? "/" : "", path, 0);
+static void note(enum entry kind, const char *text) {
+    fprintf(entries, "%c%s%c", kind, text, '\0');
 }
 
+/* Copies a path out of the thread's memory, into PATH_MAX zeroed bytes. */
+static bool copy_path(pid_t thread, uint64_t address, char *path) {
+    /* In two parts, since a read that runs off the end of its page could otherwise fail whole. */
+    size_t first = PATH_MAX - address % PATH_MAX;
+    struct iovec into = {path, PATH_MAX - 1};
+    struct iovec from[] = {{(void *)address, first}, {(void *)(address + first), PATH_MAX}};
+    return process_vm_readv(thread, &into, 1, from, 2, 0) >= 0;
+}
+
+/* Copies the path of one of the thread's descriptors, into PATH_MAX zeroed bytes. */
+static bool copy_descriptor_path(pid_t thread, int fd, char *path) {
+    char link[PROC_PATH_SIZE];
+    if (fd == AT_FDCWD) {
+        snprintf(link, sizeof link, "/proc/%d/cwd", thread);
+    } else {
+        snprintf(link, sizeof link, "/proc/%d/fd/%d", thread, fd);
+    }
+    return readlink(link, path, PATH_MAX - 1) >= 0;
+}
+
+static enum entry use_of(const struct path_call *shape, const struct call *call) {
+    if (shape->flags == NONE) {
+        return shape->use;
+    }
+    int flags = call->args[shape->flags];
+    bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
+    if (!unnamed && (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC))) {
+        return WROTE;
+    }
+    return shape->use;
+}
+
+/* Logs the file that a call names, by its full path. */
+static void note_path(pid_t thread, const struct path_call *shape, const struct call *call) {
+    enum entry use = use_of(shape, call);
+    char given[PATH_MAX] = "";
+    bool has_path = shape->path != NONE && call->args[shape->path] != 0;
+    if (has_path && !copy_path(thread, call->args[shape->path], given)) {
+        note(OBJECTION, "cannot be inspected");
+        return;
+    }
+    if (use == READ && given[0] == '\0') {
+        return; /* it asks about a file that it has opened already */
+    }
+    int folder = AT_FDCWD;
+    if (shape->folder != HERE) {
+        folder = (int)call->args[shape->folder];
+    }
+    char path[2 * PATH_MAX] = "";
+    if (given[0] != '/' && !copy_descriptor_path(thread, folder, path)) {
+        return;
+    }
+    if (path[0] != '\0' && given[0] != '\0') {
+        strcat(path, "/");
+    }
+    strcat(path, given);
+    note(use, path);
+}
+
+static bool is_lock_command(uint64_t command) {
+    return command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
+           command == F_OFD_SETLKW;
+}
+
+/* What a call does that rules out running beside another program, or NULL. */
 static const char *objection(const struct call *call) {
-    uint64_t command = call->args[1];
     switch (call->number) {
     case SYS_fcntl:
-        if (command != F_SETLK && command != F_SETLKW && command != F_OFD_SETLK &&
-            command != F_OFD_SETLKW)
-            return NULL;
-        /* fall through */
-    case SYS_flock: case SYS_semget: case SYS_semop: case SYS_semtimedop:
+        return is_lock_command(call->args[1]) ? "takes a lock" : NULL;
+    case SYS_flock:
+    case SYS_semget:
+    case SYS_semop:
+    case SYS_semtimedop:
         return "takes a lock";
-    case SYS_shmat: case SYS_msgget: case SYS_mq_open:
+    case SYS_shmat:
+    case SYS_msgget:
+    case SYS_mq_open:
         return "shares memory or a queue";
     case SYS_socket:
         return call->args[0] == AF_UNIX ? NULL : "uses a socket";
     case SYS_bind:
         return "uses a socket";
-    case SYS_setsid: case SYS_setpgid:
+    case SYS_setsid:
+    case SYS_setpgid:
         return "leaves its process group";
-    case SYS_mount: case SYS_chroot: case SYS_setns: case SYS_unshare:
+    case SYS_mount:
+    case SYS_chroot:
+    case SYS_setns:
+    case SYS_unshare:
         return "changes its view of the files";
     }
     return NULL;
@@ -104,58 +229,109 @@ static const char *objection(const struct call *call) {
 
 /* These matter only if they succeed: libc tries a name server's socket that is seldom there. */
 static const char *objection_on_success(const struct call *call) {
-    if (call->number == SYS_connect || (call->number == SYS_sendto && call->args[4]))
+    bool sends_to_an_address = call->number == SYS_sendto && call->args[4] != 0;
+    if (call->number == SYS_connect || sends_to_an_address) {
         return "uses a socket";
-    return call->number == IO_URING_SETUP ? "uses io_uring, which hides what it does" : NULL;
+    }
+    if (call->number == IO_URING_SETUP) {
+        return "uses io_uring, which hides what it does";
+    }
+    return NULL;
 }
 
+/* Objections that wait for their calls' results, by thread. */
+static struct pending {
+    pid_t thread;
+    const char *what;
+} pending[MOST_PENDING];
+
+static void inspect_entry(pid_t thread, const struct call *call) {
+    const char *certain = objection(call);
+    if (certain) {
+        note(OBJECTION, certain);
+    }
+    const char *possible = objection_on_success(call);
+    if (possible) {
+        struct pending *slot = &pending[thread % MOST_PENDING];
+        if (slot->thread) {
+            note(OBJECTION, possible); /* one of the two results will be missed */
+        }
+        slot->thread = thread;
+        slot->what = possible;
+    }
+    for (size_t i = 0; i < sizeof PATH_CALLS / sizeof *PATH_CALLS; i++) {
+        if (PATH_CALLS[i].number == (long)call->number) {
+            note_path(thread, &PATH_CALLS[i], call);
+        }
+    }
+}
+
+static void inspect_exit(pid_t thread, int64_t result) {
+    struct pending *slot = &pending[thread % MOST_PENDING];
+    if (slot->thread != thread) {
+        return;
+    }
+    if (result >= 0) {
+        note(OBJECTION, slot->what);
+    }
+    slot->thread = 0;
+}
+
+/* Logs what matters in the call that a thread has stopped at. */
 static void inspect(pid_t thread) {
-    static struct { pid_t thread; const char *what; } pending[MOST_PENDING];
-    static uint32_t native;
+    static uint32_t native_arch; /* the first call is made by this program's own fork */
     struct call call = {0};
-    if (ptrace(GET_SYSCALL_INFO, thread, sizeof call, &call) < 0) return;
-    if (!native) native = call.arch;
-    if (call.arch != native) return note('x', "is built for another architecture");
-    int slot = thread % MOST_PENDING;
-    if (call.op == EXIT && pending[slot].thread == thread) {
-        if ((int64_t)call.number >= 0) note('x', pending[slot].what);
-        pending[slot].thread = 0;
+    if (ptrace(GET_SYSCALL_INFO, thread, sizeof call, &call) < 0) {
+        return;
     }
-    if (call.op != ENTRY) return;
-    const char *what = objection(&call);
-    if (what) note('x', what);
-    if ((what = objection_on_success(&call))) {
-        if (pending[slot].thread) note('x', what);
-        pending[slot].thread = thread, pending[slot].what = what;
+    if (!native_arch) {
+        native_arch = call.arch;
     }
-    for (size_t i = 0; i < sizeof PATHS / sizeof *PATHS; i++) {
-        if (PATHS[i].number != (long)call.number) continue;
-        int flags = PATHS[i].flags == NONE ? 0 : call.args[PATHS[i].flags];
-        bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
-        bool writes = !unnamed && flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC);
-        note_path(thread, writes ? 'w' : PATHS[i].use,
-                  PATHS[i].folder == HERE ? AT_FDCWD : (int)call.args[PATHS[i].folder],
-                  PATHS[i].path == NONE ? 0 : call.args[PATHS[i].path]);
+    if (call.arch != native_arch) {
+        note(OBJECTION, "is built for another architecture");
+    } else if (call.op == CALL_ENTRY) {
+        inspect_entry(thread, &call);
+    } else if (call.op == CALL_EXIT) {
+        inspect_exit(thread, (int64_t)call.number);
     }
 }
 
-static pid_t start_traced(char *program, char **argv) {
-    int gate[2];
-    char nothing;
-    if (pipe2(gate, O_CLOEXEC)) return -1;
-    pid_t child = fork();
-    if (child == 0) {
-        close(gate[1]);
-        if (read(gate[0], &nothing, 1) == 0) execv(program, argv);
-        _exit(127);
-    }
+/* Attaches to a child and stops it. False if tracing is refused, or Linux is too old for it. */
+static bool attach(pid_t child) {
     long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                    PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
+    if (ptrace(PTRACE_SEIZE, child, 0, options) != 0) {
+        return false;
+    }
+    if (ptrace(PTRACE_INTERRUPT, child, 0, 0) != 0) {
+        return false;
+    }
+    if (waitpid(child, NULL, __WALL) != child) {
+        return false;
+    }
     struct call call;
-    if (child < 0) return -1;
-    if (ptrace(PTRACE_SEIZE, child, 0, options) || ptrace(PTRACE_INTERRUPT, child, 0, 0) ||
-        waitpid(child, NULL, __WALL) != child ||
-        ptrace(GET_SYSCALL_INFO, child, sizeof call, &call) < 0) {
+    return ptrace(GET_SYSCALL_INFO, child, sizeof call, &call) >= 0;
+}
+
+/* Returns the child, or -1. It waits at a pipe, so the program never runs untraced. */
+static pid_t start_traced(char *program, char **argv) {
+    int gate[2];
+    if (pipe2(gate, O_CLOEXEC) != 0) {
+        return -1;
+    }
+    pid_t child = fork();
+    if (child < 0) {
+        return -1;
+    }
+    if (child == 0) {
+        close(gate[1]);
+        char nothing;
+        if (read(gate[0], &nothing, 1) == 0) {
+            execv(program, argv);
+        }
+        _exit(EXIT_NOT_FOUND);
+    }
+    if (!attach(child)) {
         kill(child, SIGKILL);
         return -1;
     }
@@ -164,25 +340,52 @@ static pid_t start_traced(char *program, char **argv) {
     return child;
 }
 
-int watch(const char *log, int64_t patience, char *program, char **argv) {
-    pid_t child, thread;
-    if (!(entries = fopen(log, "we")) || (child = start_traced(program, argv)) < 0) return 126;
-    int64_t deadline = now_ns() + patience;
-    bool watching = true;
-    int status;
-    while ((thread = waitpid(-1, &status, __WALL)) > 0) {
-        if (!WIFSTOPPED(status)) {
-            if (thread != child) continue;
-            note('e', "");
-            return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-        }
-        int event = status >> 16, signal = WSTOPSIG(status);
-        bool at_a_call = signal == (SIGTRAP | 0x80);
-        if (at_a_call) inspect(thread);
-        if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) note('p', "");
-        /* It is left to finish, since one that is killed could leave its files half written. */
-        if (watching && now_ns() > deadline) watching = false, note('x', "is too slow to watch");
-        ptrace(watching ? PTRACE_SYSCALL : PTRACE_CONT, thread, 0, at_a_call || event ? 0 : signal);
+/* Logs what a thread has stopped for, and returns the signal that it is still to get, or 0. */
+static int inspect_stop(pid_t thread, int status) {
+    if (WSTOPSIG(status) == SYSCALL_STOP) {
+        inspect(thread);
+        return 0;
     }
-    return 126;
+    int event = status >> EVENT_SHIFT;
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) {
+        note(STARTED, "");
+    }
+    if (event != 0) {
+        return 0;
+    }
+    return WSTOPSIG(status);
+}
+
+/* Runs a program to its end, logs what it does in its first `patience` nanoseconds, and returns
+ * its exit code. */
+int watch(const char *log, int64_t patience, char *program, char **argv) {
+    entries = fopen(log, "we");
+    if (!entries) {
+        return EXIT_CANNOT_RUN;
+    }
+    pid_t child = start_traced(program, argv);
+    if (child < 0) {
+        return EXIT_CANNOT_RUN;
+    }
+    int64_t deadline = now_ns() + patience;
+    int resume = PTRACE_SYSCALL;
+    while (true) {
+        int status;
+        pid_t thread = waitpid(-1, &status, __WALL);
+        if (thread <= 0) {
+            return EXIT_CANNOT_RUN;
+        }
+        if (WIFSTOPPED(status)) {
+            int signal = inspect_stop(thread, status);
+            /* It is left to finish, since one that is killed could leave its files half written. */
+            if (resume == PTRACE_SYSCALL && now_ns() > deadline) {
+                resume = PTRACE_CONT;
+                note(OBJECTION, "is too slow to watch");
+            }
+            ptrace(resume, thread, 0, signal);
+        } else if (thread == child) {
+            note(ENDED, "");
+            return exit_code_of(status);
+        }
+    }
 }

@@ -17,45 +17,77 @@ from abstat.machine.processes import Ending, Job, Request, Run
 from abstat.machine.sysfs import Sysfs
 
 PROGRAM = str(Path(__file__).parent.parent / "_launcher")
-_PERF_HARDWARE, _PERF_CYCLES, _PERF_INSTRUCTIONS = 0, 0, 1
+
+# From linux/perf_event.h.
+_PERF_HARDWARE = 0
+_PERF_CYCLES = 0
+_PERF_INSTRUCTIONS = 1
+_PERF_PMU_SHIFT = 32
 
 Event = tuple[int, int]
 """A perf event's type and config."""
 
 
 def hardware_events(pmu: int) -> Sequence[Event]:
-    return [(_PERF_HARDWARE, pmu << 32 | kind) for kind in (_PERF_CYCLES, _PERF_INSTRUCTIONS)]
+    """The counters of cycles and instructions. `pmu` is the kind of core, on a hybrid processor."""
+    kind_of_core = pmu << _PERF_PMU_SHIFT
+    return [
+        (_PERF_HARDWARE, kind_of_core | _PERF_CYCLES),
+        (_PERF_HARDWARE, kind_of_core | _PERF_INSTRUCTIONS),
+    ]
 
 
 def _nanoseconds(seconds: float) -> int:
     return round(seconds * 1e9)
 
 
+def _counted(items: Sequence[str | int]) -> list[str | int]:
+    return [len(items), *items]
+
+
+def _job_fields(job: Job) -> Iterator[str | int]:
+    """In the order of parse_job, in native/launcher.c."""
+    yield max(1, _nanoseconds(job.length))
+    yield int(job.trim)
+    yield from (job.directory, job.stdin, job.stdout, job.stderr, job.program)
+    yield from _counted(job.argv)
+    yield from _counted([f"{name}={value}" for name, value in job.env.items()])
+    yield from _counted(job.ok_exit)
+
+
 def _fields(request: Request, events: Sequence[Event], for_hooks: bool) -> Iterator[str | int]:
-    yield from (int(for_hooks), request.look, request.runs, request.latency)
-    yield from map(_nanoseconds, (request.timeout or 0, request.turn, request.warm))
+    """In the order of parse_request, in native/launcher.c."""
+    yield int(for_hooks)
+    yield request.look
+    yield request.runs
+    yield request.latency
+    yield _nanoseconds(request.timeout or 0)
+    yield _nanoseconds(request.turn)
+    yield _nanoseconds(request.warm)
     yield len(events)
     for event in events:
         yield from event
     yield len(request.jobs)
     for job in request.jobs:
-        yield from (max(1, _nanoseconds(job.length)), int(job.trim))
-        yield from (job.directory, job.stdin, job.stdout, job.stderr, job.program)
-        for items in (job.argv, list(map("=".join, job.env.items())), job.ok_exit):
-            yield len(items)
-            yield from items
+        yield from _job_fields(job)
 
 
 def _run_in(line: bytes) -> Run:
-    fields = (field.partition("=") for field in line.decode().split())
-    return Run(**{name: int(value) for name, _, value in fields})
+    readings = {}
+    for field in line.decode().split():
+        name, _, value = field.partition("=")
+        readings[name] = int(value)
+    return Run(**readings)
 
 
 class NativeLauncher:
+    """A running `_launcher`, which starts and times jobs. One for hooks shares the terminal."""
+
     def __init__(self, sysfs: Sysfs, *, for_hooks: bool = False) -> None:
         control, self._control = os.pipe()
         replies, reply = os.pipe()
-        self._sysfs, self._for_hooks = sysfs, for_hooks
+        self._sysfs = sysfs
+        self._for_hooks = for_hooks
         self._cpus: set[int] = set()
         self._pmu = 0
         try:
@@ -72,12 +104,17 @@ class NativeLauncher:
         self._replies = open(replies, "rb")  # noqa: SIM115 - it lives until close()
 
     def pin(self, cpus: Collection[int]) -> None:
+        """Choose where it and its later jobs run."""
         if cpus and set(cpus) != self._cpus:
             os.sched_setaffinity(self._process.pid, cpus)
-            self._cpus, self._pmu = set(cpus), self._sysfs.hybrid_pmu(cpus)
+            self._cpus = set(cpus)
+            self._pmu = self._sysfs.hybrid_pmu(cpus)
 
     def run(self, request: Request) -> list[Run]:
-        events = hardware_events(self._pmu) if request.counters else ()
+        """Make the request's runs, and wait for them. Ctrl-C cancels them."""
+        events: Sequence[Event] = ()
+        if request.counters:
+            events = hardware_events(self._pmu)
         fields = list(_fields(request, events, self._for_hooks))
         message = os.fsencode("\0".join(map(str, fields))) + b"\0"
         if message.count(b"\0") != len(fields):
@@ -91,13 +128,17 @@ class NativeLauncher:
             raise
 
     def watch(self, job: Job, patience: float, timeout: float | None) -> Footprint | None:
+        """Run a job, untimed, and see what it touches in its first `patience` seconds.
+
+        None if it cannot be traced, or does not end normally while it is.
+        """
         with tempfile.NamedTemporaryFile(prefix="abstat-") as log:
             argv = PROGRAM, "watch", log.name, str(_nanoseconds(patience)), job.program, *job.argv
-            (run,) = self.run(Request([replace(job, program=PROGRAM, argv=argv)], timeout=timeout))
-            if (
-                run.ending != Ending.EXITED
-                or os.waitstatus_to_exitcode(run.status) not in job.ok_exit
-            ):
+            watcher = replace(job, program=PROGRAM, argv=argv)
+            (run,) = self.run(Request([watcher], timeout=timeout))
+            if run.ending != Ending.EXITED:
+                return None
+            if os.waitstatus_to_exitcode(run.status) not in job.ok_exit:
                 return None
             return footprint_in(log.read())
 
@@ -121,18 +162,21 @@ class NativeLauncher:
             signal.signal(signal.SIGTSTP, signal.SIG_DFL)
 
     def _ask(self, message: bytes, last_line: bytes) -> list[bytes]:
+        """Send a message, and return the lines of the reply that come before `last_line`."""
         unsent = struct.pack("I", len(message)) + message
         with contextlib.suppress(BrokenPipeError):
             while unsent:
-                unsent = unsent[os.write(self._control, unsent) :]
+                sent = os.write(self._control, unsent)
+                unsent = unsent[sent:]
         lines = []
-        while (line := self._replies.readline()) != last_line:
+        for line in iter(self._replies.readline, last_line):
             if not line:
                 raise AbstatError("abstat's launcher was killed")
             lines.append(line)
         return lines
 
     def close(self) -> None:
+        """End the launcher, and all that it started."""
         os.close(self._control)
         self._replies.close()
         self._process.wait()

@@ -11,13 +11,19 @@ from abstat.model.callers import advise
 from abstat.model.plan import Caller
 from abstat.units import printable
 
-_TAIL_BYTES, _TAIL_LINES = 4096, 12
+_TAIL_BYTES = 4096  # as much as native/logs.c keeps
+_TAIL_LINES = 12
 _NOT_RUN = 126  # shells keep the exit codes from here up for their own failures
 
 
 class RunFailed(AbstatError):
+    """A command or hook did not end as it should. `summary` is without the advice and the log."""
+
     def __init__(self, summary: str, advice: str, log: str) -> None:
-        super().__init__(f"{summary} ({advice}){log}" if advice else f"{summary}{log}")
+        message = summary
+        if advice:
+            message += f" ({advice})"
+        super().__init__(message + log)
         self.summary = summary
 
 
@@ -27,7 +33,8 @@ def tail(path: str | Path) -> str:
         return ""
     with open(path, "rb") as log:
         log.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
-        lines = log.read().decode(errors="replace").rstrip().splitlines()[-_TAIL_LINES:]
+        text = log.read().decode(errors="replace")
+    lines = text.rstrip().splitlines()[-_TAIL_LINES:]
     return "".join(f"\n  {printable(line.expandtabs())}" for line in lines)
 
 
@@ -40,6 +47,7 @@ def noexec_hint() -> str:
 
 
 def describe_exit(code: int) -> str:
+    """How a process ended, to follow its name in a message. A negative code is a signal."""
     if code >= 0:
         return f"exited with status {code}"
     return f"was killed by signal {-code} ({signal.strsignal(-code)})"
@@ -58,13 +66,17 @@ def check_run(run: Run, job: Job, name: str, caller: Caller | None = None) -> No
     elif run.ending == Ending.NOT_STARTED:
         what = f"could not be started: {os.strerror(run.status)}"
     elif run.ending == Ending.TIMED_OUT:
-        what, advice = "timed out", "see [--timeout]"
+        what = "timed out"
+        advice = "see [--timeout]"
     elif run.ending == Ending.WANTS_TERMINAL:
-        what, advice = "tried to use the terminal", "ask for any password in [--setup]"
+        what = "tried to use the terminal"
+        advice = "ask for any password in [--setup]"
     else:
         what = "was cancelled"
-    advice = advise(advice, caller) if caller else ""
+    worded_advice = ""
+    if caller:
+        worded_advice = advise(advice, caller)
     log = tail(job.stderr)
     if job.trim and job.stderr == DISCARD:
         log = "\nIts stderr is too long to keep while it is timed; see it with --show-output."
-    raise RunFailed(f"{printable(name)} {what}", advice, log)
+    raise RunFailed(f"{printable(name)} {what}", worded_advice, log)

@@ -14,9 +14,13 @@ class _Entry(StrEnum):
     """The letters of the log, which native/watch.c describes."""
 
     WROTE = "w"
+    APPENDED = "a"
+    NEW = "n"
     READ = "r"
     LISTED = "l"
     STARTED = "p"
+    PRIVILEGED = "s"
+    OUTLIVED = "o"
     ENDED = "e"
     OBJECTION = "x"
 
@@ -30,6 +34,11 @@ class Footprint:
     listed: set[str] = field(default_factory=set)
     processes: int = 1
     objection: str | None = None  # what it does that rules out running beside another
+    # Two harmless parts of `written`.
+    appended: set[str] = field(default_factory=set)  # and neither read nor written otherwise
+    temporary: set[str] = field(default_factory=set)  # it made them, and they are gone again
+    leaves_processes: bool = False
+    is_privileged: bool = False  # it ran such a program as sudo, which tracing disables
 
     def add(self, paths: set[str], path: str) -> None:
         """Put a path into one of this footprint's sets, under each name that it has."""
@@ -77,16 +86,30 @@ def footprint_in(log: bytes) -> Footprint | None:
     entries = os.fsdecode(log).split("\0")
     if _Entry.ENDED not in entries:
         return None
-    found = Footprint(processes=1 + entries.count(_Entry.STARTED))
+    found = Footprint(
+        processes=1 + entries.count(_Entry.STARTED),
+        leaves_processes=_Entry.OUTLIVED in entries,
+        is_privileged=_Entry.PRIVILEGED in entries,
+    )
+    made: set[str] = set()
+    appended: set[str] = set()
     for entry in dict.fromkeys(entries):
         text = entry[1:]
         match entry[:1]:
             case _Entry.WROTE:
                 found.add(found.written, text)
+            case _Entry.APPENDED:
+                found.add(appended, text)
+            case _Entry.NEW:
+                # One that it has written before may have been there at the start.
+                made |= _names_of(text) - found.written
             case _Entry.READ:
                 found.add(found.read, text)
             case _Entry.LISTED:
                 found.add(found.listed, text)
             case _Entry.OBJECTION if found.objection is None:
                 found.objection = text
+    found.appended = appended - found.written - found.read
+    found.temporary = {path for path in made if not os.path.lexists(path)}
+    found.written |= appended
     return found

@@ -1,9 +1,16 @@
 /* Runs a program under ptrace, and logs what could make it interfere with another.
  *
  * Each entry is a letter, some text and a NUL:
- *   w PATH   it wrote, made, changed or removed this     p   it started a process
- *   r PATH   it read or looked at this                   e   it ended, and all of it was seen
- *   l PATH   it listed this folder                       x WHAT   it did what rules slicing out */
+ *   w PATH   it wrote, made, changed or removed this
+ *   a PATH   it opened this only to append to it
+ *   n PATH   this is not there yet, and the next entry is to make it
+ *   r PATH   it read this, or asked about it
+ *   l PATH   it listed this folder
+ *   p        it started a process
+ *   s        it ran a program with privileges of its own, which Linux withholds under ptrace
+ *   x WHAT   it did what rules out running beside another
+ *   o        some of its processes outlive it; they go on, untraced
+ *   e        it ended */
 #include "launcher.h"
 
 #include <fcntl.h>
@@ -13,9 +20,11 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 /* As Linux has them, since older headers do not. */
@@ -48,9 +57,13 @@ enum {
 
 enum entry {
     WROTE = 'w',
+    APPENDED = 'a',
+    NEW = 'n',
     READ = 'r',
     LISTED = 'l',
     STARTED = 'p',
+    PRIVILEGED = 's',
+    OUTLIVED = 'o',
     ENDED = 'e',
     OBJECTION = 'x'
 };
@@ -158,11 +171,40 @@ static enum entry use_of(const struct path_call *shape, const struct call *call)
         return shape->use;
     }
     int flags = call->args[shape->flags];
+    if ((flags & (O_ACCMODE | O_APPEND | O_TRUNC)) == (O_WRONLY | O_APPEND)) {
+        return APPENDED;
+    }
     bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
     if (!unnamed && (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC))) {
         return WROTE;
     }
     return shape->use;
+}
+
+static bool removes(const struct call *call) {
+#ifdef SYS_unlink
+    if (call->number == SYS_unlink || call->number == SYS_rmdir) {
+        return true;
+    }
+#endif
+    return call->number == SYS_unlinkat;
+}
+
+static bool exists(const char *path) {
+    struct stat file;
+    return lstat(path, &file) == 0;
+}
+
+/* Whether a program is setuid or setgid, or has capabilities. */
+static bool is_privileged(const char *program) {
+    struct stat file;
+    if (stat(program, &file) != 0) {
+        return false;
+    }
+    if (file.st_mode & (S_ISUID | S_ISGID)) {
+        return true;
+    }
+    return getxattr(program, "security.capability", NULL, 0) > 0;
 }
 
 /* Logs the file that a call names, by its full path. */
@@ -189,7 +231,14 @@ static void note_path(pid_t thread, const struct path_call *shape, const struct 
         strcat(path, "/");
     }
     strcat(path, given);
+    if (use == WROTE && !removes(call) && !exists(path)) {
+        note(NEW, path);
+    }
     note(use, path);
+    bool executes = call->number == SYS_execve || call->number == SYS_execveat;
+    if (executes && is_privileged(path)) {
+        note(PRIVILEGED, "");
+    }
 }
 
 static bool is_lock_command(uint64_t command) {
@@ -299,7 +348,7 @@ static void inspect(pid_t thread) {
 /* Attaches to a child and stops it. False if tracing is refused, or Linux is too old for it. */
 static bool attach(pid_t child) {
     long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                   PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
+                   PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
     if (ptrace(PTRACE_SEIZE, child, 0, options) != 0) {
         return false;
     }
@@ -324,6 +373,7 @@ static pid_t start_traced(char *program, char **argv) {
         return -1;
     }
     if (child == 0) {
+        die_with_parent();
         close(gate[1]);
         char nothing;
         if (read(gate[0], &nothing, 1) == 0) {
@@ -356,6 +406,11 @@ static int inspect_stop(pid_t thread, int status) {
     return WSTOPSIG(status);
 }
 
+static bool any_still_traced(void) {
+    siginfo_t info;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
 /* Runs a program to its end, logs what it does in its first `patience` nanoseconds, and returns
  * its exit code. */
 int watch(const char *log, int64_t patience, char *program, char **argv) {
@@ -384,6 +439,9 @@ int watch(const char *log, int64_t patience, char *program, char **argv) {
             }
             ptrace(resume, thread, 0, signal);
         } else if (thread == child) {
+            if (any_still_traced()) {
+                note(OUTLIVED, "");
+            }
             note(ENDED, "");
             return exit_code_of(status);
         }

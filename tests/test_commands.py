@@ -21,7 +21,7 @@ from support import (
 )
 
 from abstat.cli.hyperfine_flags import REPLACEMENTS
-from abstat.machine.chain import calibrate
+from abstat.machine.chain import Calibration, calibrate
 from abstat.machine.launcher import NativeLauncher
 from abstat.machine.linux import Linux
 from abstat.machine.processes import Counting, Job, Request
@@ -314,9 +314,11 @@ def test_sleep_counts_in_time_and_not_in_cycles(as_json):
 
 
 def test_with_no_chain_cycles_are_unavailable_and_the_rest_works(abstat, monkeypatch):
-    monkeypatch.setattr("abstat._chain.SUPPORTED", False)
+    class WithNoChain(Linux):
+        chain = Calibration(0, "there is no chain for riscv64")
+
     monkeypatch.setattr("abstat.machine.launcher.hardware_events", lambda pmu: ())
-    outcome = abstat("compare", "true", "true", *QUICK)
+    outcome = abstat("compare", "true", "true", *QUICK, machine=WithNoChain())
     assert outcome.code == 0 and "cycles: unavailable, because there is no chain" in outcome.text
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -225,16 +226,15 @@ def test_a_criterion_folder_holds_its_baselines(as_json):
     assert as_json("report", "criterion").comparison(benchmark="fib", baseline="base", change=1)
 
 
-def test_limits_refuse(abstat, monkeypatch):
+def test_limits_refuse(abstat):
     assert abstat("report", write("deep.json", "[" * 100_000)).refused("deep.json", "nested")
     assert abstat("report", write("deep.json", "[" * 70 + "]" * 70)).refused("nested")
     assert abstat("report", write("wide", "1 " * 100_000)).refused("wide, line 1", "limit")
-    monkeypatch.setattr(source, "MOST_BYTES", 1 << 20)
-    assert abstat("report", write("bomb.gz", gzip.compress(b"1\n" * 10**6))).refused(
-        "limit of 1 MiB"
-    )
-    assert abstat("report", write("large", "1\n" * 10**6)).refused("limit of 1 MiB")
-    assert abstat("ministat", "/dev/zero").refused("limit of 1 MiB")
+    mebibyte = gzip.compress(bytes(1 << 20))
+    assert abstat("report", write("bomb.gz", mebibyte * 257)).refused("limit of 256 MiB")
+    os.truncate(write("large", "1\n"), source.MOST_BYTES + 1)  # sparse, so it takes no room
+    assert abstat("report", "large").refused("limit of 256 MiB")
+    assert abstat("ministat", "/dev/zero").refused("limit of 256 MiB")
 
 
 def test_damage_is_named(abstat):

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from simulated import SimulatedMachine, Work
-from support import ABSTAT, FIXTURES, QUICK, ROOT, column, commit, git, lines, write
+from support import ABSTAT, FIXTURES, QUICK, ROOT, commit, git, lines, write
 
 from abstat.formats import source
 from abstat.model.record import Conditions
@@ -161,12 +161,15 @@ def test_ctrl_c_stops_a_page_but_not_the_record(abstat, monkeypatch):
     assert os.listdir() == ["out.json"]
 
 
-def test_whatever_abstat_writes_it_reads(abstat, on, monkeypatch):
-    monkeypatch.setattr(source, "MOST_BYTES", 500)
+def test_whatever_abstat_writes_it_reads(abstat, on):
     run = on(SimulatedMachine(0.1, 0.2))
     live = run("track", "./b", "--against", "./a", "--to", "h.jsonl", "--export", "run.json")
     assert abstat("report", "run.json") == live and abstat("history", "h.jsonl").code == 0
-    assert abstat("report", column("long", range(500))).refused("limit")
+    # Past the limit on others' files. They are only read, since decoding so much takes seconds.
+    for name in ("run.json", "h.jsonl"):
+        os.truncate(name, source.MOST_BYTES + 1)
+        with open(name, "rb") as file:
+            assert len(source._read(file, name)) == source.MOST_BYTES + 1
 
 
 @pytest.mark.parametrize("closed", [">&-", "<&-", "2>&-"])

@@ -51,7 +51,7 @@ setup(
                 depends=HEADERS,
                 extra_compile_args=["-O2"],
             )
-            for name in ("_chain", "measure.kernels._cloop", "formats.table._scan")
+            for name in ("_chain", "workers._cloop", "formats.table._scan")
         ],
         build_dir="build",
         language_level=3,

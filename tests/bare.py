@@ -4,9 +4,17 @@ from dataclasses import replace
 
 from abstat.analysis import gate
 from abstat.analysis.reports import analyse
-from abstat.analysis.stopping import unsettled
-from abstat.measure.executor import Executor, Observation, benchmark_of
-from abstat.measure.scheduler import Scheduler
+from abstat.measure.executor import (
+    Description,
+    Executor,
+    Observation,
+    ReadyRow,
+    RowSample,
+    Started,
+    benchmark_of,
+)
+from abstat.measure.scheduler import Scheduler, Suite
+from abstat.model.pacing import Pacing
 from abstat.model.plan import Plan
 from abstat.model.record import Block, Metric, Record
 from abstat.model.specs import CommandSpec, CommandVariant
@@ -31,31 +39,25 @@ class Times(Executor):
         self.spec = _SPECS[name, len(costs)]
         self.costs, self.noise, self.clock = costs, noise, clock
 
-    def start(self, budget, rounds):
-        return []
+    def start(self, budget):
+        return Started([ReadyRow(self.spec.name)])
 
-    def run_round(self, round):
+    def take_sample(self, request):
+        round = request.round
         observations = []
         for variant in round.order:
             wall = self.costs[variant] * self.noise(self.clock.time)
             self.clock.time += wall
-            observations.append(Observation(variant, Block({"wall": (wall,)})))
-        return observations
+            observations.append(Observation(variant, Block({"wall": (wall,)}, round=round.index)))
+        return {self.spec.name: RowSample(observations)}
 
-    def unit_time(self):
-        return 0.0
-
-    def notes(self):
-        return []
-
-    def describe(self, observations):
+    def describe(self, row, observations):
         benchmark = benchmark_of(self.spec, observations)
-        return [replace(benchmark, metrics={"wall": Metric("s")}, mode="results")]
+        return Description([replace(benchmark, metrics={"wall": Metric("s")}, mode="results")])
 
 
 def trial(suite, noise, **plan):
     """The real scheduler, analysis and gate, on a suite of benchmarks that are lists of costs."""
     clock, plan = Clock(), Plan(**{"seed": 1, **plan})
-    executors = [Times(f"b{n}", costs, noise, clock) for n, costs in enumerate(suite)]
-    keep_going = unsettled if plan.sequential else None
-    return gate.judge(analyse(Scheduler(executors, Record((), plan), clock, keep_going).run()))
+    suites = [Suite(Times(f"b{n}", costs, noise, clock)) for n, costs in enumerate(suite)]
+    return gate.judge(analyse(Scheduler(suites, Record((), plan), clock.now, Pacing()).run()))

@@ -8,10 +8,9 @@ from typing import NamedTuple
 import pytest
 import typer
 from hypothesis import HealthCheck, settings
-from support import WORK_SOURCE
+from support import HURRIED, SHORT_LIVES, WORK_SOURCE
 
 from abstat.cli.main import run
-from abstat.measure.kernels.sets import LONG_LIFE
 
 pytest_plugins = ["repositories"]
 settings.register_profile(
@@ -69,14 +68,7 @@ def scratch(tmp_path, monkeypatch):
         if name.startswith(("GITHUB_", "CI_", "GIT_", "PYTEST_XDIST")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    monkeypatch.setattr("abstat.measure.kernels.sets.LONG_LIFE", 0.05)
     return tmp_path
-
-
-@pytest.fixture
-def long_lives(scratch, monkeypatch):
-    """Workers live as long as they do outside the tests."""
-    monkeypatch.setattr("abstat.measure.kernels.sets.LONG_LIFE", LONG_LIFE)
 
 
 @pytest.fixture
@@ -85,24 +77,12 @@ def trials():
     return int(os.environ.get("ABSTAT_TEST_TRIALS", "25"))
 
 
-# What buys precision on a real machine, where no test looks at precision.
-HURRIED = {
-    "abstat.machine.cores._WATCH": 0.0,
-    "abstat.measure.workbench.RAMP_TIME": 0.001,
-    "abstat.measure.kernels.sets.SAMPLED_TIME": 0.02,
-    "abstat.measure.kernels.sets._SET_TIME": 0.005,
-    "abstat.measure.commands.sampled._ROUND_TIME": 0.0,
-}
-
-
 @pytest.fixture
 def abstat(capfd):
-    def call(*arguments, machine=None):
+    def call(*arguments, machine=None, pacing=None):
         capfd.readouterr()
-        with pytest.MonkeyPatch.context() as patch:
-            for name, value in HURRIED.items() if machine is None else ():
-                patch.setattr(name, value)
-            code = run([str(argument) for argument in arguments], machine)
+        usual = HURRIED if machine is None else SHORT_LIVES
+        code = run([str(argument) for argument in arguments], machine, pacing or usual)
         return Outcome(code, *capfd.readouterr())
 
     return call

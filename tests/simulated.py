@@ -8,14 +8,16 @@ seconds taken by a range of its calls.
 import bisect
 import contextlib
 import itertools
+import json
 import random
 from dataclasses import dataclass
 
 import numpy as np
+from support import SHORT_LIVES
 
 from abstat.machine.chain import Calibration
 from abstat.machine.linux import Linux
-from abstat.machine.processes import Request, Run
+from abstat.machine.processes import Account, Request, Run
 from abstat.machine.protocol import Core, CoreTime, Machine, Sensors
 from abstat.model.specs import CommandSpec, CommandVariant, KernelSpec, KernelVariant, Settings
 from abstat.session import Session
@@ -132,26 +134,61 @@ class SimulatedLauncher:
 
 
 class SimulatedWorker:
-    def __init__(self, machine, job):
-        self.machine, self.calls = machine, 1
-        self.cost = machine.kernels[job.argv[4]]
-        self.layout = machine.rng.normal(1, machine.layout_noise)
-        machine.time += 0.02
-        self.reply = f"first={self.cost(0, 1)}"
+    """It speaks the workers' protocol, and keeps the accounts that Linux would.
 
-    def send(self, message):
-        which, calls = message.split()
-        machine, calls = self.machine, int(calls)
+    A kernel is one cost function. A suite is a dict of them, by row.
+    """
+
+    def __init__(self, machine):
+        self.machine = machine
+        self.pid = len(machine.workers)
+        machine.workers.append(self)
+        machine.time += 0.02
+        self.replies = [{"protocol": 1, "pid": self.pid}]
+        self.requests = []
+        self.account = Account(0.0, 0.0, 0.0, 0, is_asleep=True)
+
+    def send(self, line):
+        request = json.loads(line)
+        self.requests.append(request)
+        self.replies.append(getattr(self, f"on_{request['request']}")(request))
+
+    def receive(self, timeout):
+        return json.dumps(self.replies.pop(0)).encode()
+
+    def on_load(self, request):
+        costs = self.machine.kernels[request["source"]]
+        self.costs = costs if isinstance(costs, dict) else {"": costs}
+        return {"rows": [{"key": key, "name": key} for key in self.costs]}
+
+    def on_enter(self, request):
+        self.cost = self.costs[request["row"]]
+        self.calls = 1
+        self.layout = self.machine.rng.normal(1, self.machine.layout_noise)
+        return {"first_call": self.cost(0, 1)}
+
+    def on_time(self, request):
+        machine, calls = self.machine, request["calls"]
         cpu = 1e-9 * calls
-        if which == b"kernel":
+        if not request["empty"]:
             cpu = self.cost(self.calls, calls) * self.layout * machine.noise(machine.time)
             self.calls += calls
         lost = machine.taken(cpu, 1)
         machine.spend(cpu + lost + 20e-6)
-        self.reply = f"wall={cpu + lost} cpu={cpu} lost={lost} helpers=0"
+        ran, _, delay, sleeps, _ = self.account
+        self.account = Account(ran + cpu, ran + cpu, delay + lost, sleeps + 1, is_asleep=True)
+        return {"wall": cpu + lost, "cpu": cpu}
 
-    def receive(self, timeout):
-        return self.reply.encode()
+    def on_try(self, request):
+        return {}
+
+    on_leave = on_stop = on_try
+
+    def read(self):
+        return self.account
+
+    def had_children(self):
+        return False
 
     def pin(self, cpus):
         pass
@@ -182,6 +219,7 @@ class SimulatedMachine(Machine):
         self.noise, self.neighbour, self.layout_noise = noise, neighbour, layout_noise
         self.rng = np.random.default_rng(seed)
         self.time = self._idle = 0.0
+        self.workers = []
         self.log = []  # the jobs that were run
         self._ghz, self._sensors, self._load_costs, self._speed = ghz, sensors, load_costs, 1.0
 
@@ -273,7 +311,10 @@ class SimulatedMachine(Machine):
         return launcher
 
     def start_peer(self, job):
-        return SimulatedWorker(self, job)
+        return SimulatedWorker(self)
+
+    def accounts(self, pid, thread):
+        return self.workers[pid]
 
     @contextlib.contextmanager
     def loaded(self, cpus):
@@ -282,7 +323,7 @@ class SimulatedMachine(Machine):
         self._speed = 1.0
 
 
-def simulate(machine, **settings):
+def simulate(machine, pacing=SHORT_LIVES, **settings):
     """The Report on a comparison of all the machine's programs, or of its kernels."""
     own = {key: settings.pop(key) for key in [*settings] if key not in Settings.model_fields}
     if machine.kernels:
@@ -293,7 +334,7 @@ def simulate(machine, **settings):
             CommandVariant(text=text, name=text[2:], base_env={}) for text in machine.programs
         ]
         spec = CommandSpec(name="compare", named=False, variants=variants, **own)
-    return Session(machine, Settings(**{"seed": 1, **settings})).measure([spec])
+    return Session(machine, Settings(**{"seed": 1, **settings}), pacing=pacing).measure([spec])
 
 
 def by_metric(report):

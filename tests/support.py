@@ -4,10 +4,12 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from abstat.model.pacing import Pacing
 from abstat.render.documents import rendering_of
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,6 +18,19 @@ SHARED = ROOT.parent / "shared"
 CORPUS = SHARED / "corpus"
 ABSTAT = [sys.executable, "-m", "abstat"]
 QUICK = ("--blocks", "2", "--runs-per-block", "1", "--warmup", "1")
+
+SHORT_LIVES = Pacing(long_life=0.05)
+# Without what only buys precision, which no test on the real machine looks at.
+HURRIED = replace(
+    SHORT_LIVES,
+    load_watch=0.0,
+    ramp_time=0.001,
+    shortest_life=0.005,
+    profiled_life=0.02,
+    profiled_command_round=0.0,
+)
+# For suites, whose every life starts pytest.
+FEW_LIVES = replace(HURRIED, fewest_samples=2, shortest_suite_life=0.005, calibration_window=0.002)
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared data is absent")
 needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core only")

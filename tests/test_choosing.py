@@ -3,11 +3,12 @@
 import itertools
 import os
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from simulated import SimulatedMachine, Work, by_metric, codes, normal_noise, simulate
-from support import column, lines, text_of, write
+from support import HURRIED, column, lines, text_of, write
 
 from abstat.machine.footprint import Footprint
 from abstat.machine.linux import Linux
@@ -147,10 +148,10 @@ def test_commands_that_share_something_never_overlap(tracing, as_json, share, wh
     assert why in outcome.json["benchmarks"][0]["method"]
 
 
-def test_an_overrun_is_foretold_and_a_log_hears_of_a_long_run(on, abstat, monkeypatch):
+def test_an_overrun_is_foretold_and_a_log_hears_of_a_long_run(on, abstat):
     slow = on(SimulatedMachine(2.0, 2.0))
     assert "about 38.00 s, which is beyond" in slow("compare", "./a", "./b", "--max-time", "5s").err
     assert not slow("compare", "./a", "./b", "--max-time", "50s").err
-    monkeypatch.setattr("abstat.cli.progress.LOG_INTERVAL", 0.01)
-    log = abstat("compare", "sleep 0.1", "sleep 0.1", "--blocks", 2).err
+    talkative = replace(HURRIED, log_interval=0.01)
+    log = abstat("compare", "sleep 0.1", "sleep 0.1", "--blocks", 2, pacing=talkative).err
     assert "s: warming up" in log and "round 1, " in log and "% so far" in log

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from simulated import SimulatedMachine
-from support import commit, git, write
+from support import FEW_LIVES, commit, git, write
 
 from abstat.project.environments.interpreters import PythonRequirement, interpreter_for
 from abstat.project.environments.need import needs_environment
@@ -158,8 +158,7 @@ def test_only_what_may_use_python_gets_an_environment(benchmark, needed):
     assert needs_environment(suite, [suite.definitions["a"].spec], Path.cwd()) == needed
 
 
-def test_rows_are_filtered_sharded_and_judged_one_by_one(abstat, as_json, package, monkeypatch):
-    monkeypatch.setattr("abstat.session.FEWEST_UNITS", 2)
+def test_rows_are_filtered_sharded_and_judged_one_by_one(abstat, as_json, package):
     tracks = (f"def track_{name}(): return lib.COST\ntrack_{name}.unit = 's'\n" for name in "abcd")
     write("bench/all.py", "import lib\n" + "".join(tracks))
     write("abstat.toml", '[benchmarks.s]\nasv = "bench"\nmargins = { "all.track_a" = "500%" }')
@@ -167,21 +166,29 @@ def test_rows_are_filtered_sharded_and_judged_one_by_one(abstat, as_json, packag
     write("accelerator", "COST = 2")
     flags = "--blocks", 2, "--builds", "../builds", "--filter", "_[abc]", "--accept", "all.track_b"
     for shard in (1, 2):
-        abstat("check", "HEAD", *flags, "--shard", f"{shard}/2", "--export", f"../{shard}.json")
+        abstat(
+            "check",
+            "HEAD",
+            *flags,
+            "--shard",
+            f"{shard}/2",
+            "--export",
+            f"../{shard}.json",
+            pacing=FEW_LIVES,
+        )
     merged = as_json("report", "--merge", "../1.json", "../2.json").json["comparisons"]
     outcomes = [(c["benchmark"][-1], c["gate"], c["accepted"]) for c in merged]
     assert outcomes == [("a", "pass", False), ("b", "pass", True), ("c", "fail", False)]
 
 
-def test_tests_inside_a_flat_package_import_what_was_built(as_json, package, monkeypatch):
-    monkeypatch.setattr("abstat.session.FEWEST_UNITS", 2)
+def test_tests_inside_a_flat_package_import_what_was_built(as_json, package):
     write("lib/speed/__init__.py", "")
     test = "import lib\ndef test_f(benchmark):\n    assert benchmark(lambda: lib.COST) == 1\n"
     write("lib/speed/test_it.py", test)
     write("abstat.toml", '[benchmarks.unit]\npytest = "lib/speed"')
     commit()
     write("lib/speed/test_it.py", f"{test}# edited")
-    outcome = as_json("check", "HEAD", "--blocks", 2)
+    outcome = as_json("check", "HEAD", "--blocks", 2, pacing=FEW_LIVES)
     assert (
         outcome.comparison(benchmark="unit/test_f")["n"] == 2
         and outcome.json["ended"] == "complete"

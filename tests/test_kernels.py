@@ -117,7 +117,7 @@ def test_an_unused_function_does_not_move_a_kernel_within_its_cache_line(tmp_pat
     offsets = set()
     for extra in ("", "int unused(int x) { return x * x + 7; }"):
         write("k.c", f"#define STEPS 9\n{extra}\n{C_KERNEL}")
-        library = prepare(KernelVariant(text="k.c:f"), tmp_path_factory.mktemp("c")).source
+        library = prepare(KernelVariant(text="k.c:f"), tmp_path_factory.mktemp("c")).library
         symbols = subprocess.run(["nm", "-D", library], capture_output=True, text=True).stdout
         offsets |= {
             int(line.split()[0], 16) % 64 for line in symbols.splitlines() if line.endswith(" f")

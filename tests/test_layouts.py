@@ -150,6 +150,7 @@ class Luck:
     """Each layout has a speed that both sides share, and a smaller part that they do not."""
 
     count, paired, layout = 48, True, None
+    only_for_failures, why_fixed = False, None
 
     def __init__(self, seed):
         rng = random.Random(seed)
@@ -157,6 +158,9 @@ class Luck:
         for layout in range(self.count):
             shared = rng.gauss(1, 0.04)
             self.speeds[layout] = shared * rng.gauss(1, 0.01), shared * rng.gauss(1, 0.01)
+
+    def prepare(self, seed):
+        return self.count
 
     def arrange(self, layout):
         self.layout = layout

@@ -1,16 +1,19 @@
 """The estimate is the long-run mean cost, for programs that are not steady. All are simulated."""
 
+import functools
 import random
 
 import numpy as np
 import pytest
-from simulated import SimulatedMachine, Work, codes, normal_noise, simulate
+import simulated
+from simulated import SimulatedMachine, Work, codes, normal_noise
 from support import text_of
 
 from abstat.analysis.reports import report_on
+from abstat.model.pacing import Pacing
 from abstat.model.record import Benchmark, Block, Metric, Record, Variant
 
-pytestmark = pytest.mark.usefixtures("long_lives")
+simulate = functools.partial(simulated.simulate, pacing=Pacing())  # with lives of full length
 
 
 def moody(seed, usual, chance, rare):

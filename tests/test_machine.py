@@ -134,8 +134,8 @@ def test_the_chosen_core_is_allowed_fast_and_idle_with_an_idle_sibling():
     )
     machine.allowed_cpus = lambda: {0, 1, 2, 4, 5, 8, 9}
     machine.sleep = lambda seconds: write("proc/stat", stat({3, 5}, 5))
-    assert place(machine, None, contextlib.ExitStack()).cpus == (1,)
-    assert place(machine, "0-2", contextlib.ExitStack()).cpus == (0, 1, 2)
+    assert place(machine, None, contextlib.ExitStack(), 0.05).cpus == (1,)
+    assert place(machine, "0-2", contextlib.ExitStack(), 0.05).cpus == (0, 1, 2)
 
 
 def test_clock_reproduces_the_laptops_phases():

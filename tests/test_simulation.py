@@ -20,7 +20,7 @@ from support import text_of
 
 from abstat.errors import AbstatError
 from abstat.machine.processes import Job, Request
-from abstat.measure.executor import draw_rounds
+from abstat.measure.rounds import draw_rounds
 
 RUN = 0.4  # 30 rounds then span the laptop's first two long phases
 

@@ -2,10 +2,11 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import lines, text_of, write
+from support import FEW_LIVES, lines, text_of, write
 
 from abstat.errors import AbstatError
 from abstat.machine.linux import Linux
@@ -104,14 +105,11 @@ def mem_object():
 
 
 @pytest.fixture(autouse=True)
-def few_pairs(monkeypatch):
-    monkeypatch.setattr("abstat.session.FEWEST_UNITS", 2)
-    monkeypatch.setattr("abstat.measure.kernels.suites.SHORTEST_VISIT", 0.005)
-    monkeypatch.setattr("abstat.measure.kernels.audition._WINDOW", 0.002)
+def no_plugins(monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
 
-def measure(tool, files, *, only_new=None, blocks=2, **settings):
+def measure(tool, files, *, only_new=None, blocks=2, pacing=FEW_LIVES, **settings):
     for side, size in (("old", 10), ("new", 20_000)):
         write(f"{side}/lib.py", f"SIZE = {size}\ndef f():\n    return sum(range(SIZE))\n")
         for name, text in {**files, **(only_new or {} if side == "new" else {})}.items():
@@ -123,7 +121,7 @@ def measure(tool, files, *, only_new=None, blocks=2, **settings):
         for side in ("old", "new")
     ]
     spec = PythonSuiteSpec(name="s", tool=tool, variants=variants)
-    session = Session(Linux(), Settings(blocks=blocks, seed=1, **settings))
+    session = Session(Linux(), Settings(blocks=blocks, seed=1, **settings), pacing=pacing)
     rows, notes = session.rows_of(spec)
     return session.measure([spec.model_copy(update={"found": tuple(rows)})], notes)
 
@@ -208,11 +206,11 @@ def test_an_asv_suite_runs_unchanged():
     assert Path("old/lib.py.cached").read_text() == "once\n"
 
 
-def test_one_pair_lives_long_and_the_rest_are_the_samples(monkeypatch):
-    monkeypatch.setattr("abstat.measure.kernels.suites.SHORTEST_VISIT", 1e-9)
-    monkeypatch.setattr("abstat.measure.kernels.suites.SuitePairs._visit_length", lambda *_: 0)
-    monkeypatch.setattr("abstat.measure.kernels.crew.Crew.round_time", 0.002)
-    report = measure("asv", {"bench/a.py": "import lib\ndef time_f(): lib.f()"}, blocks=8)
+def test_one_pair_lives_long_and_the_rest_are_the_samples():
+    pacing = replace(FEW_LIVES, fewest_samples=8, long_life=0.5)
+    report = measure(
+        "asv", {"bench/a.py": "import lib\ndef time_f(): lib.f()"}, blocks=8, pacing=pacing
+    )
     old = report.record.benchmarks[0].variants[0]
     assert len({b.group for b in old.measured}) == len({b.group for b in old.with_role("old")}) == 8
-    assert "one pair stayed" in text_of(report)
+    assert "one pair had a long life" in text_of(report)

@@ -15,7 +15,7 @@ from abstat.machine.cores import place
 from abstat.machine.facts import facts
 from abstat.machine.linux import Linux
 from abstat.machine.sysfs import Sysfs
-from abstat.measure.workbench import Workbench
+from abstat.measure.context import RunContext
 from abstat.render import checkpoint
 
 
@@ -49,13 +49,13 @@ def test_a_second_interrupt_or_a_full_disk_keeps_the_rounds(on, monkeypatch):
 
     full = failing(OSError(errno.ENOSPC, "No space left on device", "scratch"))
     assert full.refused("No space left") and full.comparison()["n"] == 5
-    leave = Workbench.__exit__
+    leave = RunContext.__exit__
 
     def interrupted_again(*arguments):
         leave(*arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Workbench, "__exit__", interrupted_again)
+    monkeypatch.setattr(RunContext, "__exit__", interrupted_again)
     twice = failing(KeyboardInterrupt)
     assert twice.code == 130 and twice.comparison()["n"] == 5
 
@@ -120,9 +120,9 @@ def test_two_runs_take_two_cores():
     folders = {f"sys/devices/system/cpu/cpu{n}/online": "1" for n in os.sched_getaffinity(0)}
     machine = Linux(machine_with(folders))
     with contextlib.ExitStack() as claims:
-        first, second = (place(machine, None, claims).cpus for _ in range(2))
+        first, second = (place(machine, None, claims, 0.05).cpus for _ in range(2))
     with contextlib.ExitStack() as claims:
-        assert first == place(machine, None, claims).cpus != second
+        assert first == place(machine, None, claims, 0.05).cpus != second
 
 
 @needs_two_cores

@@ -16,6 +16,7 @@ from abstat.errors import AbstatError
 
 if TYPE_CHECKING:
     from abstat.machine.protocol import Machine
+    from abstat.model.pacing import Pacing
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -83,9 +84,15 @@ def _usage_message(error: typer.TyperException) -> str:
     return f"{error.format_message().rstrip('.')} (see {path} --help)"
 
 
-def dispatch(arguments: list[str], machine: "Machine | None") -> int:
+def dispatch(arguments: list[str], machine: "Machine | None", pacing: "Pacing | None") -> int:
+    """Run the command that the arguments name, and return its exit code."""
     try:
-        code = app(arguments or ["--help"], prog_name="abstat", standalone_mode=False, obj=machine)
+        code = app(
+            arguments or ["--help"],
+            prog_name="abstat",
+            standalone_mode=False,
+            obj=(machine, pacing),
+        )
     except typer.Abort:
         raise KeyboardInterrupt from None
     except typer.TyperException as error:

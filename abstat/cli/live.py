@@ -9,6 +9,7 @@ from abstat.cli.destination import Destination
 from abstat.cli.messages import mention
 from abstat.cli.progress import progress_display
 from abstat.machine.linux import Linux
+from abstat.model.pacing import Pacing
 from abstat.model.specs import Settings
 from abstat.session import Session
 
@@ -17,9 +18,17 @@ from abstat.session import Session
 def live_session(
     context: typer.Context, settings: Settings, destination: Destination | None = None
 ) -> Iterator[Session]:
-    """On the machine that the command line was run with, or else on this one."""
-    with progress_display(redraw=not settings.show_output) as display:
+    """A session on the machine that the command line was run with, or else on this one."""
+    machine, pacing = context.obj
+    pacing = pacing or Pacing()
+    with progress_display(pacing.log_interval, redraw=not settings.show_output) as display:
         checkpoints = destination.checkpoints() if destination else None
         yield Session(
-            context.obj or Linux(), settings, display.show, display.announce, checkpoints, mention
+            machine or Linux(),
+            settings,
+            display.show,
+            display.announce,
+            checkpoints,
+            mention,
+            pacing=pacing,
         )

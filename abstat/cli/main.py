@@ -13,14 +13,17 @@ from abstat.errors import AbstatError, explained
 
 if TYPE_CHECKING:
     from abstat.machine.protocol import Machine
+    from abstat.model.pacing import Pacing
 
 ERROR, INTERRUPTED = 2, 130
 
 
-def run(arguments: list[str], machine: "Machine | None" = None) -> int:
-    """Run a command line, on this machine unless another is given, and return its exit code."""
+def run(
+    arguments: list[str], machine: "Machine | None" = None, pacing: "Pacing | None" = None
+) -> int:
+    """Run a command line, and return its exit code. Tests give their own machine and pacing."""
     try:
-        return dispatch(arguments, machine)
+        return dispatch(arguments, machine, pacing)
     except KeyboardInterrupt:
         return INTERRUPTED
     except (AbstatError, OSError) as error:

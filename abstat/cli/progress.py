@@ -13,7 +13,6 @@ from abstat.cli.messages import mention
 from abstat.measure.progress import Progress
 from abstat.units import percent
 
-LOG_INTERVAL = 30.0
 _BAR = 24
 _REDRAW = 0.25
 _ERASE = "\r\x1b[K"
@@ -54,7 +53,8 @@ class OnTerminal:
 class InLog:
     """A thread speaks now and then, since a build or a single run can outlast CI's patience."""
 
-    def __init__(self) -> None:
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
         self._latest: str | Progress = "warming up"
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._speak, daemon=True)
@@ -69,7 +69,7 @@ class InLog:
     def _speak(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         began = time.monotonic()
-        while not self._closed.wait(LOG_INTERVAL):
+        while not self._closed.wait(self._interval):
             latest = self._latest
             news = latest if isinstance(latest, str) else _in_words(latest)
             mention(f"after {time.monotonic() - began:.0f} s: {news}")
@@ -80,7 +80,8 @@ class InLog:
 
 
 @contextlib.contextmanager
-def progress_display(*, redraw: bool) -> Iterator[OnTerminal | InLog]:
+def progress_display(log_interval: float, *, redraw: bool) -> Iterator[OnTerminal | InLog]:
+    """The display that suits stderr. A log gets a line every `log_interval` seconds."""
     can_redraw = redraw and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    with contextlib.closing(OnTerminal() if can_redraw else InLog()) as display:
+    with contextlib.closing(OnTerminal() if can_redraw else InLog(log_interval)) as display:
         yield display

@@ -57,7 +57,8 @@ def _ticks(
 def record_trace(spec: ClockSpec, session: Session) -> tuple[Trace, bool]:
     """The trace, and whether it was cut short by an interrupt."""
     with contextlib.ExitStack() as claims:
-        return _trace_at(place(session.machine, session.settings.cpu, claims), spec, session)
+        placement = place(session.machine, session.settings.cpu, claims, session.pacing.load_watch)
+        return _trace_at(placement, spec, session)
 
 
 def _trace_at(placement: Placement, spec: ClockSpec, session: Session) -> tuple[Trace, bool]:

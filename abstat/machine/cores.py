@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from abstat.errors import AbstatError
 from abstat.machine.protocol import Machine
 
-_WATCH = 0.05
 _FAST_ENOUGH = 0.9  # favoured cores differ by a few percent; efficiency cores by far more
 
 
@@ -34,9 +33,9 @@ def parse_cpu_list(text: str) -> set[int]:
     return cpus
 
 
-def _watch_load(machine: Machine) -> dict[int, float]:
+def _watch_load(machine: Machine, seconds: float) -> dict[int, float]:
     before = machine.core_times()
-    machine.sleep(_WATCH)
+    machine.sleep(seconds)
     load = {}
     for cpu, now in machine.core_times().items():
         then = before.get(cpu, now)
@@ -54,12 +53,18 @@ def _claim_first(machine: Machine, cpus: Sequence[int], claims: contextlib.ExitS
     return cpus[0]
 
 
-def place(machine: Machine, choice: str | None, claims: contextlib.ExitStack) -> Placement:
-    """The CPUs that `--cpu` names, or else the best single one, held until `claims` closes."""
+def place(
+    machine: Machine, choice: str | None, claims: contextlib.ExitStack, watch_time: float
+) -> Placement:
+    """The CPUs that `--cpu` names, or else the best single one, held until `claims` closes.
+
+    The cores' load is watched for `watch_time` seconds.
+    """
     allowed = machine.allowed_cpus()
     if choice == "none" or (choice is None and not allowed):
         return Placement((), automatic=False)
-    load, cores = _watch_load(machine), {cpu: machine.core(cpu) for cpu in allowed}
+    load = _watch_load(machine, watch_time)
+    cores = {cpu: machine.core(cpu) for cpu in allowed}
     busy = frozenset(cpu for cpu, share in load.items() if share > 0.5)
     fastest = max((core.speed for core in cores.values()), default=0)
 

@@ -8,10 +8,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 from abstat import _chain
 from abstat.machine import facts
+from abstat.machine.accounts import LinuxAccounts
 from abstat.machine.chain import Calibration, calibrate
 from abstat.machine.launcher import PROGRAM, NativeLauncher
 from abstat.machine.peer import NativePeer
-from abstat.machine.processes import Job, Launcher, Peer
+from abstat.machine.processes import Accounts, Job, Launcher, Peer
 from abstat.machine.protocol import Core, CoreTime, Machine, Sensors
 from abstat.machine.sysfs import Sysfs
 
@@ -103,6 +104,9 @@ class Linux(Machine):
 
     def start_peer(self, job: Job) -> Peer:
         return NativePeer(job)
+
+    def accounts(self, pid: int, thread: int) -> Accounts:
+        return LinuxAccounts(pid, thread)
 
     @contextlib.contextmanager
     def loaded(self, cpus: Collection[int]) -> Iterator[None]:

@@ -11,7 +11,7 @@ from typing import IO
 from abstat.machine.launcher import PROGRAM
 from abstat.machine.processes import STDERR, Job
 
-_LONGEST_MESSAGE = 4096
+_CHUNK = 1 << 16
 _LONGEST_POLL = 2**31 - 1
 
 
@@ -24,6 +24,8 @@ def _pin_tree(pid: int, cpus: Collection[int]) -> None:
 
 
 class NativePeer:
+    """A Peer under the launcher's guard."""
+
     def __init__(self, job: Job) -> None:
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
@@ -47,15 +49,24 @@ class NativePeer:
             )
         self._poller = select.poll()
         self._poller.register(self._replies, select.POLLIN)
+        self._unread = b""
 
-    def send(self, message: bytes) -> None:
+    def send(self, line: bytes) -> None:
+        unsent = memoryview(line + b"\n")
         with contextlib.suppress(BrokenPipeError):
-            os.write(self._requests, message)
+            while unsent:
+                unsent = unsent[os.write(self._requests, unsent) :]
 
     def receive(self, timeout: float) -> bytes | None:
-        if not self._poller.poll(min(timeout * 1e3, _LONGEST_POLL)):
-            return None
-        return os.read(self._replies, _LONGEST_MESSAGE)
+        chunks = [self._unread]
+        while b"\n" not in chunks[-1]:
+            if not self._poller.poll(min(timeout * 1e3, _LONGEST_POLL)):
+                return None
+            chunks.append(os.read(self._replies, _CHUNK))
+            if not chunks[-1]:
+                return b""
+        line, _, self._unread = b"".join(chunks).partition(b"\n")
+        return line
 
     def exit_code(self, timeout: float) -> int | None:
         try:

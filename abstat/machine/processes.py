@@ -133,12 +133,13 @@ class Launcher(Protocol):
 
 
 class Peer(Protocol):
-    """A running program that answers short messages."""
+    """A running program that answers lines with lines."""
 
-    def send(self, message: bytes) -> None: ...
+    def send(self, line: bytes) -> None:
+        """Write a line, which is given without its line break."""
 
     def receive(self, timeout: float) -> bytes | None:
-        """None if it says nothing in time, and empty once it has closed its pipe."""
+        """The next line. None if it says nothing in time, and empty once it has closed its pipe."""
 
     def exit_code(self, timeout: float) -> int | None:
         """Negative for a signal; None if it is still running by then."""
@@ -146,4 +147,28 @@ class Peer(Protocol):
     def pin(self, cpus: Collection[int]) -> None:
         """Move all its threads."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End it, and all that it started."""
+
+
+class Account(NamedTuple):
+    """What the system has counted so far for a thread and its process. Times are in seconds."""
+
+    process_cpu: float
+    thread_cpu: float
+    delay: float  # for which the thread was ready and had no core
+    sleeps: int | None  # that the thread has begun; None if they are not counted
+    is_asleep: bool
+
+
+class Accounts(Protocol):
+    """Reads the system's accounts of one thread."""
+
+    def read(self) -> Account | None:
+        """The accounts as they stand; None where the system keeps none."""
+
+    def had_children(self) -> bool:
+        """Whether it has a child process, or has waited for one since this was last asked."""
+
+    def close(self) -> None:
+        """Stop reading them."""

@@ -5,9 +5,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from abstat.machine.chain import Calibration
-from abstat.machine.processes import Job, Launcher, Peer
-
-RAMP_TIME = 0.15  # an idle core takes up to this long to reach its working frequency
+from abstat.machine.processes import Accounts, Job, Launcher, Peer
 
 
 class Core(NamedTuple):
@@ -95,6 +93,9 @@ class Machine(Protocol):
 
     def start_peer(self, job: Job) -> Peer:
         """Start a program on this thread's cores, with its two pipes' numbers as last arguments."""
+
+    def accounts(self, pid: int, thread: int) -> Accounts:
+        """Open the accounts of a thread of abstat's own, or of a descendant's."""
 
     def loaded(self, cpus: Collection[int]) -> AbstractContextManager[None]:
         """Keep these other cores busy."""

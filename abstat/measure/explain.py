@@ -1,95 +1,149 @@
-"""Untimed rounds after the measuring, which sample where each variant spends its time."""
+"""Untimed rounds after the measuring, which find where each variant spends its time."""
 
 import contextlib
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from abstat.analysis.reports import report_on
 from abstat.errors import AbstatError, explained
 from abstat.machine.sampling import Profile
-from abstat.measure.executor import FEWEST_UNITS, Executor, draw_rounds
+from abstat.measure.context import RunContext
+from abstat.measure.rounds import draw_rounds
+from abstat.measure.scheduler import Suite
+from abstat.model.metrics import TIMES
+from abstat.model.pacing import Pacing
 from abstat.model.record import THE_REST, Benchmark, Record
 
-_MOST_FUNCTIONS = 200
+_MOST_FUNCTIONS = 200  # that a record keeps apart
+_TOO_FEW = "too few rounds fitted in the time; --explain allows more"
+
 _Rounds = list[Mapping[int, Profile]]
+"""For each profiled round of one benchmark, each variant's profile."""
 
 
 @dataclass(frozen=True)
-class Allowance:
-    """For each benchmark: a time, or a number of rounds. A bounded one may take too few."""
+class ExplanationPlan:
+    """The benchmarks to explain, and the least time and rounds to spend on each."""
 
-    seconds: float | None
-    rounds: int | None
-    is_bounded: bool
+    benchmarks: Collection[str]
+    seconds: float
+    rounds: int
 
 
-def _with_profiles(benchmark: Benchmark, rounds: _Rounds) -> Benchmark:
-    own = [[taken[index].per_run() for taken in rounds] for index in range(len(benchmark.variants))]
+def plan_explanations(record: Record, pacing: Pacing, *, only_failures: bool) -> ExplanationPlan:
+    """Explaining takes as long as the measuring, or a bounded time if nobody asked for it."""
+    plan = record.plan
+    seconds = (plan.max_time or 0.0) / max(1, len(record.benchmarks))
+    rounds = pacing.fewest_samples
+    if only_failures:
+        names = _failed_on_time(record)[: pacing.most_failures_explained]
+        seconds = min(max(seconds, pacing.explaining_time / 2), pacing.explaining_time)
+        rounds = 0
+    else:
+        names = [benchmark.name for benchmark in record.benchmarks if _is_compared(benchmark)]
+    if plan.blocks:
+        return ExplanationPlan(names, 0.0, max(plan.blocks, pacing.fewest_samples))
+    return ExplanationPlan(names, seconds, rounds)
+
+
+def _is_compared(benchmark: Benchmark) -> bool:
+    variants = benchmark.variants
+    return len(variants) > 1 and all(variant.has_data for variant in variants)
+
+
+def _failed_on_time(record: Record) -> list[str]:
+    """The benchmarks whose time failed the gate, the worst first."""
+    try:
+        report = report_on(record)
+    except AbstatError:
+        return []
+    timed = {benchmark.name for benchmark in record.benchmarks if benchmark.is_timed_by_abstat}
+    failures = [
+        comparison
+        for comparison in report.comparisons
+        if comparison.gate == "fail"
+        and comparison.metric in TIMES
+        and comparison.benchmark in timed
+    ]
+    failures.sort(key=lambda comparison: comparison.change or 0, reverse=True)
+    return list(dict.fromkeys(comparison.benchmark for comparison in failures))
+
+
+def with_profiles(
+    record: Record, suites: Sequence[Suite], plan: ExplanationPlan, context: RunContext
+) -> Record:
+    """The record with profiles added, or the reason for none. Nothing here can spoil the result."""
+    taken: dict[str, _Rounds] = {name: [] for name in plan.benchmarks}
+    reasons = dict.fromkeys(taken, _TOO_FEW)
+    with contextlib.suppress(KeyboardInterrupt):
+        for suite in suites:
+            names = [
+                benchmark.name
+                for row in suite.rows
+                for benchmark in row.describe().benchmarks
+                if benchmark.name in taken
+            ]
+            if not names:
+                continue
+            try:
+                _profile(suite, {name: taken[name] for name in names}, plan, record, context)
+            except (AbstatError, OSError) as error:
+                reasons |= dict.fromkeys(names, explained(error).partition("\n")[0])
+    benchmarks = []
+    for benchmark in record.benchmarks:
+        if benchmark.name in taken:
+            rounds = taken[benchmark.name]
+            if len(rounds) >= max(2, context.pacing.fewest_samples // 2):
+                benchmark = _with_rounds(benchmark, rounds)
+            else:
+                benchmark = replace(benchmark, unexplained=reasons[benchmark.name])
+        benchmarks.append(benchmark)
+    return replace(record, benchmarks=tuple(benchmarks))
+
+
+def _profile(
+    suite: Suite,
+    taken: Mapping[str, _Rounds],
+    plan: ExplanationPlan,
+    record: Record,
+    context: RunContext,
+) -> None:
+    """Add rounds to `taken` as they are made, so that an interrupt keeps them."""
+    executor = suite.executor
+    until = context.machine.now() + plan.seconds * len(taken)
+    for round in draw_rounds(len(executor.spec.variants), random.Random(record.plan.seed)):
+        if round.index >= plan.rounds and context.machine.now() >= until:
+            return
+        if suite.layouts:
+            suite.layouts.arrange_for_profile(round.index)
+        for name, profiles in executor.profile(round, taken.keys()).items():
+            taken[name].append(profiles)
+
+
+def _with_rounds(benchmark: Benchmark, rounds: _Rounds) -> Benchmark:
     totals: dict[str, float] = defaultdict(float)
-    for seconds in (seconds for profile in own for seconds in profile):
-        for name, value in seconds.items():
-            totals[name] += value
-    kept = {name for name, _ in Counter(totals).most_common(_MOST_FUNCTIONS)}
-
-    def brief(seconds: Mapping[str, float]) -> dict[str, float]:
-        lumped: dict[str, float] = defaultdict(float)
-        for name, value in seconds.items():
-            lumped[name if name in kept else THE_REST] += value
-        return {name: float(f"{value:.4g}") for name, value in lumped.items()}
-
+    for profiles in rounds:
+        for profile in profiles.values():
+            for function, seconds in profile.per_run().items():
+                totals[function] += seconds
+    largest = {function for function, _ in Counter(totals).most_common(_MOST_FUNCTIONS)}
     variants = []
     for index, variant in enumerate(benchmark.variants):
-        defined = {names for taken in rounds for names in taken[index].defined}
-        unseen = kept.difference(*own[index])
-        idle = sorted(name for name in unseen if any(name in names for names in defined))
-        variants.append(replace(variant, profile=tuple(map(brief, own[index])), idle=tuple(idle)))
+        own = [profiles[index] for profiles in rounds]
+        per_run = [profile.per_run() for profile in own]
+        unseen = largest.difference(*per_run)
+        defined = {functions for profile in own for functions in profile.defined}
+        idle = set[str]().union(*(unseen & functions for functions in defined))
+        lumped = tuple(_lumped(seconds, largest) for seconds in per_run)
+        variants.append(replace(variant, profile=lumped, idle=tuple(sorted(idle))))
     return replace(benchmark, variants=tuple(variants))
 
 
-def _take(
-    executor: Executor,
-    found: Mapping[str, _Rounds],
-    allowance: Allowance,
-    seed: int | None,
-    now: Callable[[], float],
-) -> None:
-    until = now() + (allowance.seconds or 0) * len(found)
-    fewest = 0 if allowance.is_bounded and allowance.seconds else FEWEST_UNITS
-    for round in draw_rounds(len(executor.spec.variants), random.Random(seed)):
-        if round.index >= max(fewest, allowance.rounds or 0) and now() >= until:
-            return
-        for name, profiles in executor.sample(round, found.keys()).items():
-            found[name].append(profiles)
-
-
-def with_samples(
-    record: Record,
-    sources: Sequence[tuple[Executor, Collection[str]]],
-    allowance: Allowance,
-    now: Callable[[], float],
-) -> Record:
-    """`sources` gives each executor's benchmarks to sample. Nothing here can spoil the result."""
-    taken: dict[str, _Rounds] = {name: [] for _, names in sources for name in names}
-    reasons = dict.fromkeys(taken, "too few rounds fitted in the time; --explain allows more")
-    with contextlib.suppress(KeyboardInterrupt):
-        for executor, names in sources:
-            try:
-                _take(
-                    executor,
-                    {name: taken[name] for name in names},
-                    allowance,
-                    record.plan.seed,
-                    now,
-                )
-            except (AbstatError, OSError) as error:
-                reasons |= dict.fromkeys(names, explained(error).partition("\n")[0])
-
-    def finished(benchmark: Benchmark) -> Benchmark:
-        if benchmark.name not in taken:
-            return benchmark
-        if len(taken[benchmark.name]) < FEWEST_UNITS // 2:
-            return replace(benchmark, unexplained=reasons[benchmark.name])
-        return _with_profiles(benchmark, taken[benchmark.name])
-
-    return replace(record, benchmarks=tuple(map(finished, record.benchmarks)))
+def _lumped(seconds: Mapping[str, float], largest: Collection[str]) -> dict[str, float]:
+    """A profile with its small functions as one, and four digits to a figure."""
+    lumped: dict[str, float] = defaultdict(float)
+    for function, value in seconds.items():
+        lumped[function if function in largest else THE_REST] += value
+    return {function: float(f"{value:.4g}") for function, value in lumped.items()}

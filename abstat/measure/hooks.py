@@ -25,13 +25,6 @@ def environment(variant: VariantSpec) -> dict[str, str]:
     return {**variant.base_env, **variant.env}
 
 
-def stage_of(variant: VariantSpec) -> tuple[object, ...] | None:
-    """Equal for variants that can share one run of the set-up; None if they have none."""
-    if not variant.setup and not variant.cleanup:
-        return None
-    return variant.setup, variant.cleanup, variant.directory, variant.base_env, variant.env
-
-
 class Hooks:
     """Runs hooks on the user's terminal, and keeps track of which set-ups are in force.
 

@@ -1,59 +1,114 @@
-"""An executor around another, which changes the code layout between samples."""
+"""Changing the code layout between samples, which makes the layout the sample."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from abstat.machine.sampling import Profile
-from abstat.measure.executor import Executor, Observation, Round, Wrapper
-from abstat.model.record import Benchmark, Block, Pairing
-
-_FIRST_AS_BUILT, _AS_BUILT_EVERY = 3, 8
+from abstat.measure.context import RunContext
+from abstat.measure.executor import Observation
+from abstat.model.record import Benchmark
 
 
 class Layouts(Protocol):
-    count: int
-    paired: bool
+    """The layouts that one benchmark's programs can be put in. `check` supplies them."""
+
+    @property
+    def paired(self) -> bool:
+        """Whether unchanged code has the same luck on both sides."""
+
+    @property
+    def only_for_failures(self) -> bool:
+        """Whether to measure as built, and use layouts only to examine a failure again."""
+
+    @property
+    def why_fixed(self) -> str | None:
+        """Why some or all of the code is measured only as built."""
+
+    def prepare(self, seed: int) -> int:
+        """Plan the layouts from a seed, and say how many there are: 0 if none can be made."""
 
     def arrange(self, layout: int | None) -> None:
-        """Put every variant's programs in this layout, or as they were built."""
+        """Put every variant's programs in this layout, or as they were built if it is None."""
 
 
-class AcrossLayouts(Wrapper):
-    """The layout is the sample. A few rounds, which are set aside, run the programs as built."""
+class LayoutCycle:
+    """Gives each sample the next layout. A few samples, which do not count, run as built."""
 
-    def __init__(self, inner: Executor, layouts: Layouts) -> None:
-        super().__init__(inner)
+    def __init__(self, layouts: Layouts, context: RunContext) -> None:
         self._layouts = layouts
-        self._visits = self._as_built = 0
-        self._layout: int | None = None
+        self._context = context
+        self._count = 0  # until it begins, every sample runs as built and counts
+        self._samples_in_layouts = 0
+        self._samples_as_built = 0
+        self._current: int | None = None
 
-    def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
+    @property
+    def only_for_failures(self) -> bool:
+        """Whether it should begin only once a benchmark has failed as built."""
+        return self._layouts.only_for_failures
+
+    @property
+    def counts(self) -> bool:
+        """Whether a sample in the present arrangement counts towards the result."""
+        return self._current is not None or not self._count
+
+    def begin(self, seed: int) -> bool:
+        """Use layouts from now on. False if none can be made."""
+        self._context.pin_self(())  # a linker would inherit abstat's one core
+        self._count = self._layouts.prepare(seed)
+        return self._count > 0
+
+    def arrange_as_built(self) -> None:
+        """Put the programs back as the build made them."""
+        self._current = None
         self._layouts.arrange(None)
-        return self._inner.start(budget, rounds)
 
-    def _labelled(self, block: Block) -> Block:
-        if block.role != "measured":
-            return block
-        if self._layout is None:
-            return replace(block, role="built")
-        return replace(block, layout=self._layout)
+    def arrange_next(self) -> None:
+        """Put the programs as the next sample needs them."""
+        pacing = self._context.pacing
+        early = min(pacing.first_samples_as_built, self._samples_in_layouts // 2)
+        routine = self._samples_in_layouts // pacing.as_built_every
+        if not self._count or self._samples_as_built < max(early, routine):
+            self.arrange_as_built()
+            return
+        self._arrange(self._samples_in_layouts % self._count)
 
-    def run_round(self, round: Round) -> list[Observation]:
-        if self._inner.can_pause():
-            due = max(min(_FIRST_AS_BUILT, self._visits // 2), self._visits // _AS_BUILT_EVERY)
-            self._layout = None if self._as_built < due else self._visits % self._layouts.count
-        self._layouts.arrange(self._layout)
-        observations = self._inner.run_round(round)
-        if observations and observations[0].block.role == "measured" and self._inner.can_pause():
-            self._as_built += self._layout is None
-            self._visits += self._layout is not None
-        return [seen._replace(block=self._labelled(seen.block)) for seen in observations]
+    def arrange_for_profile(self, round_index: int) -> None:
+        """Put the programs as a profiled round needs them: in a layout that has been linked."""
+        linked = min(self._count, self._samples_in_layouts)
+        if linked:
+            self._arrange(round_index % linked)
+        else:
+            self.arrange_as_built()
 
-    def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
-        kind: Pairing = "paired" if self._layouts.paired else "unpaired"
-        return [replace(b, layouts=kind) for b in self._inner.describe(observations)]
+    def _arrange(self, layout: int) -> None:
+        self._current = layout
+        self._context.pin_self(())
+        self._layouts.arrange(layout)
 
-    def sample(self, round: Round, names: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
-        self._layouts.arrange(round.index % self._layouts.count)
-        return self._inner.sample(round, names)
+    def advance(self) -> None:
+        """Note that the present arrangement has been measured."""
+        if self._current is not None:
+            self._samples_in_layouts += 1
+        elif self._count:
+            self._samples_as_built += 1
+
+    def label(self, observations: Sequence[Observation]) -> list[Observation]:
+        """The observations, with the present arrangement named in each measured block."""
+        labelled = []
+        for observation in observations:
+            block = observation.block
+            if block.role == "measured":
+                block = replace(block, layout=self._current)
+                if not self.counts:
+                    block = replace(block, role="built")
+            labelled.append(observation._replace(block=block))
+        return labelled
+
+    def describe(self, benchmark: Benchmark) -> Benchmark:
+        """The benchmark, saying whether its layout was varied, or why not."""
+        benchmark = replace(benchmark, fixed_layout=self._layouts.why_fixed)
+        for variant in benchmark.variants:
+            if variant.measured and variant.measured[0].layout is not None:
+                return replace(benchmark, layouts="paired" if self._layouts.paired else "unpaired")
+        return benchmark

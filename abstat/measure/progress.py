@@ -7,6 +7,8 @@ from abstat.model.record import Record
 
 
 class Progress(NamedTuple):
+    """How far a run has come."""
+
     rounds: int | None
     fraction: float
     seconds_left: float
@@ -14,6 +16,8 @@ class Progress(NamedTuple):
 
 
 class Listeners(NamedTuple):
+    """Who is told of progress, of a record that is worth saving, and of a warning."""
+
     on_progress: Callable[[Progress], None] | None = None
     on_checkpoint: Callable[[Record], None] | None = None
     warn: Callable[[str], None] | None = None

@@ -1,133 +1,78 @@
-"""The one scheduler: gives executors their rounds until the plan, or the caller, says stop."""
+"""The one scheduler: it gives each row samples until the plan, or the analysis, says stop."""
 
+import contextlib
 import math
 import random
-from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
+from abstat.analysis import gate
+from abstat.analysis.reports import analyse
+from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError, explained
-from abstat.machine.protocol import Machine
-from abstat.measure.executor import (
-    FEWEST_UNITS,
-    Executor,
-    NothingToMeasure,
-    Observation,
-    draw_rounds,
-)
+from abstat.measure.executor import Budget, Executor, ReadyRow, SampleRequest
+from abstat.measure.layouts import LayoutCycle
 from abstat.measure.progress import Listeners, Progress
+from abstat.measure.rounds import Round, draw_rounds
+from abstat.measure.rows import Row
 from abstat.model.callers import advise
-from abstat.model.plan import Plan
-from abstat.model.record import Benchmark, Record
-from abstat.stats.student import FIRST_LOOK, LOOK_GROWTH
+from abstat.model.pacing import Pacing
+from abstat.model.record import Benchmark, Caveat, Record
 from abstat.units import quantity
 
-_AFTER_STARTING_OVER = 1 / 3  # of the time that was lost, which is the least that is left
 
-_NOTICEABLE_OVERRUN = 1.1
-_CHECKPOINT_INTERVAL = 10.0
-_CHECKPOINT_COST = 0.02  # the most of the time that checkpoints may take
+@dataclass
+class Suite:
+    """An executor and its rows, which are measured together. A command or a kernel has one row."""
 
-KeepGoing = Callable[[Record, Mapping[str, float]], Collection[str]]
-"""Given the record so far, and the share of its budget that each benchmark has used, the names
-of those that need more rounds."""
-
-
-class _Track:
-    """One executor's rounds. None is ever dropped for what happened in it."""
-
-    def __init__(self, executor: Executor, plan: Plan, number: int, share: float) -> None:
-        self.executor, self.plan = executor, plan
-        self.share = share  # of the budget, which no other track can take from it
-        self.used = 0.0  # of that: its rounds, its warm-up and its part of the analysis
-        self.rounds = draw_rounds(
-            len(executor.spec.variants), random.Random(f"{plan.seed}/{number}")
-        )
-        self.started = False
-        self.observations: list[Observation] = []
-        self.counted = 0
-        self.units = 0  # rounds, or unbroken runs of one group
-        self._group: int | None = None
-        self.spent = 0.0
-        self._totals: dict[int, float] = defaultdict(float)  # of the first reading, by variant
-        self._snapshot: list[Benchmark] | None = None
-
-    def take_round(self) -> None:
-        round = next(self.rounds)
-        observations = [
-            seen._replace(block=replace(seen.block, round=round.index))
-            if seen.block.round is None
-            else seen
-            for seen in self.executor.run_round(round)
-        ]
-        self._snapshot = None
-        self.observations += observations
-        if observations and (block := observations[0].block).role in ("measured", "old"):
-            self.counted += block.role == "measured"
-            self.units += block.group is None or block.group != self._group
-            self._group = block.group
-            for variant, own, row in observations:
-                if row == observations[0].row:
-                    self._totals[variant] += sum(next(iter(own.readings.values())))
-
-    @property
-    def estimate(self) -> float | None:
-        baseline, candidate = self._totals[0], self._totals[1]
-        return candidate / baseline - 1 if baseline > 0 and candidate else None
-
-    @property
-    def owed(self) -> float:
-        return self.share + self.executor.overrun() - self.used
-
-    def start_over(self) -> None:
-        self.observations = [
-            seen
-            if seen.block.role != "measured"
-            else seen._replace(block=replace(seen.block, role="abandoned"))
-            for seen in self.observations
-        ]
-        self.counted, self.units, self._snapshot = 0, 0, None
-        self._totals.clear()
-
-    def has_its_blocks(self) -> bool:
-        wanted = self.plan.blocks
-        return wanted is not None and self.counted >= wanted and self.executor.can_pause()
-
-    def benchmarks(self) -> list[Benchmark]:
-        if self._snapshot is None:
-            self._snapshot = self.executor.describe(self.observations)
-        return self._snapshot
+    executor: Executor
+    layouts: LayoutCycle | None = None
+    rows: list[Row] = field(default_factory=list)  # once it has started
+    notes: Sequence[Caveat] = ()
 
 
 class Scheduler:
+    """Shares a plan's time among the rows, and gathers their samples into a record."""
+
     def __init__(
         self,
-        executors: Sequence[Executor],
+        suites: Sequence[Suite],
         blank: Record,
-        machine: Machine,
-        keep_going: KeepGoing | None = None,
+        now: Callable[[], float],
+        pacing: Pacing,
         listeners: Listeners | None = None,
     ) -> None:
         """`blank` is the record to fill in, and holds the plan."""
-        plan = blank.plan
-        self._blank, self._plan, self._machine = blank, plan, machine
-        self._keep_going = keep_going
-        self._on_progress, self._on_checkpoint, self._warn = listeners or Listeners()
-        each = (plan.max_time or math.inf) / sum(executor.spec.size for executor in executors)
-        self._tracks = [
-            _Track(executor, plan, number, each * executor.spec.size)
-            for number, executor in enumerate(executors)
-        ]
-        self._began = machine.now()
-        self._checkpoint_due = self._began + _CHECKPOINT_INTERVAL
-        self._deadline = self._began + (plan.max_time or math.inf)
+        self._suites = suites
+        self._blank = blank
+        self._plan = blank.plan
+        self._now = now
+        self._pacing = pacing
+        self._listeners = listeners or Listeners()
+        budget = self._plan.max_time or math.inf
+        self._share = budget / sum(suite.executor.spec.size for suite in suites)  # for each row
+        self._rounds: dict[int, Iterator[Round]] = {}  # by the suite's id
+        for number, suite in enumerate(suites):
+            rng = random.Random(f"{self._plan.seed}/{number}")
+            self._rounds[id(suite)] = draw_rounds(len(suite.executor.spec.variants), rng)
+        self._began = now()
+        self._deadline = self._began + budget
+        self._checkpoint_due = self._began + pacing.checkpoint_interval
+        self._has_warned = False
+
+    @property
+    def rows(self) -> list[Row]:
+        """The rows of every suite that has started."""
+        return [row for suite in self._suites for row in suite.rows]
 
     def run(self) -> Record:
-        """Measure. After an interrupt or an error, the record holds the finished rounds."""
+        """Measure. After an interrupt or an error, the record holds the finished samples."""
         try:
-            active = self._tracks
-            while active:
-                active = self._sweep(active)
+            for suite in self._suites:
+                self._start(suite)
+                self._measure(suite, suite.rows, spare=None)
+            self._measure_until_settled(self._still_open(self.rows, self.rows))
+            self._measure_until_settled(self._failures_to_reexamine())
         except KeyboardInterrupt:
             return replace(self.record(), ended="interrupted")
         except (AbstatError, OSError) as error:
@@ -135,124 +80,191 @@ class Scheduler:
         return self.record()
 
     def record(self) -> Record:
-        tracks = [track for track in self._tracks if track.counted]
-        return replace(
-            self._blank,
-            benchmarks=tuple(b for track in tracks for b in track.benchmarks()),
-            notes=(*(n for track in tracks for n in track.executor.notes()), *self._blank.notes),
-        )
+        """The record of all that has been measured so far."""
+        benchmarks: list[Benchmark] = []
+        notes: list[Caveat] = []
+        for suite in self._suites:
+            notes += suite.notes
+            for row in suite.rows:
+                if row.has_result:
+                    benchmarks += row.describe().benchmarks
+                    notes += row.describe().notes
+        distinct_notes = (*dict.fromkeys(notes), *self._blank.notes)
+        return replace(self._blank, benchmarks=tuple(benchmarks), notes=distinct_notes)
 
-    def sources_of(self, names: Collection[str]) -> list[tuple[Executor, list[str]]]:
-        """The executors that gave these benchmarks, each with its own among them."""
-        found = [
-            (track.executor, [b.name for b in track.benchmarks() if b.name in names])
-            for track in self._tracks
-            if track.counted
-        ]
-        return [(executor, own) for executor, own in found if own]
+    # Choosing the rows.
 
-    def _sweep(self, active: list[_Track]) -> list[_Track]:
-        """Give each track a stint, and return those that need another.
+    def _measure_until_settled(self, open_rows: Sequence[Row]) -> None:
+        """Time that one row leaves unused goes to the rest, once each has had its own share."""
+        while open_rows:
+            owed = [row for row in open_rows if row.has_own_time]
+            served = owed or open_rows
+            waiting = set(served)
+            for suite in self._suites:
+                rows = [row for row in suite.rows if row in waiting]
+                if not rows:
+                    continue
+                spare = None if owed else (self._deadline - self._now()) / len(waiting)
+                self._measure(suite, rows, spare)
+                waiting.difference_update(rows)
+            open_rows = self._still_open(open_rows, served)
 
-        Time that one leaves unused goes to the rest, once each of them has had its own share.
-        """
-        now = self._machine.now
-        owed = [track for track in active if track.owed > 0]
-        served = owed or active
-        for position, track in enumerate(served):
-            began, spare = now(), (self._deadline - now()) / (len(served) - position)
-            self._stint(track, track.owed if owed else spare)
-            track.used += now() - began
-        began, wanted = now(), set[str]()
-        if self._keep_going and any(map(self._has_time, active)):
-            used = {b.name: t.spent / t.share for t in self._tracks for b in t.benchmarks()}
-            wanted.update(self._keep_going(self.record(), used))
-        for track in served:
-            track.used += (now() - began) / len(served)
-            track.executor.focus(wanted)
+    def _still_open(self, rows: Sequence[Row], served: Sequence[Row]) -> list[Row]:
+        """Look at the results, at the cost of the rows that were just served."""
+        began = self._now()
+        wanted: Collection[str] = ()
+        if self._plan.sequential and any(map(self._can_go_on, rows)):
+            wanted = unsettled(self.record(), self._budget_used())
+        for row in served:
+            row.used += (self._now() - began) / len(served)
+        still_open = []
+        for row in rows:
+            if self._can_go_on(row) and not row.open_benchmarks().isdisjoint(wanted):
+                still_open.append(row)
+            elif not row.executor.confirm(row.name, row.describe().benchmarks):
+                self._start_over(row)
+                still_open.append(row)
+        return still_open
 
-        def goes_on(track: _Track) -> bool:
-            is_wanted = any(benchmark.name in wanted for benchmark in track.benchmarks())
-            return is_wanted and self._has_time(track) and not track.has_its_blocks()
+    def _can_go_on(self, row: Row) -> bool:
+        has_time = row.has_own_time or self._now() < self._deadline
+        return has_time and not row.is_complete
 
-        return [track for track in active if goes_on(track) or not self._stands(track)]
+    def _budget_used(self) -> dict[str, float]:
+        used = {}
+        for row in self.rows:
+            for benchmark in row.describe().benchmarks:
+                used[benchmark.name] = row.sampling_time / row.share
+        return used
 
-    def _has_time(self, track: _Track) -> bool:
-        return track.owed > 0 or self._machine.now() < self._deadline
+    def _start_over(self, row: Row) -> None:
+        least = self._pacing.after_starting_over * row.sampling_time
+        self._deadline = max(self._deadline, self._now() + least)
+        row.start_over(least)
 
-    def _stands(self, track: _Track) -> bool:
-        if track.executor.change_method(track.benchmarks()):
-            self._start_over(track)
-            return False
-        return True
+    def _failures_to_reexamine(self) -> list[Row]:
+        """The rows that failed as built, and have layouts that could overturn that."""
+        suites = [s for s in self._suites if s.layouts and s.layouts.only_for_failures]
+        record = self.record()
+        if not suites or not record.benchmarks:
+            return []
+        comparisons = gate.judge(analyse(record)).comparisons
+        failed = {comparison.benchmark for comparison in comparisons if comparison.gate == "fail"}
+        reopened = []
+        for suite in suites:
+            rows = [row for row in suite.rows if row.open_benchmarks() & failed]
+            if rows and self._begin_layouts(suite):
+                for row in rows:
+                    row.reexamine(row.open_benchmarks() & failed, self._share)
+                reopened += rows
+        self._deadline = self._now() + self._share * len(reopened)
+        return reopened
 
-    def _start_over(self, track: _Track) -> None:
-        track.start_over()
-        least = _AFTER_STARTING_OVER * track.spent
-        self._deadline = max(self._deadline, self._machine.now() + least)
-        track.share = max(track.share, track.used + least)
-        track.spent = 0.0
+    # Measuring them.
 
-    def _stint(self, track: _Track, share: float) -> None:
-        now = self._machine.now
-        until, overran = now() + share, track.executor.overrun()
-        if not track.started:
-            track.started = True
-            budget = share if math.isfinite(share) else None
-            track.observations += track.executor.start(budget, self._plan.blocks)
-            self._warn_of_overrun(track, share - (until - now()), share)
-        next_look = math.inf
-        if self._keep_going:
-            next_look = max(FIRST_LOOK, track.units * LOOK_GROWTH)
-        while not track.has_its_blocks():
-            before = now()
-            try:
-                track.take_round()
-            except NothingToMeasure:
-                return
-            if track.executor.change_method():
-                until = max(until, now() + _AFTER_STARTING_OVER * track.spent)
-                self._start_over(track)
-            track.spent += now() - before
-            self._show_progress(track)
+    @contextlib.contextmanager
+    def _outside_the_budget(self) -> Iterator[None]:
+        began = self._now()
+        yield
+        self._began += self._now() - began
+        self._deadline += self._now() - began
+
+    def _begin_layouts(self, suite: Suite) -> bool:
+        with self._outside_the_budget():
+            return suite.layouts is not None and suite.layouts.begin(self._plan.seed or 0)
+
+    def _start(self, suite: Suite) -> None:
+        if suite.layouts:
+            if not suite.layouts.only_for_failures:
+                self._begin_layouts(suite)
+            suite.layouts.arrange_as_built()
+        began = self._now()
+        budget = Budget(self._share if math.isfinite(self._share) else None, self._plan.blocks)
+        ready_rows, suite.notes = suite.executor.start(budget)
+        warming = self._now() - began
+        shared = (warming - sum(ready.seconds for ready in ready_rows)) / len(ready_rows)
+        for ready in ready_rows:
+            row = Row(ready, suite.executor, suite.layouts, self._share, self._plan, self._pacing)
+            row.used = ready.seconds + shared
+            suite.rows.append(row)
+        self._warn_of_overrun(suite, ready_rows, warming)
+
+    def _measure(self, suite: Suite, rows: Sequence[Row], spare: float | None) -> None:
+        """Sample rows until the next look, in their own time or else in `spare` seconds each."""
+        for row in rows:
+            row.allow(row.share - row.used if spare is None else spare)
+        while rows:
+            self._take_sample(suite, rows)
+            self._show_progress(rows[0])
             self._checkpoint()
-            units, overrun = track.units, track.executor.overrun() - overran
-            enough = units >= next_look or (units >= FEWEST_UNITS and now() >= until + overrun)
-            if enough and track.executor.can_pause():
-                return
+            rows = [row for row in rows if row.is_due]
 
-    def _warn_of_overrun(self, track: _Track, warming: float, share: float) -> None:
-        fewest = min(FEWEST_UNITS, self._plan.blocks or FEWEST_UNITS)
-        needed = warming + fewest * track.executor.unit_time()
-        if self._warn and needed > _NOTICEABLE_OVERRUN * share:
-            spec, flag = track.executor.spec, advise("[--max-time]", self._plan.caller)
-            self._warn(
-                f"{spec.name + ': ' if spec.named else ''}the least that gives an answer will take "
-                f"about {quantity(needed, 's')}, which is beyond the budget ({flag})"
-            )
-            self._warn = None  # once is enough for a suite
+    def _take_sample(self, suite: Suite, rows: Sequence[Row]) -> None:
+        layouts = suite.layouts
+        if layouts:
+            with self._outside_the_budget():
+                layouts.arrange_next()
+        round = next(self._rounds[id(suite)])
+        budgets = {row.name: row.budget_left for row in rows}
+        request = SampleRequest(round, budgets, counts=layouts is None or layouts.counts)
+        began = self._now()
+        samples = suite.executor.take_sample(request)
+        own_times = sum(sample.seconds for sample in samples.values())
+        shared = (self._now() - began - own_times) / len(rows)
+        has_measured = False
+        for row in rows:
+            sample = samples.get(row.name)
+            if sample is None:
+                row.is_empty = True
+                continue
+            observations = sample.observations
+            has_measured |= any(seen.block.role == "measured" for seen in observations)
+            row.add(layouts.label(observations) if layouts else observations)
+            row.used += sample.seconds + shared
+            row.sampling_time += sample.seconds + shared
+            if sample.starts_over:
+                self._start_over(row)
+        if layouts and has_measured:
+            layouts.advance()
+
+    # Telling the caller.
+
+    def _warn_of_overrun(self, suite: Suite, rows: Sequence[ReadyRow], warming: float) -> None:
+        samples = min(self._pacing.fewest_samples, self._plan.blocks or math.inf)
+        needed = warming + samples * sum(row.sample_time for row in rows)
+        spec = suite.executor.spec
+        is_over = needed > self._pacing.noticeable_overrun * self._share * spec.size
+        if not is_over or self._has_warned or self._listeners.warn is None:
+            return
+        self._has_warned = True
+        lead = f"{spec.name}: " if spec.named else ""
+        flag = advise("[--max-time]", self._plan.caller)
+        self._listeners.warn(
+            f"{lead}the least that gives an answer will take about {quantity(needed, 's')}, "
+            f"which is beyond the budget ({flag})"
+        )
 
     def _checkpoint(self) -> None:
-        now = self._machine.now
-        if self._on_checkpoint and (before := now()) >= self._checkpoint_due:
-            self._on_checkpoint(replace(self.record(), ended="interrupted"))
-            cost = now() - before
-            self._checkpoint_due = now() + max(_CHECKPOINT_INTERVAL, cost / _CHECKPOINT_COST)
-
-    def _show_progress(self, track: _Track) -> None:
-        if self._on_progress is None:
+        began = self._now()
+        if self._listeners.on_checkpoint is None or began < self._checkpoint_due:
             return
-        elapsed = self._machine.now() - self._began
+        self._listeners.on_checkpoint(replace(self.record(), ended="interrupted"))
+        affordable = (self._now() - began) / self._pacing.checkpoint_cost
+        self._checkpoint_due = self._now() + max(self._pacing.checkpoint_interval, affordable)
 
-        def done(count: Callable[[_Track], int], goal: int) -> float:
-            return sum(min(1.0, count(track) / goal) for track in self._tracks) / len(self._tracks)
-
-        fraction = min(
-            elapsed / (self._deadline - self._began), done(lambda t: t.units, FEWEST_UNITS)
-        )
-        if self._plan.blocks:
-            by_count = done(lambda t: t.counted, self._plan.blocks)
-            fraction = max(fraction, by_count)
+    def _show_progress(self, latest: Row) -> None:
+        if self._listeners.on_progress is None:
+            return
+        rows = self.rows
+        unstarted = sum(suite.executor.spec.size for suite in self._suites if not suite.rows)
+        count = len(rows) + unstarted
+        elapsed = self._now() - self._began
+        by_time = elapsed / (self._deadline - self._began)
+        by_samples = sum(min(1.0, row.samples / row.fewest_samples) for row in rows) / count
+        fraction = min(by_time, by_samples)
+        if blocks := self._plan.blocks:
+            by_rounds = sum(min(1.0, row.rounds / blocks) for row in rows) / count
+            fraction = max(fraction, by_rounds)
         left = elapsed * (1 - fraction) / fraction if fraction else math.inf
-        rounds = sum(t.counted for t in self._tracks)
-        self._on_progress(Progress(rounds, fraction, left, track.estimate))
+        rounds = sum(row.rounds for row in rows)
+        self._listeners.on_progress(Progress(rounds, fraction, left, latest.estimate))

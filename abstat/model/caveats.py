@@ -165,7 +165,13 @@ STAGE_KILLED = CaveatKind(
 ENDLESS = CaveatKind(
     "endless",
     "{variant} returns an iterator that did not end within {trial}, so only making it is timed. "
-    "Consume as much as is meant in the kernel, as with itertools.islice.",
+    "Consume as much as is meant in the kernel itself.",
+    TIMES,
+)
+UNSETTLED = CaveatKind(
+    "unsettled",
+    "{variant} was still getting faster after {warmup} of warming up, so its times are not those "
+    "of a warm program. Call it in [--init] until it settles.",
     TIMES,
 )
 CHANGES_INPUT = CaveatKind(

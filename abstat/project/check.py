@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from abstat.errors import AbstatError, CandidateBuildError
+from abstat.errors import AbstatError, CandidateBuildError, NothingJudged
 from abstat.measure.failures import noexec_hint
 from abstat.model.record import Revisions, distinct
 from abstat.model.report import Report
@@ -52,11 +52,12 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
         revisions = replace(revisions, uncommitted=candidate_build.is_modified)
         session = replace(session, revisions=revisions)
         builds = [baseline_build, candidate_build]
-        report = compare_builds(project, builds, benchmarks, flags, session, notes)
-    # With no rows left, the only error is that nothing could be judged.
-    is_empty = not report.results and (report.record.error or "").startswith("--max-slowdown")
-    if flags.filter and is_empty:
-        raise no_match(flags.filter)
+        try:
+            report = compare_builds(project, builds, benchmarks, flags, session, notes)
+        except NothingJudged:
+            if flags.filter:
+                raise no_match(flags.filter) from None
+            raise
     return _with_noexec_hint(report)
 
 

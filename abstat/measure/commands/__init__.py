@@ -1,1 +1,1 @@
-"""The executors for commands, around one runner."""
+"""The executors for commands: those that abstat times, and those that report their own figures."""

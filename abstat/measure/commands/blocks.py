@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from statistics import median
+from statistics import fmean, median
 
 from abstat.machine.processes import Counting, Run
 from abstat.measure.commands.intrusion import asleep
+from abstat.model.pacing import Pacing
 from abstat.model.record import Block, Conditions
 
-_CROWDED_INTERVAL = 10_000_000  # ns; threads that share a core swap more often than this
+_MOSTLY_ON_CPU = 0.1  # the share of its time off the CPU, below which a run had the core to itself
+_FEWEST_SWAPS = 3
 
 
 def _seconds(nanoseconds: float) -> float:
@@ -20,7 +22,7 @@ def _counted(run: Run, counting: Counting, count: int) -> int | None:
 
 
 def _switches(run: Run) -> int | None:
-    if not run.sleeps + run.preemptions:  # even exiting is one, so this kernel does not count
+    if not run.sleeps + run.preemptions:  # even exiting is one, so this system does not count
         return None
     probes = run.pauses if run.probing else 0
     return run.sleeps + max(0, run.preemptions - probes)
@@ -41,58 +43,70 @@ _READERS: dict[str, Callable[[Run], float | None]] = {
 
 
 def _readings(runs: Sequence[Run]) -> dict[str, tuple[float, ...]]:
+    """The metrics that every one of the runs has."""
     readings = {}
     for name, read in _READERS.items():
-        values = tuple(float(value) for run in runs if (value := read(run)) is not None)
+        values = tuple(float(value) for value in map(read, runs) if value is not None)
         if len(values) == len(runs):
             readings[name] = values
     return readings
 
 
-def _crowded(run: Run) -> bool:
-    """Preempted again and again while the core stayed its own: by its own threads, then."""
-    preempted = run.preemptions - run.pauses - run.sleeps
-    return run.off_cpu < 0.1 * run.turns and preempted >= max(3, run.turns / _CROWDED_INTERVAL)
+def _is_crowded(run: Run, pacing: Pacing) -> bool:
+    """Whether it was preempted often while the core stayed its own: by its own threads, then."""
+    swaps = run.preemptions - run.pauses - run.sleeps
+    expected = max(_FEWEST_SWAPS, run.turns / 1e9 / pacing.crowded_interval)
+    return run.off_cpu < _MOSTLY_ON_CPU * run.turns and swaps >= expected
+
+
+def _still_lost(runs: Sequence[Run], conditions: Conditions, *, is_corrected: bool) -> float:
+    """Seconds that other work is known to have taken from whole runs, and that are left in."""
+    off_cpu = _seconds(sum(run.off_cpu for run in runs)) - conditions.excluded
+    known = max(conditions.steal, conditions.throttled) - conditions.excluded
+    if not is_corrected:
+        known = max(known, _seconds(sum(run.kept_waiting for run in runs)))
+    return round(max(0.0, min(off_cpu, known)), 9)
 
 
 def block_of(
     runs: Sequence[Run],
     start: float,
     around: Conditions,
+    pacing: Pacing,
     intrusions: Sequence[int] | None = None,
     *,
     one_thread: bool = False,
 ) -> Block:
-    """`around` holds what was read around the runs, and the turn's length if they were sliced.
+    """One variant's consecutive runs as a block.
 
-    `intrusions` are what other work took of each run, and are left out of its time. A neighbour
-    that wakes often and briefly preempts a program just as its own threads would, so one known
-    to have `one_thread` is never called crowded.
+    `around` holds what was read around the runs, and the turn's length if they were sliced.
+    `intrusions` are the nanoseconds that other work took of each run, and are left out of its time.
+    A neighbour that wakes often and briefly preempts a program just as its own threads would, so
+    one that is known to have `one_thread` is never called crowded.
     """
+    is_sliced = around.turn is not None
     taken = intrusions or [0] * len(runs)
-    conditions = replace(around, excluded=_seconds(max(0, sum(taken))))
-    walls: list[float]
-    if around.turn is not None:  # being stopped and started is not the variant's time
-        walls = [run.turns - run.overhead - took for run, took in zip(runs, taken, strict=True)]
-    else:
-        walls = [run.elapsed - took for run, took in zip(runs, taken, strict=True)]
-        off_cpu = _seconds(sum(run.off_cpu for run in runs)) - conditions.excluded
-        waiting = 0.0 if intrusions else _seconds(sum(run.kept_waiting for run in runs))
-        withheld = max(around.steal, around.throttled) - conditions.excluded
-        conditions = replace(
-            conditions,
-            lost=round(max(0.0, min(off_cpu, max(waiting, withheld))), 9),
-            crowded=0.0 if one_thread else sum(map(_crowded, runs)) / len(runs),
-        )
-    sleep = _seconds(sum(asleep(run, sliced=around.turn is not None) for run in runs))
+    walls = []
+    for run, intrusion in zip(runs, taken, strict=True):
+        # Being stopped and started is not the variant's time.
+        elapsed = run.turns - run.overhead if is_sliced else run.elapsed
+        walls.append(elapsed - intrusion)
+    sleep = _seconds(sum(asleep(run, sliced=is_sliced) for run in runs))
     clocks = [run.hz / 1e9 for run in runs if run.hz]
     conditions = replace(
-        conditions,
+        around,
         span=_seconds(sum(walls)),
+        excluded=_seconds(max(0, sum(taken))),
         asleep=round(max(0.0, sleep - around.steal - around.throttled), 9),
         probing=_seconds(sum(run.probing for run in runs)),
         orphans=float(sum(run.orphans for run in runs)),
         ghz=median(clocks) if clocks else None,
     )
+    if not is_sliced:
+        lost = _still_lost(runs, conditions, is_corrected=intrusions is not None)
+        crowded = 0.0
+        if not one_thread:
+            crowded = fmean(_is_crowded(run, pacing) for run in runs)
+        conditions = replace(conditions, lost=lost, crowded=crowded)
     readings = {"wall": tuple(map(_seconds, walls)), **_readings(runs)}
     return Block(readings, runs=len(runs), start=start, conditions=conditions)

@@ -8,21 +8,22 @@ from dataclasses import replace
 from abstat.errors import AbstatError
 from abstat.machine.processes import Counting, Job, Request
 from abstat.measure.commands.runner import Runner
-from abstat.measure.executor import FEWEST_UNITS, Executor, Observation, Wrapper
-from abstat.model.metrics import METRICS
-from abstat.model.record import Benchmark, Block
+from abstat.measure.executor import Observation
+from abstat.model.record import Block
 
 METRIC = "instructions"
-_SOURCE = "valgrind (cachegrind), user mode only, in untimed runs"
-_FEW_RUNS, _AGREEMENT = 3, 1e-3
-_SLOWDOWN = 100
+SOURCE = "valgrind (cachegrind), user mode only, in untimed runs"
+_FLAGS = ("--tool=cachegrind", "--cache-sim=no", "--trace-children=yes", "--vgdb=no")
+_SUMMARY = re.compile(rb"^summary: (\d+)", re.M)
+_SLOWDOWN = 100  # at most, by valgrind's manual
 
 
 def needs_valgrind(runner: Runner) -> bool:
-    if METRIC not in (runner.spec.metric or runner.bench.judged):
+    """Whether instructions are asked for and hardware cannot count them. Raise if nothing can."""
+    if METRIC not in runner.context.judged_metrics(runner.spec):
         return False
     request = Request([Job("/bin/sh", ["sh", "-c", ":"], {})], counters=True)
-    if all(run.counting == Counting.ALL for run in runner.bench.launcher.run(request)):
+    if all(run.counting == Counting.ALL for run in runner.context.launcher.run(request)):
         return False
     if not shutil.which("valgrind"):
         raise AbstatError(
@@ -32,45 +33,39 @@ def needs_valgrind(runner: Runner) -> bool:
     return True
 
 
-class CountedByValgrind(Wrapper):
-    def __init__(self, inner: Executor, runner: Runner) -> None:
-        super().__init__(inner)
-        self._runner = runner
-
-    def _count(self, variant: int) -> float:
-        runner, folder = self._runner, self._runner.bench.new_folder()
-        job, place = runner.job(variant), str(folder).replace("%", "%%")
-        flags = "--tool=cachegrind", "--cache-sim=no", "--trace-children=yes", "--vgdb=no"
-        files = f"--cachegrind-out-file={place}/%p.out", f"--log-file={place}/%p.log"
-        argv = "valgrind", *flags, *files, *job.argv
-        job = replace(job, program=shutil.which("valgrind") or "", argv=argv)
-        timeout = runner.spec.timeout and _SLOWDOWN * runner.spec.timeout
-        try:
-            runner.launch([variant], Request([job], timeout=timeout), timed=False)
-        except AbstatError as error:
-            raise AbstatError(f"--metric {METRIC}: under valgrind, {error}") from None
-        texts = (file.read_bytes() for file in folder.glob("*.out"))
-        counts = [int(n) for text in texts for n in re.findall(rb"^summary: (\d+)", text, re.M)]
-        shutil.rmtree(folder)
-        if not counts:
-            raise AbstatError(f"valgrind gave no count for {runner.spec.variants[variant].label}")
-        return float(sum(counts))
-
-    def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
-        observations = self._inner.start(budget, rounds)
-        counts: list[list[float]] = [[] for _ in self.spec.variants]
-        for number in range(FEWEST_UNITS):
-            if number == _FEW_RUNS and all(max(c) <= (1 + _AGREEMENT) * min(c) for c in counts):
+def count_instructions(runner: Runner, cpus: Sequence[int]) -> list[Observation]:
+    """A few untimed rounds under valgrind, and more if their counts vary."""
+    pacing = runner.context.pacing
+    counts_by_variant: list[list[float]] = [[] for _ in runner.spec.variants]
+    observations = []
+    for number in range(pacing.fewest_samples):
+        if number == pacing.counted_runs:
+            spread = max(max(counts) / min(counts) for counts in counts_by_variant) - 1
+            if spread <= pacing.counts_agree_within:
                 break
-            for variant, own in enumerate(counts):
-                own.append(self._count(variant))
-                block = Block({METRIC: (own[-1],)}, round=number, role="counted")
-                observations.append(Observation(variant, block))
-        return observations
+        for variant, counts in enumerate(counts_by_variant):
+            counts.append(_count(runner, variant, cpus))
+            block = Block({METRIC: (counts[-1],)}, round=number, role="counted")
+            observations.append(Observation(variant, block))
+    return observations
 
-    def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
-        metric = METRICS[METRIC].metric(_SOURCE)
-        return [
-            replace(benchmark, metrics={**benchmark.metrics, METRIC: metric})
-            for benchmark in self._inner.describe(observations)
-        ]
+
+def _count(runner: Runner, variant: int, cpus: Sequence[int]) -> float:
+    folder = runner.context.new_folder()
+    place = str(folder).replace("%", "%%")
+    files = (f"--cachegrind-out-file={place}/%p.out", f"--log-file={place}/%p.log")
+    job = runner.job(variant)
+    argv = ("valgrind", *_FLAGS, *files, *job.argv)
+    job = replace(job, program=shutil.which("valgrind") or "", argv=argv)
+    timeout = runner.spec.timeout and _SLOWDOWN * runner.spec.timeout
+    try:
+        runner.launch([variant], Request([job], timeout=timeout), cpus)
+    except AbstatError as error:
+        raise AbstatError(f"--metric {METRIC}: under valgrind, {error}") from None
+    counts: list[int] = []
+    for file in folder.glob("*.out"):
+        counts += map(int, _SUMMARY.findall(file.read_bytes()))
+    shutil.rmtree(folder)
+    if not any(counts):
+        raise AbstatError(f"valgrind gave no count for {runner.spec.variants[variant].label}")
+    return float(sum(counts))

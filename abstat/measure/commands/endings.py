@@ -19,7 +19,9 @@ _BY_SIGNAL = 128  # a subshell reports a stage's signal as this plus its number
 
 def _stage_code(status: int) -> int:
     code = os.waitstatus_to_exitcode(status)
-    return _BY_SIGNAL - code if _BY_SIGNAL < code < _BY_SIGNAL + signal.SIGRTMIN else code
+    if _BY_SIGNAL < code < _BY_SIGNAL + signal.SIGRTMIN:
+        return _BY_SIGNAL - code
+    return code
 
 
 def _listed(codes: set[int]) -> str:
@@ -27,15 +29,17 @@ def _listed(codes: set[int]) -> str:
 
 
 class Endings:
-    """One variant's. Stages are seen through native/stages/stages.c."""
+    """The ways in which one variant has ended. Stages are seen through native/stages/stages.c."""
 
     def __init__(self, name: str, folder: Path) -> None:
-        self.name, self._folder = name, folder
+        self.name = name
+        self._folder = folder
         self._own: set[int] = set()
         self._stages: set[int] = set()
         self._log = ""  # the end of its stderr, when it first ended in a new way
 
     def watching_stages(self, job: Job) -> Job:
+        """The job, made to log how each stage of its pipeline ends."""
         link = self._folder / _LIBRARY.name
         if set(str(link)) & set(" :"):  # LD_PRELOAD has no way to quote them
             return job
@@ -45,8 +49,10 @@ class Endings:
         return replace(job, env={**job.env, **variables})
 
     def add(self, runs: Sequence[Run], job: Job) -> None:
+        """Note how these runs ended. Raise if a stage could not even be run."""
         own = {os.waitstatus_to_exitcode(run.status) for run in runs}
-        stages, log = set[int](), self._folder / "stages"
+        stages: set[int] = set()
+        log = self._folder / "stages"
         if log.exists():
             stages = {_stage_code(int(status)) for status in log.read_text().split()}
             stages -= {-signal.SIGPIPE, *own}
@@ -64,8 +70,10 @@ class Endings:
         return f"status {_listed(self._own)}{stages}"
 
     def caveats(self, baseline: "Endings", benchmark: str) -> Iterator[Caveat]:
+        """Doubts about a variant whose stage was killed, or that ends unlike the baseline."""
         log = " ".join((self._log or baseline._log).split())
-        log = log and f" Its stderr ends: {log}"
+        if log:
+            log = f" Its stderr ends: {log}"
         if (code := min(self._stages, default=0)) < 0:
             yield caveats.STAGE_KILLED.caveat(
                 benchmark, self.name, how=describe_exit(code), log=log

@@ -1,175 +1,167 @@
-"""The executor for programs that measure themselves: it records what they print."""
+"""The executor for programs that measure themselves: it records what they report."""
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from abstat.analysis.samples import reading, sample_of, series_of
 from abstat.errors import AbstatError
-from abstat.formats import source
-from abstat.formats.printed import as_one_run, by_name, read_printed
-from abstat.formats.tools import criterion
-from abstat.machine.processes import DISCARD, INHERIT, STDERR, Job
+from abstat.formats.printed import by_name
+from abstat.measure.commands.results import expect_results
 from abstat.measure.commands.runner import Runner
-from abstat.measure.commands.streams import pass_on
+from abstat.measure.commands.timing import BlockTimer
 from abstat.measure.commands.warmup import warm_up
+from abstat.measure.context import RunContext
 from abstat.measure.executor import (
+    Budget,
+    Description,
     Executor,
-    NothingToMeasure,
     Observation,
-    Round,
+    ReadyRow,
+    RowSample,
+    SampleRequest,
+    Started,
     benchmark_of,
     margin_of_row,
 )
+from abstat.measure.rounds import Round
 from abstat.model.metrics import METRICS
 from abstat.model.record import Benchmark, Block, Caveat, Metric, Record
-
-STDOUT = "-"
-
-
-def _contents(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > source.MOST_BYTES:
-            raise source.too_large(str(path))
-        return path.read_bytes()
-    except FileNotFoundError:
-        return b""
-    except OSError as error:
-        raise AbstatError(f"--results: cannot read {path}: {error.strerror}") from None
+from abstat.model.specs import CommandSpec
 
 
-def _files_at(path: Path) -> list[Path]:
-    if path.is_dir():
-        return criterion.latest_samples(path)
-    return [path] if path.exists() else []
+@dataclass
+class _Reported:
+    """What is known of one benchmark that the program reports."""
+
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    workloads: dict[int, str | None] = field(default_factory=dict)  # by variant
 
 
-class ReportedRuns(Executor):
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self.spec = runner, runner.spec
-        self._metrics: dict[str, dict[str, Metric]] = defaultdict(dict)  # by row
-        self._workloads: dict[tuple[str, int], str | None] = {}
+class ReportedCommands(Executor):
+    """A sample is a round. One run reports all its benchmarks, so together they are one row."""
 
-    def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
-        warm_up(self._runner, 1, self._runner.job)
-        return []  # they have times, which are not what this benchmark is about
+    spec: CommandSpec
+    _timer: BlockTimer  # once it has started
 
-    def _capture(self, variant: int, job: Job) -> tuple[Block, list[bytes]]:
-        """Run once, and return its stdout and stderr, which also go where they were meant to."""
-        files = [self._runner.folders[variant] / name for name in ("stdout", "stderr")]
-        captured = replace(job, stdout=str(files[0]), stderr=str(files[1]), trim=False)
-        (seen,) = self._runner.run_timed({variant: captured}, 1)
-        outputs = [_contents(file) for file in files]
-        if job.stdout != DISCARD:
-            pass_on(outputs[0], job.stdout)
-        if job.stderr == INHERIT:
-            pass_on(outputs[1], STDERR)
-        return seen.block, outputs
+    def __init__(self, spec: CommandSpec, context: RunContext) -> None:
+        if spec.slice:
+            raise AbstatError(
+                "--slice cannot go with --results or --extract: the program's own clock "
+                "would count the others' turns"
+            )
+        if spec.margins and spec.variants[0].results is None:
+            raise AbstatError(f"{spec.name}: margins is for the rows of results; use max-slowdown")
+        self.spec = spec
+        self._runner = Runner(spec, context)
+        self._reported: dict[str, _Reported] = defaultdict(_Reported)  # by the program's name
+        self._notes: dict[Caveat, None] = {}
+
+    def start(self, budget: Budget) -> Started:
+        """Warm up. Those runs' times are not what this benchmark is about, and are not kept."""
+        warmup = warm_up(self._runner, most_runs=1)
+        self._timer = BlockTimer(self._runner, warmup)
+        return Started([ReadyRow(self.spec.name, sample_time=warmup.round_time)])
+
+    def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
+        """Run one round, and read what each run reports."""
+        processes: dict[int, list[Block]] = defaultdict(list)
+        records: dict[int, list[Record]] = defaultdict(list)
+        for variant in request.round.order:
+            for _ in range(self.spec.runs_per_block or 1):
+                process, record = self._run_and_read(variant, request.round)
+                processes[variant].append(process)
+                records[variant].append(record)
+        variants = sorted(records)
+        # Names are settled over all the runs together, so that they mean the same on every side.
+        named = iter(by_name([record for variant in variants for record in records[variant]]))
+        observations = []
+        for variant in variants:
+            runs = [next(named) for _ in records[variant]]
+            observations += self._observe(variant, processes[variant], runs)
+        if not observations:
+            return {}
+        return {self.spec.name: RowSample(observations)}
 
     def _run_and_read(self, variant: int, round: Round) -> tuple[Block, Record]:
-        spec, job = self._runner.spec, self._runner.job(variant, round)
-        name, results = spec.variants[variant].label, spec.variants[variant].results
-        if results is None or results == STDOUT:
-            process, outputs = self._capture(variant, job)
-            texts = [source.printed_source(data, f"the output of {name}") for data in outputs]
-            return process, read_printed(texts, spec.extract, spec.higher_is_better)
-        path = Path(job.directory, results)
-        earlier = b"" if path.is_dir() else _contents(path)
-        for file in _files_at(path):
-            os.utime(file, (0, 0))  # so that a run which does not write it cannot go unnoticed
-        (seen,) = self._runner.run_timed({variant: job}, 1)
-        if not (written := [file for file in _files_at(path) if file.stat().st_mtime]):
-            raise AbstatError(f"--results: {name} did not write {results}")
-        if path.is_dir():
-            return seen.block, as_one_run(
-                criterion.read_latest(path, written), spec.higher_is_better
-            )
-        data = _contents(path)
-        if earlier.endswith(b"\n") and data != earlier:  # it may have been appended to
-            data = data.removeprefix(earlier)
-        texts = [source.source_of(data, results)]
-        return seen.block, read_printed(texts, spec.extract, spec.higher_is_better)
+        job = self._timer.job(variant, round)
+        results = expect_results(self.spec, variant, job, self._runner.folders[variant])
+        (observation,) = self._timer.run({variant: results.job}, round, runs=1)
+        record = results.read()
+        self._notes |= dict.fromkeys(record.notes)
+        return observation.block, record
 
-    def _name_of(self, row: str) -> str:
-        if row and self.spec.named:
-            return f"{self.spec.name}/{row}"
-        return row or self.spec.name
+    def _full_name(self, own_name: str) -> str:
+        if own_name and self.spec.named:
+            return f"{self.spec.name}/{own_name}"
+        return own_name or self.spec.name
 
-    def _run_block(self, variant: int, round: Round) -> list[tuple[Block, Record]]:
-        runs = [self._run_and_read(variant, round) for _ in range(self.spec.runs_per_block or 1)]
-        for _, record in runs:
-            self._runner.notes += [n for n in record.notes if n not in self._runner.notes]
-        return runs
+    def _is_wanted(self, own_name: str) -> bool:
+        pattern = self.spec.rows
+        return not pattern or any(map(pattern.search, (own_name, self._full_name(own_name))))
 
-    def _observed(
+    def _observe(
         self, variant: int, processes: Sequence[Block], runs: Sequence[Mapping[str, Benchmark]]
     ) -> list[Observation]:
+        """A block for each benchmark, whose readings hold each run's mean."""
         values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-        wanted = self._runner.spec.rows
-        for row, benchmark in chain(*(run.items() for run in runs)):
-            if wanted and not any(map(wanted.search, (row, self._name_of(row)))):
-                continue
-            self._metrics[row] |= benchmark.metrics
-            (own,) = benchmark.variants
-            self._workloads[row, variant] = own.workload
-            for name in benchmark.metrics:
-                if sample := sample_of(own, series_of(own.measured, reading(name)), name):
-                    values[row][name].append(sample.mean)
-        if self._runner.spec.extract and values and "wall" not in values[""]:
-            self._metrics[""]["wall"] = replace(METRICS["wall"].metric(), incidental=True)
+        for run in runs:
+            for own_name in filter(self._is_wanted, run):
+                benchmark = run[own_name]
+                (printed,) = benchmark.variants
+                self._reported[own_name].metrics |= benchmark.metrics
+                self._reported[own_name].workloads[variant] = printed.workload
+                for metric in benchmark.metrics:
+                    series = series_of(printed.measured, reading(metric))
+                    if sample := sample_of(printed, series, metric):
+                        values[own_name][metric].append(sample.mean)
+        if self.spec.extract and values and "wall" not in values[""]:
+            self._reported[""].metrics["wall"] = replace(METRICS["wall"].metric(), incidental=True)
             values[""]["wall"] = [process.readings["wall"][0] for process in processes]
-        met = [process.conditions for process in processes]
-        conditions = replace(
-            met[-1],
-            span=sum(each.span for each in met),
-            lost=sum(each.lost for each in met),
-            orphans=sum(each.orphans for each in met),
-            crowded=fmean(each.crowded for each in met),
-        )
-        block = Block({}, len(processes), start=processes[0].start, conditions=conditions)
-        return [
-            Observation(variant, replace(block, readings=readings), row)
-            for row, by_metric in values.items()
-            if (readings := {name: tuple(found) for name, found in by_metric.items()})
-        ]
-
-    def run_round(self, round: Round) -> list[Observation]:
-        blocks = {variant: self._run_block(variant, round) for variant in round.order}
-        rows = iter(by_name([record for v in sorted(blocks) for _, record in blocks[v]]))
+        together = _as_one(processes)
         observations = []
-        for variant, runs in sorted(blocks.items()):
-            processes = [process for process, _ in runs]
-            observations += self._observed(variant, processes, [next(rows) for _ in runs])
-        if not observations:
-            raise NothingToMeasure
+        for own_name, by_metric in values.items():
+            readings = {metric: tuple(means) for metric, means in by_metric.items()}
+            block = replace(together, readings=readings)
+            observations.append(Observation(variant, block, self._full_name(own_name)))
         return observations
 
-    def unit_time(self) -> float:
-        return self._runner.round_time
-
-    def notes(self) -> list[Caveat]:
-        return self._runner.all_notes()
-
-    def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
-        by_row: dict[str, list[Observation]] = defaultdict(list)
-        for seen in observations:
-            by_row[seen.row].append(seen)
+    def describe(self, row: str, observations: Sequence[Observation]) -> Description:
+        """A benchmark for each name that the program reported."""
+        by_benchmark: dict[str, list[Observation]] = defaultdict(list)
+        for observation in observations:
+            by_benchmark[observation.benchmark].append(observation)
         benchmarks = []
-        for row, metrics in self._metrics.items():
-            benchmark = benchmark_of(self.spec, by_row[row])
-            if row:
-                benchmark = replace(benchmark, name=self._name_of(row), named=True)
-            margin = margin_of_row(row, self._runner.spec.margins, benchmark.margin)
+        for own_name, reported in self._reported.items():
+            name = self._full_name(own_name)
+            benchmark = benchmark_of(self.spec, by_benchmark[name])
             variants = tuple(
-                replace(variant, workload=self._workloads.get((row, index)))
+                replace(variant, workload=reported.workloads.get(index))
                 for index, variant in enumerate(benchmark.variants)
             )
-            benchmark = replace(benchmark, margin=margin, variants=variants)
-            benchmarks.append(
-                replace(benchmark, metrics=dict(metrics), mode="results", cpus=self._runner.cpus)
+            benchmark = replace(
+                benchmark,
+                name=name,
+                named=benchmark.named or bool(own_name),
+                variants=variants,
+                metrics=dict(reported.metrics),
+                mode="results",
+                cpus=self._timer.warmup.cpus,
+                margin=margin_of_row(own_name, self.spec.margins, benchmark.margin),
             )
-        return benchmarks
+            benchmarks.append(benchmark)
+        return Description(benchmarks, [*self._notes, *self._timer.notes()])
+
+
+def _as_one(processes: Sequence[Block]) -> Block:
+    """A block with no readings, and the conditions that these runs met together."""
+    met = [process.conditions for process in processes]
+    conditions = replace(
+        met[-1],
+        span=sum(each.span for each in met),
+        lost=sum(each.lost for each in met),
+        orphans=sum(each.orphans for each in met),
+        crowded=fmean(each.crowded for each in met),
+    )
+    return replace(processes[0], readings={}, runs=len(processes), conditions=conditions)

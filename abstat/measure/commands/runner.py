@@ -1,55 +1,38 @@
-"""The one way that a benchmark's commands are run. Each executor for commands holds one."""
+"""Running a benchmark's commands with their hooks, and checking how each run ended."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from abstat.machine.footprint import Footprint
-from abstat.machine.processes import (
-    DISCARD,
-    INHERIT,
-    PROBE_INTERVAL,
-    STDERR,
-    Ending,
-    Job,
-    Request,
-    Run,
-)
+from abstat.machine.processes import INHERIT, STDERR, Ending, Job, Request, Run
 from abstat.measure import shell
-from abstat.measure.commands.blocks import block_of
 from abstat.measure.commands.endings import Endings
-from abstat.measure.commands.intrusion import LOOK_INTERVAL, Intrusion
 from abstat.measure.commands.streams import input_of, output_of
-from abstat.measure.executor import Observation, Round, benchmark_of
+from abstat.measure.context import RunContext
 from abstat.measure.failures import check_run
 from abstat.measure.hooks import environment
-from abstat.measure.workbench import Workbench
-from abstat.model.metrics import METRICS, measurable
-from abstat.model.record import Benchmark, Caveat, Conditions, Mode
+from abstat.model.record import Caveat
 from abstat.model.specs import CommandSpec, CommandVariant
 
 RUN_VARIABLE = "ABSTAT_RUN"  # the launcher counts it up within a block
-_PATIENCE = 0.5  # seconds, beyond a few times its length, for which a run is watched
+_SLOWDOWN_WHEN_TRACED = 3
 
 
 class Runner:
-    def __init__(self, spec: CommandSpec, bench: Workbench) -> None:
-        self.spec, self.bench = spec, bench
+    """The one way that a spec's commands are run. Variants are named by their index."""
+
+    def __init__(self, spec: CommandSpec, context: RunContext) -> None:
+        self.spec = spec
+        self.context = context
         self.shell = shell.choose_shell([variant.text for variant in spec.variants], spec.shell)
-        self.folders = [bench.new_folder() for _ in spec.variants]
-        self.notes: list[Caveat] = []
-        labels = (variant.label for variant in spec.variants)
-        self._endings = list(map(Endings, labels, self.folders))
-        self._intrusions = [Intrusion() for _ in spec.variants]
+        self.folders = [context.new_folder() for _ in spec.variants]
+        self._endings = [
+            Endings(variant.label, folder)
+            for variant, folder in zip(spec.variants, self.folders, strict=True)
+        ]
         self._runs_made = [0] * len(spec.variants)
         self._jobs = [self._describe_job(index) for index in range(len(spec.variants))]
-        # The warm-up settles these.
-        self.cpus: tuple[int, ...] = ()
-        self.runs_per_block = spec.runs_per_block or 1
-        self.lengths = [1.0] * len(spec.variants)
-        self.one_thread = [False] * len(spec.variants)
-        self.round_time = 0.0
-        self.floor: float | None = None
 
     def _describe_job(self, index: int) -> Job:
         variant = self.spec.variants[index]
@@ -59,7 +42,7 @@ class Runner:
             argv,
             environment(variant),
             variant.directory,
-            stdin=input_of(variant, self.bench),
+            stdin=input_of(variant, self.context),
             stdout=output_of(variant),
             stderr=str(self.folders[index] / "stderr"),
             ok_exit=self.spec.ok_exit,
@@ -68,170 +51,96 @@ class Runner:
         in_a_shell = self.shell or shell.has_pipeline(variant.text)
         if in_a_shell and any(shell.has_pipeline(each.text) for each in self.spec.variants):
             job = self._endings[index].watching_stages(job)
-        if self.bench.show_output:
+        if self.context.settings.show_output:
             job = replace(job, stdout=job.stdout if variant.output else STDERR, stderr=INHERIT)
         return job
 
-    def job(self, variant: int, round: Round | None = None) -> Job:
-        self.bench.hooks.enter(self.spec.variants[variant], self.spec.shell)
+    def job(self, variant: int) -> Job:
+        """A variant's command as a job, with its set-up in force."""
+        self.context.hooks.enter(self.spec.variants[variant], self.spec.shell)
         job = self._jobs[variant]
-        return replace(
-            job,
-            # Found after the set-up, which may be what builds the program.
-            program=shell.find(job.argv[0], job.env, job.directory),
-            env={**job.env, **round.padding} if round else job.env,
-            length=self.lengths[variant],
-        )
+        # Found after the set-up, which may be what builds the program.
+        return replace(job, program=shell.find(job.argv[0], job.env, job.directory))
 
-    def pin(self) -> None:
-        """Put the launcher on the chosen cores, and abstat itself elsewhere."""
-        allowed = self.bench.machine.allowed_cpus()
-        self.bench.launcher.pin(self.cpus or allowed)
-        self.bench.sit_on(allowed - set(self.cpus))
+    def pin(self, cpus: Sequence[int]) -> None:
+        """Put the launcher on these cores, or on all if none is given, and abstat elsewhere."""
+        allowed = self.context.machine.allowed_cpus()
+        self.context.launcher.pin(cpus or allowed)
+        self.context.pin_self(allowed - set(cpus))
 
     def level_run_numbers(self) -> None:
-        """So that runs which are paired have one number, and can make the same input from it."""
+        """Give runs that are paired one number, so that they can make the same input from it."""
         self._runs_made = [max(self._runs_made)] * len(self._runs_made)
 
-    def _numbered(self, variant: int, runs: int) -> CommandVariant:
-        """The variant, with the number of the first of so many more runs."""
-        own, number = self.spec.variants[variant], self._runs_made[variant] + 1
-        self._runs_made[variant] += runs
-        return own.model_copy(update={"env": {**own.env, RUN_VARIABLE: str(number)}})
+    def _numbered(self, index: int, runs: int) -> CommandVariant:
+        """The variant, with the number of the first of so many more runs in its variables."""
+        variant = self.spec.variants[index]
+        number = self._runs_made[index] + 1
+        self._runs_made[index] += runs
+        return variant.model_copy(update={"env": {**variant.env, RUN_VARIABLE: str(number)}})
 
-    def launch(self, variants: Sequence[int], request: Request, *, timed: bool) -> list[Run]:
-        """Run the request with the variants' hooks around each run, and check how each ended."""
-        bench, spec = self.bench, self.spec
-        own = [spec.variants[variant] for variant in variants]
-        batches = [request.runs]
-        if any(variant.prepare or variant.conclude for variant in own):
-            batches = [1] * request.runs
-        self.pin()
-        finished: list[Run] = []
-        for batch in batches:
-            own = [self._numbered(variant, batch) for variant in variants]
-            jobs = [
-                replace(job, env={**job.env, RUN_VARIABLE: variant.env[RUN_VARIABLE]})
-                for job, variant in zip(request.jobs, own, strict=True)
-            ]
-            for variant in own:
-                bench.hooks.run(variant.prepare, "--prepare", variant, spec.shell)
-            warm = bench.warming_time() if timed else 0.0
-            runs = bench.launcher.run(
-                request._replace(
-                    jobs=jobs, runs=batch, warm=warm, timeout=request.timeout or spec.timeout
-                )
-            )
-            bench.mark_busy()
-            # A job is cancelled when another fails, and it is that failure which matters.
-            for run in sorted(runs, key=lambda run: run.ending == Ending.CANCELLED):
-                check_run(run, request.jobs[run.job], own[run.job].label, bench.caller)
-            finished += runs
-            for position, index in enumerate(variants):
-                ended = [run for run in runs if run.job == position]
-                self._endings[index].add(ended, request.jobs[position])
-            for variant in own:
-                bench.hooks.run(variant.conclude, "--conclude", variant, spec.shell)
-        return finished
+    def launch(
+        self,
+        variants: Sequence[int],
+        request: Request,
+        cpus: Sequence[int] = (),
+        *,
+        is_timed: bool = False,
+    ) -> list[Run]:
+        """Run a request that has a job for each of these variants. Raise if a run fails."""
+        self.pin(cpus)
+        own = [self.spec.variants[index] for index in variants]
+        if not any(variant.prepare or variant.conclude for variant in own):
+            return self._launch_between_hooks(variants, request, is_timed)
+        runs = []
+        for _ in range(request.runs):
+            runs += self._launch_between_hooks(variants, request._replace(runs=1), is_timed)
+        return runs
 
-    def run_untimed(self, variant: int, job: Job) -> Run:
-        request = Request([job], turn=LOOK_INTERVAL, look=2)
-        (run,) = self.launch([variant], request, timed=False)
-        self._intrusions[variant].in_run(run, sliced=False, looked=False, withheld=0.0)
-        if run.logged:  # writing so much to a file would be timed
-            self._jobs = [replace(job, stderr=DISCARD) for job in self._jobs]
-        return run
+    def _launch_between_hooks(
+        self, variants: Sequence[int], request: Request, is_timed: bool
+    ) -> list[Run]:
+        context = self.context
+        numbered = [self._numbered(index, request.runs) for index in variants]
+        jobs = [
+            replace(job, env={**job.env, RUN_VARIABLE: variant.env[RUN_VARIABLE]})
+            for job, variant in zip(request.jobs, numbered, strict=True)
+        ]
+        for variant in numbered:
+            context.hooks.run(variant.prepare, "--prepare", variant, self.spec.shell)
+        warm = context.warming_time() if is_timed else 0.0
+        timeout = request.timeout or self.spec.timeout
+        runs = context.launcher.run(request._replace(jobs=jobs, warm=warm, timeout=timeout))
+        context.mark_busy()
+        # A job is cancelled when another fails, and it is that failure which matters.
+        for run in sorted(runs, key=lambda run: run.ending == Ending.CANCELLED):
+            check_run(run, jobs[run.job], numbered[run.job].label, context.settings.caller)
+        for position, index in enumerate(variants):
+            own_runs = [run for run in runs if run.job == position]
+            self._endings[index].add(own_runs, jobs[position])
+        for variant in numbered:
+            context.hooks.run(variant.conclude, "--conclude", variant, self.spec.shell)
+        return runs
 
-    def watch(self, variant: int) -> Footprint | None:
-        """What one more untimed run touches, its own stdin and stdout included."""
-        own = self._numbered(variant, 1)
-        job = replace(self.job(variant), env=environment(own))
-        self.bench.hooks.run(own.prepare, "--prepare", own, self.spec.shell)
-        patience = _PATIENCE + 3 * self.lengths[variant]
+    def watch(self, index: int, length: float = 1.0, cpus: Sequence[int] = ()) -> Footprint | None:
+        """What one more untimed run touches, its stdin and stdout too. `length` is in seconds."""
+        context = self.context
+        variant = self._numbered(index, 1)
+        job = replace(self.job(index), env=environment(variant))
+        context.hooks.run(variant.prepare, "--prepare", variant, self.spec.shell)
+        patience = context.pacing.watch_patience + _SLOWDOWN_WHEN_TRACED * length
         timeout = self.spec.timeout and self.spec.timeout + patience
-        self.pin()
-        if footprint := self.bench.launcher.watch(job, patience, timeout):
+        self.pin(cpus)
+        footprint = context.launcher.watch(job, patience, timeout)
+        if footprint:
             footprint.add(footprint.read, os.path.abspath(job.stdin))
             footprint.add(footprint.written, job.stdout)
-        self.bench.hooks.run(own.conclude, "--conclude", own, self.spec.shell)
+        context.hooks.run(variant.conclude, "--conclude", variant, self.spec.shell)
         return footprint
 
-    def all_notes(self) -> list[Caveat]:
-        baseline, name = self._endings[0], self.spec.name
-        return [*self.notes, *(c for own in self._endings for c in own.caveats(baseline, name))]
-
-    def run_timed(
-        self, jobs: Mapping[int, Job], runs: int, turn: float | None = None
-    ) -> list[Observation]:
-        """A block of each variant's job: of one alone, or of several that take a `turn` each."""
-        bench, core = self.bench, self.cpus[0] if len(self.cpus) == 1 else None
-        # A program's own clock cannot be corrected, and on several cores little can be proven.
-        take_out = core is not None and not self.spec.reads_output
-        look = take_out and any(intrusion.needs_looks for intrusion in self._intrusions)
-        request = Request(
-            list(jobs.values()),
-            runs,
-            turn=turn or (LOOK_INTERVAL if look else PROBE_INTERVAL),
-            look=int(look),
-            latency=0 if core is None else bench.chain.latency,
-            counters=True,
-        )
-        (steal, throttled), start = bench.withheld(core), bench.elapsed()
-        finished = self.launch(list(jobs), request, timed=True)
-        later_steal, later_throttled = bench.withheld(core)
-        around = Conditions(
-            steal=round(later_steal - steal, 9),
-            throttled=round(later_throttled - throttled, 9),
-            turn=turn,
-        )
-        if core is not None:
-            sensors = bench.machine.sensors(core)._asdict()
-            around = replace(around, interrupts=bench.interrupts, **sensors)
-        observations = []
-        for position, variant in enumerate(jobs):
-            own = [run for run in finished if run.job == position]
-            intrusions = [
-                self._intrusions[variant].in_run(
-                    run,
-                    sliced=turn is not None,
-                    looked=look,
-                    withheld=around.steal + around.throttled,
-                )
-                for run in own
-                if take_out
-            ]
-            block = block_of(own, start, around, intrusions, one_thread=self.one_thread[variant])
-            observations.append(Observation(variant, block))
-        return observations
-
-    def run_whole(self, round: Round) -> list[Observation]:
-        """A round of blocks that each have the core to themselves."""
-        return [
-            observation
-            for variant in round.order
-            for observation in self.run_timed(
-                {variant: self.job(variant, round)}, self.runs_per_block
-            )
-        ]
-
-    def benchmark(self, observations: Sequence[Observation], mode: Mode) -> Benchmark:
-        counted = [seen.block.readings for seen in observations if seen.block.role == "measured"]
-        metrics = {
-            name: METRICS[name].metric()
-            for name in measurable("commands")
-            if all(name in readings for readings in counted)
-        }
-        no_cycles = self.bench.chain.problem
-        if "cycles" in metrics:
-            no_cycles = None
-        elif len(self.cpus) != 1:
-            counters = "count user mode only" if "cycles_user" in metrics else "did not open"
-            no_cycles = f"the chain speaks for one core, and hardware counters {counters}"
-        return replace(
-            benchmark_of(self.spec, observations),
-            metrics=metrics,
-            mode=mode,
-            cpus=self.cpus,
-            no_cycles=no_cycles,
-            floor=self.floor,
-        )
+    def notes(self) -> list[Caveat]:
+        """Caveats on variants that have not ended as the baseline has."""
+        notes: list[Caveat] = []
+        for endings in self._endings:
+            notes += endings.caveats(self._endings[0], self.spec.name)
+        return notes

@@ -1,57 +1,82 @@
-"""Evidence that commands can run side by side, which nobody asked for when abstat chooses."""
+"""Whether commands can run side by side: what forbids it, and the evidence that it is safe."""
 
 import itertools
 from collections.abc import Sequence
 
 from abstat.analysis.checks import uses_memory_differently
+from abstat.machine.footprint import Footprint
 from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.warmup import WarmUp
 from abstat.model.callers import advise
-from abstat.model.record import Block
+from abstat.model.metrics import measurable
 
-_WORTH_SLICING = 0.005  # seconds; whole runs that are shorter alternate about as often as turns
 _MOSTLY = 0.5
-_SHARE_OF_MEMORY = 0.5
-_MOST_AT_ONCE = 8  # processes
-_INSIST = "; [--slice] slices them all the same"
 
 
-def _no_evidence(runner: Runner, why: str) -> str:
-    return advise(why + _INSIST, runner.bench.caller)
+def obstacle_to_turns(runner: Runner, warmup: WarmUp) -> str | None:
+    """What rules turns out, even if the user asks for them."""
+    if warmup.core is None:
+        return "taking turns needs a single pinned core"
+    variants = runner.spec.variants
+    hooks_around_runs = {(variant.prepare, variant.conclude) for variant in variants}
+    if len(hooks_around_runs) > 1 or not runner.context.hooks.can_coexist(variants):
+        return "the variants' hooks differ, so they cannot run at the same time"
+    for name in runner.context.judged_metrics(runner.spec):
+        if name not in measurable("sliced"):
+            return f"{name} cannot be measured in turns"
+    return None
 
 
-def reason_for_whole_runs(runner: Runner, warmups: Sequence[Block]) -> str | None:
-    """Judged by the warm-up, and by watching one more untimed run of each variant."""
-    variants, names = runner.spec.variants, [variant.label for variant in runner.spec.variants]
+def reason_for_whole_runs(runner: Runner, warmup: WarmUp) -> str | None:
+    """Why abstat would not choose turns, by the warm-up and by tracing one more run of each."""
+    variants = runner.spec.variants
     if any(variant.prepare or variant.conclude for variant in variants):
         return _no_evidence(runner, "there are hooks around each run")
-    if not warmups:
+    if not warmup.observations:
         return _no_evidence(runner, "with no warm-up, nothing shows that they cannot interfere")
-    if runner.bench.show_output or any(variant.output == "inherit" for variant in variants):
+    shows_output = runner.context.settings.show_output
+    if shows_output or any(variant.output == "inherit" for variant in variants):
         return "their output would be mixed"
-    if max(runner.lengths) < _WORTH_SLICING:
+    if max(warmup.lengths) < runner.context.pacing.shortest_sliced_run:
         return "they are too short to take turns"
-    for name, block in zip(names, warmups, strict=True):
+    for index, block, _ in warmup.observations:
         if block.conditions.asleep > _MOSTLY * block.conditions.span:
-            return f"{name} mostly sleeps or waits"
-    peaks = [min(block.readings["rss"]) for block in warmups]
+            return f"{variants[index].label} mostly sleeps or waits"
+    peaks = [min(observation.block.readings["rss"]) for observation in warmup.observations]
     if uses_memory_differently(min(peaks), max(peaks)):
         return "they use memory so differently that turns would evict one's data"
 
     footprints = []
-    for variant, name in enumerate(names):
-        if (footprint := runner.watch(variant)) is None:
+    for index, variant in enumerate(variants):
+        footprint = runner.watch(index, warmup.lengths[index], warmup.cpus)
+        if footprint is None:
             return _no_evidence(runner, "a run could not be traced, to see what it touches")
         if footprint.objection:
-            return f"{name} {footprint.objection}"
+            return f"{variant.label} {footprint.objection}"
         footprints.append(footprint)
-    for (name, one), (other_name, other) in itertools.permutations(
-        zip(names, footprints, strict=True), 2
-    ):
-        if path := one.spoils(other):
-            return f"{name} writes {path}, which {other_name} also uses"
-    # A peak is that of the largest process.
-    pairs = zip(peaks, footprints, strict=True)
-    needed = sum(peak * min(footprint.processes, _MOST_AT_ONCE) for peak, footprint in pairs)
-    if needed > _SHARE_OF_MEMORY * (runner.bench.machine.free_memory() or 0):
+    return _shared_path(runner, footprints) or _lack_of_memory(runner, peaks, footprints)
+
+
+def _no_evidence(runner: Runner, why: str) -> str:
+    return advise(f"{why}; [--slice] slices them all the same", runner.context.settings.caller)
+
+
+def _shared_path(runner: Runner, footprints: Sequence[Footprint]) -> str | None:
+    names = [variant.label for variant in runner.spec.variants]
+    for writer, other in itertools.permutations(range(len(names)), 2):
+        if path := footprints[writer].spoils(footprints[other]):
+            return f"{names[writer]} writes {path}, which {names[other]} also uses"
+    return None
+
+
+def _lack_of_memory(
+    runner: Runner, peaks: Sequence[float], footprints: Sequence[Footprint]
+) -> str | None:
+    pacing = runner.context.pacing
+    needed = 0.0
+    for peak, footprint in zip(peaks, footprints, strict=True):
+        # A peak is that of the largest process.
+        needed += peak * min(footprint.processes, pacing.most_processes_at_once)
+    if needed > pacing.memory_share * (runner.context.machine.free_memory() or 0):
         return "together they might not fit in memory"
     return None

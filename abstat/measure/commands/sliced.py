@@ -1,77 +1,129 @@
-"""The executor for commands that start together and take turns on the core."""
+"""Rounds in which the commands start together and take turns, for as long as that is sound."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean, median
 
-from abstat.measure.commands.runner import Runner
-from abstat.measure.commands.warmup import warm_up
-from abstat.measure.executor import Executor, Observation, Round
-from abstat.model.metrics import METRICS
-from abstat.model.record import Benchmark, Caveat
+import numpy as np
 
-TURNS = (0.001, 0.003)
-FIRST_CONTROLS = 2
-_WARMUP_RUNS = 1  # and the first control rounds
-_CONTROL_EVERY = 15  # odd, so that controls do not keep to one place in the order
-_NEAR, _NEAR_BY_WHOLE_RUNS = 1.05, 2.0
+from abstat.measure.commands import guards
+from abstat.measure.commands.timing import BlockTimer
+from abstat.measure.executor import Observation, benchmark_of
+from abstat.measure.failures import RunFailed
+from abstat.measure.rounds import Round
+from abstat.model.record import Benchmark, Block
+
+# Two whole rounds can be far out by chance, but not by this many times a large difference.
+_PLAIN_FROM_CONTROLS = 10
 
 
-class SlicedRuns(Executor):
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self.spec = runner, runner.spec
-        self._taken = 0
-        self._totals = [0.0] * len(self.spec.variants)
-        self.wants_a_control = False
+class SlicedRounds:
+    """Runs rounds in turns, with control rounds of whole runs among them.
 
-    def start(self, budget: float | None, rounds: int | None) -> list[Observation]:
-        return warm_up(self._runner, _WARMUP_RUNS, self._runner.job)
+    It checks the turns early and often, so that little is lost if they must be given up. Once it
+    has an `objection`, it must not be used again.
+    """
 
-    @property
-    def is_due_a_control(self) -> bool:
-        number = self._taken + 1
-        routine = number <= FIRST_CONTROLS or number % _CONTROL_EVERY == 0
-        return routine or self.wants_a_control
+    def __init__(self, timer: BlockTimer, *, was_asked_for: bool) -> None:
+        self.objection: str | None = None
+        self._timer = timer
+        self._spec = timer.runner.spec
+        self._pacing = timer.runner.context.pacing
+        self._was_asked_for = was_asked_for
+        self._observations: list[Observation] = []
+        self._rounds = 0
+        self._sliced_rounds = 0
+        self._next_review = self._pacing.first_review  # in sliced rounds
+        self._total_times = [0.0] * len(self._spec.variants)
+        self._is_suspicious = False  # the controls lean away from the turns
+        self._last_was_control = False
 
     def run_round(self, round: Round) -> list[Observation]:
-        if self.is_due_a_control:
-            observations = [
-                seen._replace(block=replace(seen.block, role="control"))
-                for seen in self._runner.run_whole(round)
-            ]
+        """The next round, which may be a control."""
+        is_control = self._is_due_a_control()
+        if is_control:
+            observations = self._run_control(round)
         else:
-            observations = self._run_in_turns(round)
-        self._taken += 1
+            try:
+                observations = self._run_in_turns(round)
+            except RunFailed as failure:
+                self.objection = guards.interference(failure)
+                return []
+        self._rounds += 1
+        self._last_was_control = is_control
+        self._observations += observations
+        is_review_due = self._sliced_rounds == self._next_review
+        if is_review_due:
+            self._next_review *= 2
+        if is_control or is_review_due or self._is_suspicious:
+            benchmark = benchmark_of(self._spec, self._observations)
+            self.objection = self._review(benchmark)
+            self._is_suspicious = guards.needs_more_controls(benchmark, self._pacing)
+        return observations
+
+    def _is_due_a_control(self) -> bool:
+        number = self._rounds + 1
+        if number <= self._pacing.first_controls or number % self._pacing.control_every == 0:
+            return True
+        # Extra controls alternate with sliced rounds, since either could be the odd ones.
+        return self._is_suspicious and not self._last_was_control
+
+    def _run_control(self, round: Round) -> list[Observation]:
+        return [
+            observation._replace(block=replace(observation.block, role="control"))
+            for observation in self._timer.run_whole(round)
+        ]
+
+    def _run_in_turns(self, round: Round) -> list[Observation]:
+        # One length for a whole Latin square, so that the effects of order cancel within it.
+        square = round.index // len(round.order)
+        turn = self._pacing.turns[(square + 1) % 2]
+        lengths = self._expected_lengths()
+        jobs = {
+            variant: replace(self._timer.job(variant, round), length=lengths[variant])
+            for variant in round.order
+        }
+        observations = self._timer.run(jobs, round, self._timer.warmup.runs_per_block, turn)
+        for variant, block, _ in observations:
+            self._total_times[variant] += median(block.readings["wall"])
+        self._sliced_rounds += 1
         return observations
 
     def _expected_lengths(self) -> list[float]:
         """Equal unless they plainly differ. Following the noise would tie rounds together."""
-        lengths, near = self._totals, _NEAR
-        if not any(lengths):  # runs alone are far noisier
-            lengths, near = self._runner.lengths, _NEAR_BY_WHOLE_RUNS
-        scale = fmean(self._runner.lengths) / fmean(lengths)
-        if max(lengths) < near * min(lengths):
-            return [scale * fmean(lengths)] * len(lengths)
+        warmup_lengths = self._timer.warmup.lengths
+        lengths: Sequence[float] = self._total_times
+        level_within = self._pacing.level_within
+        if not self._sliced_rounds:
+            lengths = warmup_lengths
+            level_within = self._pacing.level_within_by_whole_runs
+        if max(lengths) < level_within * min(lengths):
+            return [fmean(warmup_lengths)] * len(lengths)
+        scale = fmean(warmup_lengths) / fmean(lengths)
         return [scale * length for length in lengths]
 
-    def _run_in_turns(self, round: Round) -> list[Observation]:
-        runner = self._runner
-        # One length for a whole Latin square, so that the effects of order cancel within it.
-        turn = TURNS[(round.index // len(round.order) + 1) % 2]
-        runner.lengths = self._expected_lengths()
-        jobs = {variant: runner.job(variant, round) for variant in round.order}
-        observations = runner.run_timed(jobs, runner.runs_per_block, turn)
-        for variant, block, _ in observations:
-            self._totals[variant] += median(block.readings["wall"])
-        return observations
+    def _review(self, benchmark: Benchmark) -> str | None:
+        if self._rounds < self._pacing.first_controls:
+            return None
+        is_early = self._sliced_rounds <= self._pacing.first_review
+        if is_early and not self._was_asked_for and self._differ_widely(benchmark):
+            return "the difference is large enough to be clear from them"
+        return guards.disagreement(benchmark, self._pacing)
 
-    def unit_time(self) -> float:
-        return self._runner.round_time
+    def _differ_widely(self, benchmark: Benchmark) -> bool:
+        large = self._pacing.large_difference
+        if self._sliced_rounds:
+            return _all_differ([variant.measured for variant in benchmark.variants], large)
+        controls = [variant.with_role("control") for variant in benchmark.variants]
+        return _all_differ(controls, _PLAIN_FROM_CONTROLS * large)
 
-    def notes(self) -> list[Caveat]:
-        return self._runner.all_notes()
 
-    def describe(self, observations: Sequence[Observation]) -> list[Benchmark]:
-        benchmark = self._runner.benchmark(observations, "sliced")
-        wall = METRICS["wall"].metric("sum of its turns")
-        return [replace(benchmark, metrics={**benchmark.metrics, "wall": wall})]
+def _all_differ(blocks_by_variant: Sequence[Sequence[Block]], by: float) -> bool:
+    """Whether every candidate is far from the baseline in every round, and on the same side."""
+    baseline, *candidates = blocks_by_variant
+    for candidate in candidates:
+        log_ratios = np.log1p(guards.changes_by_round(baseline, candidate))
+        if max(log_ratios.min(), -log_ratios.max()) <= math.log1p(by):
+            return False
+    return True

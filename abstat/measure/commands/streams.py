@@ -6,13 +6,14 @@ import stat
 
 from abstat.errors import AbstatError
 from abstat.machine.processes import DISCARD, STDERR
-from abstat.measure.workbench import Workbench
+from abstat.measure.context import RunContext
 from abstat.model.specs import CommandVariant
 
 _OUTPUTS = {"pipe": DISCARD, "null": os.devnull, "inherit": STDERR}
 
 
-def input_of(variant: CommandVariant, bench: Workbench) -> str:
+def input_of(variant: CommandVariant, context: RunContext) -> str:
+    """The path that each run of a variant reads as its stdin."""
     if variant.input is None or variant.input == "null":
         return os.devnull
     path = os.path.join(variant.directory, variant.input)
@@ -21,14 +22,15 @@ def input_of(variant: CommandVariant, bench: Workbench) -> str:
     if not os.path.exists(path) or not stat.S_ISFIFO(os.stat(path).st_mode):
         return path
     # A pipe can be read only once, and every run needs all of it.
-    if path not in bench.copies:
-        bench.copies[path] = str(bench.new_folder() / "input")
-        with open(path, "rb") as pipe, open(bench.copies[path], "wb") as copy:
+    if path not in context.piped_inputs:
+        context.piped_inputs[path] = str(context.new_folder() / "input")
+        with open(path, "rb") as pipe, open(context.piped_inputs[path], "wb") as copy:
             shutil.copyfileobj(pipe, copy)
-    return bench.copies[path]
+    return context.piped_inputs[path]
 
 
 def output_of(variant: CommandVariant) -> str:
+    """Where each run of a variant writes its stdout."""
     if variant.output is None:
         return DISCARD
     if variant.output in _OUTPUTS:

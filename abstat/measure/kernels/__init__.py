@@ -1,1 +1,1 @@
-"""The executor for functions, and its workers."""
+"""The executor for kernels and for suites of them, which run in workers."""

@@ -1,4 +1,4 @@
-"""From a kernel's description on the command line to what its worker must load."""
+"""From a kernel's or a suite's description to the worker that runs it, and what that must load."""
 
 import ast
 import keyword
@@ -7,73 +7,144 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+from abstat import workers
 from abstat.errors import AbstatError
 from abstat.measure import shell
 from abstat.measure.failures import tail
 from abstat.measure.hooks import environment
-from abstat.measure.kernels import _cloop, timer
 from abstat.model.specs import KernelVariant, PythonVariant
+
+Language = Literal["python", "c"]
 
 DEFAULT_CFLAGS = "-O2"
 # Every function starts a cache line, so code added elsewhere does not move it within one.
 _LIBRARY_FLAGS = ("-shared", "-fPIC", "-falign-functions=64", "-fno-semantic-interposition")
-# Through a loader, which uses the cached bytecode; a script would be compiled at every start.
-RUN_TIMER = (
-    f"__file__ = {timer.__file__!r}; from importlib.machinery import SourceFileLoader as L; "
-    "exec(L(__name__, __file__).get_code(__name__))"
+_WORKERS = Path(workers.__file__).parent
+# The workers' folder becomes a package of its own, so that nothing else of abstat's is importable.
+_START_PYTHON_WORKER = (
+    "import sys; package = sys.modules['_abstat_worker'] = type(sys)('_abstat_worker'); "
+    f"package.__path__ = [{str(_WORKERS)!a}]; from _abstat_worker.main import main; main()"
 )
 _REFERENCE = re.compile(r"(.+):([^\W\d][\w.]*)")
 _MODULE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
-_FILE = re.compile(r".+\.(py|c|dylib|so(\.\d+)*)")
+_FILES: dict[Language, re.Pattern[str]] = {
+    "python": re.compile(r".+\.py"),
+    "c": re.compile(r".+\.(c|dylib|so(\.\d+)*)"),
+}
 
 
 @dataclass(frozen=True)
-class Loadable:
-    """A kernel that is ready to start. A library built here is copied for each new worker."""
+class Program:
+    """How to start one variant's workers."""
 
-    kernel: KernelVariant
-    interpreter: tuple[str, ...]
-    kind: str
-    source: str
-    name: str
-    built: bool = False
+    argv: tuple[str, ...]
+    load: Mapping[str, object]  # the fields of the `load` request
+    is_native: bool = False  # it is profiled from outside, by its symbols
+    library: str | None = None  # that was built here
 
-    def command(self, manner: str) -> list[str]:
-        source, init = self.source, self.kernel.init
-        if self.built:
-            # The copy lies in other physical pages, which is part of a layout's luck.
-            source += ".copy"
-            Path(source).unlink(missing_ok=True)
-            shutil.copy(self.source, source)
-        if self.kind == "c":
-            init = _cloop.__file__
-        arguments = [self.kind, source, self.name, init, self.kernel.init_each, manner]
-        return [*self.interpreter, "-c", RUN_TIMER, *arguments]
+    def next_load(self) -> Mapping[str, object]:
+        """The `load` request for a new worker, which gets its own copy of a library built here."""
+        if self.library is None:
+            return self.load
+        # The copy lies in other physical pages, which is part of a layout's luck.
+        copy = f"{self.library}.copy"
+        Path(copy).unlink(missing_ok=True)
+        shutil.copy(self.library, copy)
+        return {**self.load, "source": copy}
+
+
+def _language_of_file(path: str) -> Language | None:
+    for language, pattern in _FILES.items():
+        if pattern.fullmatch(path):
+            return language
+    return None
 
 
 def reference(text: str) -> tuple[str, str] | None:
     """The file or module and the function that `text` names, unless it is a statement."""
     match = _REFERENCE.fullmatch(text)
-    if match and (
-        _FILE.fullmatch(match[1])
-        or (_MODULE.fullmatch(match[1]) and not keyword.iskeyword(match[1]))
-    ):
-        return match[1], match[2]
+    if match is None:
+        return None
+    source, function = match.groups()
+    is_module = _MODULE.fullmatch(source) and not keyword.iskeyword(source)
+    if is_module or _language_of_file(source):
+        return source, function
     return None
 
 
-def is_native(text: str) -> bool:
-    """True of a kernel in C, or in a compiled library."""
+def language_of(text: str) -> Language:
+    """The language of a kernel. A compiled library counts as C."""
     source, _ = reference(text) or ("", "")
-    return _FILE.fullmatch(source) is not None and not source.endswith(".py")
+    return _language_of_file(source) or "python"
+
+
+def is_native(text: str) -> bool:
+    """Whether a kernel is in C, or in a compiled library."""
+    return language_of(text) == "c"
 
 
 def is_c_source(text: str) -> bool:
+    """Whether a kernel is in a file that abstat must compile."""
     source, _ = reference(text) or ("", "")
     return source.endswith(".c")
+
+
+def prepare_suite(variant: PythonVariant, tool: str, folder: Path) -> Program:
+    """The worker for a variant of a pytest or asv suite. `folder` is its own scratch."""
+    load = {"kind": tool, "source": variant.text, "folder": str(folder)}
+    return Program(_python_worker(variant), load)
+
+
+def prepare(kernel: KernelVariant, folder: Path) -> Program:
+    """Check a kernel, compile it into `folder` if it is C, and choose its worker."""
+    named = reference(kernel.text)
+    if named is None:
+        return _statement(kernel)
+    source, function = named
+    language = _language_of_file(source)
+    if language is None:
+        return _python_program(kernel, kind="module", source=source, function=function)
+    path = os.path.abspath(os.path.join(kernel.directory, source))
+    if not os.path.isfile(path):
+        raise AbstatError(f"{source}: no such file")
+    if language == "c":
+        return _c_program(kernel, path, function, folder)
+    return _python_program(kernel, kind="file", source=path, function=function)
+
+
+def _found(command: list[str], variant: PythonVariant) -> tuple[str, ...]:
+    program, *arguments = command
+    return shell.find(program, environment(variant), variant.directory), *arguments
+
+
+# Python.
+
+
+def _python_worker(variant: PythonVariant) -> tuple[str, ...]:
+    python = shell.split(variant.python, "--python") if variant.python else [sys.executable]
+    return *_found(python, variant), "-c", _START_PYTHON_WORKER
+
+
+def _python_program(kernel: KernelVariant, **load: object) -> Program:
+    _parse(kernel.init, "--init")
+    _parse(kernel.init_each, "--init-each")
+    load = {**load, "init": kernel.init, "init_each": kernel.init_each}
+    return Program(_python_worker(kernel), load)
+
+
+def _statement(kernel: KernelVariant) -> Program:
+    if _language_of_file(kernel.text) and os.path.exists(kernel.text):
+        raise AbstatError(f"name the function to call, as in {kernel.text}:f")
+    statement = _parse(kernel.text, "kernel")
+    if not statement.body:
+        raise AbstatError("a kernel is empty")
+    imports = _standard_modules(statement, _parse(kernel.init_each, "--init-each"))
+    return _python_program(kernel, kind="statement", source=kernel.text, imports=imports)
 
 
 def _parse(source: str, what: str) -> ast.Module:
@@ -84,19 +155,37 @@ def _parse(source: str, what: str) -> ast.Module:
         raise AbstatError(f"{what}: {source!r} is not valid Python: {reason}") from None
 
 
-def _standard_modules(*trees: ast.Module) -> str:
+def _standard_modules(*trees: ast.Module) -> list[str]:
     """The standard modules that statements use by name, as in `math.fsum(xs)`."""
-    nodes = [node for tree in trees for node in ast.walk(tree)]
-    used = {
-        n.value.id for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.value, ast.Name)
-    }
-    bound = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    bound |= {n.arg for n in nodes if isinstance(n, ast.arg)}
-    return " ".join(sorted((used - bound) & sys.stdlib_module_names))
+    used = set()
+    bound = set()
+    for tree in trees:
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+                used.add(node.value.id)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                bound.add(node.id)
+            elif isinstance(node, ast.arg):
+                bound.add(node.arg)
+    return sorted((used - bound) & sys.stdlib_module_names)
+
+
+# C.
+
+
+def _c_program(kernel: KernelVariant, path: str, function: str, folder: Path) -> Program:
+    if kernel.init or kernel.init_each:
+        raise AbstatError(f"--init and --init-each are not for C; define {function}_setup")
+    library = _compile(kernel, path, folder) if path.endswith(".c") else None
+    argv = (sys.executable, "-S", "-c", _START_PYTHON_WORKER)
+    load = {"kind": "c", "source": library or path, "function": function}
+    return Program(argv, load, is_native=True, library=library)
 
 
 def _compile(kernel: KernelVariant, source: str, folder: Path) -> str:
-    env, library, log = environment(kernel), folder / "kernel.so", folder / "compiler.log"
+    env = environment(kernel)
+    library = folder / "kernel.so"
+    log = folder / "compiler.log"
     compiler = shell.split(env.get("CC") or "cc", "$CC")
     if not shell.locate(compiler[0], env, kernel.directory):
         raise AbstatError(f"{source} needs a C compiler, and {compiler[0]!r} was not found; set CC")
@@ -109,37 +198,3 @@ def _compile(kernel: KernelVariant, source: str, folder: Path) -> str:
     if done.returncode:
         raise AbstatError(f"{source} did not compile{tail(log)}")
     return str(library)
-
-
-def interpreter_of(variant: PythonVariant) -> tuple[str, ...]:
-    python = shell.split(variant.python, "--python") if variant.python else [sys.executable]
-    return shell.find(python[0], environment(variant), variant.directory), *python[1:]
-
-
-def prepare(kernel: KernelVariant, folder: Path) -> Loadable:
-    interpreter = interpreter_of(kernel)
-    _parse(kernel.init, "--init")
-    fresh = _parse(kernel.init_each, "--init-each")
-    named = reference(kernel.text)
-    if named is None:
-        if _FILE.fullmatch(kernel.text) and os.path.exists(kernel.text):
-            raise AbstatError(f"name the function to call, as in {kernel.text}:f")
-        statement = _parse(kernel.text, "kernel")
-        if not statement.body:
-            raise AbstatError("a kernel is empty")
-        return Loadable(
-            kernel, interpreter, "statement", kernel.text, _standard_modules(statement, fresh)
-        )
-    source, function = named
-    if not _FILE.fullmatch(source):
-        return Loadable(kernel, interpreter, "module", source, function)
-    path = os.path.abspath(os.path.join(kernel.directory, source))
-    if not os.path.isfile(path):
-        raise AbstatError(f"{source}: no such file")
-    if source.endswith(".py"):
-        return Loadable(kernel, interpreter, "file", path, function)
-    if kernel.init or kernel.init_each:
-        raise AbstatError(f"--init and --init-each are Python; in C, define {function}_setup")
-    built = source.endswith(".c")
-    library = _compile(kernel, path, folder) if built else path
-    return Loadable(kernel, (sys.executable, "-S"), "c", library, function, built)

@@ -1,210 +1,164 @@
-"""Handles on kernels that are ready to be timed: in a worker process, or in this one."""
+"""Starting and stopping the workers of all a spec's variants, which live side by side."""
 
+import contextlib
 import functools
-import json
-import os
-from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from abstat.errors import AbstatError
 from abstat.machine.processes import DISCARD, STDERR, Job
-from abstat.machine.sampling import Profile, add_log, sampled
-from abstat.measure.failures import describe_exit, noexec_hint, tail
+from abstat.machine.sampling import sampled
+from abstat.measure.context import RunContext
+from abstat.measure.failures import noexec_hint
 from abstat.measure.hooks import environment
-from abstat.measure.kernels import sources, timer
-from abstat.measure.workbench import Workbench
-from abstat.model.callers import advise
-from abstat.model.specs import Call, KernelSpec, KernelVariant, VariantSpec
-from abstat.units import printable, quantity
+from abstat.measure.kernels import replies, sources
+from abstat.measure.kernels.connections import LocalConnection, ProcessConnection, local_kernel
+from abstat.measure.kernels.worker import Worker
+from abstat.measure.rounds import Round
+from abstat.model.specs import KernelSpec, KernelVariant, PythonSuiteSpec
+from abstat.workers.kernel import Statement
 
-_TIMEOUT = 60.0
-
-
-class Timing(NamedTuple):
-    """Seconds, for all the calls together, by the names in timer.py."""
-
-    wall: float
-    cpu: float
-    lost: float  # to other work, for certain
-    helpers: float = 0.0  # CPU time in other threads
-    children: float = 0.0  # 1 if it has child processes
-    background: float = 0.0  # CPU time in other threads since the last block
+WorkerSpec = KernelSpec | PythonSuiteSpec
 
 
-class FirstCall(NamedTuple):
-    seconds: float
-    endless: bool
-    changed: tuple[str, ...]  # the names of the inputs that it changed
+class WorkerFactory:
+    """Starts the workers of one variant."""
 
-    @classmethod
-    def of(cls, facts: Mapping[str, float]) -> "FirstCall":
-        changed = (name.removeprefix("changed:") for name in facts if name.startswith("changed:"))
-        return cls(facts["first"], "endless" in facts, tuple(sorted(changed)))
-
-
-def _account(profile: Profile, timing: Timing, calls: int) -> None:
-    profile.cpu += timing.cpu
-    profile.waiting += max(0.0, timing.wall - timing.lost - timing.cpu)
-    profile.runs += calls
-
-
-class Worker(Protocol):
-    def pin(self, cpus: Collection[int]) -> None:
-        """Move all its threads."""
-
-    def wait_until_loaded(self) -> FirstCall: ...
-
-    def ask(self, verb: str, argument: object = "") -> dict[str, float]:
-        """The verbs are those of timer.py and inspection.py."""
-
-    def time(self, calls: int, *, empty: bool = False) -> Timing:
-        """Time the kernel, or the loop with nothing in it."""
-        return Timing(**self.ask("empty" if empty else "kernel", calls))
-
-    def sample(self, calls: int, profile: Profile, scratch: Path) -> None:
-        """Make some calls, and add where their time went."""
-        timing = Timing(**self.ask("sample", f"{calls} {scratch}"))
-        for name, seconds in json.loads(scratch.read_text()).items():
-            profile.weights[name] += seconds
-        _account(profile, timing, calls)
-
-    def close(self) -> None: ...
-
-
-class Supplier(Protocol):
-    def hire(self, env: Mapping[str, str], manner: str) -> Worker:
-        """`env` holds variables to set, unless the user has; timer.py explains `manner`."""
-
-
-class LocalWorker(Worker):
-    def __init__(self, call: Call, manner: str) -> None:
-        scope: dict[str, object] = {"args": call.args, "kwargs": call.kwargs}
-        scope = {name: value for name, value in scope.items() if value}
-        fresh = ""
-        if call.init_each:
-            fresh, scope["_fresh"] = "args = _fresh()", call.fresh_arguments
-        self._kernel = timer.load_callable(call.function, fresh, scope, manner)
-
-    def pin(self, cpus: Collection[int]) -> None:
-        """It is abstat's own thread, which is pinned already."""
-
-    def wait_until_loaded(self) -> FirstCall:
-        return FirstCall.of(self._kernel.first_call)
-
-    def ask(self, verb: str, argument: object = "") -> dict[str, float]:
-        facts = self._kernel.answer(verb, str(argument))
-        facts.pop("background", None)  # this process's other threads are not the kernel's
-        return facts
-
-    def close(self) -> None:
-        """It stays loaded: one process has one layout, however often it is replaced."""
-
-
-class ProcessWorker(Worker):
-    def __init__(self, name: str, job: Job, bench: Workbench, timeout: float, hint: str) -> None:
-        self._name, self._log, self._timeout = printable(name), job.stderr, timeout
-        self._caller, self._hint = bench.caller, hint
-        self._peer = bench.machine.start_peer(job)
-
-    def pin(self, cpus: Collection[int]) -> None:
-        self._peer.pin(cpus)
-
-    def send(self, verb: str, argument: object = "") -> None:
-        self._peer.send(os.fsencode(f"{verb} {argument}"))
-
-    def reply(self) -> dict[str, float]:
-        reply = self._peer.receive(self._timeout)
-        if reply is None:
-            patience, advice = quantity(self._timeout, "s"), advise("[--timeout]", self._caller)
-            raise AbstatError(f"{self._name} hung: no answer in {patience} (see {advice})")
-        if not reply:
-            code = self._peer.exit_code(self._timeout)
-            ending = "closed its pipe to abstat" if code is None else describe_exit(code)
-            raise AbstatError(f"the worker for {self._name} {ending}{tail(self._log)}{self._hint}")
-        fields = (field.partition("=") for field in reply.decode().split())
-        return {name: float(value) for name, _, value in fields}
-
-    def wait_until_loaded(self) -> FirstCall:
-        return FirstCall.of(self.reply())
-
-    def ask(self, verb: str, argument: object = "") -> dict[str, float]:
-        self.send(verb, argument)
-        return self.reply()
-
-    def close(self) -> None:
-        self._peer.close()
-
-
-class SampledWorker(ProcessWorker):
-    """For a kernel in C: it lives under the sampler, and each block has part of the log."""
-
-    def __init__(self, name: str, job: Job, bench: Workbench, timeout: float, hint: str) -> None:
-        self._samples = bench.new_folder() / "samples"
-        super().__init__(name, sampled(job, str(self._samples)), bench, timeout, hint)
-
-    def sample(self, calls: int, profile: Profile, scratch: Path) -> None:
-        with self._samples.open("rb") as log:
-            log.seek(0, os.SEEK_END)
-            timing = self.time(calls)
-            # The first and the last may be of the talk with abstat, and carry much of the block.
-            lines = b"".join(log.readlines()[1:-1])
-        waiting = profile.waiting
-        add_log(profile, lines, "")
-        profile.cpu, profile.runs = profile.cpu + timing.cpu, profile.runs + calls
-        # The sampler's stops would pass for waiting by the worker's own clock.
-        profile.waiting = waiting + min(
-            profile.waiting - waiting, max(0.0, timing.wall - timing.cpu)
-        )
-
-
-def start_worker(
-    variant: VariantSpec,
-    argv: Sequence[str],
-    env: Mapping[str, str],
-    folder: Path,
-    bench: Workbench,
-    timeout: float,
-    hint: str = "",
-    kind: type[ProcessWorker] = ProcessWorker,
-) -> ProcessWorker:
-    stdout, stderr = DISCARD, str(folder / "stderr")
-    if bench.show_output:
-        stdout = stderr = STDERR
-    job = Job(
-        argv[0],
-        argv,
-        {**env, **environment(variant)},
-        variant.directory,
-        stdout=stdout,
-        stderr=stderr,
-        trim=stderr != STDERR,
-    )
-    return kind(variant.label, job, bench, timeout, hint)
-
-
-class Agency(Supplier):
-    """Supplies one variant's workers."""
-
-    def __init__(self, variant: KernelVariant, spec: KernelSpec, bench: Workbench) -> None:
-        self._variant, self._bench = variant, bench
-        self._timeout = spec.timeout or _TIMEOUT
-        self._folder = bench.new_folder()
-        self._local: Worker | None = None
-        self.is_sampling = False
+    def __init__(self, spec: WorkerSpec, index: int, context: RunContext) -> None:
+        self._spec = spec
+        self._index = index
+        self._variant = spec.variants[index]
+        self._context = context
+        self._folder = context.new_folder()
 
     @functools.cached_property
-    def _loadable(self) -> sources.Loadable:
+    def _program(self) -> sources.Program:
         # Compiled when first needed, which is after the set-up.
-        return sources.prepare(self._variant, self._folder)
+        if isinstance(self._spec, PythonSuiteSpec):
+            return sources.prepare_suite(self._variant, self._spec.tool, self._folder)
+        return sources.prepare(self._spec.variants[self._index], self._folder)
 
-    def hire(self, env: Mapping[str, str], manner: str) -> Worker:
+    @functools.cached_property
+    def _local_kernel(self) -> Statement | None:
+        if isinstance(self._variant, KernelVariant) and self._variant.function:
+            return local_kernel(self._variant.function)
+        return None
+
+    def start(self, variables: Mapping[str, str], *, for_profile: bool) -> Worker:
+        """A worker that has begun loading. The user's own variables win over these."""
+        context = self._context
         variant = self._variant
-        if variant.function:
-            self._local = self._local or LocalWorker(variant.function, manner)
-            return self._local
-        argv, hint = self._loadable.command(manner), noexec_hint() if self._loadable.built else ""
-        kind = SampledWorker if self.is_sampling and self._loadable.kind == "c" else ProcessWorker
-        return start_worker(
-            variant, argv, env, self._folder, self._bench, self._timeout, hint, kind
-        )
+        context.hooks.enter(variant, self._spec.shell)
+        if self._local_kernel:
+            worker = Worker(LocalConnection(self._local_kernel), variant, None, context)
+            worker.begin_loading({})
+            return worker
+        program = self._program
+        load = program.next_load()
+        job = self._job(program.argv, variables)
+        sample_log = None
+        if for_profile and program.is_native:
+            sample_log = self._folder / "samples"
+            job = sampled(job, str(sample_log))
+        hint = noexec_hint() if program.library else ""
+        connection = ProcessConnection(variant.label, job, context, self._timeout(), hint)
+        worker = Worker(connection, variant, self._spec.shell, context, sample_log)
+        worker.begin_loading(load)
+        return worker
+
+    def _job(self, argv: Sequence[str], variables: Mapping[str, str]) -> Job:
+        env = {**variables, **environment(self._variant)}
+        directory = self._variant.directory
+        if self._context.settings.show_output:
+            return Job(argv[0], argv, env, directory, stdout=STDERR, stderr=STDERR)
+        log = str(self._folder / "stderr")
+        return Job(argv[0], argv, env, directory, stdout=DISCARD, stderr=log, trim=True)
+
+    def _timeout(self) -> float:
+        pacing = self._context.pacing
+        is_suite = isinstance(self._spec, PythonSuiteSpec)
+        return self._spec.timeout or (pacing.suite_timeout if is_suite else pacing.kernel_timeout)
+
+
+class Workers:
+    """One worker for each variant. They are started and stopped together, once for each life."""
+
+    def __init__(self, spec: WorkerSpec, context: RunContext) -> None:
+        self._spec = spec
+        self._context = context
+        indexes = range(len(spec.variants))
+        self._factories = [WorkerFactory(spec, index, context) for index in indexes]
+        self._alive: dict[int, Worker] = {}
+        self._have_set_up = False
+        self.listings: dict[int, replies.Loaded] = {}  # by variant, of the latest life
+        self.starting_time = 0.0  # seconds that the latest life took to start
+
+    def __getitem__(self, variant: int) -> Worker:
+        return self._alive[variant]
+
+    @contextlib.contextmanager
+    def living(
+        self, round: Round, cpus: Sequence[int], *, for_profile: bool = False
+    ) -> Iterator[None]:
+        """One life. Each loads on as many cores as `cpus` has, and sizes its thread pools so."""
+        try:
+            self._start(round, cpus, for_profile)
+            yield
+            for batch in self._batches(round.order):
+                for variant in batch:
+                    self._alive[variant].begin_stopping()
+                for variant in batch:
+                    self._alive[variant].finish_stopping()
+        finally:
+            while self._alive:
+                _, worker = self._alive.popitem()
+                worker.close()
+
+    def trial_life(self) -> contextlib.AbstractContextManager[None]:
+        """A life in which nothing is pinned: a library loaded on one core starts no threads."""
+        return self.living(Round(0, tuple(range(len(self._factories))), 0), cpus=())
+
+    def _start(self, round: Round, cpus: Sequence[int], for_profile: bool) -> None:
+        if not self._have_set_up:  # only running the set-ups shows whether they can coexist
+            self._have_set_up = True
+            for variant_spec in self._spec.variants:
+                self._context.hooks.enter(variant_spec, self._spec.shell)
+        began = self._context.machine.now()
+        variables = {**round.padding, "PYTHONHASHSEED": str(round.draw)}
+        self._context.pin_self(cpus)
+        for batch in self._batches(round.order):
+            for variant, own_cpus in self._spread(batch, cpus).items():
+                worker = self._factories[variant].start(variables, for_profile=for_profile)
+                self._alive[variant] = worker
+                worker.pin(own_cpus)
+            for variant in batch:
+                self.listings[variant] = self._alive[variant].finish_loading()
+        self.starting_time = self._context.machine.now() - began
+
+    def enter(
+        self, entries: Mapping[int, Mapping[str, Any]], cpus: Sequence[int]
+    ) -> dict[int, replies.Entered]:
+        """Make a row ready for blocks on `cpus`. `entries` has each variant's request, in order."""
+        self._context.pin_self(cpus)
+        entered = {}
+        for batch in self._batches(list(entries)):
+            for variant, own_cpus in self._spread(batch, cpus).items():
+                self._alive[variant].pin(own_cpus)
+                self._alive[variant].begin_entering(entries[variant])
+            for variant in batch:
+                entered[variant] = self._alive[variant].finish_entering()
+                self._alive[variant].pin(cpus)
+        return entered
+
+    def _batches(self, variants: Sequence[int]) -> list[Sequence[int]]:
+        """The variants that may work at once: all of them, unless their set-ups exclude that."""
+        if self._context.hooks.can_coexist(self._spec.variants):
+            return [variants]
+        return [[variant] for variant in variants]
+
+    def _spread(self, batch: Sequence[int], cpus: Sequence[int]) -> dict[int, Sequence[int]]:
+        """Where each works while it is not timed. Spare cores halve the cost of a life."""
+        places = dict.fromkeys(batch, cpus)
+        if cpus:
+            for variant, spare in zip(batch[:-1], self._context.placement.spare, strict=False):
+                places[variant] = [spare]
+        return places

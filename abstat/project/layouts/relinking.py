@@ -93,6 +93,12 @@ class Relinked(contextlib.ExitStack):
             product.keep_as_built()
             self.callback(product.swap, None)
 
+    only_for_failures = False
+    why_fixed = None
+
+    def prepare(self, seed: int) -> int:
+        return self.count
+
     def arrange(self, layout: int | None) -> None:
         if layout != self._current:
             self._current = layout

@@ -1,7 +1,4 @@
-"""What a kernel's first call shows: a result that never ends, or input that it changes.
-
-Like timer.py, which loads it, it runs under any Python from 3.7 with no abstat installed.
-"""
+"""What a kernel's first call shows: a result that never ends, or input that it changes."""
 
 from __future__ import annotations
 
@@ -21,7 +18,9 @@ _CONTAINERS = (list, dict, set, tuple, bytearray, collections.deque)
 
 
 def ends(iterator: Iterator[object]) -> bool:
-    deadline, chunk = time.thread_time() + TRIAL, 1
+    """Whether an iterator comes to its end within the trial's time."""
+    deadline = time.thread_time() + TRIAL
+    chunk = 1
     patience = time.monotonic() + 5 * TRIAL  # for one that sleeps
     while time.thread_time() < deadline and time.monotonic() < patience:
         if not collections.deque(itertools.islice(iterator, chunk), maxlen=1):
@@ -33,7 +32,8 @@ def ends(iterator: Iterator[object]) -> bool:
 class _Digest:
     """A file that keeps a checksum of the start of what it is given."""
 
-    value = size = 0
+    value = 0
+    size = 0
 
     def write(self, data: Any) -> None:
         self.value = zlib.crc32(data, self.value)
@@ -43,6 +43,7 @@ class _Digest:
 
 
 def fingerprint(value: object) -> int:
+    """A number that changes when the value does."""
     digest = _Digest()
     pickler = pickle.Pickler(digest, 4)
     pickler.fast = True  # the memo would tell equal objects from identical ones
@@ -56,14 +57,15 @@ def fingerprint(value: object) -> int:
 def _is_data(value: object) -> bool:
     """A container of one item or none is more likely a counter or a cache than an input."""
     if isinstance(value, _CONTAINERS):
-        return len(value) > 1 or (isinstance(value, tuple) and any(map(_is_data, value)))
+        holds_data = isinstance(value, tuple) and any(map(_is_data, value))
+        return len(value) > 1 or holds_data
     if hasattr(type(value), "__next__"):
         return operator.length_hint(value) > 1
     return hasattr(type(value), "tobytes")
 
 
 def fingerprints(names: Iterable[str], scope: dict[str, Any]) -> dict[str, int]:
-    """Of the data that a statement names, and that the functions which it names do."""
+    """Fingerprint the data that a statement names, and that the functions it names do."""
     named = {name: scope[name] for name in names if name in scope}
     for function in list(named.values()):
         code = getattr(function, "__code__", None)

@@ -1,10 +1,8 @@
-"""A worker that is pytest, and stays inside a test's `benchmark` call while abstat times it.
-
-Like timer.py, which loads it, it runs in the project's environment, with no abstat installed.
-"""
+"""A worker that is pytest, and stays inside a test's `benchmark` call while abstat times it."""
 
 from __future__ import annotations
 
+import functools
 import gc
 import importlib.util
 import inspect
@@ -16,12 +14,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-if TYPE_CHECKING:
-    from abstat.measure.kernels import hosting, timer
-else:
-    import __main__ as timer
+from .loops import StagedLoop, compile_loop
+from .suite import Execution, Row, Suite, fail
 
-    hosting = timer.sibling("hosting")
+if TYPE_CHECKING:
+    from .channel import Channel
 
 _FIXTURES = ("benchmark", "codspeed_benchmark")  # and markers
 # The options and hooks of the plugins that this stands in for, which projects' files name.
@@ -57,35 +54,43 @@ class _Stats(dict):  # type: ignore[type-arg]
 
 
 class BenchmarkFixture:
-    enabled, disabled = True, False
+    """Stands in for the fixture of pytest-benchmark and of pytest-codspeed."""
 
-    def __init__(self, item: Any, visit: hosting.Visit) -> None:
-        marker, call = item.get_closest_marker("benchmark"), getattr(item, "callspec", None)
-        self._options, self._visit = marker.kwargs if marker else {}, visit
-        self.name, self.fullname, self.group = item.name, item.nodeid, self._options.get("group")
-        self.param, self.params = getattr(call, "id", None), getattr(call, "params", None)
+    enabled = True
+    disabled = False
+
+    def __init__(self, item: Any, execution: Execution) -> None:
+        marker = item.get_closest_marker("benchmark")
+        parameters = getattr(item, "callspec", None)
+        self._options = marker.kwargs if marker else {}
+        self._execution = execution
+        self.name = item.name
+        self.fullname = item.nodeid
+        self.group = self._options.get("group")
+        self.param = getattr(parameters, "id", None)
+        self.params = getattr(parameters, "params", None)
         self.extra_info: dict[str, Any] = {}
         self.stats: _Stats | None = None
 
-    def _serve(self, loop: Any, *, fresh: bool, limit: int = 0) -> None:
-        if self._visit.reached:
+    def _serve(self, loop: Any, *, is_fresh: bool, most_calls: int | None = None) -> None:
+        if self._execution.has_started:
             raise RuntimeError("the benchmark fixture can be used only once in a test")
         was_collecting = gc.isenabled()
         if self._options.get("disable_gc"):
             gc.disable()
-        self._visit.serve(loop, fresh=fresh, limit=limit)
+        self._execution.serve(loop, is_fresh=is_fresh, most_calls=most_calls)
         if was_collecting:
             gc.enable()
 
     def __call__(_self, _target: Any, *args: Any, **kwargs: Any) -> Any:  # any keyword is its own
         latest = [None]
         scope = {"_kernel": _target, "args": args, "kwargs": kwargs, "_latest": latest}
-        loop = timer.plain_loop("_latest[0] = _kernel(*args, **kwargs)", scope)
-        _self._serve(loop, fresh=False)
-        if _self._visit.is_trial:
-            with _self._visit.watching(lambda: {"arguments": (args, kwargs)}):
-                _self._visit.seconds = loop(1)[0]
-        _self.stats = _Stats(_self._visit.seconds)
+        loop = compile_loop("_latest[0] = _kernel(*args, **kwargs)", scope)
+        _self._serve(loop, is_fresh=False)
+        if _self._execution.is_trial:
+            with _self._execution.watching(lambda: {"arguments": (args, kwargs)}):
+                _self._execution.first_call_time = loop(1)[0]
+        _self.stats = _Stats(_self._execution.first_call_time)
         return latest[0]
 
     def pedantic(
@@ -99,17 +104,18 @@ class BenchmarkFixture:
         warmup_rounds: int = 0,
         iterations: int = 1,
     ) -> Any:
-        """One execution of the test makes no more calls than it asks for."""
+        """Time calls that have a set-up. One execution makes no more than the test asks for."""
 
         def arguments() -> Any:
-            return (setup and setup()) or (args, kwargs or {})
+            made = setup() if setup else None
+            return made or (args, kwargs or {})
 
-        loop = hosting.StagedLoop(target, arguments, teardown, iterations)
+        loop = StagedLoop(target, arguments, teardown, iterations)
         loop(warmup_rounds)
-        self._serve(loop, fresh=True, limit=rounds)
+        self._serve(loop, is_fresh=True, most_calls=rounds)
         remaining = warmup_rounds + rounds - loop.calls
-        if remaining and not self._visit.is_trial:
-            self._visit.cut_short = True
+        if remaining and not self._execution.is_trial:
+            self._execution.was_cut_short = True
             pytest.skip("its trial has run it to the end")
         loop(remaining)
         self.stats = _Stats(loop.seconds / loop.calls)
@@ -117,7 +123,7 @@ class BenchmarkFixture:
 
 
 def _times_the_whole_test(item: Any) -> bool:
-    """pytest-codspeed's bare marker. With settings it may be pytest-benchmark's, which does not."""
+    """Whether it has pytest-codspeed's bare marker. With settings, it may be pytest-benchmark's."""
     markers = [marker for name in _FIXTURES for marker in item.iter_markers(name)]
     return not _takes_the_fixture(item) and any(not marker.kwargs for marker in markers)
 
@@ -127,8 +133,10 @@ def _takes_the_fixture(item: Any) -> bool:
 
 
 class Plugin:
-    def __init__(self, host: hosting.Host) -> None:
-        self._host = host
+    """Takes over pytest's loop, so that it runs a test when abstat asks. pytest calls the hooks."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
         self._reports: list[Any] = []
         self._skipped: dict[str, str] = {}
         self.failure = ""
@@ -160,18 +168,18 @@ class Plugin:
 
     @pytest.fixture
     def benchmark(self, request: Any) -> BenchmarkFixture:
-        return BenchmarkFixture(request.node, self._host.visit)
+        return BenchmarkFixture(request.node, self._suite.execution)
 
     @pytest.fixture
     def codspeed_benchmark(self, request: Any) -> BenchmarkFixture:
-        return BenchmarkFixture(request.node, self._host.visit)
+        return BenchmarkFixture(request.node, self._suite.execution)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
         if not _times_the_whole_test(pyfuncitem) or inspect.iscoroutinefunction(pyfuncitem.obj):
             return None
         arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
-        BenchmarkFixture(pyfuncitem, self._host.visit)(pyfuncitem.obj, **arguments)
+        BenchmarkFixture(pyfuncitem, self._suite.execution)(pyfuncitem.obj, **arguments)
         return True
 
     def pytest_collectreport(self, report: Any) -> None:
@@ -187,31 +195,27 @@ class Plugin:
         self.failure += str(excrepr)
 
     def _run(self, item: Any) -> str | None:
-        """Why it was skipped, if it was."""
+        """Run a test. Say why it was skipped, if it was."""
         self._reports = []
         # What comes next is not known, so wider fixtures are kept until it is.
         item.session._setupstate.teardown_exact(item)
         item.ihook.pytest_runtest_protocol(item=item, nextitem=item.parent)
         for report in self._reports:
             if report.failed:
-                self._host.fail(f"{report.longreprtext}\n{item.nodeid} failed")
+                fail(f"{report.longreprtext}\n{item.nodeid} failed")
         return next((_reason(report) for report in self._reports if report.skipped), None)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool:
         if self.failure:
-            self._host.fail(self.failure)
-        rows = [
-            hosting.Row(
-                item.nodeid,
-                item.nodeid.partition("::")[2],
-                str(item.path),
-                lambda item=item: self._run(item),  # type: ignore[misc]
-            )
-            for item in session.items
-            if _takes_the_fixture(item) or _times_the_whole_test(item)
-        ]
-        self._host.serve(rows, self._skipped)
+            fail(self.failure)
+        rows = []
+        for item in session.items:
+            if _takes_the_fixture(item) or _times_the_whole_test(item):
+                name = item.nodeid.partition("::")[2]
+                run = functools.partial(self._run, item)
+                rows.append(Row(item.nodeid, name, str(item.path), run))
+        self._suite.serve(rows, self._skipped)
         return True
 
 
@@ -229,19 +233,19 @@ def _stand_in_for(package: str, inner: str) -> None:
             vars(module).update({"BenchmarkFixture": BenchmarkFixture, inner: module})
 
 
-def main(channel: timer.Channel, arguments: str, folder: str) -> None:
+def serve(channel: Channel, arguments: str, folder: str) -> None:
+    """Collect the benchmarks that these arguments of pytest name, and run them as abstat asks."""
     sys.path[0] = os.getcwd()
     _stand_in_for("pytest_benchmark", "fixture")
     _stand_in_for("pytest_codspeed", "plugin")
     pytest.hookspec(_any_hook)
     # A test inside a package is imported from the installed copy.
     os.environ["PY_IGNORE_IMPORTMISMATCH"] = "1"
-    host = hosting.Host(channel, folder)
-    plugin = Plugin(host)
+    suite = Suite(channel)
+    plugin = Plugin(suite)
     ours = [f"-pno:{name}" for name in ("benchmark", "codspeed", "randomly")]
     ours += ["-s", "-qq", "--tb=short", "-o", "required_plugins=", f"--basetemp={folder}/tmp"]
     sys.argv = ["pytest", *shlex.split(arguments), *ours]
     pytest.main(sys.argv[1:], [plugin])
-    if plugin.failure or not host.has_served:
-        host.fail(plugin.failure)
-    channel.reply({})
+    if plugin.failure or not suite.has_served:
+        fail(plugin.failure)

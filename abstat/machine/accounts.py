@@ -1,0 +1,87 @@
+"""Linux's accounts of a worker, read from outside, so that no worker has to read its own."""
+
+import contextlib
+import os
+import re
+import time
+from pathlib import Path
+
+from abstat.machine.processes import Account
+
+_SWITCHES = re.compile(
+    rb"State:\s+(\w).*\nvoluntary_ctxt_switches:\s+(\d+)\nnonvoluntary_ctxt_switches:\s+(\d+)", re.S
+)
+_LONGEST_FILE = 1 << 14
+# Fields of /proc/PID/stat, counted from the one after the program's name.
+_PARENT = 1
+_FAULTS_IN_REAPED_CHILDREN = 8
+
+
+def _stat_field(pid: int, field: int) -> int:
+    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[field])
+
+
+def _is_ours(pid: int) -> bool:
+    """Whether it is abstat or a descendant. A worker in a container knows itself by another id."""
+    while pid not in (0, os.getpid()):
+        pid = _stat_field(pid, _PARENT)
+    return pid != 0
+
+
+def _cpu_clock(pid: int) -> int:
+    """The id of a process's CPU clock, as clock_getcpuclockid(3) makes it."""
+    return ~pid << 3 | 2
+
+
+class LinuxAccounts:
+    """The accounts of one thread and its process. They read as None where Linux keeps none."""
+
+    def __init__(self, pid: int, thread: int) -> None:
+        self._pid = pid
+        self._files: list[int] = []  # held open, since they are read around every block
+        self._faults_in_children = 0
+        try:
+            if _is_ours(pid):
+                for name in ("schedstat", "status"):
+                    self._files.append(os.open(f"/proc/{pid}/task/{thread}/{name}", os.O_RDONLY))
+        except OSError:
+            self.close()
+
+    def read(self) -> Account | None:
+        """The accounts as they stand."""
+        if not self._files:
+            return None
+        try:
+            # First, since reading this clock brings a running thread's own account up to date.
+            process_cpu = time.clock_gettime(_cpu_clock(self._pid))
+            schedstat, status = (os.pread(file, _LONGEST_FILE, 0) for file in self._files)
+        except OSError:  # it has died, which its next reply will show
+            return None
+        ran, delay, _ = map(int, schedstat.split())
+        switches = _SWITCHES.search(status)
+        if not ran or switches is None:
+            return None
+        state, sleeps, preemptions = switches.groups()
+        if sleeps == preemptions == b"0":  # they are not counted, as under gVisor
+            return Account(process_cpu, ran / 1e9, delay / 1e9, None, is_asleep=False)
+        return Account(process_cpu, ran / 1e9, delay / 1e9, int(sleeps), is_asleep=state == b"S")
+
+    def had_children(self) -> bool:
+        """Whether it has a child process, or has waited for one since this was last asked."""
+        if not self._files:
+            return False
+        with contextlib.suppress(OSError):
+            earlier = self._faults_in_children
+            self._faults_in_children = _stat_field(self._pid, _FAULTS_IN_REAPED_CHILDREN)
+            if self._faults_in_children != earlier:
+                return True
+            for thread in os.scandir(f"/proc/{self._pid}/task"):
+                with contextlib.suppress(OSError), open(f"{thread.path}/children", "rb") as listing:
+                    if listing.read(1):
+                        return True
+        return False
+
+    def close(self) -> None:
+        """Let go of its files."""
+        while self._files:
+            os.close(self._files.pop())

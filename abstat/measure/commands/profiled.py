@@ -1,0 +1,44 @@
+"""An untimed round of commands, which shows where each spends its time."""
+
+from collections.abc import Sequence
+
+from abstat.machine.processes import Request
+from abstat.machine.sampling import Profile, add_log, sampled
+from abstat.measure.commands.timing import BlockTimer
+from abstat.measure.rounds import Round
+
+_SLOWDOWN_WHEN_SAMPLED = 3  # at most
+
+
+def profile_round(timer: BlockTimer, round: Round, *, sliced: bool) -> dict[int, Profile]:
+    """Each variant's profile over a few runs, made in turns if they were timed in turns."""
+    profiles = {variant: Profile() for variant in round.order}
+    seconds = timer.runner.context.pacing.profiled_command_round
+    for _ in range(max(1, int(seconds / sum(timer.warmup.lengths)))):
+        if sliced:
+            _profile_together(timer, round, round.order, profiles)
+        else:
+            for variant in round.order:
+                _profile_together(timer, round, [variant], profiles)
+    if sliced:  # they do not wait, or they would not be sliced
+        for profile in profiles.values():
+            profile.waiting = 0.0
+    return profiles
+
+
+def _profile_together(
+    timer: BlockTimer, round: Round, variants: Sequence[int], profiles: dict[int, Profile]
+) -> None:
+    runner = timer.runner
+    jobs = {variant: timer.job(variant, round) for variant in variants}
+    logs = {variant: runner.folders[variant] / "samples" for variant in variants}
+    request = Request(
+        [sampled(jobs[variant], str(logs[variant])) for variant in variants],
+        timeout=runner.spec.timeout and _SLOWDOWN_WHEN_SAMPLED * runner.spec.timeout,
+    )
+    if len(variants) > 1:
+        request = request._replace(turn=max(runner.context.pacing.turns))
+    runner.launch(variants, request, timer.warmup.cpus)
+    for variant in variants:
+        add_log(profiles[variant], logs[variant].read_bytes(), jobs[variant].program)
+        profiles[variant].runs += 1

@@ -1,0 +1,95 @@
+"""Timed blocks of commands that have been warmed up."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from abstat.machine.processes import DISCARD, PROBE_INTERVAL, Job, Request
+from abstat.measure.commands.blocks import block_of
+from abstat.measure.commands.intrusion import Intrusion, needs_polls
+from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.warmup import WarmUp
+from abstat.measure.executor import Observation
+from abstat.measure.rounds import Round
+from abstat.model.record import Caveat, Conditions
+
+
+class BlockTimer:
+    """Times blocks as the warm-up decided, and takes out of them what other work took."""
+
+    def __init__(self, runner: Runner, warmup: WarmUp) -> None:
+        self.runner = runner
+        self.warmup = warmup
+        self._intrusions = [Intrusion(runner.context.pacing) for _ in runner.spec.variants]
+        self._needs_polls = warmup.needs_polls
+
+    def job(self, variant: int, round: Round) -> Job:
+        """A variant's job for this round, with its set-up in force."""
+        job = self.runner.job(variant)
+        return replace(
+            job,
+            env={**job.env, **round.padding},
+            stderr=DISCARD if self.warmup.floods_stderr else job.stderr,
+            length=self.warmup.lengths[variant],
+        )
+
+    def run_whole(self, round: Round) -> list[Observation]:
+        """A round of blocks that each have the core to themselves."""
+        observations = []
+        for variant in round.order:
+            jobs = {variant: self.job(variant, round)}
+            observations += self.run(jobs, round, self.warmup.runs_per_block)
+        return observations
+
+    def run(
+        self, jobs: Mapping[int, Job], round: Round, runs: int, turn: float | None = None
+    ) -> list[Observation]:
+        """A block of each variant's job: of one alone, or of several that take a `turn` each."""
+        context = self.runner.context
+        pacing = context.pacing
+        core = self.warmup.core
+        # A program's own clock cannot be corrected, and on several cores little can be proven.
+        takes_out = core is not None and not self.runner.spec.reads_output
+        is_polled = takes_out and self._needs_polls
+        wake_interval = pacing.poll_interval if is_polled else PROBE_INTERVAL
+        request = Request(
+            list(jobs.values()),
+            runs,
+            turn=turn or wake_interval,
+            look=1 if is_polled else 0,
+            latency=0 if core is None else context.chain.latency,
+            counters=True,
+        )
+        before = context.withheld(core)
+        start = context.elapsed()
+        finished = self.runner.launch(list(jobs), request, self.warmup.cpus, is_timed=True)
+        after = context.withheld(core)
+        around = Conditions(
+            steal=_to_nanosecond(after.steal - before.steal),
+            throttled=_to_nanosecond(after.throttled - before.throttled),
+            turn=turn,
+        )
+        if core is not None:
+            sensors = context.machine.sensors(core)._asdict()
+            around = replace(around, interrupts=context.interrupts, **sensors)
+        is_sliced = turn is not None
+        if any(needs_polls(run, pacing, sliced=is_sliced) for run in finished):
+            self._needs_polls = True
+        observations = []
+        for position, variant in enumerate(jobs):
+            own_runs = [run for run in finished if run.job == position]
+            intrusions = None
+            if takes_out:
+                intrusion = self._intrusions[variant]
+                intrusions = [intrusion.in_run(run, around, is_polled) for run in own_runs]
+            has_one_thread = self.warmup.has_one_thread[variant]
+            block = block_of(own_runs, start, around, pacing, intrusions, one_thread=has_one_thread)
+            observations.append(Observation(variant, replace(block, round=round.index)))
+        return observations
+
+    def notes(self) -> Sequence[Caveat]:
+        """What the warm-up and the runs since have shown."""
+        return [*self.warmup.notes, *self.runner.notes()]
+
+
+def _to_nanosecond(seconds: float) -> float:
+    return round(seconds, 9)

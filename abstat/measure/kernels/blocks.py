@@ -1,0 +1,85 @@
+"""Alternating blocks in workers that have entered a row."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from abstat.measure.context import RunContext
+from abstat.measure.executor import Observation
+from abstat.measure.kernels.accounting import Timing
+from abstat.measure.kernels.calibration import Calibration
+from abstat.measure.kernels.workers import Workers
+from abstat.model.record import Block, Conditions
+
+
+@dataclass
+class _Taken:
+    """One variant's blocks in a round, which are saved as one."""
+
+    start: float
+    timing: Timing = Timing(0.0, 0.0)  # noqa: RUF009 - it is immutable
+    blocks: int = 0
+    crowded_blocks: int = 0
+    clocks: list[float] = field(default_factory=list)  # GHz
+
+
+class KernelTimer:
+    """Times one row's rounds, and takes out of them what other work took."""
+
+    def __init__(self, calibration: Calibration, workers: Workers, context: RunContext) -> None:
+        self._calibration = calibration
+        self._workers = workers
+        self._context = context
+        self._is_pinned = len(calibration.cpus) == 1
+        self._can_take_out = self._is_pinned  # all the time that other work takes can be proven
+
+    def run_round(
+        self,
+        orders: Iterator[Sequence[int]],
+        blocks: int,
+        labels: Mapping[str, object],
+        allocations: Mapping[int, float],
+    ) -> list[Observation]:
+        """Run so many blocks of each variant. `labels` holds their levels and their role."""
+        taken: dict[int, _Taken] = {}
+        for _ in range(blocks):
+            for variant in next(orders):
+                if variant not in taken:
+                    taken[variant] = _Taken(self._context.elapsed())
+                self._run_block(variant, taken[variant])
+        # Taking out only one variant's share of a neighbour would favour that variant.
+        if any(own.timing.in_threads or own.timing.has_children for own in taken.values()):
+            self._can_take_out = False
+        return [
+            Observation(variant, self._block_of(own, labels, allocations.get(variant)))
+            for variant, own in taken.items()
+        ]
+
+    def _run_block(self, variant: int, taken: _Taken) -> None:
+        timing = self._workers[variant].time(self._calibration.calls)
+        if self._is_pinned and (ghz := self._context.machine.probe()):
+            taken.clocks.append(ghz)
+        taken.timing = taken.timing.plus(timing)
+        taken.blocks += 1
+        if timing.in_threads or self._calibration.speeds[variant].is_parallel:
+            taken.crowded_blocks += 1
+
+    def _block_of(
+        self, taken: _Taken, labels: Mapping[str, object], allocation: float | None
+    ) -> Block:
+        timing = taken.timing
+        calls = taken.blocks * self._calibration.calls
+        excluded = timing.lost if self._can_take_out else 0.0
+        conditions = Conditions(
+            span=timing.wall - excluded,
+            lost=timing.lost - excluded,
+            excluded=excluded,
+            interrupts=self._context.interrupts,
+            crowded=taken.crowded_blocks / taken.blocks,
+            background=timing.background,
+            ghz=fmean(taken.clocks) if taken.clocks else None,
+        )
+        readings = {"wall": (conditions.span / calls,), "cpu": (timing.cpu / calls,)}
+        if allocation is not None:
+            readings["allocation"] = (allocation,)
+        return Block(readings, calls, start=taken.start, conditions=conditions, **labels)  # type: ignore[arg-type]

@@ -1,0 +1,110 @@
+"""Getting requests to a worker and replies back: over pipes, or within this process."""
+
+import json
+import os
+import threading
+from collections import deque
+from collections.abc import Collection, Mapping
+from typing import Any, Protocol
+
+from abstat.errors import AbstatError
+from abstat.machine.processes import Job
+from abstat.measure.context import RunContext
+from abstat.measure.failures import describe_exit, tail
+from abstat.model.callers import advise
+from abstat.model.specs import Call
+from abstat.units import printable, quantity
+from abstat.workers.kernel import Statement
+
+
+class Connection(Protocol):
+    """The way to one worker."""
+
+    thread: int | None  # that makes the calls, if it is one of abstat's own
+
+    def send(self, request: Mapping[str, Any]) -> None:
+        """Send a request, without waiting for its reply."""
+
+    def receive(self) -> object:
+        """Wait for the next reply."""
+
+    def pin(self, cpus: Collection[int]) -> None:
+        """Move all the worker's threads."""
+
+    def close(self) -> None:
+        """End the worker."""
+
+
+class ProcessConnection:
+    """A worker in a process of its own. `hint` is added to the message if it dies."""
+
+    thread: int | None = None
+
+    def __init__(self, name: str, job: Job, context: RunContext, timeout: float, hint: str) -> None:
+        self._name = printable(name)
+        self._log = job.stderr
+        self._timeout = timeout
+        self._hint = hint
+        self._caller = context.settings.caller
+        self._peer = context.machine.start_peer(job)
+
+    def send(self, request: Mapping[str, Any]) -> None:
+        self._peer.send(json.dumps(request).encode())
+
+    def receive(self) -> object:
+        line = self._peer.receive(self._timeout)
+        if line is None:
+            patience = quantity(self._timeout, "s")
+            advice = advise("[--timeout]", self._caller)
+            raise AbstatError(f"{self._name} hung: no answer in {patience} (see {advice})")
+        if not line:
+            code = self._peer.exit_code(self._timeout)
+            ending = "closed its pipe to abstat" if code is None else describe_exit(code)
+            raise AbstatError(f"the worker for {self._name} {ending}{tail(self._log)}{self._hint}")
+        try:
+            return json.loads(line)
+        except ValueError:
+            raise AbstatError(f"the worker for {self._name} sent {line!r:.60}, not JSON") from None
+
+    def pin(self, cpus: Collection[int]) -> None:
+        self._peer.pin(cpus)
+
+    def close(self) -> None:
+        self._peer.close()
+
+
+def local_kernel(call: Call) -> Statement:
+    """A function that `abstat.compare` was given, as a worker's kernel."""
+    scope: dict[str, object] = {}
+    if call.args:
+        scope["args"] = call.args
+    if call.kwargs:
+        scope["kwargs"] = call.kwargs
+    if call.init_each is None:
+        return Statement.calling(call.function, "", scope)
+    scope["_fresh"] = call.fresh_arguments
+    return Statement.calling(call.function, "args = _fresh()", scope)
+
+
+class LocalConnection:
+    """A kernel in this process. It stays loaded from one life to the next."""
+
+    def __init__(self, kernel: Statement) -> None:
+        self.thread: int | None = threading.get_native_id()
+        self._kernel = kernel
+        abilities = ["compare", "allocation"]
+        self._replies: deque[object] = deque()
+        self._replies.append({"protocol": 1, "pid": os.getpid(), "abilities": abilities})
+
+    def send(self, request: Mapping[str, Any]) -> None:
+        is_stop = request["request"] == "stop"
+        self._replies.append({} if is_stop else self._kernel.answer(dict(request)))
+
+    def receive(self) -> object:
+        return self._replies.popleft()
+
+    def pin(self, cpus: Collection[int]) -> None:
+        """It runs on abstat's own thread, which is pinned already."""
+
+    def close(self) -> None:
+        """There is no process to end."""

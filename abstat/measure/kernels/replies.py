@@ -1,0 +1,95 @@
+"""What a worker may reply to each request. docs/workers.md is the full description."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from abstat.model.validation import Amount, Count, Number
+
+
+@dataclass(frozen=True)
+class Hello:
+    """What a worker says first, unasked."""
+
+    protocol: Literal[1]
+    pid: Count
+    abilities: tuple[str, ...] = ()  # the optional requests that it answers
+
+
+@dataclass(frozen=True)
+class ListedRow:
+    """One benchmark that a worker has."""
+
+    key: str  # by which it is asked for
+    name: str
+    file: str = ""
+    figure: str | None = None  # the metric that it gives, unless it is timed
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The reply to `load`."""
+
+    rows: tuple[ListedRow, ...]
+    skipped: Mapping[str, str] = field(default_factory=dict)  # why, by module
+
+
+@dataclass(frozen=True)
+class Tried:
+    """The reply to `try`: what one untimed execution of a row showed."""
+
+    skipped: str | None = None
+    changed: tuple[str, ...] = ()  # the inputs that a call changes
+    wants_refresh: bool = False  # its set-up can and should be redone for each call
+    endless: bool = False  # it returns an iterator that did not end
+    warmup: Amount = 0.0  # CPU seconds that a new worker needs to reach its speed
+    unsettled: bool = False  # it was still getting faster when that ran out
+    value: Mapping[str, Any] | None = None  # what it returned, if that was asked for
+    learnt: Mapping[str, Any] = field(default_factory=dict)  # for its later workers
+
+
+@dataclass(frozen=True)
+class Entered:
+    """The reply to `enter`."""
+
+    skipped: str | None = None
+    first_call: Amount | None = None  # seconds
+    most_calls: Count | None = None  # before it must be left and entered again
+
+
+@dataclass(frozen=True)
+class Timed:
+    """The reply to `time` and `profile`. Times are in seconds, for all the calls together."""
+
+    wall: Amount
+    cpu: Amount  # of the whole process
+    untimed_cpu: Number = 0.0  # spent between the calls, as on making their input
+    functions: Mapping[str, Number] = field(default_factory=dict)  # CPU seconds in each
+
+
+@dataclass(frozen=True)
+class Read:
+    """The reply to `read`."""
+
+    figure: Number | None = None
+    skipped: str | None = None
+
+
+@dataclass(frozen=True)
+class Compared:
+    """The reply to `compare`."""
+
+    same: bool
+
+
+@dataclass(frozen=True)
+class Allocated:
+    """The reply to `allocation`."""
+
+    peak: Amount  # bytes
+
+
+@dataclass(frozen=True)
+class Done:
+    """The reply to `leave` and `stop`."""

@@ -1,0 +1,261 @@
+"""A row's lives: one that abstat times, and one that gives its own figure."""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import median, median_low
+
+from abstat.analysis.ageing import ages
+from abstat.machine.sampling import Profile
+from abstat.measure.context import RunContext
+from abstat.measure.executor import Budget, Description, Observation, SampleRequest, benchmark_of
+from abstat.measure.kernels.blocks import KernelTimer
+from abstat.measure.kernels.calibration import Calibration
+from abstat.measure.kernels.listing import OwnFigure, RowSpec
+from abstat.measure.kernels.lives import Life, Situation, next_life
+from abstat.measure.kernels.workers import Workers, WorkerSpec
+from abstat.measure.rounds import draw_rounds
+from abstat.model.metrics import METRICS
+from abstat.model.record import Benchmark, Block, Conditions, Variant
+from abstat.model.specs import KernelSpec
+
+_CPU_CLOCK = "process CPU clock"
+
+
+def _benchmark_of(row: RowSpec, spec: WorkerSpec, observations: Sequence[Observation]) -> Benchmark:
+    benchmark = benchmark_of(spec, observations)
+    variants = []
+    for index, variant in enumerate(benchmark.variants):
+        if index not in row.keys:
+            variant = Variant(variant.name)
+        elif row.keys[index]:
+            variant = replace(variant, command=row.keys[index])
+        variants.append(variant)
+    return replace(benchmark, name=row.name, variants=tuple(variants), margin=row.margin)
+
+
+class FigureRow:
+    """A row that gives one figure from each life, such as its peak memory."""
+
+    def __init__(self, row: RowSpec, figure: OwnFigure, spec: WorkerSpec, workers: Workers) -> None:
+        self._row = row
+        self._figure = figure
+        self._spec = spec
+        self._workers = workers
+
+    def live(self, request: SampleRequest) -> list[Observation]:
+        """Read each variant's figure, in the workers that are alive."""
+        observations = []
+        for variant, key in self._row.keys.items():
+            value = self._workers[variant].read_figure(key) * self._figure.factor
+            block = Block({self._figure.name: (value,)}, round=request.round.index)
+            observations.append(Observation(variant, block))
+        return observations
+
+    def describe(self, observations: Sequence[Observation]) -> Description:
+        """Its benchmark."""
+        benchmark = _benchmark_of(self._row, self._spec, observations)
+        metrics = {self._figure.name: self._figure.metric}
+        return Description([replace(benchmark, metrics=metrics, mode="results")])
+
+
+class TimedRow:
+    """A row whose calls abstat times, and the history of its lives."""
+
+    def __init__(
+        self,
+        row: RowSpec,
+        calibration: Calibration,
+        spec: WorkerSpec,
+        workers: Workers,
+        budget: Budget,
+        context: RunContext,
+    ) -> None:
+        self.calibration = calibration
+        self._row = row
+        self._spec = spec
+        self._workers = workers
+        self._budget = budget
+        self._context = context
+        self._timer = KernelTimer(calibration, workers, context)
+        self._is_local = isinstance(spec, KernelSpec) and spec.variants[0].function is not None
+        self._measures_allocation = "allocation" in context.judged_metrics(spec)
+        self._orders: Iterator[Sequence[int]] | None = None
+        self._round_numbers = itertools.count()
+        self._stretch_numbers = itertools.count()
+        self._first_calls = dict(calibration.first_calls)  # the quickest so far
+        self._overheads: list[float] = []
+        self._young_lives: list[int] = []  # the blocks that each variant ran in each
+        self._long_lives: list[int] = []
+        self._observations: list[Observation] = []  # of those lives
+        self._age_matters = False
+        self._seconds_in_blocks = 0.0
+        self._blocks = 0  # of each variant
+
+    def live(self, request: SampleRequest) -> list[Observation]:
+        """Enter the row in the workers that are alive, run one life's blocks, and leave."""
+        now = self._context.machine.now
+        began = now()
+        orders = self._enter(request.round.draw)
+        share_of_starting = self._workers.starting_time / len(request.rows)
+        self._overheads.append(share_of_starting + now() - began)
+        life = next_life(self._situation(request), self._context.pacing)
+        blocks_before = self._blocks
+        observations = self._run(life, request.round.index, orders)
+        self._leave()
+        if request.counts:
+            self._remember(life, self._blocks - blocks_before, observations)
+        return observations
+
+    def _enter(self, draw: int) -> Iterator[Sequence[int]]:
+        """Enter the row and warm it. Gives the order of the variants in each block to come."""
+        calibration = self.calibration
+        if self._orders is None:
+            self._orders = _orders_of(list(self._row.keys), f"{draw}/{self._row.name}")
+        order = random.Random(draw).sample(list(self._row.keys), len(self._row.keys))
+        entries = {variant: calibration.entries[variant] for variant in order}
+        for variant, entered in self._workers.enter(entries, calibration.cpus).items():
+            known = [self._first_calls[variant], entered.first_call]
+            self._first_calls[variant] = min(filter(None, known), default=None)
+        if calibration.cpus:
+            self._context.time_interrupts()
+        for variant in order:
+            speed = calibration.speeds[variant]
+            warming_calls = speed.settling_calls
+            if speed.cost < self._context.pacing.longest_kernel_block:
+                warming_calls += calibration.calls
+            for _ in range(0, warming_calls, calibration.calls):
+                self._workers[variant].time(calibration.calls)
+        return self._orders
+
+    def _leave(self) -> None:
+        for variant in self._row.keys:
+            self._workers[variant].leave()
+
+    def _round_time(self) -> float:
+        """Seconds for one block of each variant, as it has been so far."""
+        if not self._blocks:
+            return self.calibration.round_time
+        return self._seconds_in_blocks / self._blocks
+
+    def _situation(self, request: SampleRequest) -> Situation:
+        is_compared = len(self._row.keys) == len(self._spec.variants) > 1
+        return Situation(
+            variants=len(self._row.keys),
+            is_in_suite=self._row.tool is not None,
+            can_age=is_compared and not self._is_local,
+            budget=self._budget,
+            budget_left=request.rows[self._row.name],
+            counts=request.counts,
+            round_time=self._round_time(),
+            overhead=median(self._overheads),
+            young_lives=len(self._young_lives),
+            long_lives=len(self._long_lives),
+            age_matters=self._age_matters,
+        )
+
+    def _run(self, life: Life, number: int, orders: Iterator[Sequence[int]]) -> list[Observation]:
+        now = self._context.machine.now
+        planned_round_time = self._round_time()
+        observations = []
+        for _ in range(life.stretches):
+            # A kernel that slows with age would otherwise outlive its budget.
+            rounds = max(1, round(life.rounds * planned_round_time / self._round_time()))
+            labels: dict[str, object] = {"life": number}
+            if life.is_long:
+                labels |= {"role": "old", "stretch": next(self._stretch_numbers)}
+            allocations = self._allocations()
+            began = now()
+            for _ in range(rounds):
+                labels["round"] = next(self._round_numbers)
+                blocks = life.blocks_in_round
+                observations += self._timer.run_round(orders, blocks, labels, allocations)
+                allocations = {}  # the first round carries them
+            self._seconds_in_blocks += now() - began
+            self._blocks += rounds * life.blocks_in_round
+        return observations
+
+    def _allocations(self) -> dict[int, float]:
+        """Each variant's peak allocation in an untimed call, if that is asked for."""
+        allocations: dict[int, float] = {}
+        if self._measures_allocation:
+            for variant in self._row.keys:
+                allocations[variant] = self._workers[variant].peak_allocation()
+                self._workers[variant].time(self.calibration.calls)  # tracing cooled the caches
+        return allocations
+
+    def _remember(self, life: Life, blocks: int, observations: Sequence[Observation]) -> None:
+        self._observations += observations
+        if not life.is_long:
+            self._young_lives.append(blocks)
+            return
+        self._long_lives.append(blocks)
+        (benchmark,) = self.describe(self._observations).benchmarks
+        self._age_matters = ages(benchmark)
+
+    def profile(self, draw: int, seconds: float) -> dict[int, Profile]:
+        """Where each variant spends about this long, in the workers that are alive."""
+        calibration = self.calibration
+        orders = self._enter(draw)
+        round_length = self._context.pacing.profiled_kernel_round
+        blocks_in_round = max(1, int(round_length / calibration.round_time))
+        rounds = max(1, int(seconds / calibration.round_time / blocks_in_round))
+        profiles = {variant: Profile() for variant in self._row.keys}
+        for order in itertools.islice(orders, rounds):
+            for variant in order:
+                calls = blocks_in_round * calibration.calls
+                self._workers[variant].add_to_profile(profiles[variant], calls)
+        self._leave()
+        return profiles
+
+    def describe(self, observations: Sequence[Observation]) -> Description:
+        """Its benchmark, and what its first workers showed."""
+        calibration = self.calibration
+        warmups = [
+            Observation(variant, Block({}, conditions=Conditions(first=seconds), role="warmup"))
+            for variant, seconds in self._first_calls.items()
+            if seconds is not None
+        ]
+        metrics = {"wall": METRICS["wall"].metric(), "cpu": METRICS["cpu"].metric(_CPU_CLOCK)}
+        if self._measures_allocation:
+            metrics["allocation"] = METRICS["allocation"].metric()
+        no_cycles = self._context.chain.problem
+        if len(calibration.cpus) != 1:
+            no_cycles = "the chain speaks for one core, and the kernels were not pinned to one"
+        benchmark = replace(
+            _benchmark_of(self._row, self._spec, [*warmups, *observations]),
+            metrics=metrics,
+            mode="kernels",
+            cpus=calibration.cpus,
+            no_cycles=no_cycles,
+            floor=calibration.floor,
+            lives=tuple(blocks * calibration.calls for blocks in self._blocks_in_lives()),
+            work=self._row.work,
+            method=self._method(),
+        )
+        return Description([benchmark], calibration.notes)
+
+    def _blocks_in_lives(self) -> list[int]:
+        """How many a usual worker ran, and the oldest if there was a long life."""
+        young = self._young_lives
+        if not young:
+            return []
+        if self._is_local:  # its one process lived through them all
+            return [sum(young)]
+        if not self._long_lives:
+            return [median_low(young)]
+        return [median_low(young), max(self._long_lives)]
+
+    def _method(self) -> str | None:
+        if self._row.tool is None:
+            return None
+        late_costs = "no process had a long life, for want of budget; late costs could be missed"
+        if self._long_lives:
+            late_costs = "one pair had a long life, to meet late costs"
+        return f"in fresh {self._row.tool} processes; {late_costs}"
+
+
+def _orders_of(variants: Sequence[int], seed: str) -> Iterator[Sequence[int]]:
+    for round in draw_rounds(len(variants), random.Random(seed)):
+        yield [variants[position] for position in round.order]

@@ -1,0 +1,77 @@
+"""From specs and settings to a Plan, refusing early what could not be measured."""
+
+import secrets
+from collections.abc import Callable, Sequence
+
+from abstat.errors import AbstatError
+from abstat.measure.kernels.sources import language_of
+from abstat.model.callers import advise
+from abstat.model.metrics import measurable
+from abstat.model.pacing import Pacing
+from abstat.model.plan import Plan, Stopping
+from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, Settings
+
+
+def plan_for(
+    specs: Sequence[BenchmarkSpec], settings: Settings, pacing: Pacing, warn: Callable[[str], None]
+) -> Plan:
+    """The settings with their defaults written out, so that the record says what was done."""
+    for spec in specs:
+        _check_metrics(spec, settings)
+    margins = [settings.max_slowdown, *(spec.max_slowdown for spec in specs)]
+    is_gated = any(margin is not None for margin in margins)
+    is_sequential = settings.precision is not None or (is_gated and settings.blocks is None)
+    stopping: Stopping = "anytime"
+    if is_sequential:
+        stopping = "looks" if is_gated else "width"
+    blocks = _blocks_for(specs, settings, pacing, warn)
+    max_time = settings.max_time
+    if not blocks and not max_time:
+        each = pacing.open_ended_budget if is_sequential else pacing.budget
+        max_time = each * max(1, sum(spec.size for spec in specs))
+    return Plan(
+        confidence=settings.confidence,
+        seed=secrets.randbits(32) if settings.seed is None else settings.seed,
+        blocks=blocks,
+        max_time=max_time,
+        precision=settings.precision,
+        sequential=is_sequential,
+        stopping=stopping,
+        margin=settings.max_slowdown,
+        judged=settings.metric,
+        accepted=settings.accept,
+        undecided=settings.undecided,
+        shard=settings.shard,
+        caller=settings.caller,
+    )
+
+
+def _blocks_for(
+    specs: Sequence[BenchmarkSpec], settings: Settings, pacing: Pacing, warn: Callable[[str], None]
+) -> int | None:
+    has_workers = not all(isinstance(spec, CommandSpec) for spec in specs)
+    if not has_workers or settings.blocks is None or settings.blocks >= pacing.fewest_samples:
+        return settings.blocks
+    flag = advise("[--blocks]", settings.caller)
+    warn(
+        f"warning: {flag} is raised from {settings.blocks} to {pacing.fewest_samples}, "
+        "since kernels and suites need a round in each of that many processes"
+    )
+    return pacing.fewest_samples
+
+
+def _check_metrics(spec: BenchmarkSpec, settings: Settings) -> None:
+    """Refuse a metric that this kind of benchmark never has."""
+    if isinstance(spec, CommandSpec):
+        if spec.reads_output:  # its metrics are whatever it prints
+            return
+        known = measurable("commands")
+    else:
+        known = measurable("kernels")
+    if isinstance(spec, KernelSpec):
+        languages = {language_of(variant.text) for variant in spec.variants}
+        if languages != {"python"}:
+            known.remove("allocation")
+    for name in spec.metric or settings.metric:
+        if name not in known:
+            raise AbstatError(f"--metric {name}: {spec.name} measures only {', '.join(known)}")

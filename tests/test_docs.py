@@ -10,7 +10,7 @@ import sys
 import tomllib
 
 import pytest
-from support import ABSTAT, FIXTURES, ROOT, column, commit, git, write
+from support import ABSTAT, FEW_LIVES, FIXTURES, ROOT, column, commit, git, write
 
 from abstat.project.suite import suite_of
 
@@ -20,7 +20,7 @@ SHORTENED = {
     "compare": "--blocks 2",
     "track": "--blocks 2",
     "check": "--blocks 2 --undecided pass --max-slowdown 900% --layouts 1 --filter=[pr]",
-    "kernel": "--blocks 8",
+    "kernel": "--blocks 2",
     "clock": "--seconds 1",
     "doctor": "--max-time 0.1s",
 }
@@ -53,6 +53,7 @@ def run(scratch, abstat, monkeypatch):
             write(f"{folder}/{name}", f"#!/bin/sh\necho {output}\n", executable=True)
     for side in ("old", "new"):
         write(f"{side}.py", "def f():\n    return 1\n")
+        write(f"{side}.js", "exports.f = () => 1")
         write(f"{side}.txt", "BenchmarkEncode 9 5 ns/op\nBenchmarkEncode 9 6 ns/op\n")
     for name in ("input", "before.txt", "after.txt"):
         column(name, [1, 2, 4])
@@ -79,7 +80,7 @@ def run(scratch, abstat, monkeypatch):
         program, command, *words = shlex.split(line, comments=True)
         if program == "abstat" and "completion" not in command:
             words = [name for word in words for name in sorted(glob.glob(word)) or [word]]
-            outcome = abstat(command, *words, *SHORTENED.get(command, "").split())
+            outcome = abstat(command, *words, *SHORTENED.get(command, "").split(), pacing=FEW_LIVES)
             assert outcome.code == 0, (line, outcome)
             return outcome.out
         # The shell stays abstat's parent, which is how completion tells what shell to write for.
@@ -100,6 +101,8 @@ def run(scratch, abstat, monkeypatch):
 def test_the_commands_on_each_page(run, page):
     for line in commands_in(page):
         line = line.replace("../builds", "builds")
+        if ".js:" in line and not shutil.which("node"):
+            continue
         if "--load" not in line or len(os.sched_getaffinity(0)) > 1:
             run(line)
 

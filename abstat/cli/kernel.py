@@ -10,7 +10,10 @@ def kernel(
     context: typer.Context,
     kernels: Annotated[
         list[str],
-        o.arguments("A B [C...]", "file.py:f, module:f, a Python statement, file.c:f or lib.so:f."),
+        o.arguments(
+            "A B [C...]",
+            "file.py:f, module:f, a Python statement, file.js:f, file.c:f or lib.so:f.",
+        ),
     ],
     *,
     flags: o.Kernels,
@@ -21,7 +24,7 @@ def kernel(
     printing: o.Printing,
     verbose: o.Verbose = False,
 ) -> None:
-    """Compare Python or C functions, in blocks of about a millisecond.
+    """Compare Python, JavaScript or C functions, in short blocks.
 
     \b
     Example:
@@ -30,7 +33,7 @@ def kernel(
     from abstat.cli.destination import Destination
     from abstat.cli.live import live_session
     from abstat.cli.parsing import benchmark_from, per_variant, settings_from
-    from abstat.measure.kernels.sources import is_c_source, is_native
+    from abstat.measure.kernels.sources import is_c_source, language_of
     from abstat.model.specs import KernelSpec
 
     destination = Destination(printing)
@@ -41,8 +44,11 @@ def kernel(
         kernels *= max(map(len, ways.values()), default=1)
     if "cflags" in flags and not any(map(is_c_source, kernels)):
         ignored("--cflags", "no kernel is a .c file")
-    if "python" in flags and all(map(is_native, kernels)):
+    languages = set(map(language_of, kernels))
+    if "python" in flags and "python" not in languages:
         ignored("--python", "no kernel is in Python")
+    if "node" in flags and "javascript" not in languages:
+        ignored("--node", "no kernel is in JavaScript")
     spec = benchmark_from(KernelSpec, kernels, flags, name="kernel", named=False)
     with live_session(context, settings, destination) as session:
         report = session.compare(spec)

@@ -176,14 +176,17 @@ class Commands(TimedCommands, total=False):
 class Kernels(_AnyBenchmark, total=False):
     params: Params
     init: Annotated[
-        Texts, option("--init", "CODE", "Python to run first. Once, or once per variant.")
+        Texts, option("--init", "CODE", "Code to run first. Once, or once per variant.")
     ]
     init_each: Annotated[
-        Texts, option("--init-each", "CODE", "Python to run, untimed, before each call. Likewise.")
+        Texts, option("--init-each", "CODE", "Code to run, untimed, before each call. Likewise.")
     ]
     cflags: Annotated[Texts, option("--cflags", "FLAGS", "Flags for $CC, after -O2. Likewise.")]
     python: Annotated[
         Texts, option("--python", "PROGRAM", "The interpreter (abstat's own). Likewise.")
+    ]
+    node: Annotated[
+        Texts, option("--node", "PROGRAM", "What runs JavaScript kernels (node). Likewise.")
     ]
     same_output: SameOutput
     work: Annotated[

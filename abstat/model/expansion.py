@@ -36,7 +36,7 @@ def _renamed(variants: Sequence[VariantSpec], names: Sequence[str]) -> tuple[Var
 def _with_distinct(spec: B, variants: Sequence[VariantSpec]) -> B:
     names = [variant.label for variant in variants]
     # Kernels that differ only in how they are built or run are named for that.
-    for field in ("cflags", "python", "init"):
+    for field in ("cflags", "python", "node", "init"):
         details = [getattr(variant, field, None) for variant in variants]
         if len(set(names)) < len(names) and len(set(details)) > 1:
             names = [f"{name} ({detail})" for name, detail in zip(names, details, strict=True)]

@@ -106,6 +106,7 @@ class KernelVariant(PythonVariant):
     init: str = ""
     init_each: str = ""
     cflags: str | None = None
+    node: str | None = None
     function: NotAKey[InstanceOf[Call] | None] = None
 
 

@@ -19,7 +19,7 @@ from abstat.measure.failures import tail
 from abstat.measure.hooks import environment
 from abstat.model.specs import KernelVariant, PythonVariant
 
-Language = Literal["python", "c"]
+Language = Literal["python", "c", "javascript"]
 
 DEFAULT_CFLAGS = "-O2"
 # Every function starts a cache line, so code added elsewhere does not move it within one.
@@ -30,11 +30,13 @@ _START_PYTHON_WORKER = (
     "import sys; package = sys.modules['_abstat_worker'] = type(sys)('_abstat_worker'); "
     f"package.__path__ = [{str(_WORKERS)!a}]; from _abstat_worker.main import main; main()"
 )
-_REFERENCE = re.compile(r"(.+):([^\W\d][\w.]*)")
+_NODE_FLAGS = ("--single-threaded", "--allow-natives-syntax")  # node.cjs says why
+_REFERENCE = re.compile(r"(.+):((?:[^\W\d]|\$)[\w.$]*)")
 _MODULE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 _FILES: dict[Language, re.Pattern[str]] = {
     "python": re.compile(r".+\.py"),
     "c": re.compile(r".+\.(c|dylib|so(\.\d+)*)"),
+    "javascript": re.compile(r".+\.[cm]?js"),
 }
 
 
@@ -114,12 +116,17 @@ def prepare(kernel: KernelVariant, folder: Path) -> Program:
         raise AbstatError(f"{source}: no such file")
     if language == "c":
         return _c_program(kernel, path, function, folder)
+    if language == "javascript":
+        return _javascript_program(kernel, path, function)
     return _python_program(kernel, kind="file", source=path, function=function)
 
 
 def _found(command: list[str], variant: PythonVariant) -> tuple[str, ...]:
     program, *arguments = command
-    return shell.find(program, environment(variant), variant.directory), *arguments
+    path = shell.find(program, environment(variant), variant.directory)
+    if not os.access(path, os.X_OK):
+        raise AbstatError(f"{program!r}: no such program")
+    return path, *arguments
 
 
 # Python.
@@ -168,6 +175,18 @@ def _standard_modules(*trees: ast.Module) -> list[str]:
             elif isinstance(node, ast.arg):
                 bound.add(node.arg)
     return sorted((used - bound) & sys.stdlib_module_names)
+
+
+# JavaScript.
+
+
+def _javascript_program(kernel: KernelVariant, path: str, function: str) -> Program:
+    node = shell.split(kernel.node, "--node") if kernel.node else ["node"]
+    if not shell.locate(node[0], environment(kernel), kernel.directory):
+        raise AbstatError(f"{kernel.text} needs {node[0]!r}, which was not found; see --node")
+    argv = (*_found(node, kernel), *_NODE_FLAGS, str(_WORKERS / "node.cjs"))
+    load = {"kind": "file", "source": path, "function": function}
+    return Program(argv, {**load, "init": kernel.init, "init_each": kernel.init_each})
 
 
 # C.

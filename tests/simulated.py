@@ -157,7 +157,8 @@ class SimulatedWorker:
         return json.dumps(self.replies.pop(0)).encode()
 
     def on_load(self, request):
-        costs = self.machine.kernels[request["source"]]
+        self.source = request["source"]
+        costs = self.machine.kernels[self.source]
         self.costs = costs if isinstance(costs, dict) else {"": costs}
         return {"rows": [{"key": key, "name": key} for key in self.costs]}
 
@@ -180,9 +181,12 @@ class SimulatedWorker:
         return {"wall": cpu + lost, "cpu": cpu}
 
     def on_try(self, request):
+        return self.machine.trials.get(self.source, {})
+
+    def on_leave(self, request):
         return {}
 
-    on_leave = on_stop = on_try
+    on_stop = on_leave
 
     def read(self):
         return self.account
@@ -220,6 +224,7 @@ class SimulatedMachine(Machine):
         self.rng = np.random.default_rng(seed)
         self.time = self._idle = 0.0
         self.workers = []
+        self.trials = {}  # what a kernel's first worker says of it
         self.log = []  # the jobs that were run
         self._ghz, self._sensors, self._load_costs, self._speed = ghz, sensors, load_costs, 1.0
 

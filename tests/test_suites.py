@@ -2,7 +2,6 @@
 
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -180,6 +179,13 @@ def test_a_suite_that_gives_nothing_is_refused(text, cause):
         measure("pytest", {"bench/test_a.py": text})
 
 
+def test_a_very_long_test_id_runs():
+    marker = f"@pytest.mark.parametrize('text', ['x'], ids=['{'x' * 5000}'])"
+    source = f"import pytest\n{marker}\ndef test_f(benchmark, text): benchmark(len, text)"
+    (name,) = changes(measure("pytest", {"bench/test_a.py": source}))
+    assert len(name) > 5000
+
+
 def test_rows_that_come_and_go():
     source = "import lib, pytest\ndef test_f(benchmark):\n    benchmark(int)\n"
     skipping = "@pytest.mark.skipif(lib.SIZE > 10, reason='slow')\ndef test_g(benchmark):\n    benchmark(int)\n"
@@ -204,13 +210,3 @@ def test_an_asv_suite_runs_unchanged():
     skipped = [c.text for c in report.caveats if c.code == "skipped"]
     assert len(skipped) == 2 and "too large" in skipped[0]
     assert Path("old/lib.py.cached").read_text() == "once\n"
-
-
-def test_one_pair_lives_long_and_the_rest_are_the_samples():
-    pacing = replace(FEW_LIVES, fewest_samples=8, long_life=0.5)
-    report = measure(
-        "asv", {"bench/a.py": "import lib\ndef time_f(): lib.f()"}, blocks=8, pacing=pacing
-    )
-    old = report.record.benchmarks[0].variants[0]
-    assert len({b.group for b in old.measured}) == len({b.group for b in old.with_role("old")}) == 8
-    assert "one pair had a long life" in text_of(report)

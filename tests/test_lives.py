@@ -1,0 +1,123 @@
+"""Rows and lives, for kernels and suites alike, on the simulated machine."""
+
+from dataclasses import replace
+
+import pytest
+from simulated import SimulatedMachine, codes, normal_noise
+from support import text_of
+
+from abstat.measure.executor import Budget
+from abstat.measure.kernels.lives import Situation, next_life
+from abstat.model.pacing import Pacing
+from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings
+from abstat.session import Session
+
+
+def steady(seconds):
+    return lambda first, calls: seconds * calls
+
+
+def late_cost(first, calls):
+    return calls * (1e-5 if first < 10_000 else 2e-5)
+
+
+def measure_suite(old, new, **settings):
+    machine = SimulatedMachine(kernels=[old, new], layout_noise=0.003, noise=normal_noise(1, 0.01))
+    spec = PythonSuiteSpec(name="s", tool="asv", variants=[PythonVariant(text=t) for t in "ab"])
+    session = Session(machine, Settings(seed=1, **settings))
+    rows, _ = session.rows_of(spec)
+    return session.measure([spec.model_copy(update={"found": tuple(rows)})]), machine
+
+
+def on_time(report):
+    return {c.benchmark: c for c in report.comparisons if c.metric == "wall"}
+
+
+def test_a_suite_whose_first_row_has_a_late_cost_ends_after_its_blocks():
+    old = {"late": steady(1e-5), "plain": steady(1e-5)}
+    report, _ = measure_suite(old, {**old, "late": late_cost}, blocks=9)
+    for benchmark in report.record.benchmarks:
+        assert len({block.round for block in benchmark.variants[0].measured}) == 9
+    found = on_time(report)
+    assert codes(report) == ["ageing"] and found["s/late"].change > 0.5 and found["s/plain"].n == 9
+
+
+def test_one_pair_lives_long_and_the_rest_are_the_samples():
+    rows = {"row": steady(1e-4)}
+    report, _ = measure_suite(rows, rows, blocks=8)
+    baseline = report.record.benchmarks[0].variants[0]
+    assert len({block.sample for block in baseline.measured}) == 8
+    assert len({block.sample for block in baseline.with_role("old")}) == 8
+    assert "one pair had a long life" in text_of(report)
+
+
+def test_a_suites_time_goes_to_the_rows_that_are_still_open():
+    old = dict.fromkeys(["failing", "level", "at the margin"], steady(1e-4))
+    new = {**old, "failing": steady(1.3e-4), "at the margin": steady(1.02e-4)}
+    report, machine = measure_suite(old, new, max_slowdown=0.02, max_time=18)
+    failing, level, at_the_margin = on_time(report).values()
+    assert (failing.gate, level.gate, at_the_margin.gate) == ("fail", "pass", "undecided")
+    assert failing.n == 8 and at_the_margin.n > 100 and 18 <= machine.time < 18.5
+
+
+def test_a_row_that_one_side_lacks_gets_only_two_lives():
+    old = {"both": steady(1e-4)}
+    report, _ = measure_suite(old, {**old, "new": steady(1e-4)}, max_time=2)
+    baseline, candidate = report.record.benchmarks[1].variants
+    assert not baseline.blocks and len({block.life for block in candidate.measured}) == 2
+
+
+def test_every_variant_is_warmed_as_long_as_the_slowest_needs_and_doubted_if_unsettled(on):
+    machine = SimulatedMachine(kernels=[steady(1e-5), steady(1e-5)])
+    machine.trials = {"a": {"warmup": 0.1}, "b": {"warmup": 2.0, "unsettled": True}}
+    outcome = on(machine)("kernel", "a", "b", "--blocks", 8, "--max-slowdown", "5%")
+    entries = [r for worker in machine.workers for r in worker.requests if r["request"] == "enter"]
+    assert {entry["warmup"] for entry in entries} == {2.0}
+    assert outcome.code == 3 and "b was still getting faster after 2.000 s" in outcome.text
+
+
+def test_too_few_blocks_are_raised_with_a_warning(on):
+    run = on(SimulatedMachine(kernels=[steady(1e-5), steady(1e-5)]))
+    assert "--blocks is raised from 2 to 8" in run("kernel", "a", "b", "--blocks", 2).err
+    assert not run("kernel", "a", "b", "--blocks", 8).err
+
+
+USUAL = Situation(
+    variants=2,
+    is_in_suite=False,
+    can_age=True,
+    budget=Budget(10.0, None),
+    budget_left=Budget(9.0, None),
+    counts=True,
+    round_time=0.001,
+    overhead=0.02,
+    young_lives=0,
+    long_lives=0,
+    age_matters=False,
+)
+AGEING = {"young_lives": 8, "long_lives": 1, "age_matters": True}
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_long", "seconds"),
+    [
+        ({}, False, 0.02),
+        ({"overhead": 0.4}, False, 0.2),
+        ({"overhead": 9.0}, False, 10 / 16),
+        ({"young_lives": 7}, True, 2.0),
+        ({"young_lives": 7, "budget": Budget(1.0, None)}, True, 0.5),
+        ({"young_lives": 7, "counts": False}, False, 0.02),
+        ({"young_lives": 7, "can_age": False}, False, 0.02),
+        ({"young_lives": 7, "round_time": 0.5}, False, 0.5),
+        ({"young_lives": 8, "long_lives": 1}, False, 0.02),
+        (AGEING, True, 4.0),
+        ({**AGEING, "long_lives": 5}, True, 8.0),
+        ({**AGEING, "budget_left": Budget(3.0, None)}, True, 3.0),
+        ({**AGEING, "budget_left": Budget(1.0, None)}, False, 0.02),
+    ],
+)
+def test_the_length_of_the_next_life(changes, is_long, seconds):
+    situation = replace(USUAL, **changes)
+    life = next_life(situation, Pacing())
+    assert life.is_long == is_long
+    assert life.blocks * situation.round_time == pytest.approx(seconds, rel=0.02)

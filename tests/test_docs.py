@@ -133,7 +133,9 @@ def test_links_between_pages_resolve():
             path = page.parent / target
             assert path.exists(), (page, target)
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else []
-            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], (
+            assert not anchor or anchor in [
+                h.lower().replace(" ", "-").replace("`", "") for h in headings
+            ], (
                 page,
                 anchor,
             )

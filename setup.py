@@ -1,4 +1,4 @@
-"""The compiled parts: the Cython modules, the launcher, and the library that watches pipelines."""
+"""The compiled parts: the Cython modules, the launcher, and the libraries that it preloads."""
 
 import os
 import shlex
@@ -12,6 +12,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 HEADERS = sorted(glob("abstat/native/*.h"))
+PRELOADED = ("stages", "clock")
 
 
 class BuildWithLauncher(build_ext):
@@ -31,12 +32,14 @@ class BuildWithLauncher(build_ext):
         )
         package = str(Path(self.build_lib, "abstat"))
         self.compiler.link_executable(objects, "_launcher", package)
-        stages = self.compiler.compile(["abstat/native/stages/stages.c"], self.build_temp)
-        self.compiler.link_shared_object(stages, "_stages.so", package)
+        for name in PRELOADED:
+            source = f"abstat/native/preload/{name}.c"
+            objects = self.compiler.compile([source], self.build_temp, extra_postargs=["-O2"])
+            self.compiler.link_shared_object(objects, f"_{name}.so", package, libraries=["dl"])
 
     def copy_extensions_to_source(self):
         super().copy_extensions_to_source()
-        for name in ("_launcher", "_stages.so"):
+        for name in ("_launcher", *(f"_{name}.so" for name in PRELOADED)):
             self.copy_file(str(Path(self.build_lib, "abstat", name)), f"abstat/{name}")
 
 

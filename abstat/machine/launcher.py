@@ -49,6 +49,8 @@ def _job_fields(job: Job) -> Iterator[str | int]:
     """In the order of parse_job, in native/launcher.c."""
     yield max(1, _nanoseconds(job.length))
     yield int(job.trim)
+    yield int(job.clock)
+    yield job.clock_file
     yield from (job.directory, job.stdin, job.stdout, job.stderr, job.program)
     yield from _counted(job.argv)
     yield from _counted([f"{name}={value}" for name, value in job.env.items()])
@@ -63,6 +65,7 @@ def _fields(request: Request, events: Sequence[Event], for_hooks: bool) -> Itera
     yield request.latency
     yield _nanoseconds(request.timeout or 0)
     yield _nanoseconds(request.turn)
+    yield _nanoseconds(request.stop)
     yield _nanoseconds(request.warm)
     yield len(events)
     for event in events:

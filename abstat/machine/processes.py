@@ -30,6 +30,14 @@ class Counting(IntEnum):
     USER = 2
 
 
+class Clock(IntEnum):
+    """How a job is given a clock of its own; see machine/own_clock.py."""
+
+    REAL = 0
+    PRELOADED = 1
+    VDSO = 2
+
+
 @dataclass(frozen=True)
 class Job:
     program: str
@@ -42,6 +50,8 @@ class Job:
     ok_exit: Sequence[int] = (0,)
     length: float = 1.0  # expected seconds, by which turns are shared
     trim: bool = False  # only the end of its stderr is wanted
+    clock: Clock = Clock.REAL
+    clock_file: str = ""  # which a preloaded clock is kept in
 
 
 class Request(NamedTuple):
@@ -55,6 +65,7 @@ class Request(NamedTuple):
     latency: int = 0  # the chain's, if the core is to be probed after each turn
     counters: bool = False  # open the hardware counters
     look: int = 0  # after each turn, count the job's runnable threads up to this many
+    stop: float = 0.0  # how long a job is held after each turn, to test its clock
 
 
 class Run(NamedTuple):
@@ -73,6 +84,7 @@ class Run(NamedTuple):
     probing: int = 0
     hz: int = 0
     pauses: int = 0  # turns that it did not finish in
+    own_time: int = 0  # how far its own clock went; 0 unless it had one, and read it
     orphans: int = 0
     looks: int = 0
     looks_awake: int = 0  # those that found a thread runnable

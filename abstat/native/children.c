@@ -164,6 +164,7 @@ void child_open_streams(const struct job *job, struct run *run) {
 /* Starts the job's program, and returns once it has been executed or is NOT_STARTED. */
 void child_spawn(const struct job *job, struct run *run, bool own_group) {
     static volatile int failure; /* shared with the child until it execs */
+    static volatile bool stops_at_exec;
     sigset_t none;
     sigemptyset(&none);
     failure = 0;
@@ -179,6 +180,7 @@ void child_spawn(const struct job *job, struct run *run, bool own_group) {
             }
         }
         sigprocmask(SIG_SETMASK, &none, NULL);
+        stops_at_exec = clock_ask_for_stop(job);
         if (job->directory[0] == '\0' || chdir(job->directory) == 0) {
             execve(job->program, job->argv, job->envp);
         }
@@ -193,6 +195,8 @@ void child_spawn(const struct job *job, struct run *run, bool own_group) {
     if (failure) {
         run->ending = NOT_STARTED;
         run->status = failure;
+    } else if (stops_at_exec) {
+        clock_install(run);
     }
 }
 

@@ -22,8 +22,7 @@
 #define RUN_VARIABLE "ABSTAT_RUN="
 
 enum {
-    /* Turns of the chain in one call: about 13 and 64 microseconds at 3 GHz. */
-    WARMING_TURNS = 200,
+    /* Turns of the chain in one call: about 64 microseconds at 3 GHz. */
     SPINNING_TURNS = 1000,
     /* Room for a whole block's reply, so that abstat is not woken in the middle of one. */
     REPLY_BUFFER_SIZE = 1 << 16,
@@ -79,6 +78,8 @@ static void adopt_run_variable(struct job *job) {
 static void parse_job(struct job *job) {
     job->length = next_number();
     job->trim = next_flag();
+    job->clock = next_number();
+    job->clock_file = next_field();
     job->directory = next_field();
     for (int i = 0; i < STREAMS; i++) {
         job->streams[i] = next_field();
@@ -104,6 +105,7 @@ static struct request parse_request(char *fields) {
     request.latency = next_number();
     request.timeout = next_number();
     request.turn = next_number();
+    request.stop = next_number();
     request.warm = next_number();
     request.event_count = next_number();
     for (int i = 0; i < request.event_count; i++) {
@@ -147,6 +149,7 @@ static void report(FILE *reply, int job, const struct run *run) {
     report_field(reply, "logged", run->logged);
     report_field(reply, "probing", run->probing);
     report_field(reply, "pauses", run->pauses);
+    report_field(reply, "own_time", run->own_time);
     report_field(reply, "orphans", run->orphans);
     report_field(reply, "looks", run->polls);
     report_field(reply, "looks_awake", run->polls_awake);
@@ -154,7 +157,7 @@ static void report(FILE *reply, int job, const struct run *run) {
     report_field(reply, "user", run->user);
     report_field(reply, "system", run->system);
     report_field(reply, "rss", run->rss);
-    report_field(reply, "sleeps", run->sleeps);
+    report_field(reply, "sleeps", run->sleeps - run->exec_stops);
     report_field(reply, "preemptions", run->preemptions);
     report_field(reply, "minor_faults", run->minor_faults);
     report_field(reply, "major_faults", run->major_faults);
@@ -173,16 +176,9 @@ static bool ended_well(const struct job *job, const struct run *run) {
            job->ok_exit[WEXITSTATUS(run->status)];
 }
 
-static void warm_the_core(int64_t duration) {
-    int64_t end = now_ns() + duration;
-    while (now_ns() < end) {
-        chain_time(CHAIN_OF_MULTIPLIES, WARMING_TURNS);
-    }
-}
-
 /* Makes the request's runs and reports each. It stops early at a failure, or if abstat speaks. */
 static void serve(const struct request *request, FILE *reply) {
-    warm_the_core(request->warm);
+    keep_busy(request->warm);
     struct run *runs = allocate(request->job_count, sizeof *runs);
     bool all_well = true;
     for (int64_t done = 0; all_well && done < request->runs; done++) {

@@ -11,6 +11,7 @@
 #include <sys/types.h>
 
 #include "chain.h"
+#include "own_clock.h"
 
 enum {
     US = 1000,
@@ -22,6 +23,7 @@ enum {
     MAX_EVENTS = 2, /* cycles and instructions */
     STREAMS = 3,    /* stdin, stdout and stderr */
     EXIT_CODES = 256,
+    MOST_PROCESSES = 32, /* of one run, whose CPU time is followed from turn to turn */
     PROC_PATH_SIZE = 80, /* holds /proc/PID/task/TID/NAME */
 };
 
@@ -33,7 +35,7 @@ enum {
     EXIT_SIGNAL_BASE = 128
 };
 
-/* machine/processes.py has the same numbers for these two. */
+/* machine/processes.py has the same numbers for these three. */
 enum ending {
     RUNNING,
     EXITED,
@@ -48,6 +50,34 @@ enum counting {
     COUNTED_USER
 };
 
+enum clock_kind {
+    REAL_CLOCK,
+    PRELOADED_CLOCK,
+    VDSO_CLOCK
+};
+
+/* A process and its descendants. */
+struct family {
+    pid_t pids[MOST_PROCESSES];
+    int count;
+    int64_t signature; /* changes whenever a process comes or goes */
+    bool is_awake;     /* some thread is ready to run */
+};
+
+/* The launcher's side of a run's own clock. */
+struct run_clock {
+    int fd;              /* through which its struct own_clock is reached; -1 if it has none */
+    uint64_t address;    /* of that struct */
+    int64_t start;       /* on both clocks, when the run was spawned */
+    int64_t going_since; /* on the real clock */
+    int64_t time;        /* on its own clock, at that moment or at the end of its last turn */
+    int64_t cpu;         /* its family's CPU time, at the end of its last turn */
+    int64_t delay_seen;  /* the wait for the core that has been dealt with */
+    struct family family;
+    bool has_had_children;
+    bool was_read;
+};
+
 /* A program to run, and how. */
 struct job {
     const char *directory;
@@ -56,6 +86,8 @@ struct job {
     char **argv;
     char **envp;
     bool ok_exit[EXIT_CODES];
+    enum clock_kind clock;
+    const char *clock_file; /* which a preloaded clock is kept in */
     int64_t first_number;  /* of its first run, as ABSTAT_RUN has it */
     char run_variable[32]; /* ABSTAT_RUN=N, to which envp points */
     bool trim;             /* only the end of its stderr is wanted */
@@ -70,6 +102,7 @@ struct run {
     enum ending ending;
     int status; /* a wait status, or errno if NOT_STARTED */
     bool stopped;
+    struct run_clock clock;
 
     int64_t turns;    /* time for which it was free to run, probes aside */
     int64_t overlap;  /* time spent probing while it was free to run */
@@ -80,6 +113,8 @@ struct run {
     int64_t probing;  /* time spent in probes */
     int64_t logged;   /* bytes of stderr that were trimmed away */
     int64_t pauses;   /* turns that it did not finish in */
+    int64_t own_time; /* how far its own clock went; 0 unless it had one, and read it */
+    int64_t exec_stops; /* sleeps that installing its clock caused */
     bool orphans;     /* it left processes running */
 
     int64_t polls;         /* of its threads */
@@ -115,6 +150,7 @@ struct request {
     int64_t runs;
     int64_t timeout; /* of each run; 0 for none */
     int64_t turn;    /* how long a job runs before the launcher next wakes */
+    int64_t stop;    /* how long a job is held after each turn, to test its clock */
     int64_t warm;    /* how long to spin first */
     int64_t latency; /* the chain's, if the core is to be probed after each turn */
     int64_t event_count;
@@ -143,6 +179,19 @@ int64_t children_suspend(pid_t group);
 void die_with_parent(void);
 int exit_code_of(int status);
 
+/* clock.c */
+void clock_open(const struct job *job, struct run *run);
+bool clock_ask_for_stop(const struct job *job);
+void clock_install(struct run *run);
+void clock_start(struct run *run, int64_t start);
+void clock_resume(struct run *run);
+void clock_end_turn(struct run *run);
+void clock_take_out_delay(struct run *run);
+void clock_close(struct run *run);
+
+/* vdso.c */
+uint64_t vdso_install(pid_t pid, int memory);
+
 /* guard.c */
 int guard(char **argv, bool trim);
 
@@ -165,8 +214,12 @@ bool thread_read(long pid, long thread, const char *name, char *text, size_t siz
 bool stat_says_runnable(const char *stat);
 long next_pid(char **list);
 void threads_poll(struct run *run, int enough, int64_t stands_for);
+void family_of_one(pid_t pid, struct family *family);
+void family_poll(pid_t pid, struct family *family);
+int64_t family_cpu_time(const struct family *family);
 
 /* race.c */
+void keep_busy(int64_t duration);
 void race(const struct request *request, struct run *runs);
 
 #endif

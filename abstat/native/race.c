@@ -9,6 +9,8 @@ enum {
     NS_PER_PROBE_CYCLE = 150,
     MIN_PROBE_CYCLES = 2400,
     MAX_PROBE_CYCLES = 150000,
+    /* Turns of the chain in one call: about 13 microseconds at 3 GHz. */
+    BUSY_TURNS = 200,
     /* A process inside vfork cannot stop until its child execs, so the wait is bounded. */
     STOP_PATIENCE = 1 * MS,
 };
@@ -63,6 +65,14 @@ static void probe(const struct request *request, struct run *run, int64_t timed)
     run->probing += now_ns() - start;
 }
 
+/* Spins, to warm the core or to keep it warm. */
+void keep_busy(int64_t duration) {
+    int64_t end = now_ns() + duration;
+    while (now_ns() < end) {
+        chain_time(CHAIN_OF_MULTIPLIES, BUSY_TURNS);
+    }
+}
+
 /* Starts or resumes a run, lets it have one turn, and does the accounts. `paused_at` is when the
  * last turn ended, and is moved on to the end of this one. */
 static void take_turn(const struct request *request, const struct job *job, struct run *run,
@@ -71,7 +81,9 @@ static void take_turn(const struct request *request, const struct job *job, stru
     int64_t start = now_ns();
     if (!run->pid) {
         child_spawn(job, run, !request->hook);
+        clock_start(run, start);
     } else if (run->stopped) {
+        clock_resume(run);
         kill(-run->pid, SIGCONT);
         run->stopped = false;
     } else {
@@ -84,13 +96,19 @@ static void take_turn(const struct request *request, const struct job *job, stru
     int64_t due = start + turn_length(request, run);
     child_wait(run, due);
     /* Stopped even when it is the last one left: the cost of turns stays in proportion. */
-    if (run->ending == RUNNING && request->job_count > 1) {
+    if (run->ending == RUNNING && (request->job_count > 1 || request->stop)) {
+        clock_end_turn(run);
         if (request->poll) {
             threads_poll(run, request->poll, now_ns() - start);
         }
         kill(-run->pid, SIGSTOP);
         run->stopped = true;
         child_wait(run, now_ns() + STOP_PATIENCE);
+    } else if (run->ending == RUNNING) {
+        clock_take_out_delay(run);
+    }
+    if (run->ending != RUNNING) {
+        clock_close(run);
     }
     *paused_at = now_ns();
 
@@ -105,6 +123,9 @@ static void take_turn(const struct request *request, const struct job *job, stru
     }
     if (request->latency) {
         probe(request, run, *paused_at - start);
+    }
+    if (unfinished && request->stop) {
+        keep_busy(request->stop); /* a sleep would let the core cool */
     }
     if (job->trim) {
         run->logged += log_trim(run->fds[STDERR_FILENO]);
@@ -131,6 +152,7 @@ void race(const struct request *request, struct run *runs) {
     for (int i = 0; i < request->job_count; i++) {
         runs[i] = (struct run){.schedstat = -1};
         child_open_streams(&request->jobs[i], &runs[i]);
+        clock_open(&request->jobs[i], &runs[i]);
     }
     int64_t paused_at = 0;
     int last = 0;
@@ -152,6 +174,7 @@ void race(const struct request *request, struct run *runs) {
         }
     }
     for (int i = 0; i < request->job_count; i++) {
+        clock_close(&runs[i]);
         if (runs[i].ending == RUNNING) {
             runs[i].ending = CANCELLED;
         }

@@ -84,3 +84,70 @@ void threads_poll(struct run *run, int enough, int64_t stands_for) {
         run->polls_crowded++;
     }
 }
+
+/* A family that is only this process, which has never had a child. */
+void family_of_one(pid_t pid, struct family *family) {
+    *family = (struct family){.pids = {pid}, .count = 1, .signature = pid};
+}
+
+/* The page faults of a process's reaped children, which grow with each one. */
+static int64_t faults_in_children(const char *stat) {
+    long long faults = 0;
+    const char *name_end = strrchr(stat, ')');
+    if (name_end) {
+        sscanf(name_end, ") %*c %*d %*d %*d %*d %*d %*u %*u %lld", &faults);
+    }
+    return faults;
+}
+
+static void add_to_family(long pid, struct family *family) {
+    if (family->count == MOST_PROCESSES) {
+        family->signature += now_ns(); /* too many to follow, so it never seems unchanged */
+        return;
+    }
+    family->pids[family->count++] = pid;
+    family->signature += pid;
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%ld/task", pid);
+    DIR *threads = opendir(path);
+    if (!threads) {
+        return;
+    }
+    for (struct dirent *entry = readdir(threads); entry; entry = readdir(threads)) {
+        long thread = atol(entry->d_name);
+        char text[2048];
+        bool needs_stat = thread == pid || (thread != 0 && !family->is_awake);
+        if (needs_stat && thread_read(pid, thread, "stat", text, sizeof text)) {
+            family->is_awake |= stat_says_runnable(text);
+            if (thread == pid) {
+                family->signature += faults_in_children(text);
+            }
+        }
+        if (thread != 0 && thread_read(pid, thread, "children", text, sizeof text)) {
+            char *children = text;
+            for (long child = next_pid(&children); child; child = next_pid(&children)) {
+                add_to_family(child, family);
+            }
+        }
+    }
+    closedir(threads);
+}
+
+/* Finds a process and its descendants, as they are now. */
+void family_poll(pid_t pid, struct family *family) {
+    *family = (struct family){0};
+    add_to_family(pid, family);
+}
+
+/* The CPU time so far of those of a family's processes that are still there. */
+int64_t family_cpu_time(const struct family *family) {
+    int64_t total = 0;
+    for (int i = 0; i < family->count; i++) {
+        clockid_t clock;
+        struct timespec time;
+        if (clock_getcpuclockid(family->pids[i], &clock) == 0 && clock_gettime(clock, &time) == 0) {
+            total += time.tv_sec * (int64_t)SECOND + time.tv_nsec;
+        }
+    }
+    return total;
+}

@@ -29,7 +29,7 @@ def _listed(codes: set[int]) -> str:
 
 
 class Endings:
-    """The ways in which one variant has ended. Stages are seen through native/stages/stages.c."""
+    """The ways in which one variant has ended. Stages are seen through native/preload/stages.c."""
 
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name

@@ -1,0 +1,48 @@
+"""Giving a job a clock of its own, which stands still while the job is stopped."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from abstat.machine.processes import Clock, Job
+
+_VARIABLE = "ABSTAT_CLOCK"  # as in native/own_clock.h
+_FILLER = "_" * 32  # the room that native/vdso.c keeps a Go program's clock in
+_LIBRARIES = Path(__file__).parents[1]
+# Go's linker writes an ELF note with this name near the start of every program.
+_GO_NOTE = b"\4\0\0\0Go\0\0"
+_HEADER_SIZE = 8192
+
+
+def preload_path(library: str, folder: Path) -> str | None:
+    """A path to one of abstat's libraries that LD_PRELOAD can hold, made in a scratch folder."""
+    link = folder / library
+    if set(str(link)) & set(" :"):  # LD_PRELOAD has no way to quote them
+        return None
+    if not link.is_symlink():
+        link.symlink_to(_LIBRARIES / library)
+    return str(link)
+
+
+def is_in_go(program: str) -> bool:
+    """Whether a program was linked by Go, and so reads the clock without the C library."""
+    try:
+        with open(program, "rb") as file:
+            header = file.read(_HEADER_SIZE)
+    except OSError:
+        return False
+    return header.startswith(b"\x7fELF") and _GO_NOTE in header
+
+
+def with_own_clock(job: Job, folder: Path) -> Job:
+    """The job, set up to have its own clock. Only a run can show whether it really reads that."""
+    env = {name: value for name, value in job.env.items() if name != _VARIABLE}
+    if is_in_go(job.program):
+        return replace(job, clock=Clock.VDSO, env={**env, _VARIABLE: _FILLER})
+    library = preload_path("_clock.so", folder)
+    if library is None:
+        return job
+    clock_file = str(folder / "clock")
+    # After any others, since the library that watches pipelines takes the first for itself.
+    env["LD_PRELOAD"] = ":".join(filter(None, [env.get("LD_PRELOAD"), library]))
+    env[_VARIABLE] = clock_file
+    return replace(job, clock=Clock.PRELOADED, clock_file=clock_file, env=env)

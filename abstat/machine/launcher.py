@@ -13,6 +13,7 @@ from pathlib import Path
 
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprint, footprint_in
+from abstat.machine.own_clock import CLOCK_VARIABLE
 from abstat.machine.processes import Ending, Job, Request, Run
 from abstat.machine.sysfs import Sysfs
 
@@ -53,7 +54,8 @@ def _job_fields(job: Job) -> Iterator[str | int]:
     yield job.clock_file
     yield from (job.directory, job.stdin, job.stdout, job.stderr, job.program)
     yield from _counted(job.argv)
-    yield from _counted([f"{name}={value}" for name, value in job.env.items()])
+    names = sorted(job.env, key=CLOCK_VARIABLE.__eq__)  # native/vdso.c needs that one last
+    yield from _counted([f"{name}={job.env[name]}" for name in names])
     yield from _counted(job.ok_exit)
 
 

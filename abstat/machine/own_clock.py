@@ -5,7 +5,7 @@ from pathlib import Path
 
 from abstat.machine.processes import Clock, Job
 
-_VARIABLE = "ABSTAT_CLOCK"  # as in native/own_clock.h
+CLOCK_VARIABLE = "ABSTAT_CLOCK"  # as in native/own_clock.h
 _FILLER = "_" * 32  # the room that native/vdso.c keeps a Go program's clock in
 _LIBRARIES = Path(__file__).parents[1]
 # Go's linker writes an ELF note with this name near the start of every program.
@@ -35,14 +35,14 @@ def is_in_go(program: str) -> bool:
 
 def with_own_clock(job: Job, folder: Path) -> Job:
     """The job, set up to have its own clock. Only a run can show whether it really reads that."""
-    env = {name: value for name, value in job.env.items() if name != _VARIABLE}
+    env = dict(job.env)
     if is_in_go(job.program):
-        return replace(job, clock=Clock.VDSO, env={**env, _VARIABLE: _FILLER})
+        return replace(job, clock=Clock.VDSO, env={**env, CLOCK_VARIABLE: _FILLER})
     library = preload_path("_clock.so", folder)
     if library is None:
         return job
     clock_file = str(folder / "clock")
     # After any others, since the library that watches pipelines takes the first for itself.
     env["LD_PRELOAD"] = ":".join(filter(None, [env.get("LD_PRELOAD"), library]))
-    env[_VARIABLE] = clock_file
+    env[CLOCK_VARIABLE] = clock_file
     return replace(job, clock=Clock.PRELOADED, clock_file=clock_file, env=env)

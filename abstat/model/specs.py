@@ -159,21 +159,34 @@ class KernelSpec(BenchmarkSpec):
     same_output: StrictBool = False
 
 
+class HarnessRow(Spec):
+    """How one revision runs one of a harness's benchmarks."""
+
+    name: str
+    program: str  # an absolute path
+    directory: str  # in which it runs
+    arguments: tuple[str, ...] = ()  # that every run of it needs, such as the user's flags
+    selector: str = ""  # what the harness calls it
+    file: str = ""  # its source, where that is known
+    takes_iterations: bool = False  # it can be told how many to make
+    process: str | None = None  # rows with the same one are run together, since starting is slow
+
+
 class SuiteRow(Spec):
-    """One of the benchmarks that pytest or asv has."""
+    """One of a suite's benchmarks."""
 
     name: str
     keys: tuple[str | None, ...]  # what each variant calls it; None where it lacks it
     file: str
     figure: str | None = None  # the metric that it gives, unless it is timed
     unit: str = ""
+    in_harness: tuple[HarnessRow | None, ...] = ()  # for each variant, if it is a harness's
 
 
-class PythonSuiteSpec(BenchmarkSpec):
-    variant_kind = PythonVariant
+class SuiteSpec(BenchmarkSpec):
+    """A project's own benchmarks, which only a build of it can list."""
 
-    tool: NotAKey[Literal["pytest", "asv"]]
-    variants: NotAKey[tuple[PythonVariant, ...]]
+    tool: NotAKey[str]
     higher_is_better: Names = ()
     margins: Mapping[str, Percent] = {}
     rows: NotAKey[Pattern | None] = None
@@ -182,6 +195,23 @@ class PythonSuiteSpec(BenchmarkSpec):
     @property
     def size(self) -> int:
         return len(self.found)
+
+
+class PythonSuiteSpec(SuiteSpec):
+    """A suite for pytest or asv, whose calls abstat times in workers."""
+
+    variant_kind = PythonVariant
+
+    tool: NotAKey[Literal["pytest", "asv"]]
+    variants: NotAKey[tuple[PythonVariant, ...]]
+
+
+class HarnessSuiteSpec(SuiteSpec):
+    """A suite for a harness that times its own benchmarks, such as Go's."""
+
+    variant_kind = VariantSpec
+
+    slice: StrictBool | None = None  # abstat chooses, if None
 
 
 def is_timed_command(spec: BenchmarkSpec) -> bool:

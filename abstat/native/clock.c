@@ -28,6 +28,7 @@ static int64_t read_latest(const struct run_clock *clock) {
 static void set_going(struct run_clock *clock) {
     int64_t latest = read_latest(clock);
     clock->was_read |= latest != 0;
+    clock->launcher_cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     clock->going_since = now_ns();
     clock->time = clamp(clock->time, latest, clock->going_since);
     int64_t offset = clock->going_since - clock->time;
@@ -78,6 +79,7 @@ void clock_start(struct run *run, int64_t start) {
     clock->start = start;
     clock->time = start;
     clock->going_since = start;
+    clock->launcher_cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     family_of_one(run->pid, &clock->family);
 }
 
@@ -96,7 +98,8 @@ void clock_end_turn(struct run *run) {
     }
     int64_t wall = now_ns() - clock->going_since;
     int64_t cpu = family_cpu_time(&clock->family) - clock->cpu;
-    bool cpu_is_all = cpu >= wall - UNACCOUNTED;
+    int64_t in_launcher = clock_ns(CLOCK_THREAD_CPUTIME_ID) - clock->launcher_cpu;
+    bool cpu_is_all = cpu + in_launcher >= wall - UNACCOUNTED;
     if (!cpu_is_all) {
         /* It slept, or had children that are not counted, or another's work had the core. */
         int64_t signature = clock->family.signature;
@@ -114,6 +117,7 @@ void clock_take_out_delay(struct run *run) {
     if (clock->fd < 0) {
         return;
     }
+    clock->was_read |= read_latest(clock) != 0;
     child_read_delay(run);
     int64_t in_other_threads = larger_of(0, family_cpu_time(&clock->family) - run->ran);
     int64_t taken = run->delay - in_other_threads - clock->delay_seen;

@@ -72,6 +72,7 @@ struct run_clock {
     int64_t going_since; /* on the real clock */
     int64_t time;        /* on its own clock, at that moment or at the end of its last turn */
     int64_t cpu;         /* its family's CPU time, at the end of its last turn */
+    int64_t launcher_cpu; /* the launcher's CPU time, when the clock was set going */
     int64_t delay_seen;  /* the wait for the core that has been dealt with */
     struct family family;
     bool has_had_children;

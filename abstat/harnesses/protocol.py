@@ -1,0 +1,82 @@
+"""What abstat must know of a harness: how to build, list, select and read its benchmarks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from abstat.formats.source import Source
+from abstat.model.record import Benchmark, Caveat
+from abstat.model.specs import HarnessRow
+
+
+class Output(NamedTuple):
+    """What a program printed."""
+
+    stdout: Source
+    stderr: Source
+
+
+class Revision(Protocol):
+    """One revision's copy of the project, after its build."""
+
+    @property
+    def folder(self) -> Path:
+        """Where its suite file is. The paths in a suite start here."""
+
+    @property
+    def scratch(self) -> Path:
+        """An empty folder, for files that a listing needs."""
+
+    def run(self, argv: Sequence[str], directory: Path | None = None) -> Output:
+        """Run a program, untimed, in the revision's environment. Raise AbstatError if it fails."""
+
+
+class Listing(NamedTuple):
+    """A revision's benchmarks, and why each of the others is left out, by name."""
+
+    rows: Sequence[HarnessRow]
+    skipped: Mapping[str, str] = {}
+
+
+class Work(NamedTuple):
+    """How much of each row to run: the iterations if it can be told them, else the time."""
+
+    seconds: float
+    iterations: int | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program to run with no shell, in the directory of its rows."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)  # added to the revision's
+
+
+class Results(NamedTuple):
+    """What one run reported.
+
+    Each benchmark is under its row's name, and has one variant. Its `wall` is the time of one
+    iteration, in seconds. A row that the harness skipped is absent.
+    """
+
+    benchmarks: Mapping[str, Benchmark]
+    notes: Sequence[Caveat] = ()
+
+
+class Harness(Protocol):
+    """One harness. `text` is the value of its key in the suite."""
+
+    def build_command(self, text: str) -> str | None:
+        """The shell command that builds its programs, after the suite's own `build`, if any."""
+        return None
+
+    def list_rows(self, text: str, revision: Revision) -> Listing:
+        """Every benchmark that it would run, under a name that is the same in every revision."""
+
+    def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
+        """What runs exactly these rows, which share a process. It writes only in `scratch`."""
+
+    def read(self, rows: Sequence[HarnessRow], output: Output, scratch: Path) -> Results:
+        """The results of a run of that command. `scratch` was empty before it."""

@@ -11,6 +11,8 @@ from abstat.machine.cores import facts_at
 from abstat.machine.footprint import Footprint
 from abstat.machine.protocol import Machine
 from abstat.measure.commands.building import build_commands
+from abstat.measure.commands.harness import HarnessSuite
+from abstat.measure.commands.harness_listing import list_harness_rows
 from abstat.measure.commands.reported import ReportedCommands
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.timed import TimedCommands
@@ -30,10 +32,12 @@ from abstat.model.report import Report
 from abstat.model.specs import (
     BenchmarkSpec,
     CommandSpec,
+    HarnessSuiteSpec,
     KernelSpec,
     PythonSuiteSpec,
     Settings,
     SuiteRow,
+    SuiteSpec,
 )
 
 
@@ -110,9 +114,12 @@ class Session:
                 found[spec.name] = [runner.watch(index) for index in range(len(spec.variants))]
         return found
 
-    def rows_of(self, spec: PythonSuiteSpec) -> tuple[list[SuiteRow], list[Caveat]]:
-        """The rows that a suite's variants have, and notes on the modules that they skip."""
+    def rows_of(self, spec: SuiteSpec) -> tuple[list[SuiteRow], list[Caveat]]:
+        """The rows that a suite's variants have, and notes on what they skip."""
         with self._context() as context:
+            if isinstance(spec, HarnessSuiteSpec):
+                return list_harness_rows(spec, context)
+            assert isinstance(spec, PythonSuiteSpec)
             return list_rows(spec, context)
 
     def _context(self) -> RunContext:
@@ -156,7 +163,7 @@ class Session:
 
     def _explained(self, record: Record, suites: Sequence[Suite], context: RunContext) -> Record:
         only_failures = self.settings.explain == "failures"
-        plan = plan_explanations(record, self.pacing, only_failures=only_failures)
+        plan = plan_explanations(record, suites, self.pacing, only_failures=only_failures)
         if not plan.benchmarks:
             return record
         self.announce("sampling, to explain the difference")
@@ -167,6 +174,8 @@ class Session:
 def _executor_for(spec: BenchmarkSpec, context: RunContext) -> Executor:
     if isinstance(spec, KernelSpec | PythonSuiteSpec):
         return Kernels(spec, context)
+    if isinstance(spec, HarnessSuiteSpec):
+        return HarnessSuite(spec, context)
     assert isinstance(spec, CommandSpec)
     if spec.reads_output:
         return ReportedCommands(spec, context)

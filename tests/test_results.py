@@ -95,7 +95,6 @@ def test_extract_takes_a_number_and_its_direction(as_json):
         (["--extract", "n=("], "regular expression"),
         (["--extract", "n=(h.*)"], "not a number"),
         (["--extract", r"n=\d", "--higher-is-better", "m"], "--higher-is-better m"),
-        (["--results", "-", "--slice"], "--slice"),
     ],
 )
 def test_errors(abstat, flags, cause):

@@ -68,6 +68,8 @@ class Results(NamedTuple):
 class Harness(Protocol):
     """One harness. `text` is the value of its key in the suite."""
 
+    is_native: bool = True  # its functions can be named from its programs' symbols
+
     def build_command(self, text: str) -> str | None:
         """The shell command that builds its programs, after the suite's own `build`, if any."""
         return None

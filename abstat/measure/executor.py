@@ -34,6 +34,7 @@ class ReadyRow:
     sample_time: float = 0.0  # seconds that one sample should take; 0 if that is unknown
     seconds: float = 0.0  # that its warm-up took, where several rows start together
     is_one_sided: bool = False  # some variant lacks it
+    size: int = 1  # its shares of the budget, if it stands for several that run together
 
 
 class Started(NamedTuple):
@@ -82,7 +83,7 @@ class Executor(Protocol):
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         """Turn a row's observations into benchmarks."""
 
-    def confirm(self, row: str, benchmarks: Sequence[Benchmark]) -> bool:
+    def confirm(self, row: str) -> bool:
         """Check the method once a row has finished. False starts it over, by another method."""
         return True
 

@@ -15,6 +15,7 @@ from abstat.measure.scheduler import Suite
 from abstat.model.metrics import TIMES
 from abstat.model.pacing import Pacing
 from abstat.model.record import THE_REST, Benchmark, Record
+from abstat.model.specs import HarnessSuiteSpec
 
 _MOST_FUNCTIONS = 200  # that a record keeps apart
 _TOO_FEW = "too few rounds fitted in the time; --explain allows more"
@@ -32,13 +33,15 @@ class ExplanationPlan:
     rounds: int
 
 
-def plan_explanations(record: Record, pacing: Pacing, *, only_failures: bool) -> ExplanationPlan:
+def plan_explanations(
+    record: Record, suites: Sequence[Suite], pacing: Pacing, *, only_failures: bool
+) -> ExplanationPlan:
     """Explaining takes as long as the measuring, or a bounded time if nobody asked for it."""
     plan = record.plan
     seconds = (plan.max_time or 0.0) / max(1, len(record.benchmarks))
     rounds = pacing.fewest_samples
     if only_failures:
-        names = _failed_on_time(record)[: pacing.most_failures_explained]
+        names = _failed_on_time(record, suites)[: pacing.most_failures_explained]
         seconds = min(max(seconds, pacing.explaining_time / 2), pacing.explaining_time)
         rounds = 0
     else:
@@ -53,13 +56,17 @@ def _is_compared(benchmark: Benchmark) -> bool:
     return len(variants) > 1 and all(variant.has_data for variant in variants)
 
 
-def _failed_on_time(record: Record) -> list[str]:
+def _failed_on_time(record: Record, suites: Sequence[Suite]) -> list[str]:
     """The benchmarks whose time failed the gate, the worst first."""
     try:
         report = report_on(record)
     except AbstatError:
         return []
     timed = {benchmark.name for benchmark in record.benchmarks if benchmark.is_timed_by_abstat}
+    for suite in suites:
+        if isinstance(suite.executor.spec, HarnessSuiteSpec):  # abstat chooses their work
+            for row in suite.rows:
+                timed |= {benchmark.name for benchmark in row.describe().benchmarks}
     failures = [
         comparison
         for comparison in report.comparisons

@@ -9,7 +9,15 @@ from abstat.model.callers import advise
 from abstat.model.metrics import measurable
 from abstat.model.pacing import Pacing
 from abstat.model.plan import Plan, Stopping
-from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, Settings
+from abstat.model.specs import (
+    BenchmarkSpec,
+    CommandSpec,
+    HarnessSuiteSpec,
+    KernelSpec,
+    PythonSuiteSpec,
+    Settings,
+    is_timed_command,
+)
 
 
 def plan_for(
@@ -49,7 +57,7 @@ def plan_for(
 def _blocks_for(
     specs: Sequence[BenchmarkSpec], settings: Settings, pacing: Pacing, warn: Callable[[str], None]
 ) -> int | None:
-    has_workers = not all(isinstance(spec, CommandSpec) for spec in specs)
+    has_workers = any(isinstance(spec, KernelSpec | PythonSuiteSpec) for spec in specs)
     if not has_workers or settings.blocks is None or settings.blocks >= pacing.fewest_samples:
         return settings.blocks
     flag = advise("[--blocks]", settings.caller)
@@ -62,12 +70,10 @@ def _blocks_for(
 
 def _check_metrics(spec: BenchmarkSpec, settings: Settings) -> None:
     """Refuse a metric that this kind of benchmark never has."""
-    if isinstance(spec, CommandSpec):
-        if spec.reads_output:  # its metrics are whatever it prints
-            return
-        known = measurable("commands")
-    else:
-        known = measurable("kernels")
+    is_command = isinstance(spec, CommandSpec)
+    if isinstance(spec, HarnessSuiteSpec) or (is_command and not is_timed_command(spec)):
+        return  # its metrics are whatever it reports
+    known = measurable("commands" if is_command else "kernels")
     if isinstance(spec, KernelSpec):
         languages = {language_of(variant.text) for variant in spec.variants}
         if languages != {"python"}:

@@ -121,7 +121,7 @@ class Scheduler:
         for row in rows:
             if self._can_go_on(row) and not row.open_benchmarks().isdisjoint(wanted):
                 still_open.append(row)
-            elif not row.executor.confirm(row.name, row.describe().benchmarks):
+            elif not row.executor.confirm(row.name):
                 self._start_over(row)
                 still_open.append(row)
         return still_open
@@ -184,7 +184,8 @@ class Scheduler:
         warming = self._now() - began
         shared = (warming - sum(ready.seconds for ready in ready_rows)) / len(ready_rows)
         for ready in ready_rows:
-            row = Row(ready, suite.executor, suite.layouts, self._share, self._plan, self._pacing)
+            share = ready.size * self._share
+            row = Row(ready, suite.executor, suite.layouts, share, self._plan, self._pacing)
             row.used = ready.seconds + shared
             suite.rows.append(row)
         self._warn_of_overrun(suite, ready_rows, warming)

@@ -116,6 +116,29 @@ class Pacing:
     suspicious_gap: float = 0.04
     """Relative gap between turns and controls at which more controls are taken."""
 
+    # Programs that time themselves.
+
+    proof_stop: float = 0.007
+    """Seconds for which a run is held after each 1 ms turn, so another clock reads 8 times long."""
+    long_proof_run: float = 0.5
+    """Seconds of a run beyond which that would take too much of the budget."""
+    proof_stop_in_long_runs: float = 0.003
+    """The stop for those, whose figures are less noisy. Another clock reads 4 times long."""
+    changed_by_stops: float = 2.0
+    """Factor by which stops must change a figure. One short run can be out by half as much."""
+    proof_attempts: int = 3
+    """Times that a figure must change so, before it is taken to come from another clock."""
+    inflated_by_turns: float = 1.5
+    """Factor by which turns may raise a cost. On another clock, two sides double each other's."""
+    self_timed_memory_ratio: float = 2.0
+    """Ratio of peak memory that rules turns out. A collector's timing alone can make it 1.3."""
+    harness_run: float = 0.04
+    """Seconds of timed work in one run of a harness's row. Processes differ, so many are best."""
+    harness_run_spread: float = 0.3
+    """Share by which that varies between rounds: about one collection in a run that has three."""
+    harness_calibration: float = 0.01
+    """Seconds of the first run, which finds the cost of an iteration."""
+
     # Workers.
 
     kernel_block: float = 0.6e-3
@@ -176,6 +199,8 @@ class Pacing:
     """Failures that are explained unasked, so that a bad commit is not slow to fail."""
     profiled_command_round: float = 0.08
     """Seconds of runs in a profiled round: enough samples to be worth reading symbols for."""
+    profiled_harness_run: float = 0.25
+    """Seconds of work in a profiled run of a harness's row: some hundreds of samples."""
     profiled_life: float = 0.15
     """Seconds of calls in a profiled life of workers: some hundreds of samples."""
     profiled_kernel_round: float = 0.02

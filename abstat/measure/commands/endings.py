@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from abstat.machine.own_clock import preload_path
 from abstat.machine.processes import Job, Run
 from abstat.measure.failures import RunFailed, describe_exit, tail
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.units import printable
 
-_LIBRARY = Path(__file__).parents[2] / "_stages.so"
 _NOT_RUN = {126: "could not be started", 127: "was not found"}
 _BY_SIGNAL = 128  # a subshell reports a stage's signal as this plus its number
 
@@ -40,11 +40,10 @@ class Endings:
 
     def watching_stages(self, job: Job) -> Job:
         """The job, made to log how each stage of its pipeline ends."""
-        link = self._folder / _LIBRARY.name
-        if set(str(link)) & set(" :"):  # LD_PRELOAD has no way to quote them
+        library = preload_path("_stages.so", self._folder)
+        if library is None:
             return job
-        link.symlink_to(_LIBRARY)
-        preload = ":".join(filter(None, [str(link), job.env.get("LD_PRELOAD")]))
+        preload = ":".join(filter(None, [library, job.env.get("LD_PRELOAD")]))
         variables = {"LD_PRELOAD": preload, "ABSTAT_STAGES": str(self._folder / "stages")}
         return replace(job, env={**job.env, **variables})
 

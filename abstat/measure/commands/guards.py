@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstat.analysis.samples import cpu_time, mean_of, pairs, series_of, wall_time
+from abstat.analysis.samples import Measure, cpu_time, mean_of, pairs, reading, series_of, wall_time
 from abstat.measure.failures import RunFailed
 from abstat.model.pacing import Pacing
 from abstat.model.record import Array, Benchmark, Block, Variant
@@ -57,14 +57,50 @@ def disagreement(benchmark: Benchmark, pacing: Pacing) -> str | None:
             return f"part of {variant.name} leaves its process group, and runs out of turn"
     baseline, *candidates = benchmark.variants
     for candidate in candidates:
-        if gap := _between_turn_lengths(baseline, candidate, pacing):
-            short, long = map(percent, gap)
-            return f"short turns gave {short} for {candidate.name}, and long ones {long}"
-        gap = _from_controls(baseline, candidate, pacing)
-        if gap := gap or _steady_lean(baseline, candidate, pacing):
-            sliced, whole = map(percent, gap)
-            return f"turns gave {sliced} for {candidate.name}, and whole runs {whole}"
+        if reason := _methods_differ(baseline, candidate, cpu_time, pacing):
+            return reason
+        if gap := _steady_lean(baseline, candidate, pacing):
+            return _against_controls(candidate, gap)
     return None
+
+
+def disagreement_in_figures(benchmark: Benchmark, pacing: Pacing) -> str | None:
+    """The same, for the first figure that a program reports of a benchmark."""
+    name, metric = next(iter(benchmark.metrics.items()))
+    measure = reading(name)
+    for variant in benchmark.variants:
+        sliced = series_of(variant.measured, measure).values
+        whole = series_of(variant.with_role("control"), measure).values
+        if len(sliced) < pacing.first_review or not len(whole) or metric.undirected:
+            continue
+        # Against the least favourable control, since noise only ever adds time.
+        if metric.higher_is_better:
+            is_inflated = 0 < pacing.inflated_by_turns * np.median(sliced) < whole.min()
+        else:
+            is_inflated = 0 < pacing.inflated_by_turns * whole.max() < np.median(sliced)
+        if is_inflated:
+            return f"{variant.name} reports far worse figures in turns than in whole runs"
+    baseline, *candidates = benchmark.variants
+    for candidate in candidates:
+        if reason := _methods_differ(baseline, candidate, measure, pacing):
+            return reason
+    return None
+
+
+def _methods_differ(
+    baseline: Variant, candidate: Variant, measure: Measure, pacing: Pacing
+) -> str | None:
+    if gap := _between_turn_lengths(baseline, candidate, measure, pacing):
+        short, long = map(percent, gap)
+        return f"short turns gave {short} for {candidate.name}, and long ones {long}"
+    if gap := _from_controls(baseline, candidate, measure, pacing):
+        return _against_controls(candidate, gap)
+    return None
+
+
+def _against_controls(candidate: Variant, gap: _Gap) -> str:
+    sliced, whole = map(percent, gap)
+    return f"turns gave {sliced} for {candidate.name}, and whole runs {whole}"
 
 
 def _waiting(name: str, blocks: Sequence[Block], pacing: Pacing) -> str | None:
@@ -87,8 +123,10 @@ def _runs_out_of_turn(variant: Variant, pacing: Pacing) -> bool:
     return bool(ratios and np.median(ratios) > 1 + pacing.material_wait)
 
 
-def _log_ratios(baseline: Sequence[Block], candidate: Sequence[Block]) -> Sample | None:
-    before, after = pairs(series_of(baseline, cpu_time), series_of(candidate, cpu_time))
+def _log_ratios(
+    baseline: Sequence[Block], candidate: Sequence[Block], measure: Measure
+) -> Sample | None:
+    before, after = pairs(series_of(baseline, measure), series_of(candidate, measure))
     usable = (before > 0) & (after > 0)
     if usable.sum() < 2:
         return None
@@ -107,23 +145,27 @@ def _proven_gap(
     return _Gap(math.expm1(first.mean), math.expm1(second.mean))
 
 
-def _between_turn_lengths(baseline: Variant, candidate: Variant, pacing: Pacing) -> _Gap | None:
+def _between_turn_lengths(
+    baseline: Variant, candidate: Variant, measure: Measure, pacing: Pacing
+) -> _Gap | None:
     by_turn = []
     for turn in sorted(pacing.turns):
         blocks = [block for block in baseline.measured if block.conditions.turn == turn]
-        by_turn.append(_log_ratios(blocks, candidate.measured))
+        by_turn.append(_log_ratios(blocks, candidate.measured, measure))
     return _proven_gap(by_turn[0], by_turn[-1], pacing)
 
 
-def _from_controls(baseline: Variant, candidate: Variant, pacing: Pacing) -> _Gap | None:
-    sliced = _log_ratios(baseline.measured, candidate.measured)
-    whole = _log_ratios(baseline.with_role("control"), candidate.with_role("control"))
-    return _proven_gap(sliced, whole, pacing, _control_noise(baseline, pacing))
+def _from_controls(
+    baseline: Variant, candidate: Variant, measure: Measure, pacing: Pacing
+) -> _Gap | None:
+    sliced = _log_ratios(baseline.measured, candidate.measured, measure)
+    whole = _log_ratios(baseline.with_role("control"), candidate.with_role("control"), measure)
+    return _proven_gap(sliced, whole, pacing, _control_noise(baseline, measure, pacing))
 
 
-def _control_noise(baseline: Variant, pacing: Pacing) -> float:
+def _control_noise(baseline: Variant, measure: Measure, pacing: Pacing) -> float:
     """Controls are few, and may agree by chance. They meet the drift that all rounds show."""
-    times = series_of(baseline.measured, cpu_time).values
+    times = series_of(baseline.measured, measure).values
     steps = np.diff(np.log(times[times > 0]))
     drift = math.sqrt(float(np.square(steps).mean())) if len(steps) else 0.0
     controls = max(1, len(baseline.with_role("control")))

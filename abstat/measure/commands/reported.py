@@ -7,10 +7,12 @@ from statistics import fmean
 
 from abstat.analysis.samples import reading, sample_of, series_of
 from abstat.errors import AbstatError
-from abstat.formats.printed import by_name
-from abstat.measure.commands.results import expect_results
+from abstat.measure.commands import guards
+from abstat.measure.commands.method import Method
+from abstat.measure.commands.proof import can_have_clock, doubt_about_clock
+from abstat.measure.commands.reporting import ReportedRun, ReportingTimer
+from abstat.measure.commands.results import ResultSource, UsersResults
 from abstat.measure.commands.runner import Runner
-from abstat.measure.commands.timing import BlockTimer
 from abstat.measure.commands.warmup import warm_up
 from abstat.measure.context import RunContext
 from abstat.measure.executor import (
@@ -25,9 +27,8 @@ from abstat.measure.executor import (
     benchmark_of,
     margin_of_row,
 )
-from abstat.measure.rounds import Round
 from abstat.model.metrics import METRICS
-from abstat.model.record import Benchmark, Block, Caveat, Metric, Record
+from abstat.model.record import Benchmark, Block, Caveat, Metric, Role
 from abstat.model.specs import CommandSpec
 
 
@@ -43,54 +44,97 @@ class ReportedCommands(Executor):
     """A sample is a round. One run reports all its benchmarks, so together they are one row."""
 
     spec: CommandSpec
-    _timer: BlockTimer  # once it has started
+    # Once it has started.
+    _timer: ReportingTimer
+    _method: Method
 
-    def __init__(self, spec: CommandSpec, context: RunContext) -> None:
-        if spec.slice:
-            raise AbstatError(
-                "--slice cannot go with --results or --extract: the program's own clock "
-                "would count the others' turns"
-            )
+    def __init__(
+        self, spec: CommandSpec, context: RunContext, source: ResultSource | None = None
+    ) -> None:
         if spec.margins and spec.variants[0].results is None:
             raise AbstatError(f"{spec.name}: margins is for the rows of results; use max-slowdown")
         self.spec = spec
-        self._runner = Runner(spec, context)
+        self._pacing = context.pacing
+        self._source = source or UsersResults(spec, context)
+        self.runner = Runner(spec, context, self._source.adapt)
         self._reported: dict[str, _Reported] = defaultdict(_Reported)  # by the program's name
         self._notes: dict[Caveat, None] = {}
+        self._in_turns: list[Observation] = []  # the figures of sliced rounds, and of controls
+        self._sliced_rounds = 0
+        self._next_review = self._pacing.first_review  # in sliced rounds
+
+    @property
+    def cpus(self) -> tuple[int, ...]:
+        """Where its runs are pinned, once it has started."""
+        return self._timer.warmup.cpus
 
     def start(self, budget: Budget) -> Started:
-        """Warm up. Those runs' times are not what this benchmark is about, and are not kept."""
-        warmup = warm_up(self._runner, most_runs=1)
-        self._timer = BlockTimer(self._runner, warmup)
-        return Started([ReadyRow(self.spec.name, sample_time=warmup.round_time)])
+        """Warm up, and see whether the figures can take turns. None of these runs is kept."""
+        warmup = warm_up(self.runner, most_runs=1)
+        timer = ReportingTimer(self.runner, warmup, self._source)
+        self._timer = timer
+        self._method = Method(timer)
+        if self._method.takes_turns:
+            self._method.give_up_turns_if(doubt_about_clock(timer))
+        if self._method.takes_turns:
+            timer.is_clock_proven = True
+            timer.clock_use = "always"
+            self.runner.context.mark_busy()  # the first control rounds warm the core
+        elif warmup.core is not None and warmup.observations and can_have_clock(timer):
+            timer.clock_use = "always"  # other work is then taken out of whatever reads it
+        sample_time = timer.warmup.round_time
+        return Started([ReadyRow(self.spec.name, sample_time=sample_time)])
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
         """Run one round, and read what each run reports."""
-        processes: dict[int, list[Block]] = defaultdict(list)
-        records: dict[int, list[Record]] = defaultdict(list)
-        for variant in request.round.order:
-            for _ in range(self.spec.runs_per_block or 1):
-                process, record = self._run_and_read(variant, request.round)
-                processes[variant].append(process)
-                records[variant].append(record)
-        variants = sorted(records)
-        # Names are settled over all the runs together, so that they mean the same on every side.
-        named = iter(by_name([record for variant in variants for record in records[variant]]))
-        observations = []
-        for variant in variants:
-            runs = [next(named) for _ in records[variant]]
-            observations += self._observe(variant, processes[variant], runs)
-        if not observations:
-            return {}
-        return {self.spec.name: RowSample(observations)}
+        took_turns = self._method.takes_turns
+        processes = self._method.run_round(request.round)
+        runs = self._timer.collect()
+        observations: list[Observation] = []
+        if processes:
+            observations = self._observe_round(runs, processes[0].block.role)
+            if not observations:
+                return {}
+        if self._method.takes_turns:
+            self._review_now_and_then(observations)
+        starts_over = took_turns != self._method.takes_turns
+        return {self.spec.name: RowSample(observations, starts_over=starts_over)}
 
-    def _run_and_read(self, variant: int, round: Round) -> tuple[Block, Record]:
-        job = self._timer.job(variant, round)
-        results = expect_results(self.spec, variant, job, self._runner.folders[variant])
-        (observation,) = self._timer.run({variant: results.job}, round, runs=1)
-        record = results.read()
-        self._notes |= dict.fromkeys(record.notes)
-        return observation.block, record
+    def _review_now_and_then(self, observations: Sequence[Observation]) -> None:
+        self._in_turns += observations
+        if observations[0].block.role == "measured":
+            self._sliced_rounds += 1
+        if self._sliced_rounds == self._next_review:
+            self._next_review *= 2
+            self._review_figures()
+
+    def _review_figures(self) -> None:
+        for benchmark in self._benchmarks(self._in_turns):
+            if benchmark.metrics:
+                objection = guards.disagreement_in_figures(benchmark, self._pacing)
+                self._method.give_up_turns_if(objection)
+
+    def confirm(self, row: str) -> bool:
+        """Check the turns against all of the controls, in CPU time and in the figures."""
+        if not self._method.takes_turns:
+            return True
+        self._method.review()
+        self._review_figures()
+        return self._method.takes_turns
+
+    def _observe_round(
+        self, runs: Mapping[int, Sequence[ReportedRun]], role: Role
+    ) -> list[Observation]:
+        records = [run.record for own_runs in runs.values() for run in own_runs]
+        for record in records:
+            self._notes |= dict.fromkeys(record.notes)
+        # Names are settled over all the runs together, so that they mean the same on every side.
+        named = iter(self._source.by_name(records))
+        observations = []
+        for variant, own_runs in runs.items():
+            processes = [replace(run.process, role=role) for run in own_runs]
+            observations += self._observe(variant, processes, [next(named) for _ in own_runs])
+        return observations
 
     def _full_name(self, own_name: str) -> str:
         if own_name and self.spec.named:
@@ -129,6 +173,17 @@ class ReportedCommands(Executor):
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         """A benchmark for each name that the program reported."""
+        benchmarks = list(map(self._method.described, self._benchmarks(observations)))
+        return Description(benchmarks, [*self._notes, *self._notes_on_runs(row, benchmarks)])
+
+    def _notes_on_runs(self, row: str, benchmarks: Sequence[Benchmark]) -> list[Caveat]:
+        """What holds of the runs holds of every benchmark that they reported."""
+        notes = []
+        for note in self._method.notes(row):
+            notes += [replace(note, benchmark=benchmark.name) for benchmark in benchmarks]
+        return notes
+
+    def _benchmarks(self, observations: Sequence[Observation]) -> list[Benchmark]:
         by_benchmark: dict[str, list[Observation]] = defaultdict(list)
         for observation in observations:
             by_benchmark[observation.benchmark].append(observation)
@@ -147,11 +202,11 @@ class ReportedCommands(Executor):
                 variants=variants,
                 metrics=dict(reported.metrics),
                 mode="results",
-                cpus=self._timer.warmup.cpus,
+                cpus=self.cpus,
                 margin=margin_of_row(own_name, self.spec.margins, benchmark.margin),
             )
             benchmarks.append(benchmark)
-        return Description(benchmarks, [*self._notes, *self._timer.notes()])
+        return benchmarks
 
 
 def _as_one(processes: Sequence[Block]) -> Block:
@@ -161,6 +216,7 @@ def _as_one(processes: Sequence[Block]) -> Block:
         met[-1],
         span=sum(each.span for each in met),
         lost=sum(each.lost for each in met),
+        excluded=sum(each.excluded for each in met),
         orphans=sum(each.orphans for each in met),
         crowded=fmean(each.crowded for each in met),
     )

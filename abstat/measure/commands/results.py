@@ -1,45 +1,81 @@
 """Reading what one run of a self-timed program printed or wrote."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from abstat.errors import AbstatError
 from abstat.formats import source
-from abstat.formats.printed import as_one_run, read_printed
+from abstat.formats.printed import as_one_run, by_name, read_printed
 from abstat.formats.tools import criterion
 from abstat.machine.processes import DISCARD, INHERIT, STDERR, Job
 from abstat.measure.commands.streams import pass_on
-from abstat.model.record import Record
+from abstat.measure.context import RunContext
+from abstat.model.record import Benchmark, Record
 from abstat.model.specs import CommandSpec
 
-_STDOUT = "-"
+STDOUT = "-"
 
 
-class PrintedResults:
-    """Results on stdout or stderr. Run `job`, and then `read` them."""
+class ExpectedResults(Protocol):
+    """The results of one run that is still to be made. Run `job`, and then `read` them."""
 
-    def __init__(self, spec: CommandSpec, name: str, job: Job, folder: Path) -> None:
-        self._spec = spec
+    job: Job
+
+    def read(self) -> Record:
+        """Its benchmarks, each with one variant."""
+
+
+class ResultSource(Protocol):
+    """How a self-timed program is run, and where its results come from."""
+
+    def adapt(self, variant: int, job: Job) -> Job:
+        """The job that a variant really runs, given the one that its text describes."""
+
+    def expect(self, variant: int, job: Job) -> ExpectedResults:
+        """Get ready to read the results of a variant's next run."""
+
+    def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
+        """Each run's benchmarks, under names that mean the same in all of them."""
+
+
+class CapturedOutput:
+    """What a run prints. Run `job`, and then `read` it."""
+
+    def __init__(self, name: str, job: Job, folder: Path) -> None:
         self._name = name
         self._plain_job = job
         self._files = (folder / "stdout", folder / "stderr")
         self.job = replace(job, stdout=str(self._files[0]), stderr=str(self._files[1]), trim=False)
 
-    def read(self) -> Record:
-        """The run's results. What it printed also goes where it was meant to."""
+    def read(self) -> list[source.Source]:
+        """Its stdout and its stderr, which also go where they were meant to."""
         stdout, stderr = map(_contents, self._files)
         if self._plain_job.stdout != DISCARD:
             pass_on(stdout, self._plain_job.stdout)
         if self._plain_job.stderr == INHERIT:
             pass_on(stderr, STDERR)
         title = f"the output of {self._name}"
-        streams = [source.printed_source(data, title) for data in (stdout, stderr)]
-        return read_printed(streams, self._spec.extract, self._spec.higher_is_better)
+        return [source.printed_source(data, title) for data in (stdout, stderr)]
+
+
+class PrintedResults:
+    """Results on stdout or stderr."""
+
+    def __init__(self, spec: CommandSpec, output: CapturedOutput) -> None:
+        self.job = output.job
+        self._spec = spec
+        self._output = output
+
+    def read(self) -> Record:
+        """The run's results."""
+        return read_printed(self._output.read(), self._spec.extract, self._spec.higher_is_better)
 
 
 class WrittenResults:
-    """Results in a file, or in Criterion's folder. Run `job`, and then `read` them."""
+    """Results in a file, or in Criterion's folder."""
 
     def __init__(self, spec: CommandSpec, name: str, job: Job, results: str) -> None:
         self.job = job
@@ -71,14 +107,29 @@ class WrittenResults:
         return read_printed([text], self._spec.extract, higher_is_better)
 
 
-def expect_results(
-    spec: CommandSpec, index: int, job: Job, folder: Path
-) -> PrintedResults | WrittenResults:
-    """Get ready to read the results of a variant's next run. `folder` is its own scratch."""
-    variant = spec.variants[index]
-    if variant.results is None or variant.results == _STDOUT:
-        return PrintedResults(spec, variant.label, job, folder)
-    return WrittenResults(spec, variant.label, job, variant.results)
+class UsersResults:
+    """The ResultSource for --results and --extract."""
+
+    def __init__(self, spec: CommandSpec, context: RunContext) -> None:
+        self._spec = spec
+        self._folders = [context.new_folder() for _ in spec.variants]
+
+    def adapt(self, variant: int, job: Job) -> Job:
+        """The command is run as it was given."""
+        return job
+
+    def expect(self, variant: int, job: Job) -> ExpectedResults:
+        """Get ready to read the results of a variant's next run."""
+        own = self._spec.variants[variant]
+        if own.results is None or own.results == STDOUT:
+            return PrintedResults(
+                self._spec, CapturedOutput(own.label, job, self._folders[variant])
+            )
+        return WrittenResults(self._spec, own.label, job, own.results)
+
+    def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
+        """Each run's benchmarks, under names that mean the same in all of them."""
+        return by_name(records)
 
 
 def _contents(path: Path) -> bytes:

@@ -1,7 +1,7 @@
 """Running a benchmark's commands with their hooks, and checking how each run ended."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from abstat.machine.footprint import Footprint
@@ -22,7 +22,11 @@ _SLOWDOWN_WHEN_TRACED = 3
 class Runner:
     """The one way that a spec's commands are run. Variants are named by their index."""
 
-    def __init__(self, spec: CommandSpec, context: RunContext) -> None:
+    def __init__(
+        self, spec: CommandSpec, context: RunContext, adapt: Callable[[int, Job], Job] | None = None
+    ) -> None:
+        """`adapt` is given if a variant's job is not simply its text."""
+        self._adapt = adapt
         self.spec = spec
         self.context = context
         self.shell = shell.choose_shell([variant.text for variant in spec.variants], spec.shell)
@@ -59,6 +63,8 @@ class Runner:
         """A variant's command as a job, with its set-up in force."""
         self.context.hooks.enter(self.spec.variants[variant], self.spec.shell)
         job = self._jobs[variant]
+        if self._adapt:
+            job = self._adapt(variant, job)
         # Found after the set-up, which may be what builds the program.
         return replace(job, program=shell.find(job.argv[0], job.env, job.directory))
 
@@ -126,7 +132,8 @@ class Runner:
         """What one more untimed run touches, its stdin and stdout too. `length` is in seconds."""
         context = self.context
         variant = self._numbered(index, 1)
-        job = replace(self.job(index), env=environment(variant))
+        job = self.job(index)
+        job = replace(job, env={**job.env, RUN_VARIABLE: variant.env[RUN_VARIABLE]})
         context.hooks.run(variant.prepare, "--prepare", variant, self.spec.shell)
         patience = context.pacing.watch_patience + _SLOWDOWN_WHEN_TRACED * length
         timeout = self.spec.timeout and self.spec.timeout + patience
@@ -138,9 +145,9 @@ class Runner:
         context.hooks.run(variant.conclude, "--conclude", variant, self.spec.shell)
         return footprint
 
-    def notes(self) -> list[Caveat]:
+    def notes(self, row: str) -> list[Caveat]:
         """Caveats on variants that have not ended as the baseline has."""
         notes: list[Caveat] = []
         for endings in self._endings:
-            notes += endings.caveats(self._endings[0], self.spec.name)
+            notes += endings.caveats(self._endings[0], row)
         return notes

@@ -1,10 +1,12 @@
 """Whether commands can run side by side: what forbids it, and the evidence that it is safe."""
 
 import itertools
+import os
 from collections.abc import Sequence
 
 from abstat.analysis.checks import uses_memory_differently
 from abstat.machine.footprint import Footprint
+from abstat.measure.commands.results import STDOUT
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.warmup import WarmUp
 from abstat.model.callers import advise
@@ -21,6 +23,8 @@ def obstacle_to_turns(runner: Runner, warmup: WarmUp) -> str | None:
     hooks_around_runs = {(variant.prepare, variant.conclude) for variant in variants}
     if len(hooks_around_runs) > 1 or not runner.context.hooks.can_coexist(variants):
         return "the variants' hooks differ, so they cannot run at the same time"
+    if runner.spec.reads_output:  # its metrics are its own
+        return _shared_results(runner)
     for name in runner.context.judged_metrics(runner.spec):
         if name not in measurable("sliced"):
             return f"{name} cannot be measured in turns"
@@ -30,6 +34,7 @@ def obstacle_to_turns(runner: Runner, warmup: WarmUp) -> str | None:
 def reason_for_whole_runs(runner: Runner, warmup: WarmUp) -> str | None:
     """Why abstat would not choose turns, by the warm-up and by tracing one more run of each."""
     variants = runner.spec.variants
+    pacing = runner.context.pacing
     if any(variant.prepare or variant.conclude for variant in variants):
         return _no_evidence(runner, "there are hooks around each run")
     if not warmup.observations:
@@ -37,13 +42,14 @@ def reason_for_whole_runs(runner: Runner, warmup: WarmUp) -> str | None:
     shows_output = runner.context.settings.show_output
     if shows_output or any(variant.output == "inherit" for variant in variants):
         return "their output would be mixed"
-    if max(warmup.lengths) < runner.context.pacing.shortest_sliced_run:
+    if max(warmup.lengths) < pacing.shortest_sliced_run:
         return "they are too short to take turns"
     for index, block, _ in warmup.observations:
         if block.conditions.asleep > _MOSTLY * block.conditions.span:
             return f"{variants[index].label} mostly sleeps or waits"
     peaks = [min(observation.block.readings["rss"]) for observation in warmup.observations]
-    if uses_memory_differently(min(peaks), max(peaks)):
+    tolerated = pacing.self_timed_memory_ratio if runner.spec.reads_output else 1.0
+    if max(peaks) > tolerated * min(peaks) and uses_memory_differently(min(peaks), max(peaks)):
         return "they use memory so differently that turns would evict one's data"
 
     footprints = []
@@ -55,6 +61,18 @@ def reason_for_whole_runs(runner: Runner, warmup: WarmUp) -> str | None:
             return f"{variant.label} {footprint.objection}"
         footprints.append(footprint)
     return _shared_path(runner, footprints) or _lack_of_memory(runner, peaks, footprints)
+
+
+def _shared_results(runner: Runner) -> str | None:
+    paths = set()
+    for variant in runner.spec.variants:
+        if variant.results in (None, STDOUT):
+            continue
+        path = os.path.realpath(os.path.join(variant.directory, variant.results or ""))
+        if path in paths:
+            return f"they all write their results to {variant.results}"
+        paths.add(path)
+    return None
 
 
 def _no_evidence(runner: Runner, why: str) -> str:

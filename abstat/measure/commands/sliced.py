@@ -25,12 +25,13 @@ class SlicedRounds:
     has an `objection`, it must not be used again.
     """
 
-    def __init__(self, timer: BlockTimer, *, was_asked_for: bool) -> None:
+    def __init__(self, timer: BlockTimer) -> None:
         self.objection: str | None = None
         self._timer = timer
         self._spec = timer.runner.spec
         self._pacing = timer.runner.context.pacing
-        self._was_asked_for = was_asked_for
+        # Whole runs of a program that times itself are too noisy for even a large difference.
+        self._yields_to_large_differences = not self._spec.slice and not self._spec.reads_output
         self._observations: list[Observation] = []
         self._rounds = 0
         self._sliced_rounds = 0
@@ -46,7 +47,7 @@ class SlicedRounds:
             observations = self._run_control(round)
         else:
             try:
-                observations = self._run_in_turns(round)
+                observations = self._run_in_turns_with_any_clock(round)
             except RunFailed as failure:
                 self.objection = guards.interference(failure)
                 return []
@@ -62,6 +63,10 @@ class SlicedRounds:
             self._is_suspicious = guards.needs_more_controls(benchmark, self._pacing)
         return observations
 
+    def disagreement(self) -> str | None:
+        """The first reason, if there is any, not to trust the turns so far."""
+        return guards.disagreement(benchmark_of(self._spec, self._observations), self._pacing)
+
     def _is_due_a_control(self) -> bool:
         number = self._rounds + 1
         if number <= self._pacing.first_controls or number % self._pacing.control_every == 0:
@@ -74,6 +79,20 @@ class SlicedRounds:
             observation._replace(block=replace(observation.block, role="control"))
             for observation in self._timer.run_whole(round)
         ]
+
+    def _run_in_turns_with_any_clock(self, round: Round) -> list[Observation]:
+        """The first sliced round shows whether the commands can have, and need, own clocks."""
+        timer = self._timer
+        if self._sliced_rounds or timer.clock_use != "in turns":
+            return self._run_in_turns(round)
+        try:
+            observations = self._run_in_turns(round)
+        except RunFailed:
+            timer.clock_use = "never"
+            return self._run_in_turns(round)
+        if not timer.was_clock_read:  # loading it would only slow each process's start
+            timer.clock_use = "never"
+        return observations
 
     def _run_in_turns(self, round: Round) -> list[Observation]:
         # One length for a whole Latin square, so that the effects of order cancel within it.
@@ -107,7 +126,7 @@ class SlicedRounds:
         if self._rounds < self._pacing.first_controls:
             return None
         is_early = self._sliced_rounds <= self._pacing.first_review
-        if is_early and not self._was_asked_for and self._differ_widely(benchmark):
+        if is_early and self._yields_to_large_differences and self._differ_widely(benchmark):
             return "the difference is large enough to be clear from them"
         return guards.disagreement(benchmark, self._pacing)
 

@@ -2,15 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Literal, NamedTuple
 
-from abstat.machine.processes import DISCARD, PROBE_INTERVAL, Job, Request
+from abstat.machine.own_clock import with_own_clock
+from abstat.machine.processes import DISCARD, PROBE_INTERVAL, Job, Request, Run
 from abstat.measure.commands.blocks import block_of
 from abstat.measure.commands.intrusion import Intrusion, needs_polls
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.warmup import WarmUp
 from abstat.measure.executor import Observation
 from abstat.measure.rounds import Round
-from abstat.model.record import Caveat, Conditions
+from abstat.model import caveats
+from abstat.model.record import Block, Caveat, Conditions
+
+
+class TimedBlock(NamedTuple):
+    """A block, and the runs that it was made from."""
+
+    block: Block
+    runs: Sequence[Run]
 
 
 class BlockTimer:
@@ -19,6 +29,8 @@ class BlockTimer:
     def __init__(self, runner: Runner, warmup: WarmUp) -> None:
         self.runner = runner
         self.warmup = warmup
+        self.clock_use: Literal["never", "in turns", "always"] = "in turns"  # of jobs' own clocks
+        self.was_clock_read = False
         self._intrusions = [Intrusion(runner.context.pacing) for _ in runner.spec.variants]
         self._needs_polls = warmup.needs_polls
 
@@ -44,13 +56,25 @@ class BlockTimer:
         self, jobs: Mapping[int, Job], round: Round, runs: int, turn: float | None = None
     ) -> list[Observation]:
         """A block of each variant's job: of one alone, or of several that take a `turn` each."""
+        timed = self.time_blocks(jobs, round, runs, turn)
+        return [Observation(variant, block) for variant, (block, _) in timed.items()]
+
+    def time_blocks(
+        self, jobs: Mapping[int, Job], round: Round, runs: int, turn: float | None
+    ) -> dict[int, TimedBlock]:
+        """As `run`, by variant, and with the runs."""
+        is_sliced = turn is not None
+        if self.clock_use == "always" or (self.clock_use == "in turns" and is_sliced):
+            folders = self.runner.folders
+            jobs = {variant: with_own_clock(job, folders[variant]) for variant, job in jobs.items()}
         context = self.runner.context
         pacing = context.pacing
         core = self.warmup.core
-        # A program's own clock cannot be corrected, and on several cores little can be proven.
-        takes_out = core is not None and not self.runner.spec.reads_output
+        takes_out = core is not None  # on several cores, little can be proven
         is_polled = takes_out and self._needs_polls
-        wake_interval = pacing.poll_interval if is_polled else PROBE_INTERVAL
+        wake_interval = PROBE_INTERVAL
+        if is_polled or self.clock_use == "always":
+            wake_interval = pacing.poll_interval
         request = Request(
             list(jobs.values()),
             runs,
@@ -71,10 +95,10 @@ class BlockTimer:
         if core is not None:
             sensors = context.machine.sensors(core)._asdict()
             around = replace(around, interrupts=context.interrupts, **sensors)
-        is_sliced = turn is not None
+        self.was_clock_read |= any(run.own_time for run in finished)
         if any(needs_polls(run, pacing, sliced=is_sliced) for run in finished):
             self._needs_polls = True
-        observations = []
+        blocks = {}
         for position, variant in enumerate(jobs):
             own_runs = [run for run in finished if run.job == position]
             intrusions = None
@@ -83,12 +107,22 @@ class BlockTimer:
                 intrusions = [intrusion.in_run(run, around, is_polled) for run in own_runs]
             has_one_thread = self.warmup.has_one_thread[variant]
             block = block_of(own_runs, start, around, pacing, intrusions, one_thread=has_one_thread)
-            observations.append(Observation(variant, replace(block, round=round.index)))
-        return observations
+            if core is not None and self.warmup.is_parallel[variant]:
+                # A program that sizes its pool by its cores shows no threads on one.
+                block = replace(block, conditions=replace(block.conditions, crowded=1.0))
+            blocks[variant] = TimedBlock(replace(block, round=round.index), own_runs)
+        return blocks
 
-    def notes(self) -> Sequence[Caveat]:
-        """What the warm-up and the runs since have shown."""
-        return [*self.warmup.notes, *self.runner.notes()]
+    def notes(self, row: str) -> list[Caveat]:
+        """What the warm-up and the runs since have shown of this row."""
+        context = self.runner.context
+        notes = []
+        if any(self.warmup.is_parallel) and context.may_unpin:
+            name = self.runner.spec.variants[self.warmup.is_parallel.index(True)].label
+            notes.append(
+                caveats.SEVERAL_CORES.caveat(row, caller=context.settings.caller, name=name)
+            )
+        return notes + self.runner.notes(row)
 
 
 def _to_nanosecond(seconds: float) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median, median_high
 
 from abstat.errors import AbstatError
+from abstat.machine.own_clock import is_in_go
 from abstat.machine.processes import Job, Request, Run
 from abstat.measure import shell
 from abstat.measure.commands.blocks import block_of
@@ -13,11 +14,11 @@ from abstat.measure.commands.intrusion import needs_polls
 from abstat.measure.commands.runner import Runner
 from abstat.measure.executor import Observation
 from abstat.measure.hooks import environment
-from abstat.model import caveats
 from abstat.model.pacing import Pacing
-from abstat.model.record import Block, Caveat, Conditions
+from abstat.model.record import Block, Conditions
 
 _UNKNOWN_LENGTH = 1.0  # seconds, for a command that was not warmed up
+_WITHOUT_GO_COLLECTOR = {"GOGC": "off", "GOMEMLIMIT": "1GiB"}
 _ENOUGH_TO_BE_CROWDED = 2  # threads that are ready at once
 
 
@@ -28,12 +29,12 @@ class WarmUp:
     observations: Sequence[Observation]  # none under --warmup 0
     lengths: Sequence[float]  # seconds of the quickest run
     has_one_thread: Sequence[bool]
+    is_parallel: Sequence[bool]
     needs_polls: bool  # some variant's threads hide what other work took
     floods_stderr: bool  # writing so much to a file would be timed
     runs_per_block: int
     cpus: tuple[int, ...]  # empty for no pinning
     floor: float | None  # seconds that a run of nothing takes
-    notes: Sequence[Caveat]
 
     @property
     def round_time(self) -> float:
@@ -70,7 +71,10 @@ def warm_up(runner: Runner, most_runs: int) -> WarmUp:
     if observations:
         lengths = list(map(_quickest, runs_by_variant))
         fitting = max(1, round(context.pacing.command_block / fmean(lengths)))
-    cpus, notes = _choose_cores(runner, runs_by_variant)
+    is_parallel = [_needs_cores(runner, *pair) for pair in enumerate(runs_by_variant)]
+    cpus = context.placement.cpus
+    if any(is_parallel) and context.may_unpin:
+        cpus = ()
     every_run = [run for runs in runs_by_variant for run in runs]
     floor = _time_nothing(runner, cpus)
     context.mark_cold()
@@ -78,12 +82,12 @@ def warm_up(runner: Runner, most_runs: int) -> WarmUp:
         observations=observations,
         lengths=lengths,
         has_one_thread=list(map(_has_one_thread, runs_by_variant)),
+        is_parallel=is_parallel,
         needs_polls=any(needs_polls(run, context.pacing, sliced=False) for run in every_run),
         floods_stderr=any(run.logged for run in every_run),
         runs_per_block=spec.runs_per_block or fitting,
         cpus=cpus,
         floor=floor,
-        notes=notes,
     )
 
 
@@ -148,17 +152,16 @@ def _is_parallel(runs: Sequence[Run], pacing: Pacing) -> bool:
     return cores_used > pacing.parallel_cpu_ratio or _is_crowded(runs, pacing)
 
 
-def _choose_cores(
-    runner: Runner, runs_by_variant: Sequence[Sequence[Run]]
-) -> tuple[tuple[int, ...], list[Caveat]]:
-    context = runner.context
-    for variant, runs in zip(runner.spec.variants, runs_by_variant, strict=True):
-        if context.may_unpin and _is_parallel(runs, context.pacing):
-            note = caveats.SEVERAL_CORES.caveat(
-                runner.spec.name, caller=context.settings.caller, name=variant.label
-            )
-            return (), [note]
-    return context.placement.cpus, []
+def _needs_cores(runner: Runner, variant: int, runs: Sequence[Run]) -> bool:
+    pacing = runner.context.pacing
+    if not _is_parallel(runs, pacing):
+        return False
+    job = runner.job(variant)
+    if not runner.spec.reads_output or not is_in_go(job.program):
+        return True
+    # Go's collector uses every core that is idle, which does not make a benchmark parallel.
+    job = replace(job, env={**job.env, **_WITHOUT_GO_COLLECTOR})
+    return _is_parallel(_warm(runner, variant, job, most_runs=1), pacing)
 
 
 def _check_same_output(runner: Runner) -> None:

@@ -1,0 +1,177 @@
+"""The executor for a harness's suite: each row is a program that times itself."""
+
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from abstat.harnesses.known import HARNESSES
+from abstat.machine.sampling import CannotSample, Profile
+from abstat.measure.commands.harness_runs import HarnessRuns
+from abstat.measure.commands.reported import ReportedCommands
+from abstat.measure.context import RunContext
+from abstat.measure.executor import (
+    Budget,
+    Description,
+    Executor,
+    Observation,
+    ReadyRow,
+    RowSample,
+    SampleRequest,
+    Started,
+)
+from abstat.measure.rounds import Round
+from abstat.model.record import Benchmark, Variant
+from abstat.model.specs import CommandSpec, CommandVariant, HarnessRow, HarnessSuiteSpec, SuiteRow
+
+
+class _Process:
+    """Rows that one program runs together, in the variants that have any of them."""
+
+    def __init__(
+        self, rows: Sequence[SuiteRow], spec: HarnessSuiteSpec, context: RunContext
+    ) -> None:
+        self.name = f"{spec.name}/{rows[0].name}"
+        self.size = len(rows)
+        self._spec = spec
+        self._selectors = {f"{spec.name}/{row.name}": row.keys for row in rows}
+        self._present: list[int] = []  # the variants; the commands below know them by position
+        rows_by_position = []
+        for index in range(len(spec.variants)):
+            own_rows = [_in_harness(row, index) for row in rows if row.in_harness[index]]
+            if own_rows:
+                self._present.append(index)
+                rows_by_position.append(own_rows)
+        self._runs = HarnessRuns(HARNESSES[spec.tool], rows_by_position, context)
+        self._commands = ReportedCommands(self._command_spec(rows_by_position), context, self._runs)
+        self._benchmarks: dict[str, Benchmark] = {}  # as they were last described
+
+    def _command_spec(self, rows_by_position: Sequence[Sequence[HarnessRow]]) -> CommandSpec:
+        spec = self._spec
+        variants = []
+        for index, rows in zip(self._present, rows_by_position, strict=True):
+            variant = spec.variants[index]
+            fields = {"name": variant.label, "text": shlex.quote(rows[0].program), "results": "-"}
+            variants.append(CommandVariant(**{**dict(variant), **fields}))
+        return CommandSpec(
+            name=spec.name,
+            variants=tuple(variants),
+            shell=spec.shell,
+            runs_per_block=spec.runs_per_block,
+            timeout=spec.timeout,
+            max_slowdown=spec.max_slowdown,
+            metric=spec.metric,
+            margins=spec.margins,
+            slice=spec.slice,
+        )
+
+    def start(self, budget: Budget) -> ReadyRow:
+        self._runs.calibrate(self._commands.runner)
+        (ready,) = self._commands.start(budget).rows
+        is_one_sided = len(self._present) < len(self._spec.variants)
+        return replace(ready, name=self.name, size=self.size, is_one_sided=is_one_sided)
+
+    def take_sample(self, request: SampleRequest) -> RowSample | None:
+        present = [variant for variant in request.round.order if variant in self._present]
+        round = replace(request.round, order=tuple(map(self._present.index, present)))
+        self._runs.vary_work(round.draw)
+        return self._commands.take_sample(replace(request, round=round)).get(self._spec.name)
+
+    def confirm(self) -> bool:
+        return self._commands.confirm(self.name)
+
+    def describe(self, observations: Sequence[Observation]) -> Description:
+        benchmarks, notes = self._commands.describe(self.name, observations)
+        self._benchmarks = {benchmark.name: benchmark for benchmark in benchmarks}
+        return Description(list(map(self._in_suite, benchmarks)), notes)
+
+    def _in_suite(self, benchmark: Benchmark) -> Benchmark:
+        """With every variant of the suite, and only its time judged unless more is asked for."""
+        variants = [Variant(variant.label) for variant in self._spec.variants]
+        for index, variant in zip(self._present, benchmark.variants, strict=True):
+            variants[index] = replace(variant, command=self._selectors[benchmark.name][index])
+        metrics = {}
+        for name, metric in benchmark.metrics.items():
+            if name in self._spec.higher_is_better:
+                metric = replace(metric, higher_is_better=True, undirected=False)
+            metrics[name] = replace(metric, incidental=name != "wall")
+        return replace(benchmark, variants=tuple(variants), metrics=metrics)
+
+    def profile(self, round: Round, names: Collection[str]) -> dict[str, dict[int, Profile]]:
+        commands = self._commands
+        found: dict[str, dict[int, Profile]] = {}
+        for name in self._benchmarks.keys() & names:
+            own_name = name.removeprefix(f"{self._spec.name}/")
+            found[name] = {}
+            for variant in round.order:
+                profile = self._runs.profile(commands.runner, commands.cpus, variant, own_name)
+                # The harness chose how much to do, so the samples only share out the time of one.
+                blocks = self._benchmarks[name].variants[variant].measured
+                profile.cpu = fmean(fmean(block.readings["wall"]) for block in blocks)
+                found[name][variant] = profile
+        return found
+
+
+def _in_harness(row: SuiteRow, index: int) -> HarnessRow:
+    harness_row = row.in_harness[index]
+    assert harness_row is not None
+    return harness_row.model_copy(update={"name": row.name})
+
+
+class HarnessSuite(Executor):
+    """A sample is a round of each row that is due, so both sides are always in the same row."""
+
+    spec: HarnessSuiteSpec
+
+    def __init__(self, spec: HarnessSuiteSpec, context: RunContext) -> None:
+        self.spec = spec
+        self._context = context
+        self._processes: dict[str, _Process] = {}
+
+    def start(self, budget: Budget) -> Started:
+        """Find how much work each row needs, and whether it can take turns."""
+        now = self._context.machine.now
+        ready_rows = []
+        for rows in _by_process(self.spec.found):
+            began = now()
+            process = _Process(rows, self.spec, self._context)
+            ready = process.start(budget)
+            self._processes[process.name] = process
+            ready_rows.append(replace(ready, seconds=now() - began))
+        return Started(ready_rows)
+
+    def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
+        """Run one round of each row."""
+        now = self._context.machine.now
+        samples = {}
+        for name in request.rows:
+            began = now()
+            if sample := self._processes[name].take_sample(request):
+                samples[name] = replace(sample, seconds=now() - began)
+        return samples
+
+    def confirm(self, row: str) -> bool:
+        """Check a row's turns against all of its controls."""
+        return self._processes[row].confirm()
+
+    def describe(self, row: str, observations: Sequence[Observation]) -> Description:
+        """The benchmarks of the rows that share this one's process."""
+        return self._processes[row].describe(observations)
+
+    def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
+        """Profile each row by itself."""
+        if not HARNESSES[self.spec.tool].is_native:
+            raise CannotSample(f"abstat cannot name the functions in {self.spec.tool}'s benchmarks")
+        profiles: dict[str, dict[int, Profile]] = {}
+        for process in self._processes.values():
+            profiles |= process.profile(round, rows)
+        return profiles
+
+
+def _by_process(rows: Sequence[SuiteRow]) -> list[list[SuiteRow]]:
+    groups: dict[tuple[str, str], list[SuiteRow]] = {}
+    for row in rows:
+        process = next(filter(None, row.in_harness)).process
+        key = ("row", row.name) if process is None else ("process", process)
+        groups.setdefault(key, []).append(row)
+    return list(groups.values())

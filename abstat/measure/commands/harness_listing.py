@@ -1,0 +1,74 @@
+"""Listing the rows of a harness's suite, in each variant."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from abstat.errors import AbstatError
+from abstat.harnesses.known import HARNESSES
+from abstat.harnesses.protocol import Output
+from abstat.machine.processes import INHERIT, STDERR, Job, Request
+from abstat.measure import shell
+from abstat.measure.commands.results import CapturedOutput
+from abstat.measure.context import RunContext
+from abstat.measure.failures import RunFailed, check_run, tail
+from abstat.measure.hooks import environment
+from abstat.model import caveats
+from abstat.model.record import Caveat
+from abstat.model.specs import HarnessRow, HarnessSuiteSpec, SuiteRow, VariantSpec
+
+
+class _BuiltRevision:
+    """The Revision that a harness is given."""
+
+    def __init__(self, variant: VariantSpec, spec: HarnessSuiteSpec, context: RunContext) -> None:
+        self.folder = Path(variant.directory).absolute()
+        self.scratch = context.new_folder()
+        self._logs = context.new_folder()
+        self._variant = variant
+        self._spec = spec
+        self._context = context
+
+    def run(self, argv: Sequence[str], directory: Path | None = None) -> Output:
+        context = self._context
+        context.hooks.enter(self._variant, self._spec.shell)
+        folder = str(directory or self.folder)
+        env = {**environment(self._variant), "PWD": folder}
+        job = Job(shell.find(argv[0], env, folder), argv, env, folder)
+        if context.settings.show_output:
+            job = Job(job.program, argv, env, folder, stdout=STDERR, stderr=INHERIT)
+        name = f"{Path(argv[0]).name} in {self._variant.label}"
+        output = CapturedOutput(name, job, self._logs)
+        context.launcher.pin(context.machine.allowed_cpus())
+        (run,) = context.launcher.run(Request([output.job]))
+        try:
+            check_run(run, output.job, name)
+        except RunFailed as failure:
+            # Test runners say what went wrong on stdout.
+            raise AbstatError(f"{failure}{tail(output.job.stdout)}") from None
+        return Output(*output.read())
+
+
+def list_harness_rows(
+    spec: HarnessSuiteSpec, context: RunContext
+) -> tuple[list[SuiteRow], list[Caveat]]:
+    """Every variant's rows, matched by name, and notes on those that are skipped."""
+    harness = HARNESSES[spec.tool]
+    by_name: dict[str, list[HarnessRow | None]] = {}
+    notes = []
+    for index, variant in enumerate(spec.variants):
+        listing = harness.list_rows(variant.text, _BuiltRevision(variant, spec, context))
+        for row in listing.rows:
+            by_name.setdefault(row.name, [None] * len(spec.variants))[index] = row
+        for name, why in listing.skipped.items():
+            notes.append(caveats.SKIPPED.caveat(name=f"{spec.name}/{name}", why=f" ({why})"))
+    if not by_name:
+        message = f"{spec.name}: {spec.tool} finds no benchmark in {spec.variants[-1].text!r}."
+        raise AbstatError(f"{message} {notes[0].text}" if notes else message)
+    rows = [_suite_row(name, in_harness) for name, in_harness in by_name.items()]
+    return rows, list(dict.fromkeys(notes))
+
+
+def _suite_row(name: str, in_harness: Sequence[HarnessRow | None]) -> SuiteRow:
+    keys = tuple(None if row is None else row.selector or row.name for row in in_harness)
+    *_, latest = filter(None, in_harness)
+    return SuiteRow(name=name, keys=keys, file=latest.file, in_harness=tuple(in_harness))

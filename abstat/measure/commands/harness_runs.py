@@ -1,0 +1,149 @@
+"""The runs of a harness's program: how much work each does, and what it reported."""
+
+import random
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from abstat.analysis.samples import sample_of, series_of, wall_time
+from abstat.errors import AbstatError
+from abstat.harnesses.protocol import Harness, Output, Work
+from abstat.machine.processes import Job, Request
+from abstat.machine.sampling import Profile, add_log, sampled
+from abstat.measure.commands.results import CapturedOutput
+from abstat.measure.commands.runner import Runner
+from abstat.measure.context import RunContext
+from abstat.model.record import Benchmark, Record
+from abstat.model.specs import HarnessRow
+
+_LEAST_WORK = Work(seconds=0.001, iterations=2)  # Go sets up once more for any count above 1
+_LONGER_THAN_SET_UP = 1.5  # times the least run, for a run to hold anything but its set-up
+
+
+class _HarnessResults:
+    """One run's results. Run `job`, and then `read` them."""
+
+    def __init__(
+        self, harness: Harness, rows: Sequence[HarnessRow], output: CapturedOutput, scratch: Path
+    ) -> None:
+        self.job = output.job
+        self._harness = harness
+        self._rows = rows
+        self._output = output
+        self._scratch = scratch
+
+    def read(self) -> Record:
+        output = Output(*self._output.read())
+        found, notes = self._harness.read(self._rows, output, self._scratch)
+        benchmarks = tuple(replace(benchmark, name=name) for name, benchmark in found.items())
+        return Record(benchmarks, notes=tuple(notes))
+
+
+class HarnessRuns:
+    """A ResultSource for some rows of a harness. Every variant is given the same work."""
+
+    def __init__(
+        self, harness: Harness, rows: Sequence[Sequence[HarnessRow]], context: RunContext
+    ) -> None:
+        """`rows` holds those of each variant."""
+        self._harness = harness
+        self._rows = rows
+        self._context = context
+        self._folders = [context.new_folder() for _ in rows]
+        self._usual_work = Work(context.pacing.harness_calibration)
+        self._work = self._usual_work
+
+    def adapt(self, variant: int, job: Job) -> Job:
+        """The job that runs a variant's rows, with the work that is planned."""
+        return self._job_for(job, self._rows[variant], self._work, self._empty_scratch(variant))
+
+    def _job_for(self, job: Job, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Job:
+        if not all(row.takes_iterations for row in rows):
+            work = Work(work.seconds)
+        command = self._harness.command(rows, work, scratch)
+        directory = rows[0].directory
+        env = {**job.env, "PWD": directory, **command.env}
+        return replace(job, argv=command.argv, directory=directory, env=env)
+
+    def _empty_scratch(self, variant: int) -> Path:
+        scratch = self._folders[variant] / "scratch"
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        return scratch
+
+    def expect(self, variant: int, job: Job) -> _HarnessResults:
+        """Get ready to read the results of a variant's next run."""
+        name = self._rows[variant][0].name
+        output = CapturedOutput(name, job, self._folders[variant])
+        scratch = self._empty_scratch(variant)
+        return _HarnessResults(self._harness, self._rows[variant], output, scratch)
+
+    def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
+        """Each run's benchmarks, which the harness has named already."""
+        return [{each.name: each for each in record.benchmarks} for record in records]
+
+    def calibrate(self, runner: Runner) -> None:
+        """Choose the iterations that fill a run, from a short run of each variant."""
+        seconds = self._context.pacing.harness_run
+        self._usual_work = Work(seconds)
+        if all(len(rows) == 1 and rows[0].takes_iterations for rows in self._rows):
+            slowest = max(self._time_of_one(runner, variant) for variant in range(len(self._rows)))
+            if slowest > 0:
+                self._usual_work = Work(seconds, max(1, round(seconds / slowest)))
+        self._work = self._usual_work
+
+    def _time_of_one(self, runner: Runner, variant: int) -> float:
+        results = self.expect(variant, runner.job(variant))
+        runner.launch([variant], Request([results.job]))
+        record = results.read()
+        if not record.benchmarks:
+            why = "".join(f" {note.text}" for note in record.notes[:1])
+            label = runner.spec.variants[variant].label
+            raise AbstatError(f"{self._rows[variant][0].name} gave no result in {label}.{why}")
+        (reported,) = record.benchmarks[0].variants
+        sample = sample_of(reported, series_of(reported.measured, wall_time), "wall")
+        return sample.mean if sample else 0.0
+
+    def vary_work(self, draw: int) -> None:
+        """Give the next round its own amount of work.
+
+        A fixed amount would always hold the same whole number of collections or flushes, and a
+        small change could then add one to every run, or to none.
+        """
+        spread = self._context.pacing.harness_run_spread
+        self._work = _scaled(self._usual_work, random.Random(draw).uniform(1 - spread, 1 + spread))
+
+    def profile(self, runner: Runner, cpus: Sequence[int], variant: int, name: str) -> Profile:
+        """Where a long run of one row spends its time, less what a run with no work spends."""
+        rows = [row for row in self._rows[variant] if row.name == name]
+        pacing = self._context.pacing
+        work = _scaled(self._usual_work, pacing.profiled_harness_run / pacing.harness_run)
+        whole = self._sampled(runner, cpus, variant, rows, work)
+        set_up = self._sampled(runner, cpus, variant, rows, _LEAST_WORK)
+        seconds = whole.per_run()
+        if whole.cpu > _LONGER_THAN_SET_UP * set_up.cpu:
+            for function, in_set_up in set_up.per_run().items():
+                seconds[function] = max(0.0, seconds.get(function, 0.0) - in_set_up)
+        return Profile(weights=seconds, runs=1, defined=whole.defined)
+
+    def _sampled(
+        self,
+        runner: Runner,
+        cpus: Sequence[int],
+        variant: int,
+        rows: Sequence[HarnessRow],
+        work: Work,
+    ) -> Profile:
+        job = self._job_for(runner.job(variant), rows, work, self._empty_scratch(variant))
+        log = self._folders[variant] / "samples"
+        runner.launch([variant], Request([sampled(job, str(log))]), cpus)
+        profile = Profile(runs=1)
+        add_log(profile, log.read_bytes(), job.program)
+        return profile
+
+
+def _scaled(work: Work, factor: float) -> Work:
+    if work.iterations is None:
+        return Work(factor * work.seconds)
+    return Work(factor * work.seconds, max(1, round(factor * work.iterations)))

@@ -13,7 +13,11 @@ from support import commit, lines, text_of, write
 
 from abstat.machine import elf
 from abstat.machine.symbols import symbols_of
+from abstat.model.pacing import Pacing
 from abstat.model.specs import CommandSpec, CommandVariant, Settings
+from abstat.project.check import check as check_project
+from abstat.project.layouts.count import LayoutCost, count_layouts
+from abstat.project.project import ProjectFlags
 from abstat.session import Session
 
 MAIN = """
@@ -77,6 +81,78 @@ def test_layouts_move_and_pair_archives_and_shared_libraries(check, scratch, lin
     assert len({shared for _, shared in moved}) > 4
     subprocess.run([scratch / "kept/old/tree/prog", scratch / "log"], capture_output=True)
     assert offsets(scratch / "log")[0][-1] == old[0]  # what was built is put back
+
+
+def test_the_recorded_seed_gives_the_same_layouts_again(check, as_json, scratch):
+    def seed_and_offsets(*flags):
+        (scratch / "log").unlink(missing_ok=True)
+        build = "--build", "make", "--builds", scratch / "kept"
+        outcome = as_json("check", "HEAD~1", "HEAD", *build, "--blocks", 2, *flags)
+        return outcome.json["plan"]["seed"], offsets(scratch / "log")
+
+    seed, first = seed_and_offsets()
+    assert seed_and_offsets("--seed", seed)[1] == first
+    assert seed_and_offsets("--seed", seed + 1)[1] != first
+
+
+def test_benchmarks_that_share_a_program_each_get_their_own_layouts(check, scratch):
+    def suite(*names):
+        run = f"run = './prog {scratch}/{{0}}'\nextract.cost = '(\\d+)'\nwarmup = 0\n"
+        write("abstat.toml", "".join(f"[benchmarks.{name}]\n{run.format(name)}" for name in names))
+
+    suite("first", "second")
+    commit()
+    commit()
+    suite("first", "second", "added")
+    outcome = check("make")
+    assert [b.get("layouts") for b in outcome.json["benchmarks"]] == ["paired", "paired", None]
+    first, second, added = (offsets(scratch / log)[1] for log in ("first", "second", "added"))
+    assert len(set(first)) == 1 + 8 and set(first) == set(second)
+    assert set(added) == {first[0]}  # as built
+
+
+def test_a_layout_that_no_longer_links_is_an_error(check, scratch):
+    with open("abstat.toml", "a") as suite:
+        suite.write(f"conclude = 'test $(wc -l < {scratch}/log) -lt 4 || rm -f libhot.a'\n")
+    assert check("make").refused("a layout could not be linked", "-lhot")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "megabytes", "asked_for", "expected"),
+    [
+        (0.1, 1, None, (48, None)),
+        (1.5, 1, None, (12, None)),
+        (30, 1, None, (8, None)),
+        (60, 1, None, (0, "time")),
+        (60, 1, 4, (4, None)),
+        (10, 1, 100, (30, "time")),
+        (0.1, 50, 100, (20, "disk")),
+        (0.1, 200, None, (0, "disk")),
+    ],
+)
+def test_time_and_disk_limit_the_layouts(seconds, megabytes, asked_for, expected):
+    cost = LayoutCost(seconds, megabytes * 10**6)
+    assert count_layouts(cost, 4 * 10**9, asked_for, Pacing()) == expected
+
+
+@pytest.mark.parametrize(
+    ("pacing", "warning", "pairing"),
+    [
+        (Pacing(), "using 2 of the 9 layouts asked for: --blocks leaves no rounds", "paired"),
+        (Pacing(longest_linking=0), "using 1 of the 9 layouts asked for: relinking it", None),
+    ],
+)
+def test_fewer_layouts_than_were_asked_for_get_one_warning(repository, pacing, warning, pairing):
+    write("prog.c", "int main(void) { return 0; }")
+    commit()
+    warnings = []
+    machine = SimulatedMachine(lambda job: 0.01)
+    session = Session(machine, Settings(blocks=2, seed=1), warn=warnings.append, pacing=pacing)
+    flags = ProjectFlags(build="cc -o a prog.c", run=["./a", "./a again"], layouts=9)
+    report = check_project(["HEAD", "HEAD"], flags, session)
+    (message,) = warnings
+    assert warning in message
+    assert [benchmark.layouts for benchmark in report.record.benchmarks] == [pairing, pairing]
 
 
 def test_one_layout_is_as_built(check, scratch):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from abstat.errors import AbstatError, CandidateBuildError, NothingJudged
+from abstat.errors import AbstatError, CandidateBuildError
 from abstat.measure.failures import noexec_hint
 from abstat.model.record import Revisions, distinct
 from abstat.model.report import Report
@@ -12,7 +12,7 @@ from abstat.project.builds import WORKING_TREE, BuildFailed, Revision
 from abstat.project.comparison import compare_builds
 from abstat.project.git.merge_base import find_merge_base
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
-from abstat.project.selection import no_match, select_benchmarks
+from abstat.project.selection import select_benchmarks
 from abstat.project.shards import take_shard
 from abstat.project.suite_changes import changes_since
 from abstat.session import Session
@@ -52,12 +52,7 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
         revisions = replace(revisions, uncommitted=candidate_build.is_modified)
         session = replace(session, revisions=revisions)
         builds = [baseline_build, candidate_build]
-        try:
-            report = compare_builds(project, builds, benchmarks, flags, session, notes)
-        except NothingJudged:
-            if flags.filter:
-                raise no_match(flags.filter) from None
-            raise
+        report = compare_builds(project, builds, benchmarks, flags, session, notes)
     return _with_noexec_hint(report)
 
 

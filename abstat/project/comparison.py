@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from abstat.errors import AbstatError, CandidateBuildError
+from abstat.errors import AbstatError, CandidateBuildError, NothingJudged
 from abstat.measure.kernels import sources
 from abstat.model import caveats
 from abstat.model.record import Caveat
@@ -17,10 +17,10 @@ from abstat.project.builds import Build, BuildFailed
 from abstat.project.environments.locks import ignored_lock_caveats
 from abstat.project.files_used import FilesUsed, find_files_used
 from abstat.project.identical import are_identical
-from abstat.project.layouts.judging import InLayouts
+from abstat.project.layouts.relinking import layouts_by_benchmark
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for
 from abstat.project.rows import select_rows
-from abstat.project.selection import SelectedBenchmark
+from abstat.project.selection import SelectedBenchmark, no_match
 from abstat.session import Session
 
 
@@ -69,8 +69,14 @@ def compare_builds(
         if name in files_used and not benchmark.external:
             same_code.check_own_products(name, files_used[name], builds, built_by)
 
-    with InLayouts(builds, files_used, session, layouts_asked_for(project, flags)) as in_layouts:
-        return in_layouts.measure(specs, notes)
+    asked_for = layouts_asked_for(project, flags)
+    with layouts_by_benchmark(specs, files_used, builds, session, asked_for) as layouts:
+        try:
+            return session.measure(specs, notes, layouts)
+        except NothingJudged:
+            if flags.filter:  # it matched none of the rows that the programs reported
+                raise no_match(flags.filter) from None
+            raise
 
 
 def _check_that_kernels_compile(spec: BenchmarkSpec) -> None:

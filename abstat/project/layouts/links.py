@@ -97,14 +97,14 @@ def link_behind(binary: Path, links: Sequence[Link]) -> Link | None:
 def run_tool(
     command: Sequence[str | Path], env: Mapping[str, str] | None = None, cwd: str | None = None
 ) -> str:
-    """What a tool prints. If it fails and prints nothing, the layout cannot be varied."""
+    """What a tool prints. If it fails, the layout cannot be varied."""
     try:
         done = subprocess.run(
             command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True
         )
     except OSError as error:
         raise CannotVary(f"{command[0]} could not be run ({error.strerror})") from None
-    if done.returncode and not done.stdout:
+    if done.returncode:
         _, _, last_line = os.fsdecode(done.stderr).strip().rpartition("\n")
         raise CannotVary(f"{Path(command[0]).name} failed ({last_line[-_LONGEST_REASON:]})")
     return os.fsdecode(done.stdout)

@@ -1,139 +1,204 @@
-"""Making the layouts of two builds' products, and swapping them in where the benchmarks run."""
+"""Each benchmark's layouts, as the scheduler uses them: planned and linked when first needed."""
 
 import contextlib
 import os
 import shutil
-import time
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
+from abstat.errors import AbstatError
 from abstat.machine import elf
+from abstat.measure.planning import plan_for
+from abstat.model.specs import BenchmarkSpec
+from abstat.project import build_cache
+from abstat.project.builds import Build
+from abstat.project.files_used import FilesUsed
 from abstat.project.layouts import placement
-from abstat.project.layouts.links import CannotVary, Link
-
-USUAL_COUNT, _FEWEST = 48, 8
-_SECONDS = 20.0  # for all the relinking, unless the fewest that are of use take longer
-_MOST_SECONDS = 300.0
-_MOST_BYTES, _SHARE_OF_DISK = 4 << 30, 0.25
-_TAKES_NO_INSERT = ("gold", "mold")
+from abstat.project.layouts.count import LayoutCost, count_layouts
+from abstat.project.layouts.links import CannotVary
+from abstat.project.layouts.products import Product
+from abstat.project.layouts.survey import BuildSurvey
+from abstat.session import Session
 
 
 @dataclass
-class Product:
-    """One link of one build, and the files that hold its result."""
+class BenchmarkLayouts:
+    """One benchmark's layouts. It follows the protocol `Layouts` of measure/layouts.py."""
 
-    link: Link
-    root: Path  # of its build
-    folder: Path  # for its layouts
-    paths: list[Path] = field(default_factory=list)
-    functions: list[elf.Symbol] = field(default_factory=list)
-    pieces: list[placement.InputSection] = field(default_factory=list)
-
-    def replay(self) -> None:
-        """Link it once as it was, which proves the recording and shows its functions."""
-        self.link.check_free_to_move()
-        self.folder.mkdir(parents=True)
-        self.link.repeat(plain := self.folder / "plain")
-        if not self.link.is_go and elf.code_digest(plain) != self.link.code_digest:
-            raise CannotVary("linking it again gives other code")
-        self.functions = list(placement.functions_in([plain]))
-
-    def plan(self, common: Collection[str], seed: int) -> float:
-        """Make the first layout, check that the code moved, and return the seconds taken."""
-        before = {function.name: function.address for function in self.functions}
-        if not self.link.is_go:
-            self.pieces = placement.input_sections(self.link, self.root, before, common)
-        began = time.monotonic()
-        self.make(seed, 0)
-        seconds = time.monotonic() - began
-        after = list(placement.functions_in([self.folder / "0"]))
-        anchors = {piece.anchor.name for piece in self.pieces}
-        placed = {f.name for f in after if f.section == ".text.placed"}
-        moved = sum(before.get(f.name) != f.address for f in after)
-        if 2 * len(anchors & placed) < len(anchors) or not moved:
-            raise CannotVary("the linker did not move its code")
-        return seconds
-
-    def make(self, seed: int, layout: int) -> None:
-        output = self.folder / str(layout)
-        if self.link.is_go:
-            self.link.repeat(output, f"-randlayout={1 + (seed + layout) % 2**31}")
-            return
-        script = output.with_suffix(".ld")
-        script.write_text(placement.linker_script(self.pieces, seed, layout))
-        linker = "ld.bfd" if self.link.linker.endswith(_TAKES_NO_INSERT) else None
-        self.link.repeat(output, "-T", str(script), linker=linker)
-
-    def keep_as_built(self) -> None:
-        for number, path in enumerate(self.paths):
-            os.link(path, self.folder / f"built{number}")
-
-    def swap(self, layout: int | None) -> None:
-        for number, path in enumerate(self.paths):
-            built = self.folder / f"built{number}"
-            source = built if layout is None else self.folder / str(layout)
-            if path.exists() and path.samefile(source):
-                continue
-            shutil.copystat(built, source)  # or a benchmark that runs make or cargo would rebuild
-            os.link(source, self.folder / "next")
-            os.replace(self.folder / "next", path)
-
-
-class Relinked(contextlib.ExitStack):
-    """Products in `count` layouts. Closing it puts back those that were built."""
-
-    def __init__(self, products: Sequence[Product], count: int) -> None:
-        super().__init__()
-        self._products, self.count = products, count
-        self.paired = not any(product.link.is_go for product in products)
-        self._current: int | None = None
-        for product in products:
-            product.keep_as_built()
-            self.callback(product.swap, None)
-
-    only_for_failures = False
-    why_fixed = None
+    relinker: "Relinker"
+    products: Sequence[Product] = ()  # of both sides
+    paired: bool = True
+    only_for_failures: bool = False
+    why_fixed: str | None = None
 
     def prepare(self, seed: int) -> int:
-        return self.count
+        """Plan the layouts from a seed, and say how many there are: 0 if none can be made."""
+        if not self.products:
+            return 0
+        try:
+            return self.relinker.prepare(self.products, seed)
+        except CannotVary as reason:
+            self.why_fixed = str(reason)
+            return 0
 
     def arrange(self, layout: int | None) -> None:
-        if layout != self._current:
-            self._current = layout
-            for product in self._products:
-                product.swap(layout)
+        """Put both sides' programs in this layout, or as they were built if it is None."""
+        self.relinker.arrange(self.products, layout)
 
 
-def _affordable(products: Sequence[Product], seconds: float, wanted: int | None) -> int:
-    size = sum((product.folder / "0").stat().st_size for product in products)
-    room = min(_MOST_BYTES, _SHARE_OF_DISK * shutil.disk_usage(products[0].folder).free)
-    most = min(int(room / size), int(_MOST_SECONDS / seconds))
-    if most < min(_FEWEST, wanted or _FEWEST):
-        raise CannotVary("relinking it would take too much time or disk")
-    if wanted:
-        return min(wanted, most)
-    count = min(USUAL_COUNT, most, max(_FEWEST, int(_SECONDS / seconds)))
-    return count - count % placement.POSITIONS_IN_LINE
+class Relinker:
+    """All the products of a check. Its benchmarks share them, and the time and disk for layouts."""
+
+    def __init__(
+        self, builds: Sequence[Build], session: Session, asked_for: int | None, blocks: int | None
+    ) -> None:
+        self._builds = builds
+        self._session = session
+        self._asked_for = asked_for  # the number of layouts, if the user gave one
+        self._blocks = blocks  # the plan's rounds, each of which visits one layout
+        self._surveys = [BuildSurvey(build) for build in builds]
+        self._free_bytes = shutil.disk_usage(builds[0].root).free
+        self._needed_from_the_start: list[Product] = []
+        self._planned: list[Product] = []
+        self._unmovable: dict[Product, str] = {}  # with the reason
+        self._warnings: set[str] = set()
+
+    def layouts_of(self, files_by_side: Sequence[set[Path]]) -> BenchmarkLayouts:
+        """The layouts of a benchmark that uses these files."""
+        if self._asked_for == 1:
+            own = [file for file in files_by_side[0] if file.is_relative_to(self._builds[0].tree)]
+            if any(elf.is_binary(file) for file in own):
+                return BenchmarkLayouts(self, why_fixed="--layouts is 1")
+            return BenchmarkLayouts(self)
+        baseline = self._surveys[0].among(files_by_side[0])
+        candidate = self._surveys[1].among(files_by_side[1])
+        why_fixed = next(iter(baseline.obstacles + candidate.obstacles), None)
+        if not baseline.products or not candidate.products:
+            return BenchmarkLayouts(self, why_fixed=why_fixed)
+        products = baseline.products + candidate.products
+        paired = not any(product.link.is_go for product in products)
+        # Unpaired layouts give wide intervals, so by default they only examine a failure again.
+        only_for_failures = not paired and not self._asked_for
+        if not only_for_failures:
+            self._needed_from_the_start += products
+        return BenchmarkLayouts(self, products, paired, only_for_failures, why_fixed)
+
+    def prepare(self, products: Sequence[Product], seed: int) -> int:
+        """Plan these products' layouts and return their number, or raise CannotVary."""
+        # Other benchmarks' are planned too, so that the first does not take all the time and disk.
+        self._plan([*self._needed_from_the_start, *products], seed)
+        for product in products:
+            if product in self._unmovable:
+                raise CannotVary(self._unmovable[product])
+        count, shortage = count_layouts(
+            self._cost(), self._free_bytes, self._asked_for, self._session.pacing
+        )
+        if count == 0:
+            reason = f"relinking it would take too much {shortage}"
+            self._warn_of_fewer(1, reason)
+            raise CannotVary(reason)
+        if self._blocks and self._blocks < count:
+            self._warn_of_fewer(self._blocks, "--blocks leaves no rounds for more")
+            return self._blocks
+        if shortage:
+            self._warn_of_fewer(count, f"more would take too much {shortage}")
+        return count
+
+    def arrange(self, products: Sequence[Product], layout: int | None) -> None:
+        """Put these products in a layout, and all others as they were built."""
+        if layout is not None:
+            _link_together(products, layout)
+        for product in self._planned:
+            if layout is not None and product in products:
+                product.swap_in(layout)
+            else:
+                product.restore()
+
+    def close(self) -> None:
+        """Leave the builds as they were made."""
+        for survey in self._surveys:
+            survey.close()
+
+    def _plan(self, products: Sequence[Product], seed: int) -> None:
+        tried = {*self._planned, *self._unmovable}
+        untried = [product for product in dict.fromkeys(products) if product not in tried]
+        if not untried:
+            return
+        self._session.announce("relinking")
+        baseline, candidate = self._surveys
+        on_both_sides = _stable_names(baseline) & _stable_names(candidate)
+        for product in untried:
+            try:
+                product.plan(seed, on_both_sides)
+            except (CannotVary, elf.Unreadable) as reason:
+                self._unmovable[product] = str(reason)
+            else:
+                self._planned.append(product)
+
+    def _cost(self) -> LayoutCost:
+        seconds = sum(product.seconds_to_link for product in self._planned)
+        at_once = min(len(self._builds), _cores())  # a benchmark has a product on each side
+        bytes_on_disk = sum(product.bytes_on_disk for product in self._planned)
+        return LayoutCost(seconds / at_once, bytes_on_disk)
+
+    def _warn_of_fewer(self, count: int, reason: str) -> None:
+        """Say, once, that the user does not get the number of layouts that they asked for."""
+        message = f"warning: using {count} of the {self._asked_for} layouts asked for: {reason}"
+        if self._asked_for and message not in self._warnings:
+            self._warnings.add(message)
+            self._session.warn(message)
 
 
-def relink(
-    sides: Sequence[Sequence[Product]], seed: int, wanted: int | None, rounds: int | None
-) -> Relinked:
-    """Each side's products have been replayed. `rounds` is the most that will be measured."""
-    keys = [
-        {placement.stable_name(f) for product in side for f in product.functions} for side in sides
-    ]
-    products = [product for side in sides for product in side]
-    seconds = sum(product.plan(set.intersection(*keys), seed) for product in products)
-    cores = len(os.sched_getaffinity(0))
-    count = min(_affordable(products, seconds / cores, wanted), rounds or 2**31)
-    with ThreadPoolExecutor(cores) as pool:
-        made = [pool.submit(p.make, seed, n) for n in range(1, count) for p in products]
-        try:
-            for future in made:
-                future.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
-    return Relinked(products, count)
+@contextlib.contextmanager
+def layouts_by_benchmark(
+    specs: Sequence[BenchmarkSpec],
+    files_used: FilesUsed,
+    builds: Sequence[Build],
+    session: Session,
+    asked_for: int | None,
+) -> Iterator[dict[str, BenchmarkLayouts]]:
+    """The layouts of each of these benchmarks. At the end, the builds are as they were made.
+
+    One with nothing to relink has an entry too, which undoes the others' layouts while it runs.
+    """
+    # The plan may raise --blocks. The session warns of that when it measures.
+    plan = plan_for(specs, session.settings, session.pacing, warn=lambda message: None)
+    with contextlib.ExitStack() as stack:
+        for build in builds:
+            stack.enter_context(build_cache.manifest_hidden(build.root))
+        relinker = Relinker(builds, session, asked_for, plan.blocks)
+        stack.callback(relinker.close)
+        layouts = {}
+        for spec in specs:
+            if spec.name in files_used:
+                layouts[spec.name] = relinker.layouts_of(files_used[spec.name])
+            else:
+                layouts[spec.name] = BenchmarkLayouts(relinker)
+        yield layouts
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def _stable_names(survey: BuildSurvey) -> set[str]:
+    """The names of all the functions in one side's products."""
+    names = set()
+    for product in survey.products:
+        names |= {placement.stable_name(function) for function in product.functions}
+    return names
+
+
+def _link_together(products: Sequence[Product], layout: int) -> None:
+    """Link a layout of each product that lacks it, in parallel."""
+    with ThreadPoolExecutor(_cores()) as pool:
+        links = [pool.submit(product.link_layout, layout) for product in products]
+    try:
+        for link in links:
+            link.result()
+    except CannotVary as reason:
+        raise AbstatError(
+            f"a layout could not be linked: {reason}. With --layouts 1, nothing is relinked."
+        ) from None

@@ -1,0 +1,111 @@
+"""A program or library that a build linked: linking its layouts, and swapping them in."""
+
+import os
+import shutil
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from abstat.machine import elf
+from abstat.project.layouts import placement
+from abstat.project.layouts.links import CannotVary, Link
+
+_LINKERS_WITHOUT_INSERT = ("gold", "mold")  # our script needs that command, so GNU ld stands in
+_GO_SEEDS = 2**31  # -randlayout takes 1 up to this; 0 turns it off
+_LEAST_SHARE_PLACED = 0.5  # of the anchors. A linker may fold or drop some.
+
+
+class Product:
+    """The result of one link, which may have been copied to several paths in its build.
+
+    Making one repeats the link as it was, which proves the recording and shows its functions.
+    """
+
+    def __init__(self, link: Link, root: Path, folder: Path) -> None:
+        self.link = link
+        self._root = root  # of its build
+        self._folder = folder  # for its layouts
+        self._as_built: dict[Path, Path] = {}  # for each of its paths, a hard link to the original
+        self._is_swapped = False
+        self._linked: set[int] = set()
+        self._seed = 0
+        self._sections: list[placement.InputSection] = []
+        self.seconds_to_link = 0.0  # these two are for one layout, once it is planned
+        self.bytes_on_disk = 0
+
+        link.check_free_to_move()
+        folder.mkdir(parents=True)
+        repeated = folder / "repeated"
+        link.repeat(repeated)
+        if not link.is_go and elf.code_digest(repeated) != link.code_digest:
+            raise CannotVary("linking it again gives other code")
+        self.functions = placement.functions_in([repeated])
+
+    def add_path(self, path: Path) -> None:
+        """Note a file that holds this product, and keep it so that it can be put back."""
+        original = self._folder / f"built{len(self._as_built)}"
+        os.link(path, original)
+        self._as_built[path] = original
+
+    def plan(self, seed: int, on_both_sides: Collection[str]) -> None:
+        """Settle its layouts, and link the first to see what one costs and that the code moves."""
+        self._seed = seed
+        if not self.link.is_go:
+            names = {function.name for function in self.functions}
+            self._sections = placement.input_sections(self.link, self._root, names, on_both_sides)
+        began = time.monotonic()
+        self.link_layout(0)
+        self.seconds_to_link = time.monotonic() - began
+        self.bytes_on_disk = self._file_of(0).stat().st_size
+        if not self._has_moved(self._file_of(0)):
+            raise CannotVary("the linker did not move its code")
+
+    def link_layout(self, layout: int) -> None:
+        """Link one of the planned layouts, unless that has been done."""
+        if layout in self._linked:
+            return
+        output = self._file_of(layout)
+        if self.link.is_go:
+            self.link.repeat(output, f"-randlayout={1 + (self._seed + layout) % _GO_SEEDS}")
+        else:
+            script = output.with_suffix(".ld")
+            script.write_text(placement.linker_script(self._sections, self._seed, layout))
+            linker = "ld.bfd" if self.link.linker.endswith(_LINKERS_WITHOUT_INSERT) else None
+            self.link.repeat(output, "-T", str(script), linker=linker)
+        self._linked.add(layout)
+
+    def swap_in(self, layout: int) -> None:
+        """Put a layout that has been linked at each of the product's paths."""
+        self._is_swapped = True
+        file = self._file_of(layout)
+        for path, original in self._as_built.items():
+            shutil.copystat(original, file)  # or a benchmark that runs make or cargo would rebuild
+            self._put(file, path)
+
+    def restore(self) -> None:
+        """Put back the files that the build made."""
+        if not self._is_swapped:
+            return
+        for path, original in self._as_built.items():
+            self._put(original, path)
+        self._is_swapped = False
+
+    def _file_of(self, layout: int) -> Path:
+        return self._folder / str(layout)
+
+    def _put(self, file: Path, path: Path) -> None:
+        if path.exists() and path.samefile(file):
+            return
+        staged = self._folder / "next"
+        staged.unlink(missing_ok=True)  # an interrupt may have left it
+        os.link(file, staged)
+        os.replace(staged, path)
+
+    def _has_moved(self, relinked: Path) -> bool:
+        after = placement.functions_in([relinked])
+        anchors = {section.anchor.name for section in self._sections}
+        placed = {each.name for each in after if each.section == placement.PLACED_SECTION}
+        if len(anchors & placed) < _LEAST_SHARE_PLACED * len(anchors):
+            return False
+        before = {function.name: function.address for function in self.functions}
+        return any(before.get(function.name) != function.address for function in after)

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 from repositories import SUITE, change
 from simulated import SimulatedMachine
-from support import ABSTAT, assert_all_end, commit, git, lines, start, wait_until, write
+from support import ABSTAT, FEW_LIVES, assert_all_end, commit, git, lines, start, wait_until, write
 
 C_PROGRAM = """
 int main(void) {{
@@ -184,6 +185,25 @@ def test_both_sides_running_the_same_code_is_an_error(abstat, project, monkeypat
     monkeypatch.setenv("PYTHONPATH", str(here / "src"))  # what an editable install amounts to
     for command in ("prog", f"{here}/prog", "gzip -c cost", f"{sys.executable} -c 'import lib'"):
         assert abstat("check", "--run", command).refused("same code"), command
+
+
+@pytest.mark.parametrize("file", ["k.c", "k.js"])
+def test_a_kernel_that_both_sides_would_share_is_an_error(abstat, project, scratch, file):
+    write("abstat.toml", f"[benchmarks.cost]\nkernel = '{write(scratch / file, '')}:f'\n")
+    assert abstat("check").refused("both revisions would load the same", file)
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+def test_a_javascript_kernel_in_a_python_project_needs_nothing_of_python(as_json, monkeypatch):
+    write("setup.py", "raise SystemExit('it was installed')")
+    write("src/lib.py", "")
+    write("abstat.toml", "[benchmarks.sum]\nkernel = 'k.js:f'\n")
+    for size in (2, 20_000):
+        write("k.js", f"exports.f = () => Array.from({{ length: {size} }}, Math.random);")
+        commit()
+    monkeypatch.setenv("PYTHONPATH", str(Path("src").resolve()))
+    outcome = as_json("check", "HEAD~1", "HEAD", "--blocks", 2, "--no-explain", pacing=FEW_LIVES)
+    assert outcome.comparison("cpu", benchmark="sum")["change"] > 10
 
 
 def test_a_ci_checkout_uses_the_remotes_branch_or_names_the_fetch(as_json, project, monkeypatch):

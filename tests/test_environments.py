@@ -145,6 +145,7 @@ def test_the_interpreter_is_found_on_the_path(scratch, monkeypatch):
     [
         ({"run": "target/release/tool input"}, False),
         ({"kernel": "sum.c:f"}, False),
+        ({"kernel": "bench.js:f"}, False),
         ({"run": "tool input"}, True),
         ({"run": "./script"}, True),
         ({"kernel": "lib:f"}, True),

@@ -11,7 +11,7 @@ from abstat.errors import AbstatError
 from abstat.machine.elf import is_binary
 from abstat.measure import shell
 from abstat.measure.hooks import environment
-from abstat.measure.kernels.sources import reference
+from abstat.measure.kernels.sources import language_of, reference
 from abstat.model.specs import BenchmarkSpec, CommandVariant, PythonVariant
 from abstat.project.builds import Build
 from abstat.project.identical import is_same_in_both, words_of
@@ -72,13 +72,16 @@ def check_own_products(
 
 
 def _check_kernel_or_suite(name: str, variant: PythonVariant, build: Build) -> None:
+    if language_of(variant.text) == "python":
+        # Its own file may lie anywhere, so long as what it imports is the revision's.
+        python = sys.executable
+        if variant.python:
+            python = shell.split(variant.python, "python")[0]
+        _check_imports(name, build, python, build.folder, environment(variant))
+        return
     source, _ = reference(variant.text) or ("", "")
-    if os.path.isabs(source) and not source.endswith(".py"):
+    if os.path.isabs(source):
         raise AbstatError(f"{name}: both revisions would load the same {source}. {_EXTERNAL_HINT}")
-    python = sys.executable
-    if variant.python:
-        python = shell.split(variant.python, "python")[0]
-    _check_imports(name, build, python, build.folder, environment(variant))
 
 
 def _check_command(

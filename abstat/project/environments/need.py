@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from abstat.machine.elf import is_binary
-from abstat.measure.kernels.sources import is_native
+from abstat.measure.kernels.sources import language_of
 from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, PythonSuiteSpec
 from abstat.project.suite import PYPROJECT, Suite, parse_toml, text_in
 
@@ -36,7 +36,7 @@ def needs_environment(suite: Suite, specs: Sequence[BenchmarkSpec], folder: Path
 def _may_use_python(spec: BenchmarkSpec, folder: Path) -> bool:
     (variant,) = spec.variants
     if isinstance(spec, KernelSpec):
-        return not is_native(variant.text)
+        return language_of(variant.text) == "python"
     if not isinstance(spec, CommandSpec):
         return True
     for value in dict(variant).values():  # the command and its hooks

@@ -1,5 +1,6 @@
 """Caveats weigh as much as they could explain, and the answer speaks of what was asked."""
 
+import json
 import re
 from dataclasses import replace
 
@@ -7,9 +8,10 @@ import numpy as np
 import pytest
 from bare import trial
 from simulated import SimulatedMachine, Work, codes, normal_noise, simulate
-from support import QUICK, column, text_of, write
+from support import FIXTURES, QUICK, column, text_of, write
 
 from abstat.analysis.reports import report_on
+from abstat.formats import saved
 
 
 def gated(baseline, candidate, noise=0.003, **settings):
@@ -50,6 +52,36 @@ def test_a_doubt_widens_the_bound_and_the_last_line_names_it():
 def test_measuring_stops_when_more_rounds_cannot_help():
     report = gated(0.0006, 0.0006)
     assert report.gate == "undecided" and report.comparisons[0].n < 12
+
+
+def ageing_record():
+    """A saved record whose old workers are 27% slower, and its variants, to be changed in place."""
+    document = json.loads((FIXTURES / "91a210e/lives-ageing.json").read_text())
+    return document, document["benchmarks"][0]["variants"]
+
+
+def test_old_workers_are_paired_by_round_even_if_one_side_lacks_a_block():
+    document, (_, candidate) = ageing_record()
+    old = [block for block in candidate["blocks"] if block.get("aside") == "old"]
+    candidate["blocks"].remove(old[-1])
+    report = report_on(saved.read(document))
+    assert codes(report) == ["ageing"]
+    assert report.gate == "fail"
+
+
+def test_a_long_life_is_judged_by_its_stretches_wherever_it_comes():
+    document, variants = ageing_record()
+    expected = report_on(saved.read(document)).comparisons[0]
+    for variant in variants:
+        for block in variant["blocks"]:
+            if block.get("aside") == "old":  # between the seventh young life and the eighth
+                block.update(life=7, stretch=block["group"] - 8)
+            elif "group" in block:
+                block["life"] = 8 if block["group"] == 7 else block["group"]
+        variant["blocks"].sort(key=lambda block: block.get("life", -1))
+    report = report_on(saved.read(document))
+    assert codes(report) == ["ageing"]
+    assert report.comparisons[0] == expected
 
 
 def test_verdicts_against_one_baseline_hold_their_error_rate_together():

@@ -4,6 +4,7 @@ Each life has its own memory layout. So old and young are not compared directly,
 the ratio over a whole life lies from the typical ratio at that same life's start.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstat.analysis.samples import wall_time
+from abstat.analysis.samples import pairs, series_by_round, wall_time
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model.record import Array, Benchmark, Block, Role, Variant
 from abstat.stats.estimates import paired
@@ -49,15 +50,19 @@ class _LogRatio(NamedTuple):
 
 
 def _rounds_by_sample(baseline: Sequence[Block], candidate: Sequence[Block]) -> list[_Rounds]:
-    """The rounds of each young life, or of each stretch of a long one, in the order measured."""
-    if not baseline or len(baseline) != len(candidate):
-        return []
-    edges = np.flatnonzero(np.diff([block.group or 0 for block in baseline])) + 1
-    sides = []
-    for blocks in (baseline, candidate):
-        times = np.maximum([wall_time(block)[0] for block in blocks], _SHORTEST_TIME)
-        sides.append(np.split(times, edges))
-    return [_Rounds(*times) for times in zip(*sides, strict=True)]
+    """The paired rounds of each young life, or of each stretch of a long one, in their order."""
+    candidate_rounds = series_by_round(candidate, wall_time)
+    samples = []
+    # Only neighbours are grouped: a code layout that comes round again has new workers.
+    for _, blocks in itertools.groupby(baseline, key=lambda block: block.sample):
+        baseline_times, candidate_times = pairs(
+            series_by_round(blocks, wall_time), candidate_rounds
+        )
+        if len(baseline_times):
+            baseline_times = np.maximum(baseline_times, _SHORTEST_TIME)
+            candidate_times = np.maximum(candidate_times, _SHORTEST_TIME)
+            samples.append(_Rounds(baseline_times, candidate_times))
+    return samples
 
 
 def _log_ratio_of_means(baseline: Sequence[float], candidate: Sequence[float]) -> _LogRatio:

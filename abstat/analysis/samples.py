@@ -95,7 +95,7 @@ def metrics_of(benchmark: Benchmark) -> dict[str, tuple[Metric, Measure]]:
 class Series:
     """One metric of one variant, as independent values."""
 
-    numbered: Mapping[int, float]  # by the number of their sample
+    numbered: Mapping[int, float]  # by the number of their sample, or of their round
     unnumbered: Array  # from blocks that name no level
     pairable: bool  # its blocks were measured in rounds, so the numbers are shared by all variants
 
@@ -152,6 +152,16 @@ def series_of(blocks: Iterable[Block], measure: Measure) -> Series:
     means = {number: sum(values) / len(values) for number, values in block_means.items()}
     pairable = all_in_rounds and bool(means)
     return Series(_weighted(means, calls), _joined(unnumbered), pairable)
+
+
+def series_by_round(blocks: Iterable[Block], measure: Measure) -> Series:
+    """A value for each round, to see within samples that hold several."""
+    means = {}
+    for block in blocks:
+        mean = mean_of(measure, block)
+        if block.round is not None and mean is not None:
+            means[block.round] = mean
+    return Series(means, np.empty(0), pairable=bool(means))
 
 
 def sample_of(variant: Variant, series: Series, metric: str) -> Sample | None:

@@ -169,6 +169,14 @@ def test_clock_runs_for_real(as_json):
     assert len(Path("trace.csv").read_text().splitlines()) == len(found["samples"]) + 1
 
 
+def test_doctor_says_what_becomes_of_steal():
+    facts = {fact.name: fact for fact in diagnose({}, SimulatedMachine(), 1, 0.05, None)}
+    effect = facts["steal"].effect
+    assert "taken out of a pinned run" in effect
+    assert "No round is dropped" in effect
+    assert "retaken" not in effect
+
+
 def test_doctor_runs_for_real(abstat):
     text = abstat("doctor", "--max-time", "0.1s").text
     for word in (

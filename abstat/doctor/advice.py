@@ -5,7 +5,11 @@ from collections.abc import Collection, Mapping
 from abstat.doctor.diagnosis import Fact
 from abstat.machine.protocol import Machine
 
-_MATERIAL_STEAL = 0.01
+_MATERIAL_STEAL = 0.01  # share of the time, from which another host is advised
+_STEAL_EFFECT = (
+    "Time that the hypervisor gave to others. It is taken out of a pinned run that has one thread "
+    "and never sleeps; elsewhere it may be left in, as noise. No round is dropped for it."
+)
 _FREQUENCY_FACTS = {
     "governor": "Any but performance lets the clock fall while a variant waits.",
     "turbo": "Turbo makes the clock follow heat and other cores.",
@@ -71,7 +75,7 @@ def diagnose(
         Fact(
             "steal",
             None if steal is None else f"{steal:.1%}",
-            "Time that the hypervisor gave to others; rounds that lose it are retaken.",
+            _STEAL_EFFECT,
             "use a host with dedicated cores" if (steal or 0) > _MATERIAL_STEAL else None,
         ),
         Fact(

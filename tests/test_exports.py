@@ -1,5 +1,6 @@
 import csv
 import html.parser
+import json
 import os
 import re
 import shutil
@@ -9,7 +10,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import FIXTURES, QUICK, column, write
+from support import FIXTURES, QUICK, ROOT, column, write
+
+import abstat as package
+from abstat.formats import saved
+from abstat.render.checkpoint import Checkpoints
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a|b*c* $x$ [l](u) \x1b[31m"]
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -77,6 +82,78 @@ def test_csv_has_a_row_for_each_comparison_in_json(abstat, as_json):
     assert [(row["metric"], float(row["baseline_mean"])) for row in rows] == [
         (c["metric"], c["baseline_mean"]) for c in comparisons
     ]
+
+
+@pytest.fixture
+def results(as_json):
+    """The JSON for one of the frozen records."""
+    return lambda name, *flags: as_json("report", FIXTURES / f"91a210e/{name}.json", *flags).json
+
+
+def test_json_tells_code_that_only_moved_from_a_true_slowdown(results):
+    (moved,) = results("layouts-paired")["as_built"]
+    assert moved["only_moved"] is True
+    assert moved["low"] < 0.06 < moved["high"]  # the simulated truth
+    (slower,) = results("layouts-unpaired")["as_built"]
+    assert slower["only_moved"] is False
+    assert slower["metric"] == "cost"
+
+
+def test_json_gives_a_blind_spot_only_with_a_pass(results):
+    assert results("layouts-paired")["blind_spot"] == {"runs": 24, "one_in": 8}
+    assert results("blocked")["blind_spot"] is None
+
+
+def test_json_says_what_blocked_a_pass(results):
+    document = results("blocked")
+    blocked_by = document["comparisons"][0]["blocked_by"]
+    assert blocked_by["code"] == "threads"
+    assert blocked_by in document["caveats"]
+    assert (
+        package.load(FIXTURES / "91a210e/blocked.json").comparisons[0].blocked_by.code == "threads"
+    )
+    assert results("blocked", "--accept", "*")["comparisons"][0]["blocked_by"] is None
+    assert results("pytest")["lacking"] == ["unit/test_max"]
+
+
+def test_json_ranks_variants_and_names_their_ties(results):
+    ranks = results("ranking")["ranking"]["ranks"]
+    ties = [(rank["variant"], rank["ties"]) for rank in ranks]
+    assert ties == [("./a", []), ("./b", ["./c"]), ("./c", ["./b"]), ("./d", [])]
+    assert ranks[0]["change"] is None
+    assert ranks[3]["low"] < 0.5 < ranks[3]["high"]  # the simulated truth
+
+
+def test_a_ranking_against_almost_nothing_is_still_json(as_json):
+    files = column("a", [1e-320, 2e-320]), column("b", [1, 2]), column("c", [3, 4])
+    ranks = as_json("report", *files).json["ranking"]["ranks"]
+    assert [rank["change"] for rank in ranks] == [None, None, None]
+
+
+def test_a_checkpoint_has_the_keys_of_a_finished_document(results):
+    finished = results("ranking")
+    checkpoint = json.loads(Checkpoints().document(saved.read(finished)))
+    assert checkpoint.keys() == finished.keys()
+    assert checkpoint["benchmarks"] == finished["benchmarks"]
+    assert checkpoint["ranking"] is None
+
+
+def keys_within(data):
+    """The keys of every object in some JSON data, at any depth."""
+    if isinstance(data, dict):
+        yield from data
+        data = list(data.values())
+    if isinstance(data, list):
+        for item in data:
+            yield from keys_within(item)
+
+
+def test_every_key_of_the_results_is_documented(results):
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/record.md").read_text()))
+    for path in FIXTURES.glob("91a210e/*.json"):
+        document = results(path.stem)
+        del document["benchmarks"]  # its keys include the names of metrics and functions
+        assert set(keys_within(document)) <= documented
 
 
 def test_missing_matplotlib_is_said_before_measuring(abstat, monkeypatch):

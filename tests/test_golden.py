@@ -1,7 +1,8 @@
 """Whole outputs, pinned. After an intended change, run `make golden` and read the diff.
 
 The records in golden/records were saved by release 8d1801f, and those in fixtures/91a210e by that
-release. They are never edited. The outputs in golden/91a210e were first printed by 91a210e too.
+release. They are never edited. The outputs in golden/91a210e were printed by 91a210e too, but for
+the JSON keys that have been added since.
 """
 
 import json
@@ -21,7 +22,23 @@ HISTORIES = {
     "history": FIXTURES / "history-v1.jsonl",
     "91a210e/history": FIXTURES / "91a210e/history.jsonl",
 }
-RESULTS = ("abstat", "kind", "gate", "comparisons", "explanations", "caveats")
+RESULTS = (
+    "abstat",
+    "kind",
+    "gate",
+    "comparisons",
+    "explanations",
+    "caveats",
+    "blind_spot",
+    "lacking",
+    "imprecise",
+    "as_built",
+    "ranking",
+    "sweeps",
+    "geomeans",
+    "lone_means",
+    "hints",
+)
 FORMS = {
     "txt": (),
     "verbose.txt": ("--verbose",),

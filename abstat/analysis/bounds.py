@@ -117,13 +117,9 @@ def judge_finding(finding: Finding, terms: Terms) -> Finding:
         gate=outcome,
         slowdown_at_least=slowdown.at_least(to_fail),
         slowdown_at_most=at_most,
-    )
-    return replace(
-        finding,
-        comparison=comparison,
         blocked_by=blocked_by,
-        is_blocked_for_good=is_blocked_for_good,
     )
+    return replace(finding, comparison=comparison, is_blocked_for_good=is_blocked_for_good)
 
 
 def judge_either_way(finding: Finding, terms: Terms) -> Finding:
@@ -144,4 +140,5 @@ def judge_either_way(finding: Finding, terms: Terms) -> Finding:
         caller=terms.plan.caller,
         metric=comparison.metric,
     )
-    return replace(finding, comparison=comparison, blocked_by=caveat, is_blocked_for_good=True)
+    comparison = replace(comparison, blocked_by=caveat)
+    return replace(finding, comparison=comparison, is_blocked_for_good=True)

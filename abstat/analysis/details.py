@@ -10,7 +10,6 @@ from abstat.analysis.samples import (
     Measure,
     clock,
     cpu_time,
-    fewest_runs,
     measured_blocks,
     metrics_of,
     paired_contrast,
@@ -18,7 +17,18 @@ from abstat.analysis.samples import (
     wall_time,
 )
 from abstat.model.record import SENSORS, Benchmark, Role, Variant
-from abstat.model.report import AmountMeasured, BenchmarkResult, Change, Control, Details, TableKey
+from abstat.model.report import (
+    AmountMeasured,
+    AsBuilt,
+    BenchmarkResult,
+    Change,
+    Comparison,
+    Control,
+    Details,
+    Geomean,
+    MetricResult,
+    TableKey,
+)
 from abstat.stats.estimates import Sample
 from abstat.stats.student import t_quantile
 
@@ -54,18 +64,29 @@ def _controls(benchmark: Benchmark, confidence: float) -> dict[str, Control]:
     return controls
 
 
-def _as_built(result: BenchmarkResult, confidence: float) -> dict[str, Change]:
+def _only_moved(as_built: Change, over_layouts: Comparison) -> bool:
+    """Whether a proven change as built is gone, once the layouts are varied."""
+    if not as_built.is_proven or over_layouts.verdict != "inconclusive":
+        return False
+    if over_layouts.low is None or over_layouts.high is None:
+        return False
+    return not over_layouts.low < as_built.estimate < over_layouts.high
+
+
+def _as_built(result: BenchmarkResult, confidence: float) -> tuple[AsBuilt, ...]:
     benchmark = result.benchmark
     if benchmark.is_imported or result.main is None:
-        return {}
+        return ()
     _, measure = metrics_of(benchmark)[result.main.name]
     baseline, *candidates = benchmark.variants
-    changes = {}
+    comparisons = result.main.by_candidate
+    found = []
     for candidate in candidates:
         change = _change_in_role("built", baseline, candidate, measure, confidence)
-        if change:
-            changes[candidate.name] = change
-    return changes
+        comparison = comparisons.get(candidate.name)
+        if change and comparison:
+            found.append(AsBuilt(comparison, change, _only_moved(change, comparison)))
+    return tuple(found)
 
 
 def _count_rounds(benchmark: Benchmark, role: Role) -> int:
@@ -83,7 +104,6 @@ def _amount_measured(benchmark: Benchmark) -> AmountMeasured | None:
         retaken=_count_rounds(benchmark, "retaken"),
         runs_per_block=blocks[0].runs if blocks else 1,
         groups=len({block.group for block in blocks if block.group is not None}),
-        fewest_runs=fewest_runs(benchmark),
         clocks=(min(clocks), max(clocks)) if clocks else None,
     )
 
@@ -167,19 +187,25 @@ def details_of(result: BenchmarkResult, confidence: float) -> Details:
     )
 
 
-def geomeans(results: Sequence[BenchmarkResult]) -> dict[TableKey, dict[str, float]]:
-    """Each candidate's change over the benchmarks of each table, as a geometric mean.
+def _geomeans_of_table(metrics: Sequence[MetricResult]) -> dict[str, Geomean]:
+    """By candidate. Changes to or from zero have no ratio, and are left out."""
+    ratios: dict[str, list[float]] = defaultdict(list)
+    benchmarks: dict[str, list[str]] = defaultdict(list)
+    for metric in metrics:
+        for comparison in metric.comparisons:
+            if comparison.change is not None and comparison.change > -1:
+                ratios[comparison.candidate].append(1 + comparison.change)
+                benchmarks[comparison.candidate].append(comparison.benchmark)
+    return {
+        candidate: Geomean(geometric_mean(ratios[candidate]) - 1, tuple(benchmarks[candidate]))
+        for candidate in ratios
+    }
 
-    Changes to or from zero have no ratio, and are left out.
-    """
-    ratios: dict[TableKey, dict[str, list[float]]] = {}
+
+def geomeans(results: Sequence[BenchmarkResult]) -> dict[TableKey, dict[str, Geomean]]:
+    """Each candidate's change as a geometric mean, for each table that has several benchmarks."""
+    tables: dict[TableKey, list[MetricResult]] = defaultdict(list)
     for result in results:
         for metric in result.metrics.values():
-            by_candidate = ratios.setdefault(TableKey.of(result, metric), defaultdict(list))
-            for comparison in metric.comparisons:
-                if comparison.change is not None and comparison.change > -1:
-                    by_candidate[comparison.candidate].append(1 + comparison.change)
-    means = {}
-    for table, by_candidate in ratios.items():
-        means[table] = {name: geometric_mean(own) - 1 for name, own in by_candidate.items()}
-    return means
+            tables[TableKey.of(result, metric)].append(metric)
+    return {key: _geomeans_of_table(metrics) for key, metrics in tables.items() if len(metrics) > 1}

@@ -4,11 +4,15 @@ from collections import defaultdict
 from dataclasses import replace
 
 from abstat.analysis.bounds import Terms, judge_either_way, judge_finding
+from abstat.analysis.samples import fewest_runs
+from abstat.analysis.thresholds import THRESHOLDS
 from abstat.errors import AbstatError, NothingJudged
 from abstat.model.caveats import GONE
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Caveat, is_named_by
-from abstat.model.report import BenchmarkResult, Finding, MetricResult, Outcome, Report
+from abstat.model.report import BenchmarkResult, BlindSpot, Finding, MetricResult, Outcome, Report
+
+_LEAST_RARITY = 2  # "rarer than 1 in 1" would say nothing
 
 
 def margin_of(benchmark: Benchmark, plan: Plan) -> float | None:
@@ -58,6 +62,24 @@ def judge(report: Report) -> Report:
         lacking=tuple(name for name in gone if not _is_accepted(name, plan)),
     )
     return replace(report, gate=_overall(report))
+
+
+def blind_spot_of(report: Report) -> BlindSpot | None:
+    """What a judged report's pass could have missed, if abstat made the runs.
+
+    n runs rule out only what is commoner than about 3 in n.
+    """
+    if report.gate != "pass":
+        return None
+    runs = [
+        fewest_runs(result.benchmark)
+        for result in report.results
+        if result.judged and not result.benchmark.is_imported
+    ]
+    if not runs:
+        return None
+    one_in = min(runs) // THRESHOLDS.blind_spot_events
+    return BlindSpot(min(runs), max(_LEAST_RARITY, one_in))
 
 
 def _count_gated(report: Report) -> int:
@@ -129,8 +151,8 @@ def _is_accepted(name: str, plan: Plan) -> bool:
 def _accepted(finding: Finding) -> Finding:
     if finding.comparison.gate == "pass":
         return finding
-    comparison = replace(finding.comparison, gate="pass", accepted=True)
-    return replace(finding, comparison=comparison, blocked_by=None, is_blocked_for_good=False)
+    comparison = replace(finding.comparison, gate="pass", accepted=True, blocked_by=None)
+    return replace(finding, comparison=comparison, is_blocked_for_good=False)
 
 
 def _overall(report: Report) -> Outcome:

@@ -42,6 +42,7 @@ def _completed(report: Report) -> Report:
         geomeans=geomeans(results),
         ranking=ranking_of(results, plan),
         sweeps=sweeps_of(results, plan),
+        blind_spot=gate.blind_spot_of(report),
     )
 
 

@@ -41,6 +41,7 @@ class Comparison:
     slowdown_at_least: float | None = None  # the gate's one-sided bounds
     slowdown_at_most: float | None = None
     accepted: bool = False  # it passes only because the user said so
+    blocked_by: Caveat | None = None  # the caveat that alone keeps it from passing
 
     @property
     def difference(self) -> float:
@@ -55,8 +56,7 @@ class Finding:
     comparison: Comparison
     contrast: Contrast | None
     test: Method
-    blocked_by: Caveat | None = None  # the caveat that alone keeps the gate from passing
-    is_blocked_for_good: bool = False  # and will do, however narrow the interval becomes
+    is_blocked_for_good: bool = False  # by a caveat, however narrow the interval becomes
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,14 @@ class Control(NamedTuple):
 
     rounds: int
     change: Change
+
+
+class AsBuilt(NamedTuple):
+    """A candidate's change in the programs that the build made, where layouts were varied."""
+
+    comparison: Comparison  # over the layouts
+    change: Change
+    only_moved: bool  # the change as built is real, and is put down to where the code lies
 
 
 @dataclass(frozen=True)
@@ -191,7 +199,6 @@ class AmountMeasured:
     retaken: int
     runs_per_block: int
     groups: int  # the lives, stretches or layouts that are its samples; 0 if rounds are
-    fewest_runs: int  # of any variant
     clocks: tuple[float, float] | None  # the lowest and the highest, in GHz
 
 
@@ -205,7 +212,7 @@ class Details:
     sensors: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # means, by condition
     cpu_use: Mapping[str, Sample] = field(default_factory=dict)  # in percent
     controls: Mapping[str, Control] = field(default_factory=dict)
-    as_built: Mapping[str, Change] = field(default_factory=dict)  # where layouts were varied
+    as_built: tuple[AsBuilt, ...] = ()
     items_per_cycle: Mapping[str, float] = field(default_factory=dict)
     work_per_cycle: Mapping[str, Change] = field(default_factory=dict)
     timeline: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # the main metric
@@ -242,6 +249,20 @@ class TableKey(NamedTuple):
         return cls(metric.name, metric.title, variants, metric.metric.higher_is_better)
 
 
+class Geomean(NamedTuple):
+    """A candidate's change over the benchmarks of one table."""
+
+    change: float
+    benchmarks: tuple[str, ...]  # those that have a ratio
+
+
+class BlindSpot(NamedTuple):
+    """What a pass cannot rule out: a slow run that is rarer than one in `one_in`."""
+
+    runs: int  # the fewest of any judged variant
+    one_in: int
+
+
 @dataclass(frozen=True)
 class Report:
     """A Record, with its comparisons, its caveats and every conclusion that is drawn from them."""
@@ -253,9 +274,18 @@ class Report:
     hints: tuple[str, ...] = ()
     lacking: tuple[str, ...] = ()  # the baseline's benchmarks that are gone, and not accepted
     imprecise: tuple[Comparison, ...] = ()  # those that missed the plan's precision
-    geomeans: Mapping[TableKey, Mapping[str, float]] = field(default_factory=dict)  # by candidate
+    geomeans: Mapping[TableKey, Mapping[str, Geomean]] = field(default_factory=dict)  # by candidate
     ranking: Ranking | None = None
     sweeps: tuple[Sweep, ...] = ()
+    blind_spot: BlindSpot | None = None  # of a pass
+
+    @property
+    def blocked_by(self) -> Caveat | None:
+        """The first caveat that alone keeps a comparison from passing."""
+        for comparison in self.comparisons:
+            if comparison.blocked_by:
+                return comparison.blocked_by
+        return None
 
     @property
     def explanations(self) -> list[Explanation]:

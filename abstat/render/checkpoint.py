@@ -1,13 +1,15 @@
 """A growing Record as JSON, at little cost each time: a block is encoded only once."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from abstat.model import caveats
 from abstat.model.record import Benchmark, Block, Record
+from abstat.model.report import Report
 from abstat.model.validation import plain
 from abstat.render.report_data import HEADER, record_document
+from abstat.render.results import results_document
 
 
 def _with(fields: dict[str, Any], key: str, items: list[str]) -> str:
@@ -47,6 +49,6 @@ class Checkpoints:
                 blocks = [self._block(block) for block in variant.blocks]
                 variants.append(_with(own, "blocks", blocks))
             benchmarks.append(_with(fields, "variants", variants))
-        incomplete = asdict(caveats.INCOMPLETE.caveat(how="had not finished"))
-        results = {"gate": None, "comparisons": [], "explanations": [], "caveats": [incomplete]}
+        incomplete = caveats.INCOMPLETE.caveat(how="had not finished")
+        results = results_document(Report(record, results=(), caveats=(incomplete,)))
         return _with({**HEADER, **results, **outline}, "benchmarks", benchmarks) + "\n"

@@ -62,12 +62,11 @@ def gate_lines(report: Report) -> list[str]:
 
 
 def blind_spot_lines(report: Report) -> list[str]:
-    """After a pass: n runs rule out only what is commoner than about 3 in n."""
-    runs = [r.details.amount.fewest_runs for r in report.results if r.details.amount and r.judged]
-    if report.gate != "pass" or not runs:
+    """What a pass could have missed."""
+    if report.blind_spot is None:
         return []
-    seen = plural(min(runs), "run")
-    rarity = max(2, min(runs) // 3)
+    seen = plural(report.blind_spot.runs, "run")
+    rarity = report.blind_spot.one_in
     return [f"In {seen} a side, a slow run rarer than 1 in {rarity:,} could have been missed."]
 
 
@@ -94,8 +93,7 @@ def _undecided(report: Report) -> str:
             "Restore it, or accept its removal with --accept."
         )
     names = _names(_with_outcome(report, "undecided"), report)
-    findings = (f for r in report.results for m in r.metrics.values() for f in m.findings)
-    caveat = next((finding.blocked_by for finding in findings if finding.blocked_by), None)
+    caveat = report.blocked_by
     if caveat:
         return f"UNDECIDED in {names}, because of a caveat ({caveat.code}): {caveat.text}"
     return f"UNDECIDED: a slowdown beyond the margin is neither proven nor ruled out in {names}."

@@ -1,14 +1,16 @@
 """A Report for programs: one JSON document, or one row for each comparison."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any
 
 from abstat.model.record import FORMAT_VERSION, Record, seems_named
 from abstat.model.report import Comparison, MetricResult, Report
 from abstat.model.validation import plain
+from abstat.render.results import results_document
 
-_ONLY_IN_JSON = ("accepted",)  # programs read CSV by position, so its columns stay as they are
+# Programs read CSV by position, so its columns stay as they are.
+_ONLY_IN_JSON = ("accepted", "blocked_by")
 HEADER = {"abstat": FORMAT_VERSION, "kind": "record"}
 
 
@@ -25,14 +27,7 @@ def record_document(record: Record) -> dict[str, Any]:
 
 def report_document(report: Report) -> dict[str, object]:
     """The results, then the whole Record that they can be worked out from again."""
-    return {
-        **HEADER,
-        "gate": report.gate,
-        "comparisons": [asdict(comparison) for comparison in report.comparisons],
-        "explanations": [asdict(explanation) for explanation in report.explanations],
-        "caveats": [asdict(caveat) for caveat in report.caveats],
-        **record_document(report.record),
-    }
+    return {**HEADER, **results_document(report), **record_document(report.record)}
 
 
 def report_rows(report: Report) -> list[tuple[object, ...]]:

@@ -1,9 +1,8 @@
 """What a check adds to a report: its commits, changes to its suite, and its code layouts."""
 
-from collections.abc import Iterator
-
 from abstat.model.caveats import SUITE_CHANGED
-from abstat.model.report import BenchmarkResult, Report
+from abstat.model.record import Benchmark
+from abstat.model.report import AsBuilt, Report
 from abstat.render.phrases import change_text
 from abstat.units import percent
 
@@ -29,24 +28,25 @@ def commits(report: Report) -> list[str]:
     return lines
 
 
-def _across_layouts(result: BenchmarkResult, *, only_remarkable: bool) -> Iterator[str]:
-    for c in result.main.comparisons if result.main else ():
-        if not (built := result.details.as_built.get(c.candidate)):
-            continue
-        low, high = built.interval or (0.0, 0.0)
-        is_real = low > 0 or high < 0
-        is_outside = (
-            c.low is not None and c.high is not None and not c.low < built.estimate < c.high
-        )
-        only_moved = is_real and is_outside and c.verdict == "inconclusive"
-        if only_moved or c.gate == "fail" or not only_remarkable:
-            kind = "" if result.benchmark.layouts == "paired" else "unpaired "
-            text = f"as built {percent(built.estimate)}; over {c.n} {kind}layouts {change_text(c)}"
-            yield f"{result.benchmark.name}: {text}{': the code only moved' if only_moved else ''}"
+def _as_built_line(benchmark: Benchmark, as_built: AsBuilt) -> str:
+    comparison = as_built.comparison
+    noun = "layouts" if benchmark.layouts == "paired" else "unpaired layouts"
+    line = (
+        f"{benchmark.name}: as built {percent(as_built.change.estimate)}; "
+        f"over {comparison.n} {noun} {change_text(comparison)}"
+    )
+    if as_built.only_moved:
+        line += ": the code only moved"
+    return line
 
 
 def layouts(report: Report) -> list[str]:
-    many = len(report.results) > _FEW
-    lines = [line for r in report.results for line in _across_layouts(r, only_remarkable=many)]
+    """Each change as built beside that over layouts, and why any layout was not varied."""
+    lines = []
+    for result in report.results:
+        for as_built in result.details.as_built:
+            is_remarkable = as_built.only_moved or as_built.comparison.gate == "fail"
+            if is_remarkable or len(report.results) <= _FEW:
+                lines.append(_as_built_line(result.benchmark, as_built))
     reasons = dict.fromkeys(result.benchmark.fixed_layout for result in report.results)
     return lines + [f"Measured in one layout, as built: {why}." for why in reasons if why]

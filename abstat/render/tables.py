@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report, TableKey
+from abstat.model.report import BenchmarkResult, Comparison, Geomean, MetricResult, Report, TableKey
 from abstat.render.page import Table
 from abstat.render.phrases import change_text, why_no_interval
 from abstat.units import percent, quantity
@@ -37,10 +37,11 @@ def _row(name: str, metric: MetricResult, variants: tuple[str, ...]) -> list[str
     return row
 
 
-def _geomean_row(geomeans: Mapping[str, float], variants: tuple[str, ...]) -> list[str]:
+def _geomean_row(geomeans: Mapping[str, Geomean], variants: tuple[str, ...]) -> list[str]:
     row = ["geomean", ""]
     for variant in variants[1:]:
-        row += ["", percent(geomeans[variant]) if variant in geomeans else "unavailable"]
+        cell = percent(geomeans[variant].change) if variant in geomeans else "unavailable"
+        row += ["", cell]
     return row
 
 

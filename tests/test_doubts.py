@@ -49,6 +49,15 @@ def test_a_doubt_widens_the_bound_and_the_last_line_names_it():
     assert "(disturbed)" in last and last.endswith("choose another core with --cpu.")
 
 
+def test_no_caveat_is_blamed_where_none_blocks_the_pass(abstat):
+    # With no known direction, an interval that reaches below the margin leaves it undecided.
+    old = write("old", "score\n100\n101\n99\n100\n")
+    new = write("new", "score\n97\n99\n98\n98\n")
+    outcome = abstat("report", old, new, "--max-slowdown", "2%")
+    assert "neither proven nor ruled out" in outcome.text
+    assert "a caveat undermines it" not in outcome.text
+
+
 def test_measuring_stops_when_more_rounds_cannot_help():
     report = gated(0.0006, 0.0006)
     assert report.gate == "undecided" and report.comparisons[0].n < 12

@@ -44,7 +44,7 @@ def _gate_line(comparison: Comparison, report: Report) -> str:
     line = f"{gate_word(comparison)}: {name}: {evidence}; {margin_text(comparison)}"
     at_most = comparison.slowdown_at_most
     reads_as_a_pass = at_most is not None and at_most < (comparison.max_slowdown or 0)
-    if reads_as_a_pass and comparison.gate == "undecided":
+    if reads_as_a_pass and comparison.blocked_by:
         line += ", but a caveat undermines it"
     return line
 

@@ -1,0 +1,183 @@
+"""Go's benchmarks, in a test program for each package."""
+
+import re
+import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from abstat.errors import AbstatError
+from abstat.formats.tools import golang
+from abstat.harnesses import toolchains
+from abstat.harnesses.go_flags import GoFlags, parse_flags
+from abstat.harnesses.protocol import Command, Harness, Listing, Output, Results, Revision, Work
+from abstat.model import caveats
+from abstat.model.specs import HarnessRow
+
+_KEY = "go"
+_PACKAGES = "packages.txt"  # a line for each program built: its import path, a space, its folder
+_PACKAGE_LINE = "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{.Dir}}{{end}}"
+# The user's flags follow these, and so override them.
+_DEFAULTS = ("-test.paniconexit0", "-test.run=^$", "-test.benchmem")
+
+# None of these starts at a line's start, since a benchmark may print with no newline.
+_LISTED = re.compile(r"(Benchmark(?![a-z])\S*) *\t *\d+(\t.*)?$", re.M)
+_SKIPPED = re.compile(r"(?:\.go:\d+: (.*)\n)?--- SKIP: (Benchmark\S*)")
+_FAILED = re.compile(r"--- FAIL: Benchmark")
+_FIGURES = re.compile(r"(?<!\d)[1-9]\d*\t *[\d.]+ ns/op.*")
+_UNIT = re.compile(r"^Unit .*", re.M)
+
+
+class _Package(NamedTuple):
+    label: str
+    program: str
+    directory: str
+
+
+class Go(Harness):
+    """`text` holds packages, and flags of `go test`."""
+
+    def build_command(self, text: str) -> str:
+        """Link a test program for each package whose tests mention a benchmark.
+
+        They are linked one at a time, since `go test -c` refuses two with the same last name.
+        """
+        flags = parse_flags(text)
+        folder = toolchains.build_folder(_KEY, text)
+        find = ["go", "list", *flags.chdir, *flags.build, "-f", _PACKAGE_LINE, *flags.packages]
+        link = ["go", "test", *flags.chdir, "-c", f"-vet={flags.vet}", *flags.build]
+        lines = [
+            toolchains.requiring("go", "Install Go from https://go.dev/dl"),
+            f"mkdir -p {folder} && : >{folder}/{_PACKAGES} || exit",
+            f"{shlex.join(find)} >{folder}/tested.txt || exit",
+            "while read -r package directory; do",
+            '  grep -qs Benchmark "$directory"/*_test.go || continue',
+            f'  {shlex.join(link)} -o "$PWD/{folder}/$package.test" "$package" || exit',
+            f'  printf "%s %s\\n" "$package" "$directory" >>{folder}/{_PACKAGES}',
+            f"done <{folder}/tested.txt",
+        ]
+        return "\n".join(lines)
+
+    def list_rows(self, text: str, revision: Revision) -> Listing:
+        """Run each benchmark for one iteration, since only that shows its sub-benchmarks."""
+        flags = parse_flags(text)
+        rows: list[HarnessRow] = []
+        skipped: dict[str, str] = {}
+        for package in _built_packages(text, flags, revision.folder):
+            # Without -cpu, list as on one core, where Go adds no number to a name.
+            for cpus in flags.cpus or [1]:
+                listing = _list_package(package, flags, cpus, revision)
+                rows.extend(listing.rows)
+                skipped.update(listing.skipped)
+        if not rows and not skipped:
+            raise AbstatError(
+                f"go = {text!r} finds no benchmark. Check its packages, -bench and -tags; "
+                "./... names every package in the module"
+            )
+        return Listing(rows, skipped)
+
+    def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
+        """Run one row. It is not verbose, since many suites then log while they are timed."""
+        (row,) = rows
+        amount = f"{work.seconds:.9f}s"
+        if work.iterations is not None:
+            amount = f"{work.iterations}x"
+        argv = [row.program, f"-test.bench={_exactly(row.selector)}", f"-test.benchtime={amount}"]
+        return Command([*argv, *row.arguments], _variables(row.directory, scratch))
+
+    def read(self, rows: Sequence[HarnessRow], output: Output, scratch: Path) -> Results:
+        """The row's figures, whatever it printed between its name and them."""
+        (row,) = rows
+        text = output.stdout.text
+        if _FAILED.search(text):
+            raise AbstatError(f"{row.name} failed:\n{text.strip()}")
+        figures = None
+        if name := re.search(rf"{re.escape(row.selector)}(-\d+)? *\t", text):
+            figures = _FIGURES.search(text, name.end())
+        if figures is None:
+            if "PASS\n" not in text:
+                raise AbstatError(f"{row.name} ended with no result:\n{text.strip()}")
+            why = " (it called b.Skip, or its name is not the same in every run)"
+            return Results({}, [caveats.SKIPPED.caveat(name=row.name, why=why)])
+        lines = [*_UNIT.findall(text), f"BenchmarkRow\t{figures[0]}"]
+        record = golang.read_text(replace(output.stdout, text="\n".join(lines)))
+        return Results({row.name: replace(record.benchmarks[0], name=row.name)})
+
+
+def _built_packages(text: str, flags: GoFlags, suite_folder: Path) -> list[_Package]:
+    folder = suite_folder / toolchains.build_folder(_KEY, text)
+    packages = []
+    for line in toolchains.read_built(folder / _PACKAGES, _KEY).splitlines():
+        import_path, _, directory = line.partition(" ")
+        label = ""
+        if not flags.names_one_package:
+            label = toolchains.package_label(directory, suite_folder, import_path)
+        packages.append(_Package(label, f"{folder}/{import_path}.test", directory))
+    return packages
+
+
+def _list_package(package: _Package, flags: GoFlags, cpus: int, revision: Revision) -> Listing:
+    argv = [package.program, *_DEFAULTS, *flags.run, f"-test.bench={flags.bench}"]
+    argv += ["-test.benchtime=1x", f"-test.cpu={cpus}", "-test.v", *flags.own]
+    command = Command(argv, _variables(package.directory, revision.scratch))
+    text = toolchains.printed_by(command, revision, package.directory)
+
+    is_timed = {}
+    for printed, figures in _LISTED.findall(text):
+        selector = printed
+        if cpus > 1:
+            selector = printed.removesuffix(f"-{cpus}")
+        # Go announces each by a line of its name, which a result that one merely logs would lack.
+        if f"{selector}\n" in text:
+            is_timed[selector] = " ns/op" in figures
+
+    rows = []
+    skipped = {}
+    for reason, selector in _SKIPPED.findall(text):
+        skipped[_row_name(package, selector, flags, cpus)] = reason or "it called b.Skip"
+    for selector in is_timed:
+        name = _row_name(package, selector, flags, cpus)
+        if not is_timed[selector]:
+            skipped[name] = "it reports no ns/op"
+            continue
+        row = HarnessRow(
+            name=name,
+            program=package.program,
+            directory=package.directory,
+            arguments=_arguments(selector, is_timed.keys(), flags, cpus),
+            selector=selector,
+            takes_iterations=True,
+        )
+        rows.append(row)
+    return Listing(rows, skipped)
+
+
+def _row_name(package: _Package, selector: str, flags: GoFlags, cpus: int) -> str:
+    name = selector
+    if selector.partition("/")[0] != "Benchmark":  # which would leave no name
+        name = selector.removeprefix("Benchmark")
+    if len(flags.cpus) > 1:
+        name += f"/cpu={cpus}"
+    return toolchains.qualified(package.label, name)
+
+
+def _arguments(
+    selector: str, listed: Collection[str], flags: GoFlags, cpus: int
+) -> tuple[str, ...]:
+    arguments = [*_DEFAULTS, *flags.run]
+    if flags.cpus:
+        arguments.append(f"-test.cpu={cpus}")
+    # The pattern for b.Run("a") also matches its sibling b.Run("a/b").
+    if any(other.startswith(f"{selector}/") for other in listed):
+        arguments.append(f"-test.skip={_exactly(selector)}/.*")
+    return (*arguments, *flags.own)
+
+
+def _variables(directory: str, scratch: Path) -> dict[str, str]:
+    return {"PWD": directory, "TMPDIR": str(scratch)}
+
+
+def _exactly(selector: str) -> str:
+    """The pattern for one benchmark. Go matches each part between slashes by itself."""
+    return "/".join(f"^{toolchains.literal(part)}$" for part in selector.split("/"))

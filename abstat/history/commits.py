@@ -38,17 +38,18 @@ def track_commits(commit_range: str, history: str, flags: ProjectFlags, session:
     gated = select_benchmarks(project.suite, flags, session.settings)
     benchmarks = [_ungated(benchmark) for benchmark in gated]
     project = _carrying_todays_benchmarks(project, benchmarks)
-    project = project.set_up_for([benchmark.spec for benchmark in benchmarks])
+    specs = [benchmark.spec for benchmark in benchmarks]
+    project = project.set_up_for(specs)
     session = session.with_settings(caller="suite")
     record_links = layouts_asked_for(project, flags) != 1
     has_entries = bool(already_measured)
     with building(project, session, flags.builds, record_links=record_links) as builder:
         reference_name = f"the reference ({reference[:_SHORT_HASH]})"
-        reference_build = builder.build(Revision(reference_name, reference))
+        reference_build = builder.build(Revision(reference_name, reference), specs)
         for commit in wanted:
             name = commit[:_SHORT_HASH]
             try:
-                builds = [reference_build, builder.build(Revision(name, commit))]
+                builds = [reference_build, builder.build(Revision(name, commit), specs)]
                 report = compare_builds(project, builds, benchmarks, flags, session)
                 _check_complete(report)
             except AbstatError as error:

@@ -39,10 +39,11 @@ def track_command(spec: BenchmarkSpec, reference: str | None, session: Session) 
 def track_suite(flags: ProjectFlags, reference: str | None, session: Session) -> Report:
     project = open_project(flags)
     benchmarks = select_benchmarks(project.suite, flags, session.settings)
-    project = project.set_up_for([benchmark.spec for benchmark in benchmarks])
+    templates = [benchmark.spec for benchmark in benchmarks]
+    project = project.set_up_for(templates)
     with building(project, session, flags.builds) as builder:
-        build = builder.build(WORKING_TREE)
-        specs = [_against(build.alone(benchmark.spec), reference) for benchmark in benchmarks]
+        build = builder.build(WORKING_TREE, templates)
+        specs = [_against(build.alone(template), reference) for template in templates]
         specs, notes, _ = select_rows(specs, [build], session)
         if not specs:
             raise AbstatError("--filter matches no benchmark")

@@ -98,12 +98,17 @@ def key_of(*inputs: object) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
+def shapes_builds(variable: str) -> bool:
+    """True if compilers and build tools are known to read an environment variable."""
+    return _BUILD_VARIABLES.fullmatch(variable) is not None
+
+
 def toolchain(commands: Sequence[str], folder: Path) -> object:
     """The variables and programs that could shape a build by these commands, for its key."""
     words = set(re.findall(r"[\w.+-]+", "\n".join(commands)))
     variables = {}
     for name, value in sorted(os.environ.items()):
-        if name in words or _BUILD_VARIABLES.fullmatch(name):
+        if name in words or shapes_builds(name):
             variables[name] = value
     programs = list(_BUILD_TOOLS)
     for name in _COMPILER_VARIABLES:

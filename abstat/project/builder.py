@@ -3,14 +3,16 @@
 import contextlib
 import os
 import shlex
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from abstat.errors import AbstatError
 from abstat.measure.failures import noexec_hint
 from abstat.measure.hooks import Hooks
-from abstat.model.specs import VariantSpec
+from abstat.model.specs import BenchmarkSpec, VariantSpec
 from abstat.project import build_cache
 from abstat.project.build_cache import Manifest
 from abstat.project.builds import LINKS, TREE, VENV, Build, BuildFailed, Revision, files_in
@@ -21,15 +23,28 @@ from abstat.project.environments.interpreters import name_and_version
 from abstat.project.git import checkout
 from abstat.project.git.checkout import Snapshot
 from abstat.project.git.repository import clean_environment
+from abstat.project.harness_builds import harness_builds
+from abstat.project.layouts.recorder import SHIMS
 from abstat.project.layouts.shims import recording_environment
 from abstat.project.project import Project
 from abstat.session import Session
+from abstat.units import printable
 
 # Equally long, since the length of a path can move a program's stack, and so change its speed.
 _BASELINE_ROOT = "old"
 _CANDIDATE_ROOT = "new"
 _SUBMODULE_HINT = "Submodules are empty; run: git submodule update --init --recursive"
 _INSTALL_HINT = "The suite's `install` key says what is installed; [] installs nothing."
+
+
+@dataclass(frozen=True)
+class _Step:
+    """One shell command of a build."""
+
+    command: str
+    shown: str  # what a message calls it
+    env: Mapping[str, str] = field(default_factory=dict)  # added to the build's
+    hint: str | None = None  # for when it fails
 
 
 class Builder:
@@ -50,8 +65,8 @@ class Builder:
         self._record_links = record_links
         self._next_root = (cache or scratch) / _BASELINE_ROOT
 
-    def build(self, revision: Revision) -> Build:
-        """Check a revision out and build it, unless the build cache holds that very build."""
+    def build(self, revision: Revision, specs: Sequence[BenchmarkSpec]) -> Build:
+        """Check a revision out and build it for these benchmarks, unless the cache holds that."""
         project = self._project
         root = self._next_root
         self._next_root = root.with_name(_CANDIDATE_ROOT)
@@ -60,18 +75,16 @@ class Builder:
         else:
             snapshot = checkout.of_working_tree(project.repository, self._scratch)
         installation = self._installation(snapshot, root)
-        commands = list(installation.commands)
-        if project.suite.settings.build:
-            commands.append(project.suite.settings.build)
+        steps = self._steps(installation, specs)
 
         key = ""
         manifest = None
         if self._cache:
-            key = self._cache_key(snapshot, commands, root)
+            key = self._cache_key(snapshot, steps, root)
             manifest = build_cache.read_manifest(root, key)
         if manifest is None:
             self._session.announce(f"building {revision.name}")
-            manifest = self._build_afresh(revision.name, snapshot, commands, root, key)
+            manifest = self._build_afresh(revision.name, snapshot, steps, root, key)
             build_cache.write_manifest(root, manifest)
 
         python = None
@@ -114,20 +127,30 @@ class Builder:
         except AbstatError as error:
             raise BuildFailed(str(error)) from None
 
-    def _cache_key(self, snapshot: Snapshot, commands: Sequence[str], root: Path) -> str:
+    def _steps(self, installation: Installation, specs: Sequence[BenchmarkSpec]) -> list[_Step]:
+        steps = []
+        for command in installation.commands:
+            steps.append(_Step(command, repr(command), hint=_INSTALL_HINT))
+        if own_build := self._project.suite.settings.build:
+            steps.append(_Step(own_build, repr(own_build)))
+        for build in harness_builds(specs):
+            steps.append(_Step(build.command, build.key, build.env))
+        return steps
+
+    def _cache_key(self, snapshot: Snapshot, steps: Sequence[_Step], root: Path) -> str:
         project = self._project
         return build_cache.key_of(
             snapshot.identity,
             carried_digests(project),
             project.subfolder,
-            commands,
-            build_cache.toolchain(commands, project.folder),
+            steps,
+            build_cache.toolchain([step.command for step in steps], project.folder),
             root,
             self._record_links,
         )
 
     def _build_afresh(
-        self, name: str, snapshot: Snapshot, commands: Sequence[str], root: Path, key: str
+        self, name: str, snapshot: Snapshot, steps: Sequence[_Step], root: Path, key: str
     ) -> Manifest:
         folder = self._suite_folder(root)
         build_cache.make_empty(root)
@@ -136,38 +159,37 @@ class Builder:
         folder.mkdir(parents=True, exist_ok=True)
         carry_into(self._project, folder)
         sources = [str(path) for path in files_in(root / TREE)]
-        env = self._variables(root)
-        if self._record_links:
-            env = recording_environment(env, root / LINKS)
-        self._run_commands(name, snapshot, commands, folder, env)
+        self._run_steps(name, snapshot, steps, root)
         interpreter = None
         if self._project.has_environment:
             prefer_installed_modules(root / VENV, root / TREE, folder)
             interpreter = name_and_version(os.path.realpath(root / VENV / "bin/python"))
         return Manifest(key=key, sources=sources, began=began, interpreter=interpreter)
 
-    def _run_commands(
-        self,
-        name: str,
-        snapshot: Snapshot,
-        commands: Sequence[str],
-        folder: Path,
-        env: Mapping[str, str],
-    ) -> None:
+    def _place_of(self, step: _Step, root: Path) -> VariantSpec:
+        """The folder and the variables with which a step runs."""
+        env = {**self._variables(root), **step.env}
+        if self._record_links:
+            # Made anew for each step, since recording adds to variables that a step may set.
+            shutil.rmtree(root / LINKS / SHIMS, ignore_errors=True)
+            env = recording_environment(env, root / LINKS)
+        return VariantSpec(text="", directory=str(self._suite_folder(root)), base_env=env)
+
+    def _run_steps(self, name: str, snapshot: Snapshot, steps: Sequence[_Step], root: Path) -> None:
         session = self._session
-        place = VariantSpec(text="", directory=str(folder), base_env=env)
         hooks = Hooks(session.machine, self._scratch, show_output=session.settings.show_output)
         # Closed at once, so that a compiler's daemon is not running beside the benchmarks.
         with contextlib.closing(hooks):
-            for command in commands:
+            for step in steps:
                 try:
-                    hooks.run(command, f"{name} does not build:", place)
+                    hooks.run(step.command, f"{name} does not build:", self._place_of(step, root))
                 except AbstatError as error:
-                    lines = [str(error)]
+                    quoted = printable(repr(step.command))
+                    lines = [str(error).replace(quoted, printable(step.shown), 1)]
                     if snapshot.lacks_submodules:
                         lines.append(_SUBMODULE_HINT)
-                    if command != self._project.suite.settings.build:
-                        lines.append(_INSTALL_HINT)
+                    if step.hint:
+                        lines.append(step.hint)
                     raise BuildFailed("\n".join(lines) + noexec_hint()) from None
 
 

@@ -41,12 +41,14 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
     if not benchmarks:  # there are more shards than benchmarks
         return replace(session, revisions=revisions).measure([], notes)
 
-    project = project.set_up_for([benchmark.spec for benchmark in benchmarks])
+    specs = [benchmark.spec for benchmark in benchmarks]
+    baseline_specs = [benchmark.spec for benchmark in benchmarks if not benchmark.is_new]
+    project = project.set_up_for(specs)
     layout_count = layouts_asked_for(project, flags)
     with building(project, session, flags.builds, record_links=layout_count != 1) as builder:
-        baseline_build = builder.build(baseline)
+        baseline_build = builder.build(baseline, baseline_specs)
         try:
-            candidate_build = builder.build(candidate)
+            candidate_build = builder.build(candidate, specs)
         except BuildFailed as error:
             raise CandidateBuildError(str(error)) from None
         revisions = replace(revisions, uncommitted=candidate_build.is_modified)

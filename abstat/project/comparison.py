@@ -11,7 +11,7 @@ from abstat.measure.kernels import sources
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.model.report import Report
-from abstat.model.specs import BenchmarkSpec, KernelVariant, VariantSpec
+from abstat.model.specs import BenchmarkSpec, HarnessSuiteSpec, KernelVariant, VariantSpec
 from abstat.project import same_code
 from abstat.project.builds import Build, BuildFailed
 from abstat.project.environments.locks import ignored_lock_caveats
@@ -61,8 +61,11 @@ def compare_builds(
         _check_that_kernels_compile(spec)
 
     files_used: FilesUsed = {}
-    if project.suite.settings.build or project.has_environment:
-        compared = [spec for spec in specs if len(spec.variants) > 1]
+    compared = [spec for spec in specs if len(spec.variants) > 1]
+    if not project.suite.settings.build and not project.has_environment:
+        # Nothing else has been built.
+        compared = [spec for spec in compared if isinstance(spec, HarnessSuiteSpec)]
+    if compared:
         files_used = find_files_used(compared, builds, session)
     for benchmark in benchmarks:
         name = benchmark.spec.name

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from abstat.model.specs import BenchmarkSpec, CommandSpec
+from abstat.model.specs import BenchmarkSpec, CommandSpec, HarnessSuiteSpec
 from abstat.project.builds import TREE, VENV, Build
 from abstat.session import Session
 
@@ -26,6 +26,12 @@ def find_files_used(
     libraries_in = functools.cache(_shared_libraries)
     used = {}
     for spec in specs:
+        if isinstance(spec, HarnessSuiteSpec):
+            used[spec.name] = [
+                programs_of(spec, side) | libraries_in(build.root)
+                for side, build in enumerate(builds)
+            ]
+            continue
         words = _POSSIBLE_PATH.findall(spec.variants[0].text)
         footprints = traces.get(spec.name, [None] * len(builds))
         sides = []
@@ -41,5 +47,12 @@ def find_files_used(
     return used
 
 
+def programs_of(spec: HarnessSuiteSpec, side: int) -> set[Path]:
+    """The programs that one side runs for a suite's rows, once those are listed."""
+    rows = [row.in_harness[side] for row in spec.found]
+    return {Path(row.program) for row in rows if row}
+
+
 def _shared_libraries(root: Path) -> set[Path]:
-    return {*root.glob(f"{TREE}/**/*.so*"), *root.glob(f"{VENV}/**/*.so")}
+    paths = {*root.glob(f"{TREE}/**/*.so*"), *root.glob(f"{VENV}/**/*.so")}
+    return {path for path in paths if path.is_file()}

@@ -1,4 +1,4 @@
-"""Choosing among the rows of pytest's and asv's suites, which only a build can list."""
+"""Choosing among the rows of a suite of pytest, asv or a harness, which only a build can list."""
 
 import filecmp
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from abstat.errors import AbstatError
 from abstat.model import caveats
 from abstat.model.record import Caveat
-from abstat.model.specs import BenchmarkSpec, PythonSuiteSpec, SuiteRow
+from abstat.model.specs import BenchmarkSpec, SuiteRow, SuiteSpec
 from abstat.project.builds import Build
 from abstat.project.selection import share_of
 from abstat.session import Session
@@ -19,7 +19,7 @@ _INSTALL_HINT = (
 
 
 class SelectedRows(NamedTuple):
-    """Specs in which each Python suite lists the rows to measure."""
+    """Specs in which each suite lists the rows to measure."""
 
     specs: list[BenchmarkSpec]
     notes: list[Caveat]
@@ -32,12 +32,12 @@ def select_rows(
     session: Session,
     shard: tuple[int, int] | None = None,
 ) -> SelectedRows:
-    """List each Python suite's rows, under the filter and the shard. An empty suite is dropped."""
+    """List each suite's rows, under the filter and the shard. An empty suite is dropped."""
     kept: list[BenchmarkSpec] = []
     notes: list[Caveat] = []
     elsewhere = 0
     for spec in specs:
-        if not isinstance(spec, PythonSuiteSpec):
+        if not isinstance(spec, SuiteSpec):
             kept.append(spec)
             continue
         listed, skipped = _collect(spec, session)
@@ -55,7 +55,7 @@ def select_rows(
     return SelectedRows(kept, notes, elsewhere)
 
 
-def _collect(spec: PythonSuiteSpec, session: Session) -> tuple[list[SuiteRow], list[Caveat]]:
+def _collect(spec: SuiteSpec, session: Session) -> tuple[list[SuiteRow], list[Caveat]]:
     session.announce(f"collecting {spec.name}")
     try:
         return session.rows_of(spec)
@@ -65,7 +65,7 @@ def _collect(spec: PythonSuiteSpec, session: Session) -> tuple[list[SuiteRow], l
         raise
 
 
-def _is_wanted(row: SuiteRow, spec: PythonSuiteSpec) -> bool:
+def _is_wanted(row: SuiteRow, spec: SuiteSpec) -> bool:
     """True if --filter matches the row by any of its names."""
     if spec.rows is None:
         return True

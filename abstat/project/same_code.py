@@ -49,8 +49,7 @@ def check_own_code(spec: BenchmarkSpec, builds: Sequence[Build], repository_top:
     variant = spec.variants[-1]
     if isinstance(variant, PythonVariant):
         _check_kernel_or_suite(spec.name, variant, builds[-1])
-    else:
-        assert isinstance(variant, CommandVariant)
+    elif isinstance(variant, CommandVariant):
         _check_command(spec.name, variant, builds, repository_top)
 
 

@@ -10,9 +10,9 @@ from abstat.model.expansion import expand
 from abstat.model.specs import (
     BenchmarkSpec,
     CommandSpec,
-    PythonSuiteSpec,
+    HarnessSuiteSpec,
     Settings,
-    is_timed_command,
+    SuiteSpec,
 )
 from abstat.project.project import ProjectFlags
 from abstat.project.suite import Overrides, Suite
@@ -65,7 +65,7 @@ def share_of(items: Sequence[T], shard: tuple[int, int] | None) -> list[T]:
 
 def _overridden(spec: BenchmarkSpec, overrides: Overrides, settings: Settings) -> BenchmarkSpec:
     changes: dict[str, object] = {}
-    if overrides.slice is not None and is_timed_command(spec):
+    if overrides.slice is not None and isinstance(spec, CommandSpec | HarnessSuiteSpec):
         changes["slice"] = overrides.slice
     if overrides.timeout:
         changes["timeout"] = overrides.timeout
@@ -78,7 +78,7 @@ def _has_rows(spec: BenchmarkSpec) -> bool:
     """True of another tool's suite, whose rows are known only once it has run."""
     if isinstance(spec, CommandSpec):
         return spec.variants[0].results is not None
-    return isinstance(spec, PythonSuiteSpec)
+    return isinstance(spec, SuiteSpec)
 
 
 def _filtered(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from abstat.model.plan import Shard
 from abstat.model.record import Revisions
-from abstat.model.specs import BenchmarkSpec, CommandSpec, PythonSuiteSpec, Settings
+from abstat.model.specs import BenchmarkSpec, CommandSpec, Settings, SuiteSpec
 from abstat.project.selection import SelectedBenchmark, share_of
 from abstat.project.suite import Suite
 
@@ -21,13 +21,13 @@ def take_shard(
 ) -> tuple[list[SelectedBenchmark], Shard]:
     """One shard's benchmarks, and its entry in the plan.
 
-    Every shard gets each pytest or asv suite, and later takes its share of the rows.
+    Every shard gets each suite whose rows abstat lists, and later takes its share of the rows.
     """
-    python_suites = []
+    suites = []
     indivisible = []
     for benchmark in benchmarks:
-        if isinstance(benchmark.spec, PythonSuiteSpec):
-            python_suites.append(benchmark)
+        if isinstance(benchmark.spec, SuiteSpec):
+            suites.append(benchmark)
         else:
             indivisible.append(benchmark)
     own = share_of(indivisible, shard)
@@ -37,7 +37,7 @@ def take_shard(
             elsewhere += _gated_comparisons(benchmark.spec, settings)
     index, count = shard
     digest = _digest(suite, benchmarks, revisions)
-    return own + python_suites, Shard(index, count, digest, elsewhere)
+    return own + suites, Shard(index, count, digest, elsewhere)
 
 
 def _gated_comparisons(spec: BenchmarkSpec, settings: Settings) -> int:

@@ -12,15 +12,23 @@ from pydantic import Field
 
 from abstat.errors import AbstatError
 from abstat.formats.source import load, source_of
+from abstat.harnesses.known import HARNESSES
 from abstat.measure import shell
 from abstat.model.callers import build, build_benchmark
-from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, PythonSuiteSpec, Spec
+from abstat.model.specs import (
+    BenchmarkSpec,
+    CommandSpec,
+    HarnessSuiteSpec,
+    KernelSpec,
+    PythonSuiteSpec,
+    Spec,
+    SuiteSpec,
+)
 from abstat.model.values import Duration, Names, Percent
 
 _OWN_FILE = "abstat.toml"
 PYPROJECT = "pyproject.toml"
-# Each benchmark has one of these keys, which says what it runs.
-_KINDS: dict[str, type[BenchmarkSpec]] = {
+_OWN_KINDS: dict[str, type[BenchmarkSpec]] = {
     "run": CommandSpec,
     "kernel": KernelSpec,
     "pytest": PythonSuiteSpec,
@@ -122,16 +130,18 @@ def suite_of(data: object) -> Suite:
 def define(name: str, table: Table) -> Definition:
     """Check one benchmark's table. An error names the key that is wrong."""
     where = f"benchmarks.{name}"
-    fields = {"external", *_KINDS}
-    for spec_class in _KINDS.values():
+    spec_classes = _spec_classes()
+    fields = {"external", *spec_classes}
+    for spec_class in spec_classes.values():
         fields |= spec_class.suite_keys()
     values = _by_field(table, fields, prefix=f"{where}.")
 
-    kinds = [key for key in _KINDS if key in values]
+    kinds = [key for key in spec_classes if key in values]
     if len(kinds) != 1:
-        raise AbstatError(f"{where} needs one of run, kernel, pytest and asv")
+        *others, last = spec_classes
+        raise AbstatError(f"{where} needs one of {', '.join(others)} and {last}")
     kind = kinds[0]
-    spec_class = _KINDS[kind]
+    spec_class = spec_classes[kind]
     text = values.pop(kind)
     if not isinstance(text, str):
         raise AbstatError(f"{where}.{kind} should be text")
@@ -143,12 +153,17 @@ def define(name: str, table: Table) -> Definition:
         value = values.pop(field)
         if value:
             raise AbstatError(f"{where}.{field.replace('_', '-')} does not go with {kind}")
-    if spec_class is PythonSuiteSpec:
+    if issubclass(spec_class, SuiteSpec):
         values["tool"] = kind
         shell.split(text, f"{where}.{kind}")  # to refuse unbalanced quotes now
     values["name"] = name
     spec = build_benchmark(spec_class, [{"text": text}], values, "suite", where)
     return Definition(spec, external)
+
+
+def _spec_classes() -> dict[str, type[BenchmarkSpec]]:
+    """Each benchmark has one of these keys, which says what it runs."""
+    return _OWN_KINDS | dict.fromkeys(HARNESSES, HarnessSuiteSpec)
 
 
 def parse_toml(text: str, file_name: str) -> dict[str, Any]:

@@ -6,7 +6,13 @@ from pathlib import Path
 
 from abstat.machine.elf import is_binary
 from abstat.measure.kernels.sources import language_of
-from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, PythonSuiteSpec
+from abstat.model.specs import (
+    BenchmarkSpec,
+    CommandSpec,
+    HarnessSuiteSpec,
+    KernelSpec,
+    PythonSuiteSpec,
+)
 from abstat.project.suite import PYPROJECT, Suite, parse_toml, text_in
 
 _MENTIONS_PYTHON = re.compile(r"py|\b(pip3?|uvx?|tox|nox|maturin|meson|scons|conan)\b|VIRTUAL_ENV")
@@ -37,6 +43,9 @@ def _may_use_python(spec: BenchmarkSpec, folder: Path) -> bool:
     (variant,) = spec.variants
     if isinstance(spec, KernelSpec):
         return language_of(variant.text) == "python"
+    if isinstance(spec, HarnessSuiteSpec):
+        hooks = [variant.setup or "", variant.cleanup or ""]
+        return any(_MENTIONS_PYTHON.search(hook) for hook in hooks)
     if not isinstance(spec, CommandSpec):
         return True
     for value in dict(variant).values():  # the command and its hooks

@@ -15,7 +15,16 @@ from abstat.measure.hooks import Hooks
 from abstat.model.specs import BenchmarkSpec, VariantSpec
 from abstat.project import build_cache
 from abstat.project.build_cache import Manifest
-from abstat.project.builds import LINKS, TREE, VENV, Build, BuildFailed, Revision, files_in
+from abstat.project.builds import (
+    LINKS,
+    TREE,
+    VENV,
+    Build,
+    BuildFailed,
+    HarnessBuildFailed,
+    Revision,
+    files_in,
+)
 from abstat.project.carry import carried_digests, carry_into
 from abstat.project.environments.install import Installation, plan_installation
 from abstat.project.environments.installed_modules import prefer_installed_modules
@@ -45,6 +54,7 @@ class _Step:
     shown: str  # what a message calls it
     env: Mapping[str, str] = field(default_factory=dict)  # added to the build's
     hint: str | None = None  # for when it fails
+    is_harness: bool = False
 
 
 class Builder:
@@ -69,7 +79,6 @@ class Builder:
         """Check a revision out and build it for these benchmarks, unless the cache holds that."""
         project = self._project
         root = self._next_root
-        self._next_root = root.with_name(_CANDIDATE_ROOT)
         if revision.commit:
             snapshot = checkout.of_commit(project.repository, revision.commit)
         else:
@@ -86,6 +95,7 @@ class Builder:
             self._session.announce(f"building {revision.name}")
             manifest = self._build_afresh(revision.name, snapshot, steps, root, key)
             build_cache.write_manifest(root, manifest)
+        self._next_root = root.with_name(_CANDIDATE_ROOT)
 
         python = None
         if project.has_environment:
@@ -134,7 +144,7 @@ class Builder:
         if own_build := self._project.suite.settings.build:
             steps.append(_Step(own_build, repr(own_build)))
         for build in harness_builds(specs):
-            steps.append(_Step(build.command, build.key, build.env))
+            steps.append(_Step(build.command, build.key, build.env, is_harness=True))
         return steps
 
     def _cache_key(self, snapshot: Snapshot, steps: Sequence[_Step], root: Path) -> str:
@@ -190,7 +200,10 @@ class Builder:
                         lines.append(_SUBMODULE_HINT)
                     if step.hint:
                         lines.append(step.hint)
-                    raise BuildFailed("\n".join(lines) + noexec_hint()) from None
+                    message = "\n".join(lines) + noexec_hint()
+                    if step.is_harness:
+                        raise HarnessBuildFailed(message, step.shown) from None
+                    raise BuildFailed(message) from None
 
 
 @contextlib.contextmanager

@@ -17,6 +17,14 @@ class BuildFailed(AbstatError):
     """A revision could not be built, or its environment could not be installed."""
 
 
+class HarnessBuildFailed(BuildFailed):
+    """A revision's own build succeeded, and then a harness's programs could not be built."""
+
+    def __init__(self, message: str, key: str) -> None:
+        super().__init__(message)
+        self.key = key  # the suite's key and its value, which asked for them
+
+
 @dataclass(frozen=True)
 class Revision:
     """A commit or the working tree, under the name that the report gives it."""

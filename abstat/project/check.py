@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from abstat.errors import AbstatError, CandidateBuildError
 from abstat.measure.failures import noexec_hint
-from abstat.model.record import Revisions, distinct
+from abstat.model.record import Caveat, Revisions, distinct
 from abstat.model.report import Report
-from abstat.project.builder import building
-from abstat.project.builds import WORKING_TREE, BuildFailed, Revision
+from abstat.project.builder import Builder, building
+from abstat.project.builds import WORKING_TREE, Build, BuildFailed, HarnessBuildFailed, Revision
 from abstat.project.comparison import compare_builds
 from abstat.project.git.merge_base import find_merge_base
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
-from abstat.project.selection import select_benchmarks
+from abstat.project.selection import SelectedBenchmark, select_benchmarks
 from abstat.project.shards import take_shard
-from abstat.project.suite_changes import changes_since
+from abstat.project.suite_changes import changes_since, with_earlier_arguments
 from abstat.session import Session
 
 DEFAULT_MARGIN = 0.02
@@ -42,11 +42,13 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
         return replace(session, revisions=revisions).measure([], notes)
 
     specs = [benchmark.spec for benchmark in benchmarks]
-    baseline_specs = [benchmark.spec for benchmark in benchmarks if not benchmark.is_new]
     project = project.set_up_for(specs)
     layout_count = layouts_asked_for(project, flags)
     with building(project, session, flags.builds, record_links=layout_count != 1) as builder:
-        baseline_build = builder.build(baseline, baseline_specs)
+        baseline_build, benchmarks, changes = _build_baseline(
+            builder, baseline, benchmarks, project
+        )
+        notes += changes
         try:
             candidate_build = builder.build(candidate, specs)
         except BuildFailed as error:
@@ -56,6 +58,29 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
         builds = [baseline_build, candidate_build]
         report = compare_builds(project, builds, benchmarks, flags, session, notes)
     return _with_noexec_hint(report)
+
+
+def _build_baseline(
+    builder: Builder, baseline: Revision, benchmarks: list[SelectedBenchmark], project: Project
+) -> tuple[Build, list[SelectedBenchmark], list[Caveat]]:
+    """The baseline's build, the benchmarks that it was built for, and caveats on those.
+
+    A harness's arguments may now name a package or a target that only the candidate has. The
+    baseline is then built with the arguments in its own suite.
+    """
+    assert baseline.commit
+    notes: list[Caveat] = []
+    while True:
+        specs = [benchmark.in_baseline for benchmark in benchmarks if not benchmark.is_new]
+        try:
+            return builder.build(baseline, specs), benchmarks, notes
+        except HarnessBuildFailed as failure:
+            benchmarks, changes = with_earlier_arguments(
+                benchmarks, failure.key, baseline.commit, project
+            )
+            if not changes:
+                raise
+            notes += changes
 
 
 def _resolve_revisions(project: Project, names: Sequence[str]) -> tuple[Revision, Revision]:

@@ -20,6 +20,7 @@ from abstat.project.identical import are_identical
 from abstat.project.layouts.relinking import layouts_by_benchmark
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for
 from abstat.project.rows import select_rows
+from abstat.project.same_harness import check_own_rows
 from abstat.project.selection import SelectedBenchmark, no_match
 from abstat.session import Session
 
@@ -42,18 +43,18 @@ def compare_builds(
             specs.append(candidate.alone(benchmark.spec))
             notes.append(caveats.NEW.caveat(benchmark.spec.name, base=baseline.name))
             continue
-        variants = (baseline.variant(benchmark.spec), candidate.variant(benchmark.spec))
+        variants = (baseline.variant(benchmark.in_baseline), candidate.variant(benchmark.spec))
         spec = benchmark.spec.model_copy(update={"variants": variants})
         if not benchmark.external:
             same_code.check_own_code(spec, builds, project.repository.top)
         specs.append(spec)
-    if are_identical(specs, builds):
-        notes.append(caveats.IDENTICAL_BUILDS.caveat())
     notes += ignored_lock_caveats(baseline.ignored_locks, candidate.ignored_locks)
 
     selected = select_rows(specs, builds, session, flags.shard)
     specs = selected.specs
     notes += selected.notes
+    if are_identical(specs, builds):
+        notes.append(caveats.IDENTICAL_BUILDS.caveat())
     if shard := session.settings.shard:
         shard = replace(shard, elsewhere=shard.elsewhere + selected.comparisons_elsewhere)
         session = session.with_settings(shard=shard)
@@ -67,10 +68,13 @@ def compare_builds(
         compared = [spec for spec in compared if isinstance(spec, HarnessSuiteSpec)]
     if compared:
         files_used = find_files_used(compared, builds, session)
-    for benchmark in benchmarks:
-        name = benchmark.spec.name
-        if name in files_used and not benchmark.external:
-            same_code.check_own_products(name, files_used[name], builds, built_by)
+    external_names = {benchmark.spec.name for benchmark in benchmarks if benchmark.external}
+    for spec in compared:
+        if spec.name in external_names:
+            continue
+        same_code.check_own_products(spec.name, files_used[spec.name], builds, built_by)
+        if isinstance(spec, HarnessSuiteSpec):
+            check_own_rows(spec, builds, project.repository.top)
 
     asked_for = layouts_asked_for(project, flags)
     with layouts_by_benchmark(specs, files_used, builds, session, asked_for) as layouts:

@@ -23,7 +23,7 @@ def find_files_used(
     """Trace one run of each command. What is not traced may use any of its build's libraries."""
     commands = [spec for spec in specs if isinstance(spec, CommandSpec)]
     traces = session.footprints(commands)
-    libraries_in = functools.cache(_shared_libraries)
+    libraries_in = functools.cache(shared_libraries)
     used = {}
     for spec in specs:
         if isinstance(spec, HarnessSuiteSpec):
@@ -53,6 +53,7 @@ def programs_of(spec: HarnessSuiteSpec, side: int) -> set[Path]:
     return {Path(row.program) for row in rows if row}
 
 
-def _shared_libraries(root: Path) -> set[Path]:
+def shared_libraries(root: Path) -> set[Path]:
+    """The shared libraries anywhere in a build."""
     paths = {*root.glob(f"{TREE}/**/*.so*"), *root.glob(f"{VENV}/**/*.so")}
     return {path for path in paths if path.is_file()}

@@ -41,10 +41,15 @@ def harness_builds(specs: Sequence[BenchmarkSpec]) -> list[HarnessBuild]:
         command = HARNESSES[spec.tool].build_command(variant.text)
         if command is None:
             continue
-        build = HarnessBuild(f"{spec.tool} = {variant.text!r}", command, variant.env)
+        build = HarnessBuild(key_of(spec), command, variant.env)
         first = builds.setdefault(command, build)
         _check_can_share(spec.name, first, build)
     return list(builds.values())
+
+
+def key_of(spec: HarnessSuiteSpec) -> str:
+    """The line of a suite that says what this benchmark runs, such as `go = './...'`."""
+    return f"{spec.tool} = {spec.variants[0].text!r}"
 
 
 def _check_can_share(name: str, first: HarnessBuild, other: HarnessBuild) -> None:

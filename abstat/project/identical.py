@@ -6,8 +6,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from abstat.model.specs import BenchmarkSpec
+from abstat.harnesses.known import HARNESSES
+from abstat.machine.elf import is_binary
+from abstat.model.specs import BenchmarkSpec, HarnessSuiteSpec
 from abstat.project.builds import Build, files_in
+from abstat.project.files_used import programs_of, shared_libraries
 
 _WORD = re.compile(r"[^\s'\"`;|&<>()$=]+")
 
@@ -30,6 +33,32 @@ def are_identical(specs: Sequence[BenchmarkSpec], builds: Sequence[Build]) -> bo
     baseline, candidate = builds
     if all(is_same_in_both(builds, path) for path in baseline.sources | candidate.sources):
         return True
+    suites = [spec for spec in specs if isinstance(spec, HarnessSuiteSpec)]
+    others = [spec for spec in specs if not isinstance(spec, HarnessSuiteSpec)]
+    if not specs or not all(_has_same_programs(suite, builds) for suite in suites):
+        return False
+    return not others or _run_same_products(others, builds)
+
+
+def _has_same_programs(spec: HarnessSuiteSpec, builds: Sequence[Build]) -> bool:
+    """True if each row's program is the same on both sides, and so are the builds' libraries."""
+    if not HARNESSES[spec.tool].is_native or len(spec.variants) < len(builds):
+        return False
+    paths = set()
+    for side, build in enumerate(builds):
+        programs = programs_of(spec, side)
+        if not all(map(is_binary, programs)):  # a script may run anything
+            return False
+        for path in programs | shared_libraries(build.root):
+            real_path = path.resolve()
+            if not real_path.is_relative_to(build.tree):
+                return False
+            paths.add(real_path.relative_to(build.tree))
+    return all(is_same_in_both(builds, path) for path in paths)
+
+
+def _run_same_products(specs: Sequence[BenchmarkSpec], builds: Sequence[Build]) -> bool:
+    baseline = builds[0]
     products: set[Path] = set()
     for build in builds:
         products |= files_in(build.tree) - build.sources

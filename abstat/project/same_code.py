@@ -41,7 +41,7 @@ for name in sys.argv[2:]:
     spec = importlib.util.find_spec(name)
     print(name, spec.origin if spec and spec.origin else "")
 """
-_EXTERNAL_HINT = "If that is meant, set external = true for it."
+EXTERNAL_HINT = "If that is meant, set external = true for it."
 
 
 def check_own_code(spec: BenchmarkSpec, builds: Sequence[Build], repository_top: Path) -> None:
@@ -66,7 +66,7 @@ def check_own_products(
             raise AbstatError(
                 f"{name}: both revisions would run the same code, {path}, which one of the builds "
                 "wrote. Make the build write inside the project; for cargo, remove target-dir or "
-                f"set CARGO_TARGET_DIR=target. {_EXTERNAL_HINT}"
+                f"set CARGO_TARGET_DIR=target. {EXTERNAL_HINT}"
             )
 
 
@@ -80,7 +80,7 @@ def _check_kernel_or_suite(name: str, variant: PythonVariant, build: Build) -> N
         return
     source, _ = reference(variant.text) or ("", "")
     if os.path.isabs(source):
-        raise AbstatError(f"{name}: both revisions would load the same {source}. {_EXTERNAL_HINT}")
+        raise AbstatError(f"{name}: both revisions would load the same {source}. {EXTERNAL_HINT}")
 
 
 def _check_command(
@@ -101,7 +101,7 @@ def _check_command(
         if hides_projects_own or path.is_relative_to(repository_top):
             raise AbstatError(
                 f"{name}: both revisions would run the same code, {path}. Give its path "
-                f"within the project, as in ./{path.name}. {_EXTERNAL_HINT}"
+                f"within the project, as in ./{path.name}. {EXTERNAL_HINT}"
             )
     if not programs or len(shared) < len(programs):
         return
@@ -112,7 +112,7 @@ def _check_command(
         program = next(iter(shared.values()))
         raise AbstatError(
             f"{name}: both revisions would run the same code, {program}, "
-            f"and nothing of their own. {_EXTERNAL_HINT}"
+            f"and nothing of their own. {EXTERNAL_HINT}"
         )
 
 
@@ -178,5 +178,5 @@ def _check_imports(
             raise AbstatError(
                 f"{name}: both revisions would import the same code, {module} from {origin}. "
                 "Remove that editable install or PYTHONPATH, or use the `python` that abstat "
-                f"sets up for each revision. {_EXTERNAL_HINT}"
+                f"sets up for each revision. {EXTERNAL_HINT}"
             )

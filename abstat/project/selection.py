@@ -28,6 +28,12 @@ class SelectedBenchmark:
     defined_as: str  # the NAME of its [benchmarks.NAME], which its other parameters share
     external: bool  # both revisions may run the same code
     is_new: bool = False  # the baseline's suite lacks it
+    baseline_spec: BenchmarkSpec | None = None  # if the baseline cannot be built for `spec`
+
+    @property
+    def in_baseline(self) -> BenchmarkSpec:
+        """The spec that the baseline is built for, and runs."""
+        return self.baseline_spec or self.spec
 
     def with_spec(self, **changes: object) -> "SelectedBenchmark":
         """The same benchmark, with some fields of its spec changed."""

@@ -155,6 +155,8 @@ def define(name: str, table: Table) -> Definition:
             raise AbstatError(f"{where}.{field.replace('_', '-')} does not go with {kind}")
     if issubclass(spec_class, SuiteSpec):
         values["tool"] = kind
+    # A harness needs no arguments, as in `cargo = ""`.
+    if spec_class is PythonSuiteSpec or (spec_class is HarnessSuiteSpec and text.strip()):
         shell.split(text, f"{where}.{kind}")  # to refuse unbalanced quotes now
     values["name"] = name
     spec = build_benchmark(spec_class, [{"text": text}], values, "suite", where)

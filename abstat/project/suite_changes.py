@@ -1,23 +1,25 @@
 """What a change does to the suite itself, which a reviewer must be told."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
+from abstat.errors import AbstatError
 from abstat.model import caveats
+from abstat.model.expansion import expand
 from abstat.model.record import Caveat
+from abstat.model.specs import HarnessSuiteSpec
+from abstat.project.harness_builds import key_of
 from abstat.project.project import Project, ProjectFlags
-from abstat.project.suite import Table, unchecked_table
+from abstat.project.selection import SelectedBenchmark
+from abstat.project.suite import Table, define, unchecked_table
 
 
 def changes_since(
     commit: str, project: Project, flags: ProjectFlags
 ) -> tuple[set[str], list[Caveat]]:
     """The benchmarks that are new since a commit, and caveats on what is gone or has changed."""
-
-    def read(name: str) -> bytes | None:
-        return project.repository.file_at(commit, project.subfolder / name)
-
-    old_table = unchecked_table(read)
+    old_table = _table_at(commit, project)
     old_names = _benchmarks_in(old_table).keys()
     if flags.run or not old_names:
         return set(), []
@@ -29,6 +31,53 @@ def changes_since(
     if changes := _changed_keys(old_table, project.suite.table):
         notes.append(caveats.SUITE_CHANGED.caveat(changes="; ".join(changes)))
     return project.suite.definitions.keys() - old_names, notes
+
+
+def with_earlier_arguments(
+    benchmarks: Sequence[SelectedBenchmark], failed_key: str, commit: str, project: Project
+) -> tuple[list[SelectedBenchmark], list[Caveat]]:
+    """The benchmarks, with the baseline's own arguments in place of those that it cannot build.
+
+    There is a caveat for each benchmark that this changes.
+    """
+    old_tables = _benchmarks_in(_table_at(commit, project))
+    changed = []
+    notes = []
+    for benchmark in benchmarks:
+        spec = benchmark.in_baseline
+        (variant,) = spec.variants
+        old_text = None
+        if isinstance(spec, HarnessSuiteSpec) and key_of(spec) == failed_key:
+            old_text = _earlier_text(spec, benchmark.defined_as, old_tables)
+        if old_text is None or old_text == variant.text:
+            changed.append(benchmark)
+            continue
+        old_variant = variant.model_copy(update={"text": old_text})
+        old_spec = spec.model_copy(update={"variants": (old_variant,)})
+        changed.append(replace(benchmark, baseline_spec=old_spec))
+        change = f"the baseline does not build with {failed_key}, so it keeps {old_text!r}"
+        notes.append(caveats.SUITE_CHANGED.caveat(changes=change))
+    return changed, notes
+
+
+def _earlier_text(spec: HarnessSuiteSpec, defined_as: str, old_tables: Table) -> str | None:
+    """The arguments that an earlier suite gave to this benchmark's harness, if it gave any."""
+    old_table = old_tables.get(defined_as)
+    if not isinstance(old_table, dict) or spec.tool not in old_table:
+        return None
+    try:
+        old_specs = expand(define(defined_as, old_table).spec)
+    except AbstatError:
+        return None
+    texts = {old_spec.name: old_spec.variants[0].text for old_spec in old_specs}
+    return texts.get(spec.name)
+
+
+def _table_at(commit: str, project: Project) -> Table:
+    def read(name: str) -> bytes | None:
+        return project.repository.file_at(commit, project.subfolder / name)
+
+    return unchecked_table(read)
 
 
 def _benchmarks_in(table: Table) -> Table:

@@ -1,11 +1,12 @@
 """Listing the rows of a harness's suite, in each variant."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from abstat.errors import AbstatError
 from abstat.harnesses.known import HARNESSES
-from abstat.harnesses.protocol import Output
+from abstat.harnesses.protocol import Listing, Output
 from abstat.machine.processes import INHERIT, STDERR, Job, Request
 from abstat.measure import shell
 from abstat.measure.commands.results import CapturedOutput
@@ -36,7 +37,7 @@ class _BuiltRevision:
         job = Job(shell.find(argv[0], env, folder), argv, env, folder)
         if context.settings.show_output:
             job = Job(job.program, argv, env, folder, stdout=STDERR, stderr=INHERIT)
-        name = f"{Path(argv[0]).name} in {self._variant.label}"
+        name = "listing its benchmarks"
         output = CapturedOutput(name, job, self._logs)
         context.launcher.pin(context.machine.allowed_cpus())
         (run,) = context.launcher.run(Request([output.job]))
@@ -52,13 +53,17 @@ def list_harness_rows(
     spec: HarnessSuiteSpec, context: RunContext
 ) -> tuple[list[SuiteRow], list[Caveat]]:
     """Every variant's rows, matched by name, and notes on those that are skipped."""
-    harness = HARNESSES[spec.tool]
+    listings = [_listing_of(variant, spec, context) for variant in spec.variants]
     by_name: dict[str, list[HarnessRow | None]] = {}
     notes = []
-    for index, variant in enumerate(spec.variants):
-        listing = harness.list_rows(variant.text, _BuiltRevision(variant, spec, context))
+    latest = spec.variants[-1]
+    latest_names = {_identity(row, latest): row.name for row in listings[-1].rows}
+    for index, (variant, listing) in enumerate(zip(spec.variants, listings, strict=True)):
         for row in listing.rows:
-            by_name.setdefault(row.name, [None] * len(spec.variants))[index] = row
+            name = row.name
+            if variant.text != latest.text:  # a second package adds a label to the first's rows
+                name = latest_names.get(_identity(row, variant), name)
+            by_name.setdefault(name, [None] * len(spec.variants))[index] = row
         for name, why in listing.skipped.items():
             notes.append(caveats.SKIPPED.caveat(name=f"{spec.name}/{name}", why=f" ({why})"))
     if not by_name:
@@ -68,7 +73,21 @@ def list_harness_rows(
     return rows, list(dict.fromkeys(notes))
 
 
+def _listing_of(variant: VariantSpec, spec: HarnessSuiteSpec, context: RunContext) -> Listing:
+    try:
+        return HARNESSES[spec.tool].list_rows(variant.text, _BuiltRevision(variant, spec, context))
+    except AbstatError as error:
+        raise AbstatError(f"{spec.name}, in {variant.label}: {error}") from None
+
+
+def _identity(row: HarnessRow, variant: VariantSpec) -> tuple[object, ...]:
+    """What tells a row from the others, apart from its name, and is the same in every variant."""
+    place = os.path.relpath(Path(row.directory, row.file), variant.directory or os.curdir)
+    return place, row.selector, row.arguments
+
+
 def _suite_row(name: str, in_harness: Sequence[HarnessRow | None]) -> SuiteRow:
     keys = tuple(None if row is None else row.selector or row.name for row in in_harness)
     *_, latest = filter(None, in_harness)
-    return SuiteRow(name=name, keys=keys, file=latest.file, in_harness=tuple(in_harness))
+    file = os.path.join(latest.directory, latest.file) if latest.file else ""
+    return SuiteRow(name=name, keys=keys, file=file, in_harness=tuple(in_harness))

@@ -1,0 +1,253 @@
+"""A harness's suite under check and track: Go's for real, and the rest through a fake one."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support import commit, git, lines, write
+
+from abstat.errors import AbstatError
+from abstat.formats.builder import Builder
+from abstat.harnesses.known import HARNESSES
+from abstat.harnesses.protocol import Command, Harness, Listing, Results
+from abstat.model.specs import HarnessRow, Settings
+from abstat.project.environments.need import needs_environment
+from abstat.project.harness_builds import harness_builds
+from abstat.project.project import ProjectFlags
+from abstat.project.selection import select_benchmarks
+from abstat.project.suite import Overrides, define, suite_of
+
+pytestmark = pytest.mark.usefixtures("repository")
+FEW_ROUNDS = ("--blocks", 3, "--no-slice", "--no-explain")
+
+
+class Fake(Harness):
+    """Its text names folders. Each file in them is a row, and holds its own cost."""
+
+    def build_command(self, text):
+        return (
+            f'echo "$PWD" {text} $CFLAGS >>"$BUILD_LOG" && ls {text} >/dev/null && '
+            "test ! -e broken && $COPY /bin/cat program"
+        )
+
+    def list_rows(self, text, revision):
+        rows = []
+        for folder in text.split():
+            for path in sorted((revision.folder / folder).iterdir()):
+                name = path.name if folder == text else f"{folder}:{path.name}"
+                program = str(revision.folder / "program")
+                where = str(path.parent)
+                rows.append(
+                    HarnessRow(name=name, program=program, directory=where, selector=path.name)
+                )
+        return Listing(rows)
+
+    def command(self, rows, work, scratch):
+        return Command([rows[0].program, rows[0].selector])
+
+    def read(self, rows, output, scratch):
+        builder = Builder("fake")
+        builder.readings(rows[0].name).add("wall", [float(output.stdout.text)], "ns")
+        return Results({rows[0].name: builder.record().benchmarks[0]})
+
+
+@pytest.fixture
+def fake(repository, scratch, monkeypatch):
+    """A committed project with two rows. It gives the log of the harness's builds."""
+    monkeypatch.setitem(HARNESSES, "fake", Fake())
+    monkeypatch.setenv("BUILD_LOG", str(scratch / "builds.log"))
+    monkeypatch.setenv("COPY", "cp")
+    monkeypatch.delenv("CFLAGS", raising=False)
+    suite('fake = "a"')
+    write("a/parse", "100")
+    write("a/print", "100")
+    commit()
+    git("switch", "-c", "topic")
+    return scratch / "builds.log"
+
+
+@pytest.fixture
+def check(as_json):
+    return lambda *flags: as_json("check", *FEW_ROUNDS, *flags)
+
+
+def suite(keys):
+    write("abstat.toml", f"[benchmarks.s]\n{keys}\n")
+
+
+def gates(outcome, metric="wall"):
+    comparisons = outcome.json["comparisons"]
+    return {each["benchmark"]: each["gate"] for each in comparisons if each["metric"] == metric}
+
+
+GO_SOURCE = """package m
+
+import "testing"
+
+var kept []byte
+
+func BenchmarkFill(b *testing.B) {
+	for i := 0; i < b.N; i++ {
+		for j := 0; j < %d; j++ { kept = make([]byte, 64) }
+	}
+}
+"""
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
+def test_a_go_project_fails_on_an_added_allocation(check):
+    suite('go = "./..."\nmetric = ["allocs/op"]')
+    write("go.mod", "module m\n\ngo 1.20\n")
+    write("m_test.go", GO_SOURCE % 1)
+    commit()
+    write("m_test.go", GO_SOURCE % 2)
+    write("added/m_test.go", GO_SOURCE % 1)
+    outcome = check("HEAD", "--layouts", 1)
+    assert outcome.code == 1
+    assert gates(outcome, "allocs/op") == {"s/Fill": "fail"}
+    assert outcome.comparison("allocs/op")["change"] == 1
+    assert gates(outcome) == {"s/Fill": None}
+    assert "s/added:Fill" in outcome.out
+
+
+@pytest.mark.parametrize("key", HARNESSES)
+def test_every_harness_has_a_key(key):
+    keys = {"slice": False, "margins": {"a*": "5%"}, "timeout": "3s", "env": {"A": "b"}}
+    spec = define("s", {key: "", **keys}).spec
+    assert (spec.tool, spec.slice, spec.margins, spec.timeout) == (key, False, {"a*": 0.05}, 3)
+    with pytest.raises(AbstatError, match=f"needs one of run, .*{key}"):
+        define("s", {})
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"prepare": "true"}, "prepare does not go with go"),
+        ({"warmup": 3}, "warmup does not go with go"),
+        ({"same-output": True}, "same-output does not go with go"),
+        ({"results": "-"}, "results does not go with go"),
+        ({"run": "true"}, "needs one of"),
+        ({"go": True}, "go should be text"),
+        ({"go": "'"}, "benchmarks.s.go"),
+    ],
+)
+def test_keys_that_cannot_apply_are_refused(keys, message):
+    with pytest.raises(AbstatError, match=message):
+        define("s", {"go": ".", **keys})
+
+
+def test_the_slice_flag_reaches_programs_that_time_themselves():
+    benchmarks = {"a": {"go": ".", "slice": True}, "b": {"run": "x", "results": "-"}}
+    flags = ProjectFlags(overrides=Overrides(slice=False))
+    selected = select_benchmarks(suite_of({"benchmarks": benchmarks}), flags, Settings())
+    assert [benchmark.spec.slice for benchmark in selected] == [False, False]
+
+
+def test_only_python_in_the_build_needs_an_environment():
+    write("setup.py", "")
+    specs = [define("s", {"cargo": ""}).spec]
+    assert not needs_environment(suite_of({}), specs, Path.cwd())
+    assert needs_environment(suite_of({"build": "python generate.py"}), specs, Path.cwd())
+
+
+def test_benchmarks_share_a_build_unless_their_variables_would_shape_it():
+    def specs(variable):
+        return [define("s", {"go": ".", "env": {variable: value}}).spec for value in "01"]
+
+    assert len(harness_builds(specs("GOGC"))) == 1
+    with pytest.raises(AbstatError, match="CGO_ENABLED two values"):
+        harness_builds(specs("CGO_ENABLED"))
+
+
+def test_the_gate_reaches_each_row(fake, check):
+    write("a/parse", "110")
+    assert gates(check()) == {"s/parse": "fail", "s/print": "pass"}
+    assert gates(check("--filter", "pars", "--accept", "parse")) == {"s/parse": "pass"}
+    suite('fake = "a"\nmargins = { "pa*" = "20%" }')
+    assert gates(check("--filter", "s/parse")) == {"s/parse": "pass"}
+    assert check("--filter", "nothing").refused("--filter 'nothing' matches no benchmark")
+
+
+def test_a_metric_that_no_row_has_is_refused(fake, check):
+    assert check("--metric", "allocs", "--filter", "parse").refused(
+        "--metric allocs", "it has wall"
+    )
+
+
+def test_shards_share_out_the_rows(fake, check, as_json):
+    write("a/print", "110")
+    assert gates(check("--shard", "1/2", "--export", "../1.json")) == {"s/parse": "pass"}
+    assert gates(check("--shard", "2/2", "--export", "../2.json")) == {"s/print": "fail"}
+    merged = as_json("report", "../1.json", "../2.json")
+    assert gates(merged) == {"s/parse": "pass", "s/print": "fail"}
+
+
+def test_a_candidate_that_does_not_build_is_skipped_by_bisect(fake, check):
+    write("broken", "")
+    outcome = check("--undecided", "skip")
+    assert outcome.code == 125
+    assert "working tree does not build: fake = 'a' exited" in outcome.err
+
+
+def test_a_new_benchmark_is_not_built_in_the_baseline(fake, check):
+    suite('fake = "a"\n[benchmarks.t]\nfake = "b"')
+    write("b/sort", "1")
+    outcome = check("--filter", "parse|sort")
+    assert gates(outcome) == {"s/parse": "pass"} and "new" in outcome.caveats
+    assert [line.split()[-1] for line in lines(fake)] == ["a", "a", "b"]
+
+
+def test_a_package_that_only_the_candidate_has_leaves_the_others_gated(fake, check):
+    suite('fake = "a b"')
+    write("b/sort", "1")
+    write("a/parse", "110")
+    outcome = check("--filter", "parse|sort")
+    assert gates(outcome) == {"s/a:parse": "fail"}
+    assert "so it keeps 'a'" in outcome.out and "s/b:sort" in outcome.out
+
+
+def test_a_kept_build_is_reused_until_the_harness_is_built_otherwise(fake, check):
+    flags = ("--builds", "../builds", "--filter", "parse")
+    check(*flags)
+    check(*flags)
+    assert len(lines(fake)) == 2
+    suite('fake = "a"\nenv = { CFLAGS = "-O3" }')
+    check(*flags)
+    assert [line.split()[-1] for line in lines(fake)[2:]] == ["-O3", "-O3"]
+
+
+def test_identical_programs_are_noted(fake, check):
+    write("README", "words")
+    assert "identical-builds" in check("--filter", "parse").caveats
+    write("libparse.so", "other")
+    assert "identical-builds" not in check("--filter", "parse").caveats
+
+
+def test_a_program_outside_the_builds_is_refused(fake, check, monkeypatch):
+    monkeypatch.setenv("COPY", "ln -s")
+    assert check().refused("the same code", os.path.realpath("/bin/cat"), "external = true")
+    suite('fake = "a"\nexternal = true')
+    assert check("--filter", "parse").code == 0
+
+
+def test_sources_in_the_users_own_checkout_are_refused(fake, check, monkeypatch):
+    monkeypatch.setitem(HARNESSES, "go", Fake())
+    suite('go = "a"')
+    write("go.mod", f"module m\nreplace lib => {Path.cwd()}/lib\n")
+    assert check().refused("would build the same code", "go.mod names in working tree")
+
+
+def test_track_records_the_rows_and_skips_a_commit_that_does_not_build(fake, abstat):
+    write("broken", "")
+    broken = commit()
+    os.remove("broken")
+    write("a/parse", "150")
+    commit()
+    flags = ("--to", "../history.jsonl", "--blocks", 2, "--filter", "parse")
+    outcome = abstat("track", "--commits", "main..HEAD", "--no-slice", *flags)
+    assert f"skipped {broken[:10]}" in outcome.err and "does not build" in outcome.err
+    assert abstat("track", *flags).code == 0
+    entries = lines("../history.jsonl")
+    assert len(entries) == 2
+    assert all("s/parse" in entry and "s/print" not in entry for entry in entries)

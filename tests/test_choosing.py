@@ -135,8 +135,9 @@ print(began, time.monotonic(), file=open(sys.argv[1], "a"))
     ("share", "why"),
     [
         ("open('out', 'w')", "writes"),
-        ("lock = open('sharer.py'); fcntl.flock(lock, fcntl.LOCK_SH)", "takes a lock"),
-        ("port = socket.socket(); port.bind(('127.0.0.1', 0))", "uses a socket"),
+        ("lock = open('sharer.py'); fcntl.flock(lock, fcntl.LOCK_SH)", "sharer.py, which"),
+        ("port = socket.socket(socket.AF_UNIX); port.bind('\\0' + os.getcwd())", "the socket @"),
+        ("socket.socket().connect_ex(('127.0.0.1', 0))", "uses a socket"),
     ],
 )
 def test_commands_that_share_something_never_overlap(tracing, as_json, share, why):

@@ -2,27 +2,38 @@
 
 import os
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import PurePath
+
+from abstat.machine.sockets import address_in
 
 # Each process has its own of these, or they hold nothing.
 _PRIVATE = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d+)|/proc/(thread-)?self/.*")
 
 
 class _Entry(StrEnum):
-    """The letters of the log, which native/watch.c describes."""
+    """The letters of the log, which native/watch.h describes."""
 
     WROTE = "w"
     APPENDED = "a"
     NEW = "n"
     READ = "r"
     LISTED = "l"
+    LOCKED = "k"
+    USED_SOCKET = "u"
+    BOUND = "b"
+    GIVEN = "g"
+    CONNECTED = "c"
+    ACCEPTED = "i"
+    USED_IO_URING = "q"
     STARTED = "p"
     PRIVILEGED = "s"
     OUTLIVED = "o"
     ENDED = "e"
     OBJECTION = "x"
+    FAILED = "f"
 
 
 @dataclass
@@ -39,24 +50,34 @@ class Footprint:
     temporary: set[str] = field(default_factory=set)  # it made them, and they are gone again
     leaves_processes: bool = False
     is_privileged: bool = False  # it ran such a program as sudo, which tracing disables
+    attempted: set[str] = field(default_factory=set)  # it tried to write them, and that failed
+    locked: set[str] = field(default_factory=set)
+    bound: set[str] = field(default_factory=set)  # fixed ports, and Unix sockets with no path
+    uses_sockets: bool = False  # even if only among its own processes
 
     def add(self, paths: set[str], path: str) -> None:
         """Put a path into one of this footprint's sets, under each name that it has."""
         paths |= _names_of(path)
 
     def spoils(self, other: "Footprint") -> str | None:
-        """A path that this run writes and the other touches, if there is one."""
-        if not self.written:
+        """A path that this run writes or locks and the other touches, or a port that both bind."""
+        if self.bound & other.bound:
+            return min(self.bound & other.bound)
+        if not self.written and not self.locked:
             return None
-        touched = other.written | other.read | other.listed
+        touched = other.written | other.attempted | other.read | other.listed | other.locked
+        hard_links = set(map(_hard_link, touched)) - {None}
         folders_above: set[str] = set()
         for path in touched:
             folders_above.update(map(str, PurePath(path).parents))
-        hard_links = set(map(_hard_link, touched)) - {None}
-        for path in sorted(self.written):
-            if path in touched or path in folders_above:
+        for path in sorted(self.written | self.locked):
+            if path in touched or _hard_link(path) in hard_links:
                 return path
-            if os.path.dirname(path) in other.listed or _hard_link(path) in hard_links:
+            if path not in self.written:
+                continue
+            if path in folders_above:
+                return path
+            if path not in self.temporary and os.path.dirname(path) in other.listed:
                 return path
         return None
 
@@ -81,35 +102,92 @@ def _hard_link(path: str) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def footprint_in(log: bytes) -> Footprint | None:
+class _Log:
+    """The entries of a log, each once, in the order in which they first came."""
+
+    def __init__(self, data: bytes) -> None:
+        self.counts = Counter(os.fsdecode(data).split("\0"))
+
+    def texts(self, kind: _Entry) -> list[str]:
+        """The texts of the entries of one kind."""
+        return [entry[1:] for entry in self.counts if entry[:1] == kind]
+
+    def successes(self, kind: _Entry, text: str = "") -> int:
+        """How many of the calls behind an entry are not known to have failed."""
+        return self.counts[kind + text] - self.counts[_Entry.FAILED + kind + text]
+
+
+def footprint_in(data: bytes) -> Footprint | None:
     """Read the log of native/watch.c. None unless the run was followed to its end."""
-    entries = os.fsdecode(log).split("\0")
-    if _Entry.ENDED not in entries:
+    log = _Log(data)
+    if _Entry.ENDED not in log.counts:
         return None
     found = Footprint(
-        processes=1 + entries.count(_Entry.STARTED),
-        leaves_processes=_Entry.OUTLIVED in entries,
-        is_privileged=_Entry.PRIVILEGED in entries,
+        processes=1 + log.counts[_Entry.STARTED],
+        objection=_objection_in(log) or _contact_with_outside(log),
+        leaves_processes=_Entry.OUTLIVED in log.counts,
+        is_privileged=_Entry.PRIVILEGED in log.counts,
+        uses_sockets=_Entry.USED_SOCKET in log.counts,
     )
+    _add_paths(found, log)
+    for text in log.texts(_Entry.BOUND):
+        if name := address_in(text).fixed_name:
+            found.bound.add(name)
+    return found
+
+
+def _add_paths(found: Footprint, log: _Log) -> None:
     made: set[str] = set()
     appended: set[str] = set()
-    for entry in dict.fromkeys(entries):
-        text = entry[1:]
+    for entry in log.counts:
+        path = entry[1:]
         match entry[:1]:
+            case _Entry.WROTE if log.successes(_Entry.WROTE, path) > 0:
+                found.add(found.written, path)
             case _Entry.WROTE:
-                found.add(found.written, text)
+                found.add(found.attempted, path)
             case _Entry.APPENDED:
-                found.add(appended, text)
+                found.add(appended, path)
             case _Entry.NEW:
                 # One that it has written before may have been there at the start.
-                made |= _names_of(text) - found.written
+                made |= _names_of(path) - found.written - found.attempted
             case _Entry.READ:
-                found.add(found.read, text)
+                found.add(found.read, path)
             case _Entry.LISTED:
-                found.add(found.listed, text)
-            case _Entry.OBJECTION if found.objection is None:
-                found.objection = text
-    found.appended = appended - found.written - found.read
+                found.add(found.listed, path)
+            case _Entry.LOCKED:
+                found.add(found.locked, path)
+    found.appended = appended - found.written - found.attempted - found.read
     found.temporary = {path for path in made if not os.path.lexists(path)}
     found.written |= appended
-    return found
+
+
+def _objection_in(log: _Log) -> str | None:
+    if objections := log.texts(_Entry.OBJECTION):
+        return objections[0]
+    if log.successes(_Entry.USED_IO_URING) > 0:
+        return "uses io_uring, which hides what it does"
+    # A pipe or /dev/null is in no footprint, so the other run's use of it would not be seen.
+    if not all(map(_names_of, log.texts(_Entry.LOCKED))):
+        return "takes a lock"
+    return None
+
+
+def _contact_with_outside(log: _Log) -> str | None:
+    """How a run's sockets reach another program, which would work on while the run is stopped."""
+    own = set(map(address_in, log.texts(_Entry.GIVEN)))
+    for text in log.texts(_Entry.BOUND):
+        if log.successes(_Entry.BOUND, text) > 0:
+            own.add(address_in(text))
+    connections = 0
+    for text in log.texts(_Entry.CONNECTED):
+        address = address_in(text)
+        successes = log.successes(_Entry.CONNECTED, text)
+        if address.is_file and successes <= 0:
+            continue  # libc tries a name server's socket that is seldom there
+        if not address.is_among(own):
+            return f"uses a socket to reach {address}, which is not its own"
+        connections += successes
+    if log.counts[_Entry.ACCEPTED] > connections:
+        return "uses a socket that another program connects to"
+    return None

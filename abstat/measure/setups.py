@@ -49,9 +49,13 @@ def confined_to(directory: str, traced: Footprint) -> Footprint | None:
     """A set-up's footprint, less its harmless writes; None if it may act outside its folder."""
     if traced.objection or traced.leaves_processes or traced.is_privileged:
         return None
+    # Even a socket or a lock that looks private may be the mark of a server, or of shared state.
+    if traced.uses_sockets or traced.locked:
+        return None
     folder = PurePath(os.path.realpath(directory))
     written = set()
-    for path in traced.written - traced.temporary:
+    # A set-up runs again later, when a write that failed this time may succeed.
+    for path in (traced.written | traced.attempted) - traced.temporary:
         if PurePath(path).is_relative_to(folder):
             written.add(path)
         elif path not in traced.appended and not _is_incidental(path, folder):

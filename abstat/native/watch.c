@@ -1,257 +1,58 @@
-/* Runs a program under ptrace, and logs what could make it interfere with another.
- *
- * Each entry is a letter, some text and a NUL:
- *   w PATH   it wrote, made, changed or removed this
- *   a PATH   it opened this only to append to it
- *   n PATH   this is not there yet, and the next entry is to make it
- *   r PATH   it read this, or asked about it
- *   l PATH   it listed this folder
- *   p        it started a process
- *   s        it ran a program with privileges of its own, which Linux withholds under ptrace
- *   x WHAT   it did what rules out running beside another
- *   o        some of its processes outlive it; they go on, untraced
- *   e        it ended */
-#include "launcher.h"
+/* Runs a program under ptrace, and writes the log that watch.h describes. */
+#include "watch.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 /* As Linux has them, since older headers do not. */
 enum {
     GET_SYSCALL_INFO = 0x420e,
     CALL_ENTRY = 1,
-    CALL_EXIT = 2
-};
-enum {
+    CALL_EXIT = 2,
     IO_URING_SETUP = 425,
-    OPENAT2 = 437,
-    FACCESSAT2 = 439,
-    FCHMODAT2 = 452
-};
-struct call {
-    uint8_t op;
-    uint8_t padding[3];
-    uint32_t arch;
-    uint64_t instruction;
-    uint64_t stack;
-    uint64_t number; /* on exit, the result */
-    uint64_t args[6];
+    FIRST_RESTART_ERROR = 512 /* ERESTARTSYS: only a tracer sees those from here on */
 };
 
 enum {
     SYSCALL_STOP = SIGTRAP | 0x80, /* the signal of a stop at a call, under TRACESYSGOOD */
     EVENT_SHIFT = 16,              /* where a wait status holds the ptrace event */
-    MOST_PENDING = 64,
 };
 
-enum entry {
-    WROTE = 'w',
-    APPENDED = 'a',
-    NEW = 'n',
-    READ = 'r',
-    LISTED = 'l',
-    STARTED = 'p',
-    PRIVILEGED = 's',
-    OUTLIVED = 'o',
-    ENDED = 'e',
-    OBJECTION = 'x'
-};
-
-/* In place of an argument's position: the working directory, or no such argument. */
-enum {
-    HERE = -1,
-    NONE = -1
-};
-
-/* A call that names a file, and which of its arguments say how. */
-struct path_call {
-    long number;
-    enum entry use;
-    int folder; /* the descriptor that a relative path starts from */
-    int path;
-    int flags; /* those of open */
-};
-
-static const struct path_call PATH_CALLS[] = {
-    {SYS_openat, READ, 0, 1, 2},
-    {OPENAT2, WROTE, 0, 1, NONE},
-    {SYS_newfstatat, READ, 0, 1, NONE},
-    {SYS_statx, READ, 0, 1, NONE},
-    {SYS_faccessat, READ, 0, 1, NONE},
-    {FACCESSAT2, READ, 0, 1, NONE},
-    {SYS_readlinkat, READ, 0, 1, NONE},
-    {SYS_execve, READ, HERE, 0, NONE},
-    {SYS_execveat, READ, 0, 1, NONE},
-    {SYS_chdir, READ, HERE, 0, NONE},
-    {SYS_getdents64, LISTED, 0, NONE, NONE},
-    {SYS_mkdirat, WROTE, 0, 1, NONE},
-    {SYS_mknodat, WROTE, 0, 1, NONE},
-    {SYS_unlinkat, WROTE, 0, 1, NONE},
-    {SYS_symlinkat, WROTE, 1, 2, NONE},
-    {SYS_linkat, WROTE, 0, 1, NONE},
-    {SYS_linkat, WROTE, 2, 3, NONE},
-    {SYS_renameat2, WROTE, 0, 1, NONE},
-    {SYS_renameat2, WROTE, 2, 3, NONE},
-    {SYS_truncate, WROTE, HERE, 0, NONE},
-    {SYS_fchmodat, WROTE, 0, 1, NONE},
-    {FCHMODAT2, WROTE, 0, 1, NONE},
-    {SYS_fchownat, WROTE, 0, 1, NONE},
-    {SYS_utimensat, WROTE, 0, 1, NONE},
-    {SYS_fchmod, WROTE, 0, NONE, NONE},
-    {SYS_fchown, WROTE, 0, NONE, NONE},
-    {SYS_setxattr, WROTE, HERE, 0, NONE},
-    {SYS_lsetxattr, WROTE, HERE, 0, NONE},
-#ifdef SYS_renameat
-    {SYS_renameat, WROTE, 0, 1, NONE},
-    {SYS_renameat, WROTE, 2, 3, NONE},
-#endif
-#ifdef SYS_open
-    {SYS_open, READ, HERE, 0, 1},
-    {SYS_creat, WROTE, HERE, 0, NONE},
-    {SYS_stat, READ, HERE, 0, NONE},
-    {SYS_lstat, READ, HERE, 0, NONE},
-    {SYS_access, READ, HERE, 0, NONE},
-    {SYS_readlink, READ, HERE, 0, NONE},
-    {SYS_getdents, LISTED, 0, NONE, NONE},
-    {SYS_mkdir, WROTE, HERE, 0, NONE},
-    {SYS_rmdir, WROTE, HERE, 0, NONE},
-    {SYS_mknod, WROTE, HERE, 0, NONE},
-    {SYS_unlink, WROTE, HERE, 0, NONE},
-    {SYS_symlink, WROTE, HERE, 1, NONE},
-    {SYS_link, WROTE, HERE, 0, NONE},
-    {SYS_link, WROTE, HERE, 1, NONE},
-    {SYS_rename, WROTE, HERE, 0, NONE},
-    {SYS_rename, WROTE, HERE, 1, NONE},
-    {SYS_chmod, WROTE, HERE, 0, NONE},
-    {SYS_chown, WROTE, HERE, 0, NONE},
-    {SYS_utime, WROTE, HERE, 0, NONE},
-    {SYS_utimes, WROTE, HERE, 0, NONE},
-#endif
+/* A call that has begun, and has not returned. */
+struct pending {
+    pid_t thread;
+    struct call call;
+    struct pending *next;
 };
 
 static FILE *entries;
+static struct pending *pending_calls;
+static bool is_noting_failure; /* a call that failed is being gone through a second time */
 
-static void note(enum entry kind, const char *text) {
-    fprintf(entries, "%c%s%c", kind, text, '\0');
+/* Whether an entry says less if its call fails. A failed read still learns something. */
+static bool depends_on_success(enum entry kind) {
+    return kind == WROTE || kind == BOUND || kind == CONNECTED || kind == USED_IO_URING;
 }
 
-/* Copies a path out of the thread's memory, into PATH_MAX zeroed bytes. */
-static bool copy_path(pid_t thread, uint64_t address, char *path) {
-    /* In two parts, since a read that runs off the end of its page could otherwise fail whole. */
-    size_t first = PATH_MAX - address % PATH_MAX;
-    struct iovec into = {path, PATH_MAX - 1};
-    struct iovec from[] = {{(void *)address, first}, {(void *)(address + first), PATH_MAX}};
-    return process_vm_readv(thread, &into, 1, from, 2, 0) >= 0;
-}
-
-/* Copies the path of one of the thread's descriptors, into PATH_MAX zeroed bytes. */
-static bool copy_descriptor_path(pid_t thread, int fd, char *path) {
-    char link[PROC_PATH_SIZE];
-    if (fd == AT_FDCWD) {
-        snprintf(link, sizeof link, "/proc/%d/cwd", thread);
-    } else {
-        snprintf(link, sizeof link, "/proc/%d/fd/%d", thread, fd);
+/* Adds an entry to the log. */
+void note(enum entry kind, const char *text) {
+    if (!is_noting_failure) {
+        fprintf(entries, "%c%s%c", kind, text, '\0');
+    } else if (depends_on_success(kind)) {
+        fprintf(entries, "%c%c%s%c", FAILED, kind, text, '\0');
     }
-    return readlink(link, path, PATH_MAX - 1) >= 0;
-}
-
-static enum entry use_of(const struct path_call *shape, const struct call *call) {
-    if (shape->flags == NONE) {
-        return shape->use;
-    }
-    int flags = call->args[shape->flags];
-    if ((flags & (O_ACCMODE | O_APPEND | O_TRUNC)) == (O_WRONLY | O_APPEND)) {
-        return APPENDED;
-    }
-    bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
-    if (!unnamed && (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC))) {
-        return WROTE;
-    }
-    return shape->use;
-}
-
-static bool removes(const struct call *call) {
-#ifdef SYS_unlink
-    if (call->number == SYS_unlink || call->number == SYS_rmdir) {
-        return true;
-    }
-#endif
-    return call->number == SYS_unlinkat;
-}
-
-static bool exists(const char *path) {
-    struct stat file;
-    return lstat(path, &file) == 0;
-}
-
-/* Whether a program is setuid or setgid, or has capabilities. */
-static bool is_privileged(const char *program) {
-    struct stat file;
-    if (stat(program, &file) != 0) {
-        return false;
-    }
-    if (file.st_mode & (S_ISUID | S_ISGID)) {
-        return true;
-    }
-    return getxattr(program, "security.capability", NULL, 0) > 0;
-}
-
-/* Logs the file that a call names, by its full path. */
-static void note_path(pid_t thread, const struct path_call *shape, const struct call *call) {
-    enum entry use = use_of(shape, call);
-    char given[PATH_MAX] = "";
-    bool has_path = shape->path != NONE && call->args[shape->path] != 0;
-    if (has_path && !copy_path(thread, call->args[shape->path], given)) {
-        note(OBJECTION, "cannot be inspected");
-        return;
-    }
-    if (use == READ && given[0] == '\0') {
-        return; /* it asks about a file that it has opened already */
-    }
-    int folder = AT_FDCWD;
-    if (shape->folder != HERE) {
-        folder = (int)call->args[shape->folder];
-    }
-    char path[2 * PATH_MAX] = "";
-    if (given[0] != '/' && !copy_descriptor_path(thread, folder, path)) {
-        return;
-    }
-    if (path[0] != '\0' && given[0] != '\0') {
-        strcat(path, "/");
-    }
-    strcat(path, given);
-    if (use == WROTE && !removes(call) && !exists(path)) {
-        note(NEW, path);
-    }
-    note(use, path);
-    bool executes = call->number == SYS_execve || call->number == SYS_execveat;
-    if (executes && is_privileged(path)) {
-        note(PRIVILEGED, "");
-    }
-}
-
-static bool is_lock_command(uint64_t command) {
-    return command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
-           command == F_OFD_SETLKW;
 }
 
 /* What a call does that rules out running beside another program, or NULL. */
 static const char *objection(const struct call *call) {
     switch (call->number) {
-    case SYS_fcntl:
-        return is_lock_command(call->args[1]) ? "takes a lock" : NULL;
-    case SYS_flock:
     case SYS_semget:
     case SYS_semop:
     case SYS_semtimedop:
@@ -260,10 +61,6 @@ static const char *objection(const struct call *call) {
     case SYS_msgget:
     case SYS_mq_open:
         return "shares memory or a queue";
-    case SYS_socket:
-        return call->args[0] == AF_UNIX ? NULL : "uses a socket";
-    case SYS_bind:
-        return "uses a socket";
     case SYS_setsid:
     case SYS_setpgid:
         return "leaves its process group";
@@ -276,54 +73,70 @@ static const char *objection(const struct call *call) {
     return NULL;
 }
 
-/* These matter only if they succeed: libc tries a name server's socket that is seldom there. */
-static const char *objection_on_success(const struct call *call) {
-    bool sends_to_an_address = call->number == SYS_sendto && call->args[4] != 0;
-    if (call->number == SYS_connect || sends_to_an_address) {
-        return "uses a socket";
+static void note_call(pid_t thread, const struct call *call) {
+    const char *what = objection(call);
+    if (what) {
+        note(OBJECTION, what);
     }
     if (call->number == IO_URING_SETUP) {
-        return "uses io_uring, which hides what it does";
+        note(USED_IO_URING, "");
+    }
+    note_paths(thread, call);
+    note_sockets(thread, call);
+}
+
+/* Takes a thread's call off the list, for the caller to free. NULL if it has none. */
+static struct pending *take_pending(pid_t thread) {
+    for (struct pending **link = &pending_calls; *link; link = &(*link)->next) {
+        struct pending *found = *link;
+        if (found->thread == thread) {
+            *link = found->next;
+            return found;
+        }
     }
     return NULL;
 }
 
-/* Objections that wait for their calls' results, by thread. */
-static struct pending {
-    pid_t thread;
-    const char *what;
-} pending[MOST_PENDING];
-
 static void inspect_entry(pid_t thread, const struct call *call) {
-    const char *certain = objection(call);
-    if (certain) {
-        note(OBJECTION, certain);
+    note_call(thread, call);
+    free(take_pending(thread)); /* that of a thread which had this id, and died in a call */
+    struct pending *begun = malloc(sizeof *begun);
+    if (!begun) {
+        note(OBJECTION, "cannot be inspected");
+        return;
     }
-    const char *possible = objection_on_success(call);
-    if (possible) {
-        struct pending *slot = &pending[thread % MOST_PENDING];
-        if (slot->thread) {
-            note(OBJECTION, possible); /* one of the two results will be missed */
-        }
-        slot->thread = thread;
-        slot->what = possible;
+    *begun = (struct pending){thread, *call, pending_calls};
+    pending_calls = begun;
+}
+
+/* Whether a call that gave this error may yet take effect, or might at another moment. */
+static bool is_inconclusive(int64_t error) {
+    switch (error) {
+    case EINPROGRESS:
+    case EALREADY:
+    case EINTR:
+    case EAGAIN:
+    case EBUSY:
+    case ETXTBSY:
+    case ENOTEMPTY:
+        return true;
     }
-    for (size_t i = 0; i < sizeof PATH_CALLS / sizeof *PATH_CALLS; i++) {
-        if (PATH_CALLS[i].number == (long)call->number) {
-            note_path(thread, &PATH_CALLS[i], call);
-        }
-    }
+    return error >= FIRST_RESTART_ERROR;
 }
 
 static void inspect_exit(pid_t thread, int64_t result) {
-    struct pending *slot = &pending[thread % MOST_PENDING];
-    if (slot->thread != thread) {
+    struct pending *ended = take_pending(thread);
+    if (!ended) {
         return;
     }
     if (result >= 0) {
-        note(OBJECTION, slot->what);
+        note_socket_result(thread, &ended->call);
+    } else if (!is_inconclusive(-result)) {
+        is_noting_failure = true;
+        note_call(thread, &ended->call);
+        is_noting_failure = false;
     }
-    slot->thread = 0;
+    free(ended);
 }
 
 /* Logs what matters in the call that a thread has stopped at. */

@@ -13,6 +13,7 @@ from support import commit, lines, text_of, write
 
 from abstat.machine import elf
 from abstat.machine.symbols import symbols_of
+from abstat.measure.layouts import ALIGNED
 from abstat.model.pacing import Pacing
 from abstat.model.specs import CommandSpec, CommandVariant, Settings
 from abstat.project.check import check as check_project
@@ -187,21 +188,40 @@ def test_a_small_failure_in_one_layout_says_that_it_may_be_luck(on, repository):
     )
 
 
+# It costs 1 more unless some functions of the runtime all start on cache lines.
+GO_COST = """package main
+import ("reflect"; "runtime")
+func main() {
+    var addresses uintptr
+    for _, f := range []any{runtime.GC, runtime.Gosched, runtime.Goexit, runtime.Stack, runtime.Caller,
+        runtime.Callers, runtime.GOMAXPROCS, runtime.ReadMemStats, runtime.SetFinalizer, main} {
+        addresses |= reflect.ValueOf(f).Pointer()
+    }
+    println(COST + min(1, addresses%64))
+}
+"""
+
+
 @pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
-def test_go_is_relinked_only_to_examine_a_failure(repository, as_json):
-    write("go.mod", "module m\n")
+def test_go_is_aligned_and_put_in_many_layouts_only_to_examine_a_small_failure(repository, as_json):
+    write("go.mod", "module m\ngo 1.21\n")
     write(
         "abstat.toml",
         "build = 'go build -o prog'\n[benchmarks.run]\nrun = './prog'\nextract = { cost = '(\\d+)' }\n",
     )
-    for cost in (100, 150):
-        write("main.go", f"package main\nfunc main() {{ println({cost}) }}\n")
+    for cost in (110, 200, 220):
+        write("main.go", GO_COST.replace("COST", str(cost)))
         commit()
-    slower, faster = (
-        as_json("check", *pair, "--blocks", 3) for pair in (("HEAD~1", "HEAD"), ("HEAD", "HEAD~1"))
+    small, large = (
+        as_json("check", *pair, "--blocks", 3) for pair in (("HEAD~1", "HEAD"), ("HEAD~2", "HEAD"))
     )
-    assert (slower.code, slower.json["benchmarks"][0]["layouts"]) == (1, "unpaired")
-    assert faster.code == 0 and "layouts" not in faster.json["benchmarks"][0]
+    assert (small.code, small.json["benchmarks"][0]["layouts"]) == (1, "unpaired")
+    (benchmark,) = large.json["benchmarks"]
+    assert large.code == 1 and "layouts" not in benchmark and benchmark["aligned"]
+    for outcome in (small, large):
+        blocks = outcome.json["benchmarks"][0]["variants"][1]["blocks"]
+        costs = {(block.get("aside"), *block["readings"]["cost"]) for block in blocks}
+        assert {(None, 220), ("built", 221)} <= costs and (None, 221) not in costs
 
 
 def test_elf_files_are_told_from_others_and_known_by_their_code(scratch):
@@ -235,6 +255,9 @@ class Luck:
             shared = rng.gauss(1, 0.04)
             self.speeds[layout] = shared * rng.gauss(1, 0.01), shared * rng.gauss(1, 0.01)
 
+    def align(self):
+        return False
+
     def prepare(self, seed):
         return self.count
 
@@ -242,8 +265,22 @@ class Luck:
         self.layout = layout
 
 
-def over_layouts(seed, change, **settings):
-    luck = Luck(seed)
+class GoLuck(Luck):
+    """Aligning removes the luck that the candidate has as built."""
+
+    paired, only_for_failures = False, True
+
+    def __init__(self, seed, as_built):
+        super().__init__(seed)
+        self.speeds = dict.fromkeys(range(ALIGNED, self.count), (1, 1))
+        self.speeds[None] = (1, 1 + as_built)
+
+    def align(self):
+        return True
+
+
+def over_layouts(seed, change, luck=None, **settings):
+    luck = luck or Luck(seed)
     programs = (
         (lambda job: 0.03 * luck.speeds[luck.layout][0]),
         (lambda job: 0.03 * (1 + change) * luck.speeds[luck.layout][1]),
@@ -258,6 +295,18 @@ def over_layouts(seed, change, **settings):
 def test_the_interval_covers_the_layouts_however_often_they_are_visited():
     found = [over_layouts(seed, 0, blocks=96).comparisons[0] for seed in range(60)]
     assert {c.n for c in found} == {48} and np.mean([c.low < 0 < c.high for c in found]) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("as_built", "margin", "gate"),
+    [(0.05, 0.02, "pass"), (0.15, 0.02, "undecided"), (0.15, 0.2, "pass")],
+)
+def test_aligning_may_hide_only_a_small_slowdown(as_built, margin, gate):
+    report = over_layouts(1, 0, GoLuck(1, as_built), max_slowdown=margin)
+    text = " ".join(text_of(report).split())
+    assert report.gate == gate and "functions were aligned" in text
+    assert re.search(r"as built \+\d+\.\d%; aligned [-+]0\.\d+%", text)
+    assert ("slower-as-built" in {caveat.code for caveat in report.caveats}) == (gate != "pass")
 
 
 def test_code_that_only_moved_passes_and_a_true_slowdown_fails():

@@ -4,25 +4,24 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean, geometric_mean
 
+from abstat.analysis.as_built import as_built_of
 from abstat.analysis.explanations import breakdowns_of
 from abstat.analysis.lone_mean import lone_mean_of
 from abstat.analysis.samples import (
     Measure,
+    change_in_role,
     clock,
     cpu_time,
     measured_blocks,
     metrics_of,
-    paired_contrast,
     series_of,
     wall_time,
 )
 from abstat.model.record import SENSORS, Benchmark, Role, Variant
 from abstat.model.report import (
     AmountMeasured,
-    AsBuilt,
     BenchmarkResult,
     Change,
-    Comparison,
     Control,
     Details,
     Geomean,
@@ -30,23 +29,11 @@ from abstat.model.report import (
     TableKey,
 )
 from abstat.stats.estimates import Sample
-from abstat.stats.student import t_quantile
-
-
-def _change_in_role(
-    role: Role, baseline: Variant, candidate: Variant, measure: Measure, confidence: float
-) -> Change | None:
-    """The change in the rounds that have this role."""
-    contrast = paired_contrast(baseline.with_role(role), candidate.with_role(role), measure)
-    if contrast is None or contrast.baseline <= 0:
-        return None
-    critical = t_quantile((1 - confidence) / 2, contrast.df)
-    return Change(contrast.change, contrast.change_interval(critical))
 
 
 def control_of(baseline: Variant, candidate: Variant, confidence: float) -> Control | None:
     """What the unsliced control rounds say of a candidate, if there are enough of them."""
-    change = _change_in_role("control", baseline, candidate, cpu_time, confidence)
+    change = change_in_role("control", baseline, candidate, cpu_time, confidence)
     if change is None:
         return None
     return Control(len(candidate.with_role("control")), change)
@@ -62,31 +49,6 @@ def _controls(benchmark: Benchmark, confidence: float) -> dict[str, Control]:
         if control:
             controls[candidate.name] = control
     return controls
-
-
-def _only_moved(as_built: Change, over_layouts: Comparison) -> bool:
-    """Whether a proven change as built is gone, once the layouts are varied."""
-    if not as_built.is_proven or over_layouts.verdict != "inconclusive":
-        return False
-    if over_layouts.low is None or over_layouts.high is None:
-        return False
-    return not over_layouts.low < as_built.estimate < over_layouts.high
-
-
-def _as_built(result: BenchmarkResult, confidence: float) -> tuple[AsBuilt, ...]:
-    benchmark = result.benchmark
-    if benchmark.is_imported or result.main is None:
-        return ()
-    _, measure = metrics_of(benchmark)[result.main.name]
-    baseline, *candidates = benchmark.variants
-    comparisons = result.main.by_candidate
-    found = []
-    for candidate in candidates:
-        change = _change_in_role("built", baseline, candidate, measure, confidence)
-        comparison = comparisons.get(candidate.name)
-        if change and comparison:
-            found.append(AsBuilt(comparison, change, _only_moved(change, comparison)))
-    return tuple(found)
 
 
 def _count_rounds(benchmark: Benchmark, role: Role) -> int:
@@ -179,7 +141,7 @@ def details_of(result: BenchmarkResult, confidence: float) -> Details:
         sensors=_sensors(benchmark),
         cpu_use=_cpu_use(result),
         controls=_controls(benchmark, confidence),
-        as_built=_as_built(result, confidence),
+        as_built=as_built_of(result, confidence),
         items_per_cycle=_items_per_cycle(result),
         work_per_cycle=_work_per_cycle(result),
         timeline=_main_timeline(result),

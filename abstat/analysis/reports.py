@@ -6,6 +6,7 @@ from typing import Literal
 
 from abstat.analysis import gate
 from abstat.analysis.ageing import as_judged
+from abstat.analysis.as_built import slower_as_built
 from abstat.analysis.checks import find_caveats, layout_luck
 from abstat.analysis.comparisons import compare_variants
 from abstat.analysis.details import details_of, geomeans
@@ -24,7 +25,10 @@ def analyse(record: Record) -> Report:
     """The comparisons and the caveats: enough to decide whether to go on measuring."""
     judged = tuple(map(as_judged, record.benchmarks))
     results = tuple(compare_variants(benchmark, record.plan) for benchmark in judged)
-    return Report(record, results, find_caveats(record, judged))
+    caveats = list(find_caveats(record, judged))
+    for result in results:
+        caveats += slower_as_built(result, record.plan)
+    return Report(record, results, tuple(caveats))
 
 
 def _completed(report: Report) -> Report:

@@ -8,8 +8,10 @@ from statistics import median
 import numpy as np
 
 from abstat.model.metrics import LEADING, METRICS, is_ours
-from abstat.model.record import Array, Benchmark, Block, Metric, Variant
+from abstat.model.record import Array, Benchmark, Block, Metric, Role, Variant
+from abstat.model.report import Change
 from abstat.stats.estimates import Contrast, Sample, paired
+from abstat.stats.student import t_quantile
 
 _HZ_PER_GHZ = 1e9
 
@@ -194,6 +196,17 @@ def paired_contrast(
     if len(baseline_values) < 2:
         return None
     return paired(baseline_values, candidate_values)
+
+
+def change_in_role(
+    role: Role, baseline: Variant, candidate: Variant, measure: Measure, confidence: float
+) -> Change | None:
+    """The change in the rounds that have this role, if there are enough of them."""
+    contrast = paired_contrast(baseline.with_role(role), candidate.with_role(role), measure)
+    if contrast is None or contrast.baseline <= 0:
+        return None
+    critical = t_quantile((1 - confidence) / 2, contrast.df)
+    return Change(contrast.change, contrast.change_interval(critical))
 
 
 def measured_blocks(benchmark: Benchmark) -> list[Block]:

@@ -93,6 +93,8 @@ class Thresholds:
 
     largest_layout_effect: float = 0.25
     """Share of slowdown, from which a failure is not put down to one layout's luck."""
+    largest_aligned_away: float = 0.10
+    """Share of slowdown as built that aligning may hide. Go's own luck was seen to reach 5%."""
 
     # Lives.
 

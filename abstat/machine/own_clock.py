@@ -1,5 +1,7 @@
 """Giving a job a clock of its own, which stands still while the job is stopped."""
 
+import mmap
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +13,10 @@ _LIBRARIES = Path(__file__).parents[1]
 # Go's linker writes an ELF note with this name near the start of every program.
 _GO_NOTE = b"\4\0\0\0Go\0\0"
 _HEADER_SIZE = 8192
+# The 64-bit fields of struct own_clock, and its bytes.
+_OFFSET = 0
+_LATEST = 1
+_CLOCK_SIZE = 16
 
 
 def preload_path(library: str, folder: Path) -> str | None:
@@ -46,3 +52,23 @@ def with_own_clock(job: Job, folder: Path) -> Job:
     env["LD_PRELOAD"] = ":".join(filter(None, [env.get("LD_PRELOAD"), library]))
     env[CLOCK_VARIABLE] = clock_file
     return replace(job, clock=Clock.PRELOADED, clock_file=clock_file, env=env)
+
+
+class WorkerClock:
+    """abstat's end of a worker's own clock, which leaves out the time between its requests."""
+
+    def __init__(self, clock_file: str) -> None:
+        with open(clock_file, "w+b") as file:
+            file.truncate(_CLOCK_SIZE)
+            self._fields = memoryview(mmap.mmap(file.fileno(), _CLOCK_SIZE)).cast("q")
+
+    def resume(self) -> None:
+        """Let it go on from the worker's last reading."""
+        fields = self._fields
+        latest = fields[_LATEST]
+        if not latest:
+            return
+        offset = fields[_OFFSET]
+        fields[_OFFSET] = time.monotonic_ns() - latest
+        if fields[_LATEST] != latest:  # a thread has just read it, and would see it stand still
+            fields[_OFFSET] = offset

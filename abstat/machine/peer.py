@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from abstat.machine.launcher import PROGRAM
+from abstat.machine.own_clock import WorkerClock
 from abstat.machine.processes import STDERR, Job
 
 _CHUNK = 1 << 16
@@ -27,6 +28,7 @@ class NativePeer:
     """A Peer under the launcher's guard."""
 
     def __init__(self, job: Job) -> None:
+        self._clock = WorkerClock(job.clock_file) if job.clock_file else None
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
         with contextlib.ExitStack() as stack:
@@ -53,6 +55,8 @@ class NativePeer:
 
     def send(self, line: bytes) -> None:
         unsent = memoryview(line + b"\n")
+        if self._clock:
+            self._clock.resume()
         with contextlib.suppress(BrokenPipeError):
             while unsent:
                 unsent = unsent[os.write(self._requests, unsent) :]

@@ -8,6 +8,9 @@ from abstat.measure.context import RunContext
 from abstat.measure.executor import Observation
 from abstat.model.record import Benchmark
 
+ALIGNED = -1
+"""The layout that keeps the build's order, and starts each function on a cache line."""
+
 
 class Layouts(Protocol):
     """The layouts that one benchmark's programs can be put in. `check` supplies them."""
@@ -18,11 +21,14 @@ class Layouts(Protocol):
 
     @property
     def only_for_failures(self) -> bool:
-        """Whether to measure as built, and use layouts only to examine a failure again."""
+        """Whether to measure in one layout, and use many only to examine a failure again."""
 
     @property
     def why_fixed(self) -> str | None:
         """Why some or all of the code is measured only as built."""
+
+    def align(self) -> bool:
+        """Make the layout ALIGNED, and align all later ones. False if that is not to be done."""
 
     def prepare(self, seed: int) -> int:
         """Plan the layouts from a seed, and say how many there are: 0 if none can be made."""
@@ -37,26 +43,38 @@ class LayoutCycle:
     def __init__(self, layouts: Layouts, context: RunContext) -> None:
         self._layouts = layouts
         self._context = context
-        self._count = 0  # until it begins, every sample runs as built and counts
+        self._cycle: Sequence[int] = ()  # while it is empty, every sample runs as built and counts
         self._samples_in_layouts = 0
         self._samples_as_built = 0
         self._current: int | None = None
+        self.is_aligned = False
 
     @property
     def only_for_failures(self) -> bool:
-        """Whether it should begin only once a benchmark has failed as built."""
+        """Whether it should begin only once a benchmark has failed in one layout."""
         return self._layouts.only_for_failures
 
     @property
     def counts(self) -> bool:
         """Whether a sample in the present arrangement counts towards the result."""
-        return self._current is not None or not self._count
+        return self._current is not None or not self._cycle
+
+    def align(self) -> None:
+        """Use the aligned layout from now on, if the programs have one."""
+        self._context.pin_self(())  # a linker would inherit abstat's one core
+        self.is_aligned = self._layouts.align()
+        if self.is_aligned:
+            self._cycle = [ALIGNED]
 
     def begin(self, seed: int) -> bool:
-        """Use layouts from now on. False if none can be made."""
-        self._context.pin_self(())  # a linker would inherit abstat's one core
-        self._count = self._layouts.prepare(seed)
-        return self._count > 0
+        """Use many layouts from now on. False if none can be made."""
+        self._context.pin_self(())
+        count = self._layouts.prepare(seed)
+        if count:
+            self._cycle = range(count)
+            self._samples_in_layouts = 0
+            self._samples_as_built = 0
+        return count > 0
 
     def arrange_as_built(self) -> None:
         """Put the programs back as the build made them."""
@@ -68,16 +86,16 @@ class LayoutCycle:
         pacing = self._context.pacing
         early = min(pacing.first_samples_as_built, self._samples_in_layouts // 2)
         routine = self._samples_in_layouts // pacing.as_built_every
-        if not self._count or self._samples_as_built < max(early, routine):
+        if not self._cycle or self._samples_as_built < max(early, routine):
             self.arrange_as_built()
             return
-        self._arrange(self._samples_in_layouts % self._count)
+        self._arrange(self._cycle[self._samples_in_layouts % len(self._cycle)])
 
     def arrange_for_profile(self, round_index: int) -> None:
         """Put the programs as a profiled round needs them: in a layout that has been linked."""
-        linked = min(self._count, self._samples_in_layouts)
+        linked = min(len(self._cycle), self._samples_in_layouts)
         if linked:
-            self._arrange(round_index % linked)
+            self._arrange(self._cycle[round_index % linked])
         else:
             self.arrange_as_built()
 
@@ -90,7 +108,7 @@ class LayoutCycle:
         """Note that the present arrangement has been measured."""
         if self._current is not None:
             self._samples_in_layouts += 1
-        elif self._count:
+        elif self._cycle:
             self._samples_as_built += 1
 
     def label(self, observations: Sequence[Observation]) -> list[Observation]:
@@ -98,16 +116,18 @@ class LayoutCycle:
         labelled = []
         for observation in observations:
             block = observation.block
-            if block.role == "measured":
+            if block.role == "measured" and not self.counts:
+                block = replace(block, role="built")
+            elif block.role == "measured" and self._current != ALIGNED:
                 block = replace(block, layout=self._current)
-                if not self.counts:
-                    block = replace(block, role="built")
             labelled.append(observation._replace(block=block))
         return labelled
 
     def describe(self, benchmark: Benchmark) -> Benchmark:
         """The benchmark, saying whether its layout was varied, or why not."""
-        benchmark = replace(benchmark, fixed_layout=self._layouts.why_fixed)
+        benchmark = replace(
+            benchmark, aligned=self.is_aligned, fixed_layout=self._layouts.why_fixed
+        )
         for variant in benchmark.variants:
             if variant.measured and variant.measured[0].layout is not None:
                 return replace(benchmark, layouts="paired" if self._layouts.paired else "unpaired")

@@ -142,9 +142,10 @@ class Row:
         self._pause_at_time = max(self._pause_at_time, self.used + least_seconds)
 
     def reexamine(self, benchmarks: Collection[str], seconds: float) -> None:
-        """Measure these again over layouts. Their samples so far become the as-built ones."""
+        """Measure these again over layouts. Samples so far that ran as built are kept as such."""
         self._reexamined = benchmarks
-        self._discount("built")
+        was_aligned = self._layouts is not None and self._layouts.is_aligned
+        self._discount("abandoned" if was_aligned else "built")
         self.share = self.used + seconds
 
     def describe(self) -> Description:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from abstat.analysis import gate
+from abstat.analysis.as_built import small_failures
 from abstat.analysis.reports import analyse
 from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError, explained
@@ -143,13 +144,12 @@ class Scheduler:
         row.start_over(least)
 
     def _failures_to_reexamine(self) -> list[Row]:
-        """The rows that failed as built, and have layouts that could overturn that."""
+        """The rows that failed in one layout, by so little that others could overturn it."""
         suites = [s for s in self._suites if s.layouts and s.layouts.only_for_failures]
         record = self.record()
         if not suites or not record.benchmarks:
             return []
-        comparisons = gate.judge(analyse(record)).comparisons
-        failed = {comparison.benchmark for comparison in comparisons if comparison.gate == "fail"}
+        failed = small_failures(gate.judge(analyse(record)))
         reopened = []
         for suite in suites:
             rows = [row for row in suite.rows if row.open_benchmarks() & failed]
@@ -175,6 +175,8 @@ class Scheduler:
 
     def _start(self, suite: Suite) -> None:
         if suite.layouts:
+            with self._outside_the_budget():
+                suite.layouts.align()
             if not suite.layouts.only_for_failures:
                 self._begin_layouts(suite)
             suite.layouts.arrange_as_built()

@@ -160,6 +160,7 @@ class Benchmark:
     unsliced: str | None = None  # why slicing was given up
     method: str | None = None  # whether it was sliced and why, where abstat chose
     layouts: Pairing | None = None  # how the sides' layouts relate, if they were varied
+    aligned: Sparse[bool] = False  # its functions were relinked to start on cache lines
     fixed_layout: str | None = None  # why some of its code was measured only as built
     unexplained: str | None = None  # why it could not be sampled
     floor: Number | None = None  # seconds that a run of nothing takes

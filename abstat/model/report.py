@@ -117,9 +117,9 @@ class Control(NamedTuple):
 
 
 class AsBuilt(NamedTuple):
-    """A candidate's change in the programs that the build made, where layouts were varied."""
+    """A candidate's change in the programs that the build made, where they were relinked."""
 
-    comparison: Comparison  # over the layouts
+    comparison: Comparison  # of the relinked programs
     change: Change
     only_moved: bool  # the change as built is real, and is put down to where the code lies
 

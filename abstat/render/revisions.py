@@ -7,6 +7,10 @@ from abstat.render.phrases import change_text
 from abstat.units import percent
 
 _FEW = 10  # benchmarks, beyond which only the remarkable get a line
+_ALIGNED = (
+    "Go's functions were aligned to 64 bytes on both sides, so that an edit elsewhere does not "
+    "change their speed."
+)
 
 
 def suite_changes(report: Report) -> list[str]:
@@ -30,10 +34,14 @@ def commits(report: Report) -> list[str]:
 
 def _as_built_line(benchmark: Benchmark, as_built: AsBuilt) -> str:
     comparison = as_built.comparison
-    noun = "layouts" if benchmark.layouts == "paired" else "unpaired layouts"
+    relinked = "aligned"
+    if benchmark.layouts == "paired":
+        relinked = f"over {comparison.n} layouts"
+    elif benchmark.layouts:
+        relinked = f"over {comparison.n} unpaired layouts"
     line = (
         f"{benchmark.name}: as built {percent(as_built.change.estimate)}; "
-        f"over {comparison.n} {noun} {change_text(comparison)}"
+        f"{relinked} {change_text(comparison)}"
     )
     if as_built.only_moved:
         line += ": the code only moved"
@@ -41,8 +49,10 @@ def _as_built_line(benchmark: Benchmark, as_built: AsBuilt) -> str:
 
 
 def layouts(report: Report) -> list[str]:
-    """Each change as built beside that over layouts, and why any layout was not varied."""
+    """Each change as built beside that when relinked, and why any layout was not varied."""
     lines = []
+    if any(result.benchmark.aligned for result in report.results):
+        lines.append(_ALIGNED)
     for result in report.results:
         for as_built in result.details.as_built:
             is_remarkable = as_built.only_moved or as_built.comparison.gate == "fail"

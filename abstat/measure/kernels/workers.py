@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from abstat.machine.own_clock import with_own_clock
 from abstat.machine.processes import DISCARD, STDERR, Job
 from abstat.machine.sampling import sampled
 from abstat.measure.context import RunContext
@@ -54,7 +55,7 @@ class WorkerFactory:
             return worker
         program = self._program
         load = program.next_load()
-        job = self._job(program.argv, variables)
+        job = with_own_clock(self._job(program.argv, variables), self._folder)
         sample_log = None
         if for_profile and program.is_native:
             sample_log = self._folder / "samples"

@@ -7,11 +7,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 from abstat.machine import elf
+from abstat.measure.layouts import ALIGNED
 from abstat.project.layouts import placement
 from abstat.project.layouts.links import CannotVary, Link
 
 _LINKERS_WITHOUT_INSERT = ("gold", "mold")  # our script needs that command, so GNU ld stands in
 _GO_SEEDS = 2**31  # -randlayout takes 1 up to this; 0 turns it off
+_GO_ALIGNMENT = 64  # bytes: a cache line. Go's own is 32 on x86-64.
+_GO_ALIGNING = f"-funcalign={_GO_ALIGNMENT}"
+_LEAST_SHARE_ALIGNED = 0.9  # of its functions. Those from C or assembly may keep their own.
 _LEAST_SHARE_PLACED = 0.5  # of the anchors. A linker may fold or drop some.
 
 
@@ -29,6 +33,7 @@ class Product:
         self._is_swapped = False
         self._linked: set[int] = set()
         self._seed = 0
+        self._go_flags: list[str] = []  # for every layout
         self._sections: list[placement.InputSection] = []
         self.seconds_to_link = 0.0  # these two are for one layout, once it is planned
         self.bytes_on_disk = 0
@@ -46,6 +51,28 @@ class Product:
         original = self._folder / f"built{len(self._as_built)}"
         os.link(path, original)
         self._as_built[path] = original
+
+    def can_align(self) -> bool:
+        """Link the layout ALIGNED, and see whether that worked. Go's linker can from 1.25 on."""
+        if not self.link.is_go:
+            return False
+        if ALIGNED in self._linked:
+            return True
+        output = self._file_of(ALIGNED)
+        try:
+            self.link.repeat(output, _GO_ALIGNING)
+        except CannotVary:
+            return False
+        addresses = [function.address for function in placement.functions_in([output])]
+        aligned = [address for address in addresses if address % _GO_ALIGNMENT == 0]
+        if len(aligned) <= _LEAST_SHARE_ALIGNED * len(addresses):  # the project has its own flag
+            return False
+        self._linked.add(ALIGNED)
+        return True
+
+    def align_every_layout(self) -> None:
+        """Align the layouts that are still to be linked, too."""
+        self._go_flags = [_GO_ALIGNING]
 
     def plan(self, seed: int, on_both_sides: Collection[str]) -> None:
         """Settle its layouts, and link the first to see what one costs and that the code moves."""
@@ -66,7 +93,8 @@ class Product:
             return
         output = self._file_of(layout)
         if self.link.is_go:
-            self.link.repeat(output, f"-randlayout={1 + (self._seed + layout) % _GO_SEEDS}")
+            seed = 1 + (self._seed + layout) % _GO_SEEDS
+            self.link.repeat(output, f"-randlayout={seed}", *self._go_flags)
         else:
             script = output.with_suffix(".ld")
             script.write_text(placement.linker_script(self._sections, self._seed, layout))

@@ -33,6 +33,10 @@ class BenchmarkLayouts:
     only_for_failures: bool = False
     why_fixed: str | None = None
 
+    def align(self) -> bool:
+        """Make the layout ALIGNED, and align all later ones. False unless both sides allow it."""
+        return not self.paired and self.relinker.align(self.products)
+
     def prepare(self, seed: int) -> int:
         """Plan the layouts from a seed, and say how many there are: 0 if none can be made."""
         if not self.products:
@@ -85,6 +89,16 @@ class Relinker:
             self._needed_from_the_start += products
         return BenchmarkLayouts(self, products, paired, only_for_failures, why_fixed)
 
+    def align(self, products: Sequence[Product]) -> bool:
+        """Align all of these products, or none."""
+        self._session.announce("aligning")
+        with ThreadPoolExecutor(_cores()) as pool:
+            if not all(pool.map(Product.can_align, products)):
+                return False
+        for product in products:
+            product.align_every_layout()
+        return True
+
     def prepare(self, products: Sequence[Product], seed: int) -> int:
         """Plan these products' layouts and return their number, or raise CannotVary."""
         # Other benchmarks' are planned too, so that the first does not take all the time and disk.
@@ -110,11 +124,12 @@ class Relinker:
         """Put these products in a layout, and all others as they were built."""
         if layout is not None:
             _link_together(products, layout)
-        for product in self._planned:
-            if layout is not None and product in products:
-                product.swap_in(layout)
-            else:
-                product.restore()
+        for survey in self._surveys:
+            for product in survey.products:
+                if layout is not None and product in products:
+                    product.swap_in(layout)
+                else:
+                    product.restore()
 
     def close(self) -> None:
         """Leave the builds as they were made."""

@@ -1,0 +1,70 @@
+"""The programs as they were built: their change, and what the luck of their layout can explain."""
+
+from collections.abc import Iterator
+
+from abstat.analysis.samples import change_in_role, metrics_of
+from abstat.analysis.thresholds import THRESHOLDS
+from abstat.model import caveats
+from abstat.model.plan import Plan
+from abstat.model.record import Caveat
+from abstat.model.report import AsBuilt, BenchmarkResult, Change, Comparison, Report
+from abstat.units import percent
+
+
+def as_built_of(result: BenchmarkResult, confidence: float) -> tuple[AsBuilt, ...]:
+    """Each candidate's change in the main metric, in the rounds that ran as built."""
+    benchmark = result.benchmark
+    if benchmark.is_imported or result.main is None:
+        return ()
+    _, measure = metrics_of(benchmark)[result.main.name]
+    baseline, *candidates = benchmark.variants
+    comparisons = result.main.by_candidate
+    found = []
+    for candidate in candidates:
+        change = change_in_role("built", baseline, candidate, measure, confidence)
+        comparison = comparisons.get(candidate.name)
+        if change and comparison:
+            found.append(AsBuilt(comparison, change, _only_moved(change, comparison)))
+    return tuple(found)
+
+
+def _only_moved(as_built: Change, over_layouts: Comparison) -> bool:
+    """Whether a proven change as built is gone, once the code is aligned or moved about."""
+    if not as_built.is_proven or over_layouts.verdict != "inconclusive":
+        return False
+    if over_layouts.low is None or over_layouts.high is None:
+        return False
+    return not over_layouts.low < as_built.estimate < over_layouts.high
+
+
+def slower_as_built(result: BenchmarkResult, plan: Plan) -> Iterator[Caveat]:
+    """Check whether aligning the functions has hidden a slowdown too large to overlook."""
+    benchmark = result.benchmark
+    if not benchmark.aligned:
+        return
+    margin = plan.margin if benchmark.margin is None else benchmark.margin
+    limit = max(THRESHOLDS.largest_aligned_away, margin or 0)
+    for comparison, change, _ in as_built_of(result, plan.confidence):
+        if change.interval is None or comparison.change is None:
+            continue
+        sign = -1 if comparison.higher_is_better else 1
+        at_least = min(sign * end for end in change.interval)
+        if at_least > limit and sign * comparison.change < at_least:
+            yield caveats.SLOWER_AS_BUILT.caveat(
+                benchmark.name,
+                comparison.candidate,
+                caller=plan.caller,
+                undermines=(comparison.metric,),
+                as_built=percent(change.estimate),
+                aligned=percent(comparison.change),
+            )
+
+
+def small_failures(report: Report) -> set[str]:
+    """The benchmarks of a judged report that fail by no more than a layout's luck could give."""
+    names = set()
+    for comparison in report.comparisons:
+        is_small = (comparison.slowdown_at_least or 0) < THRESHOLDS.largest_layout_effect
+        if comparison.gate == "fail" and is_small:
+            names.add(comparison.benchmark)
+    return names

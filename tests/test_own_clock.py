@@ -1,0 +1,246 @@
+"""A stopped program's clock stands still. Work is set in CPU time, so no test needs speed."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+import pytest
+from support import lines, write
+
+from abstat.machine.linux import Linux
+from abstat.machine.own_clock import with_own_clock
+from abstat.machine.processes import Job, Request
+
+TIMEKEEPER = r"""
+#define _GNU_SOURCE
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+#define IS(word, name) !strcmp(word, name)
+static double ms(clockid_t clock) {
+    struct timespec t;
+    clock_gettime(clock, &t);
+    return t.tv_sec * 1e3 + t.tv_nsec / 1e6;
+}
+static double own(void) { return ms(CLOCK_MONOTONIC); }
+static double cpu(void) { return ms(CLOCK_THREAD_CPUTIME_ID); }
+static double amount;
+/* Computes for `amount` ms, and gives the number of 5 ms periods that it saw end. */
+static void *compute(void *unused) {
+    long periods = 0;
+    double last = own(), due = last + 5;
+    for (double end = cpu() + amount; cpu() < end;) {
+        double now = own();
+        if (now < last) exit(9);
+        if (now >= due) { periods++; due = now + 5; }
+        last = now;
+    }
+    return (void *)periods;
+}
+static void wait_until(const char *how, struct timespec *deadline) {
+    if (IS(how, "sleep")) clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, deadline, 0);
+    if (IS(how, "futex")) syscall(SYS_futex, &(int){0}, FUTEX_WAIT_BITSET, 0, deadline, 0, ~0);
+    if (IS(how, "semaphore")) sem_clockwait(&(sem_t){0}, CLOCK_MONOTONIC, deadline);
+    if (IS(how, "condition")) {
+        pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+        pthread_condattr_t attributes;
+        pthread_cond_t condition;
+        pthread_condattr_init(&attributes);
+        pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+        pthread_cond_init(&condition, &attributes);
+        pthread_mutex_lock(&mutex);
+        while (pthread_cond_timedwait(&condition, &mutex, deadline) != ETIMEDOUT) {}
+    }
+}
+int main(int argc, char **argv) {
+    const char *mode = argv[1];
+    amount = atof(argv[2]);
+    double began = own(), date = ms(CLOCK_REALTIME);
+    pthread_t thread;
+    if (IS(mode, "thread")) { pthread_create(&thread, 0, compute, 0); pthread_join(thread, 0); }
+    if (IS(mode, "child") && !fork()) execl(argv[0], argv[0], "silent", argv[2], (char *)0);
+    if (IS(mode, "child")) wait(0);
+    if (IS(mode, "main") || IS(mode, "silent")) compute(0);
+    if (IS(mode, "thread") || IS(mode, "child") || IS(mode, "main"))
+        printf("own %f date %f\n", own() - began, ms(CLOCK_REALTIME) - date);
+    if (IS(mode, "wait")) {
+        compute(0);
+        double from = own(), used = cpu();
+        long long end = (from + 20) * 1e6;
+        wait_until(argv[3], &(struct timespec){end / 1000000000, end % 1000000000});
+        printf("own %f cpu %f\n", own() - from, cpu() - used);
+    }
+    if (IS(mode, "periods")) fprintf(fopen(argv[3], "a"), "%ld\n", (long)compute(0));
+    if (IS(mode, "search")) {
+        while (own() < began + amount) {}
+        fprintf(fopen(argv[3], "a"), "%f\n", cpu());
+    }
+    return 0;
+}
+"""
+GO_TIMEKEEPER = """package main
+
+import ("fmt"; "os"; "sync"; "syscall"; "time")
+
+func cpu() time.Duration {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func main() {
+	began := time.Now()
+	var group sync.WaitGroup
+	for range os.Args {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			for last := began; cpu() < 40*time.Millisecond; {
+				now := time.Now()
+				if now.Before(last) { os.Exit(9) }
+				last = now
+			}
+		}()
+	}
+	group.Wait()
+	time.Sleep(time.Millisecond)
+	fmt.Println("own", time.Since(began).Milliseconds(), "date", time.Now().UnixMilli()-began.UnixMilli())
+}
+"""
+ROUNDS = ("--blocks", 4, "--runs-per-block", 1)
+
+
+@pytest.fixture(scope="module")
+def timekeeper(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("timekeeper")
+    (folder / "t.c").write_text(TIMEKEEPER)
+    subprocess.run(["cc", "-O1", "-pthread", "-o", "t", "t.c"], cwd=folder, check=True)
+    return str(folder / "t")
+
+
+@pytest.fixture(scope="module")
+def go_timekeeper(tmp_path_factory):
+    if not shutil.which("go"):
+        pytest.skip("Go is not installed")
+    folder = tmp_path_factory.mktemp("go")
+    (folder / "t.go").write_text(GO_TIMEKEEPER)
+    subprocess.run(["go", "build", "-o", "t", "t.go"], cwd=folder, check=True)
+    return str(folder / "t")
+
+
+def with_long_stops(*argv):
+    """The figures that a program prints when it is held for 9 ms after each turn of 1 ms."""
+    output = Path("printed").absolute()
+    job = with_own_clock(Job(argv[0], argv, dict(os.environ), stdout=str(output)), Path.cwd())
+    launcher = Linux().launcher()
+    try:
+        launcher.pin([min(os.sched_getaffinity(0))])
+        (run,) = launcher.run(Request([job], turn=0.001, stop=0.009, timeout=60))
+    finally:
+        launcher.close()
+    assert run.status == 0  # 9 says that its clock ran backwards
+    words = output.read_text().split()
+    return dict(zip(words[::2], map(float, words[1::2]), strict=True)), run
+
+
+@pytest.mark.parametrize("where", ["main", "thread", "child"])
+def test_stops_are_hidden_from_the_monotonic_clock_and_not_from_the_date(timekeeper, where):
+    figures, run = with_long_stops(timekeeper, where, "30")
+    assert figures["own"] > 25
+    assert figures["date"] - figures["own"] > 8 * (run.pauses - 5) > 0
+
+
+def test_go_gets_its_clock_without_the_c_library(go_timekeeper):
+    figures, run = with_long_stops(go_timekeeper)
+    if not run.own_time:
+        pytest.skip("this system does not let a program's vDSO be changed")
+    assert figures["own"] > 25
+    assert figures["date"] - figures["own"] > 4 * run.pauses > 0
+
+
+@pytest.mark.parametrize("how", ["sleep", "futex", "semaphore", "condition"])
+def test_a_wait_for_a_deadline_lasts_until_it_and_does_not_spin(timekeeper, how):
+    figures, _ = with_long_stops(timekeeper, "wait", "10", how)
+    assert figures["own"] >= 19.99 and figures["cpu"] < 10
+
+
+def sliced_rounds_of(outcome, log):
+    """What a variant logged in its last runs, which took turns."""
+    assert outcome.json["benchmarks"][0]["mode"] == "sliced"
+    return [float(line) for line in lines(log)[-4:]]
+
+
+def test_a_job_that_is_due_every_5_ms_runs_no_more_often_in_turns(timekeeper, as_json):
+    commands = [f"{timekeeper} periods 40 {log}" for log in "ab"]
+    outcome = as_json("compare", *commands, "--slice", *ROUNDS)
+    assert median(sliced_rounds_of(outcome, "b")) <= 8
+
+
+def test_a_search_that_is_limited_by_time_gets_all_of_it_in_turns(timekeeper, as_json):
+    commands = [f"{timekeeper} search 60 {log}" for log in "ab"]
+    outcome = as_json("compare", *commands, "--slice", *ROUNDS)
+    assert median(sliced_rounds_of(outcome, "b")) > 55
+
+
+def self_timed(as_json, timekeeper, clock):
+    commands = [f"{timekeeper} main {milliseconds}" for milliseconds in (20, 30)]
+    return as_json("compare", *commands, "--extract", f"cost={clock} ([\\d.]+)", "--slice", *ROUNDS)
+
+
+def test_figures_from_the_monotonic_clock_take_turns(timekeeper, as_json):
+    outcome = self_timed(as_json, timekeeper, "own")
+    assert outcome.json["benchmarks"][0]["method"] == "sliced, each on a clock of its own"
+    assert outcome.comparison("cost")["change"] > 0.25
+
+
+def test_figures_from_the_date_get_whole_runs(timekeeper, as_json):
+    (benchmark,) = self_timed(as_json, timekeeper, "date").json["benchmarks"]
+    assert "a clock that abstat cannot stop" in benchmark["unsliced"]
+    for variant, least in zip(benchmark["variants"], (20, 30), strict=True):
+        assert all("turn" not in block["signals"] for block in variant["blocks"])
+        assert all(block["readings"]["cost"][0] >= least for block in variant["blocks"])
+
+
+def test_results_take_turns_unless_both_sides_write_one_file(timekeeper, as_json):
+    write("bench", f'{timekeeper} main 20 | awk \'{{print "BenchmarkA 1", $2, "ns/op"}}\' >$1')
+    printing = as_json(
+        "compare", *["sh bench /dev/stdout"] * 2, "--results", "-", "--slice", *ROUNDS
+    )
+    assert printing.json["benchmarks"][0]["method"] == "sliced, each on a clock of its own"
+    writing = as_json("compare", *["sh bench out"] * 2, "--results", "out", "--slice", *ROUNDS)
+    assert "all write their results to out" in writing.json["benchmarks"][0]["unsliced"]
+
+
+# It notes how long it had to wait for each call, which is at least the other's 30 ms.
+PAUSES = """
+import time
+last = None
+def f(log):
+    global last
+    if last:
+        print(time.monotonic() - last[0], time.time() - last[1], file=open(log, "a"))
+    time.sleep(0.03)
+    last = time.monotonic(), time.time()
+"""
+
+
+def test_a_kernels_cache_does_not_age_while_the_other_kernel_runs(as_json):
+    write("k.py", PAUSES)
+    inits = ("--init", "args = ['a']", "--init", "args = ['b']")
+    outcome = as_json(
+        "kernel", "k.py:f", "k.py:f", *inits, "--python", sys.executable, "--blocks", 8
+    )
+    assert outcome.code == 0
+    pauses = [tuple(map(float, line.split())) for line in lines("b")]
+    assert median(date - own for own, date in pauses if date > 0.03) > 0.029

@@ -156,3 +156,15 @@ def test_an_overrun_is_foretold_and_a_log_hears_of_a_long_run(on, abstat):
     talkative = replace(HURRIED, log_interval=0.01)
     log = abstat("compare", "sleep 0.1", "sleep 0.1", "--blocks", 2, pacing=talkative).err
     assert "s: warming up" in log and "round 1, " in log and "% so far" in log
+
+
+@pytest.mark.parametrize(("pinned_peak", "is_noted"), [(33e6, True), (39e6, False)])
+def test_a_program_that_pinning_changes_is_noted(pinned_peak, is_noted):
+    def chooses_by_its_cores(job):
+        is_warming = len(machine.log) <= 2
+        return Work(0.2, rss=int(40e6 if is_warming else pinned_peak))
+
+    machine = SimulatedMachine(chooses_by_its_cores, Work(0.2, rss=40_000_000))
+    report = simulate(machine, blocks=8, metric=("rss",), max_slowdown=0.5)
+    assert ("pinning" in codes(report)) == is_noted
+    assert report.gate == ("undecided" if is_noted else "pass")

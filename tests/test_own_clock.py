@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 import pytest
-from support import lines, write
+from support import lines, needs_two_cores, write
 
 from abstat.machine.linux import Linux
 from abstat.machine.own_clock import with_own_clock
@@ -173,6 +173,13 @@ def test_go_gets_its_clock_without_the_c_library(go_timekeeper):
 def test_a_wait_for_a_deadline_lasts_until_it_and_does_not_spin(timekeeper, how):
     figures, _ = with_long_stops(timekeeper, "wait", "10", how)
     assert figures["own"] >= 19.99 and figures["cpu"] < 10
+
+
+@needs_two_cores
+def test_goroutines_that_share_a_core_get_a_caveat(go_timekeeper, as_json):
+    core = max(os.sched_getaffinity(0))
+    outcome = as_json("compare", f"{go_timekeeper} 2", go_timekeeper, "--cpu", core, *ROUNDS)
+    assert "threads" in outcome.caveats
 
 
 def sliced_rounds_of(outcome, log):

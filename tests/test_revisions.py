@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from repositories import SUITE, change
-from support import ABSTAT, ROOT, commit, git, lines, write
+from support import ABSTAT, ROOT, commit, git, lines, needs_two_cores, write
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -262,6 +262,24 @@ def test_criterions_folder_and_cargo_bench_are_read_as_results(as_json):
     line = "echo 'test a::b ... bench: %s ns/iter (+/- 1,200)'; echo 'test result: ok. 0 passed'"
     outcome = as_json("compare", line % "1,200.50", line % "2,401", "--results", "-", "--blocks", 2)
     assert outcome.comparison(benchmark="a::b")["change"] == pytest.approx(1)
+
+
+def test_namesakes_in_two_of_cargos_targets_are_two_rows(as_json):
+    line = "printf 'test parse ... bench: %%s ns/iter (+/- 1)\\n' 9000 %d"
+    outcome = as_json("compare", line % 10, line % 30, "--results", "-", "--blocks", 2)
+    changes = {c["benchmark"]: c["change"] for c in outcome.json["comparisons"]}
+    assert changes == {"parse": 0, "parse (2)": pytest.approx(2)}
+
+
+@needs_two_cores
+@pytest.mark.parametrize(
+    ("printed", "names"),
+    [("A-2 B-2", {"A", "B"}), ("A A-2", {"A", "A-2"}), ("sha-2048", {"sha-2048"})],
+)
+def test_a_go_row_has_one_name_on_any_number_of_cores(as_json, printed, names):
+    line = f"printf 'Benchmark_%s 9 5 ns/op\\n' {printed}"
+    outcome = as_json("compare", line, line, "--results", "-", "--blocks", 2)
+    assert {c["benchmark"].lstrip("_") for c in outcome.json["comparisons"]} == names
 
 
 def test_a_job_summary_fits(abstat, monkeypatch):

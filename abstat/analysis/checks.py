@@ -7,7 +7,15 @@ from abstat.analysis.checked_variant import CheckedVariant
 from abstat.analysis.details import control_of
 from abstat.analysis.interference import carry_over, disturbed, provoked
 from abstat.analysis.run_times import clusters, near_floor, slow_first_call
-from abstat.analysis.samples import clock, cpu_share, median_reading, paired_contrast, wall_time
+from abstat.analysis.samples import (
+    clock,
+    cpu_share,
+    median_reading,
+    paired_contrast,
+    reading,
+    series_of,
+    wall_time,
+)
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
 from abstat.model.metrics import TIMES
@@ -154,6 +162,28 @@ def _threads(checked: CheckedVariant) -> Iterator[Caveat]:
         yield checked.caveat(caveats.THREADS, size)
 
 
+def _peak_change_on_pinning(variant: Variant) -> tuple[float, float] | None:
+    """The least and the greatest ratio of a pinned run's peak memory to an unpinned one's."""
+    unpinned = series_of(variant.with_role("warmup"), reading("rss")).values
+    pinned = series_of(variant.measured, reading("rss")).values
+    if not len(unpinned) or not len(pinned) or unpinned.min() < THRESHOLDS.private_cache:
+        return None
+    return pinned.min() / unpinned.max(), pinned.max() / unpinned.min()
+
+
+def _changed_by_pinning(checked: CheckedVariant) -> Iterator[Caveat]:
+    """A runtime may choose its collector or its pools by its cores. The warm-up had them all."""
+    if not checked.benchmark.is_pinned or checked.is_baseline:
+        return
+    own = _peak_change_on_pinning(checked.variant)
+    baseline = _peak_change_on_pinning(checked.baseline)
+    if own is None or baseline is None:
+        return
+    proven_ratio = max(min(own) / max(baseline), min(baseline) / max(own))
+    if proven_ratio > THRESHOLDS.changed_by_pinning:
+        yield checked.caveat(caveats.PINNING, gap=percent(proven_ratio - 1, signed=False))
+
+
 def _orphans(checked: CheckedVariant) -> Iterator[Caveat]:
     if any(block.conditions.orphans for block in checked.variant.measured):
         yield checked.caveat(caveats.ORPHANS)
@@ -216,6 +246,7 @@ _CHECKS_OF_A_VARIANT: tuple[Callable[[CheckedVariant], Iterator[Caveat]], ...] =
     _clocks_differ,
     _off_cpu,
     _threads,
+    _changed_by_pinning,
     _orphans,
     clusters,
     slow_first_call,

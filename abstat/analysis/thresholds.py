@@ -49,6 +49,9 @@ class Thresholds:
     """Share of its time on the CPU, below which a variant mostly waits."""
     crowded_share: float = 0.5
     """Share of runs whose own threads competed, above which one core held a variant back."""
+    changed_by_pinning: float = 1.08
+    """Factor by which pinning must move two variants' peak memory apart, in every run. A JVM that
+    takes another collector on one core moves it by 1.2."""
     background_share: float = 0.02
     """CPU time that a kernel's threads may take between blocks, as a share of the timed time."""
 

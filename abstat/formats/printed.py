@@ -12,6 +12,7 @@ from abstat.formats.detect import read_json, read_source
 from abstat.formats.source import Source, parse_json
 from abstat.formats.table.cells import decimal_mark, parse_cell
 from abstat.formats.table.layout import ColumnOptions
+from abstat.formats.tools import libtest
 from abstat.model.record import Benchmark, Record
 from abstat.units import is_rate
 
@@ -40,7 +41,7 @@ def _results(source: Source) -> Record:
     if start := _JSON_ON_A_LINE.search(source.text):
         with contextlib.suppress(AbstatError):
             return read_json(parse_json(source, start.start())[0], source)
-    return read_source(source, ColumnOptions())
+    return read_source(libtest.with_namesakes_numbered(source), ColumnOptions())
 
 
 def read_printed(

@@ -104,6 +104,13 @@ OFF_CPU = CaveatKind(
     "Cycles leave that out: go by time.",
     ("cycles", "cpu"),
 )
+PINNING = CaveatKind(
+    "pinning",
+    "Pinning changed the programs: on one core, the peak memory of {variant} and {baseline} moved "
+    "apart by {gap} or more. A runtime such as Java's chooses its collector by its cores, which "
+    "can change times too. Compare them with [--cpu none].",
+    ("rss",),
+)
 THREADS = CaveatKind(
     "threads",
     "{variant} runs several threads or processes, which had to share one core. "

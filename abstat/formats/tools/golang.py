@@ -4,7 +4,7 @@ import json
 import math
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from abstat.formats.source import Source
 from abstat.model import caveats
 from abstat.model.record import Record
 
+_SOURCE = "go test"
+_CORE_COUNT = re.compile(r"-(\d{1,5})$")
 _RESULT = re.compile(r"^[ \t]*Benchmark(?![a-z])\S*[ \t]+\d+[ \t]+\S+[ \t]+\S+", re.M)
 _SETTING = re.compile(r"([a-z][^\sA-Z:]*):(?:\s+(.*))?")
 _VERDICT = re.compile(r"--- (FAIL|SKIP): Benchmark(\S*)")
@@ -126,7 +128,7 @@ def _telling_keys(lines: list[_Line]) -> list[str]:
 
 
 def read_text(source: Source) -> Record:
-    builder, units = Builder("go test"), dict[str, set[str]]()
+    builder, units = Builder(_SOURCE), dict[str, set[str]]()
     lines = list(_lines(source, builder, units))
     keys = _telling_keys(lines)
     for name, settings, values in lines:
@@ -146,3 +148,25 @@ def read_text(source: Source) -> Record:
     if set(keys) & set(_MACHINE):
         builder.note(caveats.MACHINES_MIXED.caveat())
     return builder.record({fact: last.get(key) for key, fact in _MACHINE.items()})
+
+
+def without_core_count(runs: Sequence[Record], most_cores: int) -> Sequence[Record]:
+    """The runs, without the number of cores if Go added the same one to every name.
+
+    It adds none on one core, so the names would otherwise depend on whether the runs were pinned.
+    """
+    counts = set()
+    for run in runs:
+        for benchmark in run.benchmarks:
+            count = _CORE_COUNT.search(benchmark.name)
+            sources = {metric.source for metric in benchmark.metrics.values()}
+            if count is None or sources != {_SOURCE}:
+                return runs
+            counts.add(int(count[1]))
+    if len(counts) != 1 or not 1 < min(counts) <= most_cores:
+        return runs
+    renamed = []
+    for run in runs:
+        benchmarks = [replace(each, name=_CORE_COUNT.sub("", each.name)) for each in run.benchmarks]
+        renamed.append(replace(run, benchmarks=tuple(benchmarks)))
+    return renamed

@@ -1,6 +1,8 @@
 """The output of cargo bench, and of Criterion's bencher format."""
 
 import re
+from collections import Counter
+from dataclasses import replace
 
 from abstat.formats.builder import Builder, metric_name
 from abstat.formats.source import Source
@@ -14,6 +16,25 @@ _TARGET = re.compile(r"^ +Running .*?([\w-]+?)(?:-[0-9a-f]{16})?\)?$", re.M)
 
 def recognises_text(text: str) -> bool:
     return "bench:" in text and bool(_START.search(text) and _FIGURE.search(text))
+
+
+def with_namesakes_numbered(source: Source) -> Source:
+    """The output of one run, in which a repeated name is another target's benchmark.
+
+    Cargo names the targets on stderr, so its stdout alone does not tell them apart.
+    """
+    if not recognises_text(source.text) or _TARGET.search(source.text):
+        return source
+    seen: Counter[str] = Counter()
+
+    def numbered(start: re.Match[str]) -> str:
+        name = start[1]
+        seen[name] += 1
+        if seen[name] == 1:
+            return start[0]
+        return f"test {name} ({seen[name]}) ... "
+
+    return replace(source, text=_START.sub(numbered, source.text))
 
 
 def read_text(source: Source) -> Record:

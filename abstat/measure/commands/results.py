@@ -9,7 +9,7 @@ from typing import Protocol
 from abstat.errors import AbstatError
 from abstat.formats import source
 from abstat.formats.printed import as_one_run, by_name, read_printed
-from abstat.formats.tools import criterion
+from abstat.formats.tools import criterion, golang
 from abstat.machine.processes import DISCARD, INHERIT, STDERR, Job
 from abstat.measure.commands.streams import pass_on
 from abstat.measure.context import RunContext
@@ -113,6 +113,7 @@ class UsersResults:
     def __init__(self, spec: CommandSpec, context: RunContext) -> None:
         self._spec = spec
         self._folders = [context.new_folder() for _ in spec.variants]
+        self._most_cores = len(context.machine.allowed_cpus())
 
     def adapt(self, variant: int, job: Job) -> Job:
         """The command is run as it was given."""
@@ -129,7 +130,7 @@ class UsersResults:
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
         """Each run's benchmarks, under names that mean the same in all of them."""
-        return by_name(records)
+        return by_name(golang.without_core_count(records, self._most_cores))
 
 
 def _contents(path: Path) -> bytes:

@@ -76,22 +76,22 @@ class SimulatedLauncher:
         machine, runs = self.machine, []
         machine.time += request.warm
         for _ in range(request.runs):
-            # Jobs that take turns meet the same weather.
-            weather = machine.noise(machine.time)
+            # Jobs that take turns meet the same noise.
+            slowness = machine.noise(machine.time)
             jobs = range(len(request.jobs))
-            runs += [machine.distort(self._run(request, index, weather)) for index in jobs]
+            runs += [machine.distort(self._run(request, index, slowness)) for index in jobs]
             if any(run.status for run in runs):
                 break
         return runs
 
-    def _run(self, request, index, weather):
+    def _run(self, request, index, slowness):
         machine, job, sliced = self.machine, request.jobs[index], len(request.jobs) > 1
         work = machine.work_of(job)
         if sliced:
             work = work.when_sliced(request.turn) if work.when_sliced else work
-            weather *= machine.rng.normal(1, 0.002)
+            slowness *= machine.rng.normal(1, 0.002)
         ghz = machine.probe() * work.clock
-        alone, threaded = (cost * weather * GHZ / ghz for cost in (work.alone, work.threaded))
+        alone, threaded = (cost * slowness * GHZ / ghz for cost in (work.alone, work.threaded))
         lost_alone, lost_threaded = machine.taken(alone, 1), machine.taken(threaded, 2)
         sharing = self.cores == 1
         # A sleep goes on during the other jobs' turns.

@@ -59,7 +59,9 @@ def test_a_sweep_claims_no_change_of_order_between_equals(on):
 
 
 def test_a_lone_commands_interval_covers_its_mean():
-    found = [simulate(noisy(0.02, seed=s), blocks=30).results[0].details.alone for s in range(60)]
+    found = [
+        simulate(noisy(0.02, seed=s), blocks=30).results[0].details.lone_mean for s in range(60)
+    ]
     assert sum(abs(alone.mean - 0.02) < alone.half_width for alone in found) >= 54
     assert sum(bool(alone.drift) for alone in found) <= 3
 
@@ -68,7 +70,7 @@ def test_a_lone_commands_drift_is_named_and_widens_its_interval():
     machine = SimulatedMachine(0.02, noise=lambda time: 1 + 0.1 * math.sin(time))
     report = simulate(machine, blocks=300)
     assert "It drifted between" in " ".join(text_of(report).split())
-    assert report.results[0].details.alone.half_width > 0.03 * 0.02
+    assert report.results[0].details.lone_mean.half_width > 0.03 * 0.02
 
 
 def test_a_lone_kernel_is_timed_but_cannot_be_gated(on):

@@ -175,7 +175,7 @@ def details_of(result: BenchmarkResult, confidence: float) -> Details:
     return Details(
         amount=_amount_measured(benchmark),
         breakdowns=breakdowns_of(benchmark, confidence),
-        alone=lone_mean_of(result, confidence),
+        lone_mean=lone_mean_of(result, confidence),
         sensors=_sensors(benchmark),
         cpu_use=_cpu_use(result),
         controls=_controls(benchmark, confidence),

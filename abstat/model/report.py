@@ -208,7 +208,7 @@ class Details:
 
     amount: AmountMeasured | None = None  # unless it was read from a file
     breakdowns: tuple[Breakdown, ...] = ()
-    alone: LoneMean | None = None
+    lone_mean: LoneMean | None = None
     sensors: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # means, by condition
     cpu_use: Mapping[str, Sample] = field(default_factory=dict)  # in percent
     controls: Mapping[str, Control] = field(default_factory=dict)

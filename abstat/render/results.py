@@ -102,7 +102,7 @@ def _lone_means(report: Report) -> list[Fields]:
             "high": None,
             "drift": None,
         }
-        lone = result.details.alone
+        lone = result.details.lone_mean
         if lone:
             entry["low"] = lone.mean - lone.half_width
             entry["high"] = lone.mean + lone.half_width

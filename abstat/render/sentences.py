@@ -195,7 +195,7 @@ def answers(report: Report) -> list[str]:
     if sentences:
         return sentences + _missed_precision(report)
     if not others and first.main and len(first.main.samples) == 1:
-        return _lone_variant(first.main, first.details.alone, report.record.plan.confidence)
+        return _lone_variant(first.main, first.details.lone_mean, report.record.plan.confidence)
     return ["Nothing was compared: no benchmark has results for a second variant."]
 
 

@@ -2,6 +2,8 @@ import functools
 import gc
 import json
 import os
+import random
+import secrets
 import subprocess
 from typing import NamedTuple
 
@@ -69,6 +71,12 @@ def scratch(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def seeded_plans(monkeypatch):
+    """A plan with no --seed draws one, which would give each run of a test another order."""
+    monkeypatch.setattr(secrets, "randbits", random.Random(1).getrandbits)
 
 
 @pytest.fixture

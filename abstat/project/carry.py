@@ -23,6 +23,7 @@ def carry_into(project: Project, target: Path) -> None:
             raise AbstatError(f"carry: {pattern!r} matches nothing in the working tree")
         for name in matches:
             _replace(target / name, project.folder / name)
+            _relink_within_copy(target / name, project, target)
 
 
 def carried_digests(project: Project) -> dict[str, str]:
@@ -45,6 +46,23 @@ def _matches(project: Project, pattern: str) -> list[str]:
 def _digest(file: Path) -> str:
     with file.open("rb") as data:
         return hashlib.file_digest(data, "sha256").hexdigest()
+
+
+def _relink_within_copy(carried: Path, project: Project, target: Path) -> None:
+    """Point absolute links into the working tree at the copy, or both sides would run its code."""
+    if carried.resolve() != Path(os.path.normpath(carried)):  # it may be among the user's files
+        return
+    for folder, subfolders, files in os.walk(carried):
+        for link in (Path(folder, name) for name in (*subfolders, *files)):
+            if not link.is_symlink() or not link.readlink().is_absolute():
+                continue
+            destination = link.resolve()
+            if not destination.is_relative_to(project.repository.top):
+                continue
+            in_copy = Path(os.path.normpath(target / os.path.relpath(destination, project.folder)))
+            if in_copy.exists():
+                link.unlink()
+                link.symlink_to(in_copy)
 
 
 def _replace(copy: Path, original: Path) -> None:

@@ -49,6 +49,8 @@ def check_own_code(spec: BenchmarkSpec, builds: Sequence[Build], repository_top:
     variant = spec.variants[-1]
     if isinstance(variant, PythonVariant):
         _check_kernel_or_suite(spec.name, variant, builds[-1])
+        if language_of(variant.text) == "javascript":
+            _check_node_modules(spec.name, variant, builds[-1], repository_top)
     else:
         assert isinstance(variant, CommandVariant)
         _check_command(spec.name, variant, builds, repository_top)
@@ -82,6 +84,24 @@ def _check_kernel_or_suite(name: str, variant: PythonVariant, build: Build) -> N
     source, _ = reference(variant.text) or ("", "")
     if os.path.isabs(source):
         raise AbstatError(f"{name}: both revisions would load the same {source}. {_EXTERNAL_HINT}")
+
+
+def _check_node_modules(
+    name: str, variant: PythonVariant, build: Build, repository_top: Path
+) -> None:
+    """Refuse a folder in which Node looks, outside the build, if it leads to the working tree."""
+    node_path = environment(variant).get("NODE_PATH", "")
+    folders = [build.folder / entry for entry in node_path.split(os.pathsep) if entry]
+    folders += [parent / "node_modules" for parent in build.root.parents]
+    for folder in folders:
+        for package in (*folder.glob("*"), *folder.glob("@*/*")):
+            path = package.resolve()
+            is_installed = "node_modules" in path.parts or path.is_relative_to(build.root)
+            if path.is_relative_to(repository_top) and not is_installed:
+                raise AbstatError(
+                    f"{name}: both revisions could load the same code, {path}, through {folder}. "
+                    f"Unset NODE_PATH, or keep the builds outside the project. {_EXTERNAL_HINT}"
+                )
 
 
 def _check_command(

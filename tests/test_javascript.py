@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from support import FEW_LIVES, commit, lines, write
@@ -33,20 +34,23 @@ def test_commonjs_and_es_modules_with_init_same_output_and_a_gate(kernel):
     assert "first-call" not in outcome.caveats
 
 
-def test_promises_generators_and_unawaited_microtasks_are_all_timed(kernel):
+def test_promises_iterables_and_unawaited_microtasks_are_all_timed(kernel):
     write(
         "k.js",
         SPIN
         + """
         exports.little = () => spin(500);
         exports.awaited = async () => { await null; return spin(100000); };
-        exports.generator = function* () { yield 1; yield spin(100000); };
+        function* items() { yield 1; yield spin(100000); }
+        exports.stream = () => ({ async *[Symbol.asyncIterator]() { yield* items(); } });
+        exports.iterable = () => ({ [Symbol.iterator]: items });
         exports.forgotten = () => { Promise.resolve().then(() => { exports.h = spin(100000); }); };
         """,
     )
-    outcome = kernel(*(f"k.js:{name}" for name in ("little", "awaited", "generator", "forgotten")))
+    names = "little", "awaited", "stream", "iterable", "forgotten"
+    outcome = kernel(*(f"k.js:{name}" for name in names))
     changes = [c["change"] for c in outcome.json["comparisons"] if c["metric"] == "cpu"]
-    assert len(changes) == 3 and min(changes) > 10
+    assert len(changes) == 4 and min(changes) > 10
 
 
 def test_changed_input_a_cache_and_deleted_work_get_caveats(kernel):
@@ -64,6 +68,39 @@ def test_changed_input_a_cache_and_deleted_work_get_caveats(kernel):
     found = {(caveat["code"], caveat["variant"]) for caveat in outcome.json["caveats"]}
     assert found >= {("changes-input", "k.js:sorts"), ("first-call", "k.js:remembers")}
     assert "floor" in outcome.caveats
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("[new URL(`http://${x}/`)]", "not equal"),
+        ("new (class Box { #x = x })()", "shows nothing to compare"),
+    ],
+)
+def test_values_with_private_fields_are_not_taken_for_equal(kernel, value, cause):
+    write("k.js", f"exports.f = (x) => {value}")
+    inits = "--init", "args = ['a']", "--init", "args = ['b']"
+    assert kernel("k.js:f", "k.js:f", *inits, "--same-output").refused(cause)
+
+
+def test_a_worker_is_not_warm_while_code_is_being_compiled(kernel):
+    write(
+        "k.js",
+        SPIN
+        + """
+        let looks = 0;
+        require("v8").getHeapCodeStatistics = () => ({ code_and_metadata_size: 1e6 * Math.min(++looks, 7) });
+        process.on("exit", () => require("fs").appendFileSync("looks", looks + "\\n"));
+        exports.f = () => spin(2000);
+        """,
+    )
+    assert kernel("k.js:f").code == 0
+    assert min(map(int, lines("looks"))) > 7
+
+
+def test_a_file_in_another_language_is_named(kernel):
+    write("src/k.ts", "export function f() {}")
+    assert kernel("src/k.ts:f", "src/k.ts:f").refused("src/k.ts", "compile it")
 
 
 def test_fresh_arguments_are_made_for_each_call(kernel):
@@ -100,3 +137,20 @@ def test_a_suites_kernel_key_runs_each_revisions_own_file(repository, as_json):
         commit()
     outcome = as_json("check", "HEAD~1", "--blocks", 2, "--no-explain", pacing=FEW_LIVES)
     assert outcome.comparison("cpu", benchmark="js")["change"] > 10
+
+
+def test_a_link_to_the_working_tree_is_not_run_by_both_sides(repository, as_json, monkeypatch):
+    write(".gitignore", "node_modules")
+    write("index.js", "exports.size = 1")
+    write("bench.js", "exports.f = () => require('lib').size")
+    suite = "[benchmarks.k]\nkernel = 'bench.js:f'\nsame-output = true\n"
+    write("abstat.toml", suite)
+    commit()
+    write("index.js", "exports.size = 2")
+    Path("node_modules").mkdir()
+    Path("node_modules/lib").symlink_to(Path.cwd())
+    with monkeypatch.context() as patch:
+        patch.setenv("NODE_PATH", str(Path("node_modules").absolute()))
+        assert as_json("check", "HEAD").refused("same code", "NODE_PATH")
+    write("abstat.toml", "carry = ['node_modules']\n" + suite)
+    assert as_json("check", "HEAD", pacing=FEW_LIVES).refused("the values are not equal")

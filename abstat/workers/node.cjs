@@ -19,13 +19,18 @@ const nextTick = process.nextTick.bind(process);
 
 const ENDLESS_AFTER = 1.0; // seconds, as for Python
 const WARMING_BLOCK = 0.002; // seconds
-const STILL_FASTER = 0.9; // a block this much quicker than any before means more compiling
-const TRIAL_PATIENCE = 0.15; // seconds with no such block, after which a first worker has settled
-const LATER_PATIENCE = 0.03; // the same for later workers, which have been told how long it takes
+const SHORTEST_WINDOW = 0.01; // seconds of blocks whose mean speed is compared with the best
+const WINDOW_SHARE = 0.25; // of the warm-up so far, since compiling pauses grow ever rarer
+const STILL_FASTER = 0.9; // a window this much quicker than any before means more compiling
+const STILL_COMPILING = 100e3; // bytes of code a second, which take about 2% of that second
+const LEAST_COMPILED = 2e3; // bytes in a window; this file's own functions give less
+const TRIAL_PATIENCE = 0.15; // seconds, at least, for which a first worker must not change
 const LONGEST_WARMUP = 2.0; // seconds
-const FEWEST_WARMING_BLOCKS = 6; // so that a slow kernel has the chance to settle
-const REMEMBERED = 10; // times slower that a first call is than a second, if it fills a cache
+const FEWEST_WINDOWS = 6; // so that a slow kernel has the chance to settle
+const REMEMBERED = 100; // times slower that a first call is than a second, if it fills a cache
+const FIRST_COMPILING = 0.005; // seconds that V8 may spend compiling during a first call
 const FRAMES_SHOWN = 3;
+const SERIALISED_WHOLE = /^(Object|Array|Map|Set|Date|RegExp|ArrayBuffer|\w*Error)$/;
 
 /** A fault in what the user gave, whose message says all. */
 class Refusal extends Error {}
@@ -162,42 +167,68 @@ async function loop(call, calls, waitsForMicrotasks) {
 // on every call, and the compiler can neither delete that work nor move it out of the loop.
 new Function("loop", "%NeverOptimizeFunction(loop)")(loop);
 
+/** Calls a kernel for about this many seconds, in blocks that start at this many calls. */
+async function warmFor(kernel, length, firstCalls) {
+  const window = { length: 0, seconds: 0, made: 0, calls: firstCalls };
+  while (window.length < length) {
+    const { wall, cpu, untimed_cpu: untimed = 0 } = await kernel.time(window.calls);
+    // CPU time, where it computes, since a neighbour's time does not warm it.
+    const seconds = Math.max(kernel.isAsync ? wall : Math.min(wall, cpu), 1e-6);
+    window.length += seconds + untimed;
+    window.seconds += seconds;
+    window.made += window.calls;
+    const fitting = Math.round((window.calls * WARMING_BLOCK) / (seconds + untimed));
+    window.calls = Math.max(1, Math.min(8 * window.calls, fitting));
+  }
+  return { length: window.length, perCall: window.seconds / window.made, calls: window.calls };
+}
+
+const compiledBytes = () => v8.getHeapCodeStatistics().code_and_metadata_size;
+
 /**
- * Calls a kernel for at least `least` seconds, and until it has not got faster for `patience`.
- * Gives the seconds after which it last got faster, and whether the limit cut it short.
+ * Calls a kernel until it has stopped getting faster and V8 has stopped compiling it, and then
+ * until the age that `leastAge` gives for the age at which that happened.
+ *
+ * Speed alone would mislead: while V8 compiles, a kernel is slower than it was at first.
  */
-async function warmUp(kernel, least, patience) {
+async function warmUp(kernel, leastAge) {
   let calls = 1;
   let best = Infinity;
   let age = 0;
   let fasterAt = 0;
-  let blocksSinceFaster = 0;
-  for (let blocks = 1; ; blocks++) {
-    const { wall, cpu, untimed_cpu: untimed = 0 } = await kernel.time(calls);
-    // CPU time, where it computes, since a neighbour's time does not warm it.
-    const seconds = Math.max(kernel.isAsync ? wall : Math.min(wall, cpu), 1e-6);
-    age += seconds + untimed;
-    blocksSinceFaster += 1;
-    if (seconds / calls < STILL_FASTER * best) {
-      best = seconds / calls;
+  let changedAt = 0;
+  let compiled = compiledBytes();
+  for (let windows = 1; age < LONGEST_WARMUP || windows <= FEWEST_WINDOWS; windows++) {
+    const window = await warmFor(kernel, Math.max(SHORTEST_WINDOW, WINDOW_SHARE * age), calls);
+    const compiledBefore = compiled;
+    compiled = compiledBytes();
+    age += window.length;
+    calls = window.calls;
+    if (window.perCall < STILL_FASTER * best) {
+      best = window.perCall;
       fasterAt = age;
-      blocksSinceFaster = 0;
     }
-    if (age >= least && age - fasterAt >= patience && blocksSinceFaster > 0) {
-      return { seconds: fasterAt, isSettled: true };
+    const material = Math.max(LEAST_COMPILED, STILL_COMPILING * window.length);
+    if (fasterAt === age || compiled - compiledBefore > material) {
+      changedAt = age;
+    } else if (age >= leastAge(changedAt)) {
+      break;
     }
-    if (age >= LONGEST_WARMUP && blocks >= FEWEST_WARMING_BLOCKS) {
-      return { seconds: age, isSettled: false };
-    }
-    const fitting = Math.round((calls * WARMING_BLOCK) / (seconds + untimed));
-    calls = Math.max(1, Math.min(8 * calls, fitting));
   }
+  // One that calls `new Function` compiles for ever, and has settled all the same.
+  return { seconds: changedAt, isSettled: fasterAt < age };
 }
 
 // What a first call shows.
 
-const isLazy = (value) =>
-  typeof value?.next === "function" && (Symbol.iterator in value || Symbol.asyncIterator in value);
+/** True of an iterator, a stream, and any other iterable that does not know its size. */
+function isLazy(value) {
+  if (!isObject(value)) {
+    return false;
+  }
+  const isIterable = Symbol.iterator in value || Symbol.asyncIterator in value;
+  return isIterable && !("length" in value) && !("size" in value);
+}
 
 /** An iterator's items, or null if they do not end in time. */
 async function itemsOf(iterator, keep) {
@@ -287,18 +318,41 @@ function serialised(value) {
   }
 }
 
+const thawed = (form) => v8.deserialize(Buffer.from(form, "base64"));
+
+/** The instances within a value that show no fields, as a URL does. */
+function* closedParts(value, seen = new Set()) {
+  if (!isObject(value) || seen.has(value) || ArrayBuffer.isView(value)) {
+    return;
+  }
+  seen.add(value);
+  const isCollection = util.types.isMap(value) || util.types.isSet(value);
+  const parts = isCollection ? [...value] : Object.values(value);
+  if (parts.length === 0 && !SERIALISED_WHOLE.test(value.constructor?.name ?? "Object")) {
+    yield value;
+  }
+  for (const part of parts) {
+    yield* closedParts(part, seen);
+  }
+}
+
+/** The forms in which another worker compares a value. Serialising would drop private fields. */
 function frozen(value) {
+  const closed = [...closedParts(value)];
+  const blank = closed.map((part) => util.inspect(part)).find((text) => text.endsWith("{}"));
+  if (blank) {
+    throw new Refusal(`--same-output: ${blank} shows nothing to compare; return plain data`);
+  }
   const whole = { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: Infinity };
-  const text = util.inspect(value, { ...whole, compact: true });
-  return { text, nothing: value === undefined, v8: serialised(value) };
+  const text = util.inspect(value, { ...whole, compact: true, sorted: true });
+  return { text, nothing: value === undefined, v8: closed.length ? null : serialised(value) };
 }
 
 function areAlike(ours, theirs) {
   if (!ours.v8 || !theirs.v8) {
     return ours.text === theirs.text;
   }
-  const thawed = (forms) => v8.deserialize(Buffer.from(forms.v8, "base64"));
-  return util.isDeepStrictEqual(thawed(ours), thawed(theirs));
+  return util.isDeepStrictEqual(thawed(ours.v8), thawed(theirs.v8));
 }
 
 /** The timers and I/O requests that are still to finish. */
@@ -408,7 +462,8 @@ class Kernel {
     await this.refuseUnfinishedWork(pendingAtFirst);
     const secondCall = await this.time(1);
     this.queues = await this.queuesTasks();
-    const { seconds, isSettled } = await warmUp(this, 0, TRIAL_PATIENCE);
+    const patientAge = (changedAt) => changedAt + Math.max(changedAt, TRIAL_PATIENCE);
+    const { seconds, isSettled } = await warmUp(this, patientAge);
     return {
       changed: changed.map(([name]) => name),
       endless: this.isEndless,
@@ -418,7 +473,7 @@ class Kernel {
       learnt: {
         endless: this.isEndless,
         queues: this.queues,
-        remembers: this.firstCall > REMEMBERED * secondCall.wall,
+        remembers: this.firstCall - FIRST_COMPILING > REMEMBERED * secondCall.wall,
       },
     };
   }
@@ -427,7 +482,7 @@ class Kernel {
     if (this.firstCall === undefined) {
       await this.callFirst({ keepsValue: false, isEndless: learnt.endless ?? false });
       this.queues = learnt.queues;
-      await warmUp(this, warmup, LATER_PATIENCE);
+      await warmUp(this, () => warmup);
     }
     // Before it is compiled, every kernel is slow. Only one that is quick at once has a cache.
     return learnt.remembers ? { first_call: this.firstCall } : {};

@@ -85,11 +85,6 @@ def language_of(text: str) -> Language:
     return _language_of_file(source) or "python"
 
 
-def is_native(text: str) -> bool:
-    """Whether a kernel is in C, or in a compiled library."""
-    return language_of(text) == "c"
-
-
 def is_c_source(text: str) -> bool:
     """Whether a kernel is in a file that abstat must compile."""
     source, _ = reference(text) or ("", "")
@@ -104,6 +99,7 @@ def prepare_suite(variant: PythonVariant, tool: str, folder: Path) -> Program:
 
 def prepare(kernel: KernelVariant, folder: Path) -> Program:
     """Check a kernel, compile it into `folder` if it is C, and choose its worker."""
+    _check_language(kernel)
     named = reference(kernel.text)
     if named is None:
         return _statement(kernel)
@@ -119,6 +115,18 @@ def prepare(kernel: KernelVariant, folder: Path) -> Program:
     if language == "javascript":
         return _javascript_program(kernel, path, function)
     return _python_program(kernel, kind="file", source=path, function=function)
+
+
+def _check_language(kernel: KernelVariant) -> None:
+    """Refuse a function in a file that no worker loads, which would be taken for Python."""
+    match = _REFERENCE.fullmatch(kernel.text)
+    if match is None or _language_of_file(match[1]):
+        return
+    if os.path.isfile(os.path.join(kernel.directory, match[1])) and "." in match[1]:
+        raise AbstatError(
+            f"{match[1]}: a kernel must be in Python, JavaScript or C, or in a shared library; "
+            "compile it to one of those first"
+        )
 
 
 def _found(command: list[str], variant: PythonVariant) -> tuple[str, ...]:

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from simulated import SimulatedMachine, Work
@@ -183,7 +182,9 @@ def test_a_closed_stream_does_no_harm(closed):
 
 
 def test_a_noexec_scratch_folder_is_named(abstat, monkeypatch):
-    monkeypatch.setattr(os, "statvfs", lambda folder: SimpleNamespace(f_flag=os.ST_NOEXEC))
+    real = os.statvfs(".")
+    noexec = os.statvfs_result((*real[:8], os.ST_NOEXEC, real.f_namemax))
+    monkeypatch.setattr(os, "statvfs", lambda folder: noexec)
     write("k.c", "void absent(void); void f(void) { absent(); }")  # it cannot be loaded either
     assert abstat("kernel", "k.c:f", "k.c:f").refused("noexec", "TMPDIR")
     git("init")

@@ -76,6 +76,16 @@ def test_every_variant_is_warmed_as_long_as_the_slowest_needs_and_doubted_if_uns
     assert outcome.code == 3 and "b was still getting faster after 2.000 s" in outcome.text
 
 
+def test_a_kernel_that_settles_late_is_not_warmed_in_the_users_tiny_blocks(on):
+    def settling(first, calls):
+        return calls * (2e-8 if first < 100_000 else 1e-8)
+
+    machine = SimulatedMachine(kernels=[settling, settling])
+    assert on(machine)("kernel", "a", "b", "--blocks", 8, "--runs-per-block", 2).code == 0
+    last = machine.workers[-1]
+    assert last.calls > 100_000 and len(last.requests) < 1000
+
+
 def test_too_few_blocks_are_raised_with_a_warning(on):
     run = on(SimulatedMachine(kernels=[steady(1e-5), steady(1e-5)]))
     assert "--blocks is raised from 2 to 8" in run("kernel", "a", "b", "--blocks", 2).err

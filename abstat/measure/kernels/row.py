@@ -122,10 +122,9 @@ class TimedRow:
             self._context.time_interrupts()
         for variant in order:
             speed = calibration.speeds[variant]
-            warming_calls = speed.settling_calls
+            if speed.settling_calls:
+                self._workers[variant].time(speed.settling_calls)
             if speed.cost < self._context.pacing.longest_kernel_block:
-                warming_calls += calibration.calls
-            for _ in range(0, warming_calls, calibration.calls):
                 self._workers[variant].time(calibration.calls)
         return self._orders
 

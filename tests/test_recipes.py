@@ -1,5 +1,6 @@
 """The edits in docs/recipes.md are made to a copy of the package, and its commands are run there."""
 
+import contextlib
 import doctest
 import re
 import shutil
@@ -7,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from support import FIXTURES, ROOT, write
+from support import FIXTURES, ROOT, commit, git, write
 
 PAGE = (ROOT / "docs/recipes.md").read_text()
 # One process runs every command, since the imports take longer than the commands do.
@@ -67,6 +68,9 @@ def printed(tmp_path_factory):
     for name, hunks in sections(fenced(PAGE, "diff"), "+++"):
         for hunk in hunks.split("@@\n"):
             apply_hunk(clone / name, hunk)
+    with contextlib.chdir(clone):
+        git("init")
+        commit()
     commands = [command for command, _ in examples_in(PAGE)]
     # Under -c, Python imports from the working directory first, and so finds the copy.
     done = subprocess.run(

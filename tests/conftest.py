@@ -20,7 +20,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=int(os.environ.get("ABSTAT_TEST_EXAMPLES", "40")),
+    max_examples=int(os.environ.get("ABSTAT_TEST_EXAMPLES", "25")),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

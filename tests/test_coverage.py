@@ -12,7 +12,7 @@ from support import ROOT
 TRIALS = 1200
 
 
-def weather(kind, rng):
+def noise_of(kind, rng):
     offset, jump = rng.uniform(0, 2 * math.pi), rng.uniform(0, 2)
     return {
         "normal": lambda time: 1 + 0.03 * rng.gauss(0, 1),
@@ -29,7 +29,7 @@ def weather(kind, rng):
 def coverage(kind, trials=TRIALS, **plan):
     covered = 0
     for seed in range(trials):
-        noise = weather(kind, random.Random(seed))
+        noise = noise_of(kind, random.Random(seed))
         (found,) = trial([(1 / 30, 1.05 / 30)], noise, seed=seed, **plan).comparisons
         covered += found.low <= 0.05 <= found.high
     return covered / trials
@@ -40,7 +40,7 @@ def test_coverage_with_normal_noise():
 
 
 @pytest.mark.parametrize("kind", ["drift", "steps", "periodic", "heavy tails"])
-def test_coverage_in_bad_weather(kind):
+def test_coverage_in_awkward_noise(kind):
     assert coverage(kind, blocks=20) >= 0.93
 
 

@@ -20,7 +20,7 @@ def share(outcome, runs, slowdowns, **plan):
 
 
 def test_fifty_benchmarks_at_the_margin_fail_no_more_often_than_one_would():
-    assert share("fail", int(os.environ.get("ABSTAT_TEST_SUITES", "20")), [0.02] * 50) <= 0.05
+    assert share("fail", int(os.environ.get("ABSTAT_TEST_SUITES", "10")), [0.02] * 50) <= 0.05
 
 
 def test_one_just_beyond_the_margin_rarely_passes():

@@ -48,15 +48,15 @@ def trend(as_json):
 
 def year(seed, step_day, persistence):
     """The clock wanders from 3.3 to 4.3 GHz, and cycles vary by 0.7% from day to day."""
-    rng, ghz, weather = np.random.default_rng(seed), 3.8, 0.0
+    rng, ghz, drift = np.random.default_rng(seed), 3.8, 0.0
     for day in range(365):
         ghz = float(np.clip(ghz + rng.normal(0, 0.15), 3.3, 4.3))
-        weather = persistence * weather + rng.normal(0, 0.007 * (1 - persistence**2) ** 0.5)
-        yield entry(day, 1e9 * (1.03 if day >= step_day else 1) * (1 + weather), ghz)
+        drift = persistence * drift + rng.normal(0, 0.007 * (1 - persistence**2) ** 0.5)
+        yield entry(day, 1e9 * (1.03 if day >= step_day else 1) * (1 + drift), ghz)
 
 
 @pytest.mark.parametrize("persistence", [0, 0.5])
-def test_one_step_in_a_year_of_weather_is_named_and_no_other(trend, persistence):
+def test_one_step_in_a_year_of_drift_is_named_and_no_other(trend, persistence):
     right = 0
     for seed in range(30):
         day = random.Random(seed).randrange(20, 345)

@@ -173,7 +173,7 @@ def test_whatever_abstat_writes_it_reads(abstat, on):
 
 @pytest.mark.parametrize("closed", [">&-", "<&-", "2>&-"])
 def test_a_closed_stream_does_no_harm(closed):
-    command = "kernel pass 'sum(range(99))' --blocks 8 --export run.json"
+    command = "kernel 'sum(range(99))' --blocks 8 --export run.json"
     done = subprocess.run(
         ["sh", "-c", f'"$@" {command} {closed}', "sh", *ABSTAT], capture_output=True
     )

@@ -61,7 +61,7 @@ def sliced(candidate, noise=0.003, **settings):
     return simulate(machine, **{"slice": True, "blocks": 30, **settings})
 
 
-def test_turns_cancel_the_weather_and_come_in_two_lengths_among_control_rounds():
+def test_turns_cancel_the_drift_and_come_in_two_lengths_among_control_rounds():
     report = sliced(0.101, noise=0.1)
     (benchmark,), found = report.record.benchmarks, report.comparisons[0]
     assert {block.conditions.turn for block in benchmark.variants[0].measured} == {0.001, 0.003}

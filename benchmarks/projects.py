@@ -10,6 +10,7 @@ from pathlib import Path
 
 GIT = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
 INDEX = "https://pypi.org/simple"
+DEBIAN_KEYS = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 def _unpack(archive: tarfile.TarFile, folder: Path) -> None:
@@ -42,3 +43,39 @@ def git(folder: Path, *arguments: str) -> None:
 def commit(folder: Path) -> None:
     git(folder, "add", "--all", "--force")
     git(folder, "commit", "--allow-empty", "-m", "change")
+
+
+def debian_packages(release: str, packages: list[str], folder: Path) -> None:
+    """Unpack packages of another Debian release, with all that they need. Nothing is installed."""
+    state = Path(f"apt-{release}").resolve()
+    for part in ("lists/partial", "cache/archives/partial", "parts"):
+        (state / part).mkdir(parents=True, exist_ok=True)
+    (state / "status").touch()
+    (state / "sources.list").write_text(
+        f"deb [signed-by={DEBIAN_KEYS}] {_debian_mirror()} {release} main\n"
+    )
+    places = {
+        "Dir::Etc::sourcelist": "sources.list",
+        "Dir::Etc::sourceparts": "parts",
+        "Dir::State::lists": "lists",
+        "Dir::State::status": "status",
+        "Dir::Cache": "cache",
+    }
+    apt = ["apt-get", *(f"-o{option}={state / name}" for option, name in places.items())]
+    subprocess.run([*apt, "update"], check=True, capture_output=True)
+    download = ["install", "--download-only", "--yes", "--no-install-recommends"]
+    subprocess.run([*apt, *download, *packages], check=True, capture_output=True)
+    for package in state.glob("cache/archives/*.deb"):
+        subprocess.run(["dpkg", "--extract", package, folder], check=True)
+
+
+def _debian_mirror() -> str:
+    """The one that this machine's apt uses."""
+    command = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[0]
+
+
+def npm_source(package: str, version: str, folder: Path) -> None:
+    subprocess.run(["npm", "pack", f"{package}@{version}"], check=True, capture_output=True)
+    with tarfile.open(f"{package}-{version}.tgz") as archive:
+        _unpack(archive, folder)

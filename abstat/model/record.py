@@ -92,7 +92,6 @@ class Block:
     conditions: Annotated[Conditions, Field(alias="signals", exclude_if=_UNKNOWN.__eq__)] = _UNKNOWN
     role: Annotated[Role, Field(alias="aside", exclude_if="measured".__eq__)] = "measured"
 
-    @computed_field  # type: ignore[prop-decorator]
     @property
     def group(self) -> int | None:
         """The level above the round that is this block's sample, if there is one.
@@ -100,10 +99,16 @@ class Block:
         That is the widest level, except in a long life: there is too seldom a second one, so its
         stretches stand in.
         """
-        for level in (self.stretch, self.layout, self.life):
-            if level is not None:
-                return level
-        return None
+        if self.stretch is not None:
+            return self.stretch
+        if self.layout is not None:
+            return self.layout
+        return self.life
+
+    @computed_field(alias="group")
+    def saved_group(self) -> int | None:
+        """`group`, for the record. Pydantic's wrapper would slow every look at the results."""
+        return self.group
 
     @property
     def sample(self) -> int | None:

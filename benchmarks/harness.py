@@ -31,12 +31,14 @@ for i in range(150_000):
 """
 
 
-def options(description: str, trials: int) -> argparse.Namespace:
+def options(description: str, trials: int, against: bool = False) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--trials", type=int, default=trials, help="for each case and condition")
     parser.add_argument("--results", type=Path, default=HERE / "results", help="the trials' logs")
     parser.add_argument("--work", type=Path, default=HERE / "workloads/work.c")
     parser.add_argument("--only", default="", help="run only the cases whose names contain this")
+    if against:
+        parser.add_argument("--against", type=Path, required=True, help="another release's abstat")
     return parser.parse_args()
 
 

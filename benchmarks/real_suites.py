@@ -29,6 +29,7 @@ class Suite(NamedTuple):
     plain_build: str  # the same two for a release without that key
     plain_run: str
     seconds: int  # that each tool gets
+    trials: int  # of identical sides
     # Every tenth call does its work twice, so these rows are truly 10% slower.
     tenth_twice: list[Edit]
     slowed_rows: str
@@ -73,7 +74,8 @@ GO = Suite(
     key=f"go = '. -bench \"{GO_ROWS}\"'",
     plain_build="build = 'go test -c -o bench .'",
     plain_run=f'./bench -test.run NONE -test.bench "{GO_ROWS}" -test.benchtime 20ms',
-    seconds=80,
+    seconds=60,
+    trials=1,
     tenth_twice=[
         Edit("regexp.go", '\t"unicode/utf8"\n)\n', "\nvar calls int\n"),
         Edit(
@@ -92,7 +94,7 @@ SNAPPY_BUILD = (
     "build = '''cmake -B build -DCMAKE_BUILD_TYPE=Release -DSNAPPY_BUILD_TESTS=OFF "
     "-DSNAPPY_BUILD_BENCHMARKS=OFF && cmake --build build -j2 && c++ -O2 -DNDEBUG -DHAVE_CONFIG_H "
     "-Ibuild -I. snappy_benchmark.cc snappy-test.cc snappy_test_data.cc build/libsnappy.a "
-    "-lbenchmark_main -lbenchmark -o build/bench'''"
+    "-lbenchmark_main -lbenchmark -lz -o build/bench'''"
 )
 
 
@@ -122,7 +124,8 @@ GBENCH = Suite(
         f'build/bench "--benchmark_filter={SNAPPY_ROWS}" --benchmark_format=json '
         "--benchmark_min_time=0.02"
     ),
-    seconds=80,
+    seconds=60,
+    trials=1,
     tenth_twice=[
         Edit(
             "snappy.cc",
@@ -154,7 +157,8 @@ def tinytemplate(folder: Path) -> None:
     replace(
         source,
         'criterion.bench_function_over_inputs(\n        "render-table",\n        move |b, size|',
-        f'for size in &{TABLE_SIZES} {{ criterion.bench_function(&format!("render/{{}}", size), |b|',
+        f"for size in &{TABLE_SIZES} {{ "
+        'criterion.bench_function(&format!("render/{}", size), |b|',
     )
     replace(source, "vec![1usize, 5, 10, 50, 100, 200],\n    );", "); }")
 
@@ -163,12 +167,16 @@ CRITERION = Suite(
     tinytemplate,
     build="",
     key="cargo = '--bench benchmarks'",
-    plain_build="build = 'cargo bench --no-run && cp $(find target/release/deps -name \"benchmarks-*\" -executable) bench'",
-    plain_run=(
-        "./bench --bench --noplot --warm-up-time 0.02 --measurement-time 0.05 --sample-size 10 "
-        "--nresamples 1001 --output-format bencher"
+    plain_build=(
+        "build = 'cargo bench --no-run && "
+        "cp $(find target/release/deps -name benchmarks-\\* -executable) bench'"
     ),
-    seconds=25,
+    plain_run=(
+        "CRITERION_HOME=results ./bench --bench --noplot --warm-up-time 0.005 "
+        "--measurement-time 0.04 --sample-size 10 --nresamples 1001 --output-format bencher"
+    ),
+    seconds=20,
+    trials=2,
     tenth_twice=[
         Edit(
             "src/lib.rs",
@@ -198,7 +206,14 @@ def ox(folder: Path) -> None:
     (folder / "vitest.config.mjs").write_text(OX_CONFIG)
     (folder / "report.cjs").write_text(OX_REPORT)
     (folder / "package.json").write_text('{"type": "module"}')
-    install = ["npm", "install", "--package-lock-only", "vitest@4", "@noble/hashes", "@noble/curves"]
+    install = [
+        "npm",
+        "install",
+        "--package-lock-only",
+        "vitest@4",
+        "@noble/hashes",
+        "@noble/curves",
+    ]
     subprocess.run(install, cwd=folder, check=True, capture_output=True)
 
 
@@ -212,6 +227,7 @@ VITEST = Suite(
         "--outputJson results.json >/dev/null && node report.cjs"
     ),
     seconds=75,
+    trials=1,
     tenth_twice=[
         Edit("src/core/Base64.ts", "import * as Bytes from './Bytes.js'\n", "let calls = 0\n"),
         Edit(

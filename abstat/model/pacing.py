@@ -137,7 +137,13 @@ class Pacing:
     harness_run_spread: float = 0.3
     """Share by which that varies between rounds: about one collection in a run that has three."""
     harness_calibration: float = 0.01
-    """Seconds of the first run, which finds the cost of an iteration."""
+    """Seconds of timed work in the runs that find an iteration's cost, and prove the clock."""
+    work_per_start_up: float = 0.5
+    """Seconds of timed work for each one that a run spends on starting, if that gives it more."""
+    fewest_lengthened_rounds: int = 16
+    """Rounds that must still fit the budget then: the fewest samples, and what precedes them."""
+    largest_moved_program: int = 64_000_000
+    """Bytes of a program that is copied afresh for each round. Copying more outlasts a run."""
 
     # Workers.
 

@@ -1,5 +1,6 @@
 """The executor for a harness's suite: each row is a program that times itself."""
 
+import math
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -34,6 +35,7 @@ class _Process:
         self.name = f"{spec.name}/{rows[0].name}"
         self.size = len(rows)
         self._spec = spec
+        self._pacing = context.pacing
         self._selectors = {f"{spec.name}/{row.name}": row.keys for row in rows}
         self._present: list[int] = []  # the variants; the commands below know them by position
         rows_by_position = []
@@ -68,13 +70,23 @@ class _Process:
     def start(self, budget: Budget) -> ReadyRow:
         self._runs.calibrate(self._commands.runner)
         (ready,) = self._commands.start(budget).rows
+        self._outweigh_start_up(ready, budget)
         is_one_sided = len(self._present) < len(self._spec.variants)
         return replace(ready, name=self.name, size=self.size, is_one_sided=is_one_sided)
+
+    def _outweigh_start_up(self, ready: ReadyRow, budget: Budget) -> None:
+        runs_in_round = len(self._present) * (self._spec.runs_per_block or 1)
+        longest_run = math.inf
+        if budget.seconds is not None:
+            rounds = self._pacing.fewest_lengthened_rounds
+            longest_run = self.size * budget.seconds / (rounds * runs_in_round)
+        self._runs.outweigh_start_up(ready.sample_time / runs_in_round, longest_run)
 
     def take_sample(self, request: SampleRequest) -> RowSample | None:
         present = [variant for variant in request.round.order if variant in self._present]
         round = replace(request.round, order=tuple(map(self._present.index, present)))
         self._runs.vary_work(round.draw)
+        self._runs.move_programs(self._commands.spec.variants)
         return self._commands.take_sample(replace(request, round=round)).get(self._spec.name)
 
     def confirm(self) -> bool:

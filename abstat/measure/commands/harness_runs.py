@@ -9,13 +9,14 @@ from pathlib import Path
 from abstat.analysis.samples import sample_of, series_of, wall_time
 from abstat.errors import AbstatError
 from abstat.harnesses.protocol import Harness, Output, Work
+from abstat.machine.pages import move_to_fresh_pages
 from abstat.machine.processes import Job, Request
 from abstat.machine.sampling import Profile, add_log, sampled
 from abstat.measure.commands.results import CapturedOutput
 from abstat.measure.commands.runner import Runner
 from abstat.measure.context import RunContext
 from abstat.model.record import Benchmark, Record
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import HarnessRow, VariantSpec
 
 _LEAST_WORK = Work(seconds=0.001, iterations=2)  # Go sets up once more for any count above 1
 _LONGER_THAN_SET_UP = 1.5  # times the least run, for a run to hold anything but its set-up
@@ -51,12 +52,23 @@ class HarnessRuns:
         self._rows = rows
         self._context = context
         self._folders = [context.new_folder() for _ in rows]
-        self._usual_work = Work(context.pacing.harness_calibration)
-        self._work = self._usual_work
+        self._usual_seconds = context.pacing.harness_run  # of timed work in each row
+        self._work = Work(context.pacing.harness_calibration)
+        self._slowest_iteration = 0.0  # seconds, if the rows can be told their iterations
 
     def adapt(self, variant: int, job: Job) -> Job:
         """The job that runs a variant's rows, with the work that is planned."""
         return self._job_for(job, self._rows[variant], self._work, self._empty_scratch(variant))
+
+    def shorten(self, variant: int, job: Job) -> Job:
+        """The same job, with just enough work to give a figure."""
+        work = self._work_of(self._context.pacing.harness_calibration)
+        return self._job_for(job, self._rows[variant], work, self._empty_scratch(variant))
+
+    def _work_of(self, seconds: float) -> Work:
+        if self._slowest_iteration <= 0:
+            return Work(seconds)
+        return Work(seconds, max(1, round(seconds / self._slowest_iteration)))
 
     def _job_for(self, job: Job, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Job:
         if not all(row.takes_iterations for row in rows):
@@ -85,13 +97,21 @@ class HarnessRuns:
 
     def calibrate(self, runner: Runner) -> None:
         """Choose the iterations that fill a run, from a short run of each variant."""
-        seconds = self._context.pacing.harness_run
-        self._usual_work = Work(seconds)
         if all(len(rows) == 1 and rows[0].takes_iterations for rows in self._rows):
-            slowest = max(self._time_of_one(runner, variant) for variant in range(len(self._rows)))
-            if slowest > 0:
-                self._usual_work = Work(seconds, max(1, round(seconds / slowest)))
-        self._work = self._usual_work
+            times = [self._time_of_one(runner, variant) for variant in range(len(self._rows))]
+            self._slowest_iteration = max(times)
+        self._work = self._work_of(self._usual_seconds)
+
+    def outweigh_start_up(self, run_time: float, longest_run: float) -> None:
+        """Give more work to runs that mostly start up, as far as `longest_run` seconds allow.
+
+        `run_time` is what a run took with the usual work.
+        """
+        rows = max(map(len, self._rows))
+        start_up = run_time - rows * max(self._usual_seconds, self._slowest_iteration)
+        wanted = self._context.pacing.work_per_start_up * start_up
+        affordable = longest_run - start_up
+        self._usual_seconds = max(self._usual_seconds, min(wanted, affordable) / rows)
 
     def _time_of_one(self, runner: Runner, variant: int) -> float:
         results = self.expect(variant, runner.job(variant))
@@ -112,13 +132,23 @@ class HarnessRuns:
         small change could then add one to every run, or to none.
         """
         spread = self._context.pacing.harness_run_spread
-        self._work = _scaled(self._usual_work, random.Random(draw).uniform(1 - spread, 1 + spread))
+        factor = random.Random(draw).uniform(1 - spread, 1 + spread)
+        self._work = self._work_of(factor * self._usual_seconds)
+
+    def move_programs(self, variants: Sequence[VariantSpec]) -> None:
+        """Put each variant's program in other memory, so that no round has the last one's luck."""
+        largest = self._context.pacing.largest_moved_program
+        for variant, rows in zip(variants, self._rows, strict=True):
+            program = Path(rows[0].program).resolve()
+            # Only abstat's own copy of the project may be changed.
+            is_own = variant.directory and program.is_relative_to(Path(variant.directory).resolve())
+            if is_own and program.stat().st_size <= largest:
+                move_to_fresh_pages(program)
 
     def profile(self, runner: Runner, cpus: Sequence[int], variant: int, name: str) -> Profile:
         """Where a long run of one row spends its time, less what a run with no work spends."""
         rows = [row for row in self._rows[variant] if row.name == name]
-        pacing = self._context.pacing
-        work = _scaled(self._usual_work, pacing.profiled_harness_run / pacing.harness_run)
+        work = self._work_of(max(self._usual_seconds, self._context.pacing.profiled_harness_run))
         whole = self._sampled(runner, cpus, variant, rows, work)
         set_up = self._sampled(runner, cpus, variant, rows, _LEAST_WORK)
         seconds = whole.per_run()
@@ -141,9 +171,3 @@ class HarnessRuns:
         profile = Profile(runs=1)
         add_log(profile, log.read_bytes(), job.program)
         return profile
-
-
-def _scaled(work: Work, factor: float) -> Work:
-    if work.iterations is None:
-        return Work(factor * work.seconds)
-    return Work(factor * work.seconds, max(1, round(factor * work.iterations)))

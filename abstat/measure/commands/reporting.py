@@ -68,9 +68,10 @@ class ReportingTimer(BlockTimer):
         return reported
 
     def run_untimed(self, variant: int, stop: float = 0.0) -> Record:
-        """One run on its own clock, held for `stop` seconds after each short turn."""
+        """One short run on its own clock, held for `stop` seconds after each short turn."""
         runner = self.runner
-        results = self._source.expect(variant, runner.job(variant))
+        short_job = self._source.shorten(variant, runner.job(variant))
+        results = self._source.expect(variant, short_job)
         job = with_own_clock(results.job, runner.folders[variant])
         request = Request([job], turn=min(runner.context.pacing.turns), stop=stop)
         runner.launch([variant], request, self.warmup.cpus)

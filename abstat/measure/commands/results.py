@@ -34,6 +34,9 @@ class ResultSource(Protocol):
     def adapt(self, variant: int, job: Job) -> Job:
         """The job that a variant really runs, given the one that its text describes."""
 
+    def shorten(self, variant: int, job: Job) -> Job:
+        """That job with less work, where abstat can choose the amount."""
+
     def expect(self, variant: int, job: Job) -> ExpectedResults:
         """Get ready to read the results of a variant's next run."""
 
@@ -117,6 +120,10 @@ class UsersResults:
 
     def adapt(self, variant: int, job: Job) -> Job:
         """The command is run as it was given."""
+        return job
+
+    def shorten(self, variant: int, job: Job) -> Job:
+        """Only the user knows how."""
         return job
 
     def expect(self, variant: int, job: Job) -> ExpectedResults:

@@ -68,6 +68,7 @@ def _fields(request: Request, events: Sequence[Event], for_hooks: bool) -> Itera
     yield _nanoseconds(request.timeout or 0)
     yield _nanoseconds(request.turn)
     yield _nanoseconds(request.stop)
+    yield int(request.sleepless)
     yield _nanoseconds(request.warm)
     yield len(events)
     for event in events:

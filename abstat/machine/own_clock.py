@@ -8,15 +8,15 @@ from pathlib import Path
 from abstat.machine.processes import Clock, Job
 
 CLOCK_VARIABLE = "ABSTAT_CLOCK"  # as in native/own_clock.h
-_FILLER = "_" * 32  # the room that native/vdso.c keeps a Go program's clock in
+_FILLER = "_" * 64  # the room that native/vdso.c keeps a Go program's clock in
 _LIBRARIES = Path(__file__).parents[1]
 # Go's linker writes an ELF note with this name near the start of every program.
 _GO_NOTE = b"\4\0\0\0Go\0\0"
 _HEADER_SIZE = 8192
-# The 64-bit fields of struct own_clock, and its bytes.
+# The first two 64-bit fields of struct own_clock, and the bytes of all of it.
 _OFFSET = 0
 _LATEST = 1
-_CLOCK_SIZE = 16
+_CLOCK_SIZE = 56
 
 
 def preload_path(library: str, folder: Path) -> str | None:

@@ -66,6 +66,7 @@ class Request(NamedTuple):
     counters: bool = False  # open the hardware counters
     look: int = 0  # after each turn, count the job's runnable threads up to this many
     stop: float = 0.0  # how long a job is held after each turn, to test its clock
+    sleepless: bool = False  # the jobs hardly sleep, so their clocks may follow their CPU time
 
 
 class Run(NamedTuple):

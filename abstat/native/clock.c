@@ -83,10 +83,31 @@ void clock_start(struct run *run, int64_t start) {
     family_of_one(run->pid, &clock->family);
 }
 
+/* Tells the run's processes which CPU times to check their readings against, if any. */
+static void share_cpu_clocks(const struct run_clock *clock) {
+    struct own_clock shared = {.ahead_of_cpu = clock->time - clock->cpu};
+    for (int i = 0; clock->follows_cpu && i < clock->family.count; i++) {
+        if (clock_getcpuclockid(clock->family.pids[i], &shared.cpu_clocks[i]) != 0) {
+            shared.cpu_clocks[0] = 0; /* that process has ended */
+            break;
+        }
+    }
+    size_t first = offsetof(struct own_clock, ahead_of_cpu);
+    ssize_t written =
+        pwrite(clock->fd, &shared.ahead_of_cpu, sizeof shared - first, clock->address + first);
+    (void)written; /* as for reading */
+}
+
 /* Called just before a stopped run goes on. */
-void clock_resume(struct run *run) {
-    if (run->clock.fd >= 0) {
-        set_going(&run->clock);
+void clock_resume(struct run *run, bool sleepless) {
+    struct run_clock *clock = &run->clock;
+    if (clock->fd < 0) {
+        return;
+    }
+    set_going(clock);
+    if (sleepless) {
+        clock->follows_cpu = clock->was_ready && clock->family.count <= MOST_CPU_CLOCKS;
+        share_cpu_clocks(clock);
     }
 }
 
@@ -106,6 +127,7 @@ void clock_end_turn(struct run *run) {
         family_poll(run->pid, &clock->family);
         cpu_is_all = clock->family.is_awake && clock->family.signature == signature;
     }
+    clock->was_ready = cpu_is_all;
     clock->time += cpu_is_all ? cpu : wall;
     clock->cpu = family_cpu_time(&clock->family);
 }
@@ -141,7 +163,9 @@ void clock_close(struct run *run) {
         return;
     }
     if (clock->start && (clock->was_read || read_latest(clock))) {
-        run->own_time = clock->time + (now_ns() - clock->going_since) - clock->start;
+        /* What the readers took out of the last turn is unknown here, so that turn is left out. */
+        int64_t last_turn = clock->follows_cpu ? 0 : now_ns() - clock->going_since;
+        run->own_time = clock->time + last_turn - clock->start;
     }
     close(clock->fd);
     clock->fd = -1;

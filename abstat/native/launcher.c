@@ -106,6 +106,7 @@ static struct request parse_request(char *fields) {
     request.timeout = next_number();
     request.turn = next_number();
     request.stop = next_number();
+    request.sleepless = next_flag();
     request.warm = next_number();
     request.event_count = next_number();
     for (int i = 0; i < request.event_count; i++) {

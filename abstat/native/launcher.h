@@ -75,6 +75,8 @@ struct run_clock {
     int64_t launcher_cpu; /* the launcher's CPU time, when the clock was set going */
     int64_t delay_seen;  /* the wait for the core that has been dealt with */
     struct family family;
+    bool was_ready;      /* throughout its last turn */
+    bool follows_cpu;    /* its readings are checked against its CPU time */
     bool has_had_children;
     bool was_read;
 };
@@ -152,6 +154,7 @@ struct request {
     int64_t timeout; /* of each run; 0 for none */
     int64_t turn;    /* how long a job runs before the launcher next wakes */
     int64_t stop;    /* how long a job is held after each turn, to test its clock */
+    bool sleepless;  /* the jobs hardly sleep, so their clocks may follow their CPU time */
     int64_t warm;    /* how long to spin first */
     int64_t latency; /* the chain's, if the core is to be probed after each turn */
     int64_t event_count;
@@ -185,7 +188,7 @@ void clock_open(const struct job *job, struct run *run);
 bool clock_ask_for_stop(const struct job *job);
 void clock_install(struct run *run);
 void clock_start(struct run *run, int64_t start);
-void clock_resume(struct run *run);
+void clock_resume(struct run *run, bool sleepless);
 void clock_end_turn(struct run *run);
 void clock_take_out_delay(struct run *run);
 void clock_close(struct run *run);

@@ -83,7 +83,7 @@ static void take_turn(const struct request *request, const struct job *job, stru
         child_spawn(job, run, !request->hook);
         clock_start(run, start);
     } else if (run->stopped) {
-        clock_resume(run);
+        clock_resume(run, request->sleepless);
         kill(-run->pid, SIGCONT);
         run->stopped = false;
     } else {

@@ -11,7 +11,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#define QUOTED(text) #text
+#define TEXT_OF(macro) QUOTED(macro)
 
 /* own_now of preload/clock.c, as clock_gettime. It ends with the two addresses that it needs. */
 __asm__(".pushsection .rodata\n"
@@ -34,7 +38,33 @@ __asm__(".pushsection .rodata\n"
         "    imul $1000000000, (%rbx), %rcx\n"
         "    add 8(%rbx), %rcx\n"
         "    sub %r13, %rcx\n"
-        "    mov 8(%r12), %rax\n"
+        "    mov 8(%r12), %rax\n" /* after a long gap, check it against a lone process's CPU time */
+        "    add $" TEXT_OF(CHECK_AFTER) ", %rax\n"
+        "    cmp %rax, %rcx\n"
+        "    jle 5f\n"
+        "    mov 24(%r12), %edi\n"
+        "    test %edi, %edi\n"
+        "    jz 5f\n"
+        "    cmpl $0, 28(%r12)\n"
+        "    jne 5f\n"
+        "    mov %rcx, %r8\n"
+        "    mov %rbx, %rsi\n"
+        "    mov $" TEXT_OF(SYS_clock_gettime) ", %eax\n"
+        "    syscall\n"
+        "    mov %r8, %rcx\n"
+        "    test %rax, %rax\n"
+        "    jnz 5f\n"
+        "    imul $1000000000, (%rbx), %rdx\n"
+        "    add 8(%rbx), %rdx\n"
+        "    add 16(%r12), %rdx\n"
+        "    sub %rdx, %r8\n"
+        "    jle 5f\n"
+        "    add %r13, %r8\n" /* raise the offset by the difference */
+        "    mov %r13, %rax\n"
+        "    lock cmpxchg %r8, (%r12)\n"
+        "    jne 2b\n"
+        "    mov %rdx, %rcx\n"
+        "5:  mov 8(%r12), %rax\n"
         "3:  cmp %rax, %rcx\n" /* raise `latest` to it, or else use `latest` */
         "    jle 4f\n"
         "    lock cmpxchg %rcx, 8(%r12)\n"
@@ -59,7 +89,7 @@ extern const char stub_start[], stub_real_function[];
 enum {
     MOST_AUXILIARY_ENTRIES = 64,
     /* The end of CLOCK_VARIABLE's value, which is filler, and the program's last variable. */
-    FILLER_SIZE = 2 * sizeof(struct own_clock),
+    FILLER_SIZE = sizeof(struct own_clock) + _Alignof(struct own_clock),
     FILLER = '_',
 };
 
@@ -112,7 +142,7 @@ static uint64_t room_for_the_clock(pid_t pid, int memory) {
     if (strspn(found, (char[]){FILLER, '\0'}) != FILLER_SIZE) {
         return 0;
     }
-    uint64_t alignment = sizeof(struct own_clock);
+    uint64_t alignment = _Alignof(struct own_clock);
     return (filler + alignment - 1) / alignment * alignment;
 }
 
@@ -139,7 +169,8 @@ uint64_t vdso_install(pid_t pid, int memory) {
     }
     uint64_t stub = header.e_shoff;
     uint64_t symbol_value = base + ((const char *)&symbol->st_value - image);
-    bool is_installed = write_at(memory, own_clock, &(struct own_clock){0}, sizeof(struct own_clock)) &&
+    struct own_clock fresh = {0};
+    bool is_installed = write_at(memory, own_clock, &fresh, sizeof fresh) &&
                         write_at(memory, base + stub, stub_start, code_size) &&
                         write_at(memory, base + stub + code_size, addresses, sizeof addresses) &&
                         write_at(memory, symbol_value, &stub, sizeof stub);

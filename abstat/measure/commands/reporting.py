@@ -29,7 +29,6 @@ class ReportingTimer(BlockTimer):
     def __init__(self, runner: Runner, warmup: WarmUp, source: ResultSource) -> None:
         super().__init__(runner, replace(warmup, runs_per_block=runner.spec.runs_per_block or 1))
         self.clock_use = "never"
-        self.is_clock_proven = False  # the program's figures are known to come from its own clock
         self._source = source
         self._reported: dict[int, list[ReportedRun]] = defaultdict(list)
 

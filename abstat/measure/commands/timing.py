@@ -31,6 +31,7 @@ class BlockTimer:
         self.warmup = warmup
         self.clock_use: Literal["never", "in turns", "always"] = "in turns"  # of jobs' own clocks
         self.was_clock_read = False
+        self.is_clock_proven = False  # the program's figures are known to come from its own clock
         self._intrusions = [Intrusion(runner.context.pacing) for _ in runner.spec.variants]
         self._needs_polls = warmup.needs_polls
 
@@ -82,6 +83,7 @@ class BlockTimer:
             look=1 if is_polled else 0,
             latency=0 if core is None else context.chain.latency,
             counters=True,
+            sleepless=self.is_clock_proven,  # turns are given up if a control round sleeps
         )
         before = context.withheld(core)
         start = context.elapsed()

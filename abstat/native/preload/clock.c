@@ -69,15 +69,47 @@ static int real_clock_gettime(clockid_t clock, struct timespec *time) {
     return real(clock, time);
 }
 
-static int64_t own_now(void) {
-    struct timespec time;
-    int64_t offset;
-    /* A stop between the two readings would pair an old offset with a new time. */
-    do {
-        offset = shared->offset;
+/* The job's time by its CPU time, or INT64_MAX if that is no guide. */
+static int64_t time_by_cpu(void) {
+    int saved_errno = errno;
+    int64_t total = shared->ahead_of_cpu;
+    int count = 0;
+    for (; count < MOST_CPU_CLOCKS && shared->cpu_clocks[count]; count++) {
+        struct timespec time;
+        if (real_clock_gettime(shared->cpu_clocks[count], &time) != 0) {
+            errno = saved_errno;
+            return INT64_MAX; /* that process has ended */
+        }
+        total += nanoseconds(&time);
+    }
+    return count ? total : INT64_MAX;
+}
+
+/* The real clock less the offset, which is raised first if other work has had the core. */
+static int64_t time_by_offset(void) {
+    while (true) {
+        struct timespec time;
+        int64_t offset = shared->offset;
         real_clock_gettime(CLOCK_MONOTONIC, &time);
-    } while (offset != shared->offset);
-    int64_t now = nanoseconds(&time) - offset;
+        if (offset != shared->offset) {
+            continue; /* a stop between the readings has paired an old offset with a new time */
+        }
+        int64_t now = nanoseconds(&time) - offset;
+        if (now <= shared->latest + CHECK_AFTER) {
+            return now;
+        }
+        int64_t by_cpu = time_by_cpu();
+        if (by_cpu >= now) {
+            return now;
+        }
+        if (atomic_compare_exchange_strong(&shared->offset, &offset, offset + now - by_cpu)) {
+            return by_cpu;
+        }
+    }
+}
+
+static int64_t own_now(void) {
+    int64_t now = time_by_offset();
     int64_t latest = shared->latest;
     while (now > latest) {
         if (atomic_compare_exchange_weak(&shared->latest, &latest, now)) {

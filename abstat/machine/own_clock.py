@@ -8,7 +8,7 @@ from pathlib import Path
 from abstat.machine.processes import Clock, Job
 
 CLOCK_VARIABLE = "ABSTAT_CLOCK"  # as in native/own_clock.h
-_FILLER = "_" * 64  # the room that native/vdso.c keeps a Go program's clock in
+_FILLER = "_" * 72  # the room that native/vdso.c keeps a Go program's clock in
 _LIBRARIES = Path(__file__).parents[1]
 # Go's linker writes an ELF note with this name near the start of every program.
 _GO_NOTE = b"\4\0\0\0Go\0\0"
@@ -16,7 +16,7 @@ _HEADER_SIZE = 8192
 # The first two 64-bit fields of struct own_clock, and the bytes of all of it.
 _OFFSET = 0
 _LATEST = 1
-_CLOCK_SIZE = 56
+_CLOCK_SIZE = 64
 
 
 def preload_path(library: str, folder: Path) -> str | None:

@@ -24,23 +24,39 @@ static int64_t read_latest(const struct run_clock *clock) {
     return latest;
 }
 
-/* Sets the clock going from the time that the run has had, but never from before a reading. */
+/* Sets the clock going from the time that the run has had, which readings may have overtaken. */
 static void set_going(struct run_clock *clock) {
     int64_t latest = read_latest(clock);
     clock->was_read |= latest != 0;
     clock->launcher_cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     clock->going_since = now_ns();
-    clock->time = clamp(clock->time, latest, clock->going_since);
+    /* Readings between checks run a little ahead. The clock waits for those, and forgets none. */
+    int64_t tolerated = clock->is_checked ? CHECK_EVERY : 0;
+    clock->time = clamp(clock->time, latest - tolerated, clock->going_since);
     int64_t offset = clock->going_since - clock->time;
     off_t place = clock->address + offsetof(struct own_clock, offset);
     ssize_t written = pwrite(clock->fd, &offset, sizeof offset, place);
     (void)written; /* as for reading */
 }
 
+/* Tells the run's processes whose CPU time to check their readings against in the next turn. */
+static void plan_checks(struct run_clock *clock) {
+    struct own_clock shared = {.ahead_of_cpu = clock->time - clock->cpu};
+    clock->is_checked = clock->was_ready && clock->family.count <= MOST_CHECKED_PROCESSES;
+    for (int i = 0; clock->is_checked && i < clock->family.count; i++) {
+        shared.processes[i] = clock->family.pids[i];
+    }
+    size_t first = offsetof(struct own_clock, ahead_of_cpu);
+    ssize_t written =
+        pwrite(clock->fd, &shared.ahead_of_cpu, sizeof shared - first, clock->address + first);
+    (void)written; /* as for reading */
+}
+
 /* Makes a clock ready for a run that is about to be spawned, if its job is to have one. */
-void clock_open(const struct job *job, struct run *run) {
+void clock_open(const struct job *job, struct run *run, bool is_sleepless) {
     struct run_clock *clock = &run->clock;
     clock->fd = -1;
+    clock->is_sleepless = is_sleepless;
     if (job->clock == PRELOADED_CLOCK) {
         clock->fd = open(job->clock_file, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
         struct own_clock fresh = {0};
@@ -81,33 +97,21 @@ void clock_start(struct run *run, int64_t start) {
     clock->going_since = start;
     clock->launcher_cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     family_of_one(run->pid, &clock->family);
-}
-
-/* Tells the run's processes which CPU times to check their readings against, if any. */
-static void share_cpu_clocks(const struct run_clock *clock) {
-    struct own_clock shared = {.ahead_of_cpu = clock->time - clock->cpu};
-    for (int i = 0; clock->follows_cpu && i < clock->family.count; i++) {
-        if (clock_getcpuclockid(clock->family.pids[i], &shared.cpu_clocks[i]) != 0) {
-            shared.cpu_clocks[0] = 0; /* that process has ended */
-            break;
-        }
+    clock->was_ready = true;
+    if (clock->fd >= 0 && clock->is_sleepless) {
+        plan_checks(clock);
     }
-    size_t first = offsetof(struct own_clock, ahead_of_cpu);
-    ssize_t written =
-        pwrite(clock->fd, &shared.ahead_of_cpu, sizeof shared - first, clock->address + first);
-    (void)written; /* as for reading */
 }
 
 /* Called just before a stopped run goes on. */
-void clock_resume(struct run *run, bool sleepless) {
+void clock_resume(struct run *run) {
     struct run_clock *clock = &run->clock;
     if (clock->fd < 0) {
         return;
     }
     set_going(clock);
-    if (sleepless) {
-        clock->follows_cpu = clock->was_ready && clock->family.count <= MOST_CPU_CLOCKS;
-        share_cpu_clocks(clock);
+    if (clock->is_sleepless) {
+        plan_checks(clock);
     }
 }
 
@@ -164,7 +168,7 @@ void clock_close(struct run *run) {
     }
     if (clock->start && (clock->was_read || read_latest(clock))) {
         /* What the readers took out of the last turn is unknown here, so that turn is left out. */
-        int64_t last_turn = clock->follows_cpu ? 0 : now_ns() - clock->going_since;
+        int64_t last_turn = clock->is_checked ? 0 : now_ns() - clock->going_since;
         run->own_time = clock->time + last_turn - clock->start;
     }
     close(clock->fd);

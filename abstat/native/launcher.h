@@ -75,8 +75,9 @@ struct run_clock {
     int64_t launcher_cpu; /* the launcher's CPU time, when the clock was set going */
     int64_t delay_seen;  /* the wait for the core that has been dealt with */
     struct family family;
+    bool is_sleepless;   /* as its request says */
     bool was_ready;      /* throughout its last turn */
-    bool follows_cpu;    /* its readings are checked against its CPU time */
+    bool is_checked;     /* its readings are, against its CPU time, in this turn */
     bool has_had_children;
     bool was_read;
 };
@@ -184,11 +185,11 @@ void die_with_parent(void);
 int exit_code_of(int status);
 
 /* clock.c */
-void clock_open(const struct job *job, struct run *run);
+void clock_open(const struct job *job, struct run *run, bool is_sleepless);
 bool clock_ask_for_stop(const struct job *job);
 void clock_install(struct run *run);
 void clock_start(struct run *run, int64_t start);
-void clock_resume(struct run *run, bool sleepless);
+void clock_resume(struct run *run);
 void clock_end_turn(struct run *run);
 void clock_take_out_delay(struct run *run);
 void clock_close(struct run *run);

@@ -7,23 +7,24 @@
 
 #include <stdatomic.h>
 #include <stdint.h>
-#include <time.h>
+#include <sys/types.h>
 
 #define CLOCK_VARIABLE "ABSTAT_CLOCK"
 
-/* Nanoseconds since the last reading, after which a reading is checked against the CPU time. The
- * check is a system call, which then costs under 0.5%. Other work takes a core for longer. */
-#define CHECK_AFTER 100000
-#define MOST_CPU_CLOCKS 8
+/* Nanoseconds between checks of a job's readings against its CPU time. A check takes a few system
+ * calls, and so costs about 1% in a program that does nothing but read the clock. */
+#define CHECK_EVERY 100000
+#define MOST_CHECKED_PROCESSES 8
 
 /* In nanoseconds. The stub in vdso.c depends on this layout. */
 struct own_clock {
     _Atomic int64_t offset; /* to take from the real clock */
     _Atomic int64_t latest; /* the highest reading so far, below which no later one may fall */
-    /* While a job never sleeps, its time is its CPU time plus this. A reading that is later holds
-     * other work, which the reader takes out, since the launcher could not turn the clock back. */
+    /* While a job never sleeps, its time is its CPU time plus `ahead_of_cpu`. A later reading holds
+     * other work. The reader takes that out, since the launcher could not turn the clock back. */
     int64_t ahead_of_cpu;
-    clockid_t cpu_clocks[MOST_CPU_CLOCKS]; /* of its processes, up to a 0; none if it may sleep */
+    _Atomic int64_t check_due;
+    pid_t processes[MOST_CHECKED_PROCESSES]; /* the job's, up to a 0; none if it may sleep */
 };
 
 #endif

@@ -83,7 +83,7 @@ static void take_turn(const struct request *request, const struct job *job, stru
         child_spawn(job, run, !request->hook);
         clock_start(run, start);
     } else if (run->stopped) {
-        clock_resume(run, request->sleepless);
+        clock_resume(run);
         kill(-run->pid, SIGCONT);
         run->stopped = false;
     } else {
@@ -152,7 +152,7 @@ void race(const struct request *request, struct run *runs) {
     for (int i = 0; i < request->job_count; i++) {
         runs[i] = (struct run){.schedstat = -1};
         child_open_streams(&request->jobs[i], &runs[i]);
-        clock_open(&request->jobs[i], &runs[i]);
+        clock_open(&request->jobs[i], &runs[i], request->sleepless);
     }
     int64_t paused_at = 0;
     int last = 0;

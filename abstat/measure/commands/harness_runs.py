@@ -115,7 +115,7 @@ class HarnessRuns:
 
     def _time_of_one(self, runner: Runner, variant: int) -> float:
         results = self.expect(variant, runner.job(variant))
-        runner.launch([variant], Request([results.job]))
+        (run,) = runner.launch([variant], Request([results.job]))
         record = results.read()
         if not record.benchmarks:
             why = "".join(f" {note.text}" for note in record.notes[:1])
@@ -123,7 +123,8 @@ class HarnessRuns:
             raise AbstatError(f"{self._rows[variant][0].name} gave no result in {label}.{why}")
         (reported,) = record.benchmarks[0].variants
         sample = sample_of(reported, series_of(reported.measured, wall_time), "wall")
-        return sample.mean if sample else 0.0
+        own_share = 1 - run.kept_waiting / run.elapsed  # or a busy machine would shorten each run
+        return own_share * sample.mean if sample else 0.0
 
     def vary_work(self, draw: int) -> None:
         """Give the next round its own amount of work.

@@ -83,7 +83,8 @@ class BlockTimer:
             look=1 if is_polled else 0,
             latency=0 if core is None else context.chain.latency,
             counters=True,
-            sleepless=self.is_clock_proven,  # turns are given up if a control round sleeps
+            # Turns are given up if a control round sleeps.
+            sleepless=self.is_clock_proven and is_sliced,
         )
         before = context.withheld(core)
         start = context.elapsed()

@@ -14,6 +14,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <time.h>
@@ -27,6 +28,9 @@ enum {
     EARLIEST_DATE = 800000000,
     SYSCALL_ARGUMENTS = 6,
 };
+
+/* As clock_getcpuclockid gives it, without that function's system call. */
+#define CPU_CLOCK_OF(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
 
 /* Declares `real`, the function that this library's one of the same name stands in front of. */
 #define FIND_REAL(name)                                                                            \
@@ -69,20 +73,35 @@ static int real_clock_gettime(clockid_t clock, struct timespec *time) {
     return real(clock, time);
 }
 
-/* The job's time by its CPU time, or INT64_MAX if that is no guide. */
+/* Whether this process has reaped a child since it last asked. */
+static bool has_reaped_child(void) {
+    static long faults_seen;
+    struct rusage children;
+    getrusage(RUSAGE_CHILDREN, &children);
+    bool has_reaped = children.ru_minflt != faults_seen;
+    faults_seen = children.ru_minflt;
+    return has_reaped;
+}
+
+/* The job's time by its CPU time, or INT64_MAX if a process has come or gone in this turn. */
 static int64_t time_by_cpu(void) {
     int saved_errno = errno;
+    pid_t self = getpid();
     int64_t total = shared->ahead_of_cpu;
-    int count = 0;
-    for (; count < MOST_CPU_CLOCKS && shared->cpu_clocks[count]; count++) {
-        struct timespec time;
-        if (real_clock_gettime(shared->cpu_clocks[count], &time) != 0) {
-            errno = saved_errno;
-            return INT64_MAX; /* that process has ended */
-        }
+    bool is_listed = false;
+    bool all_are_there = true;
+    for (int i = 0; i < MOST_CHECKED_PROCESSES && shared->processes[i]; i++) {
+        struct timespec time = {0};
+        all_are_there &= real_clock_gettime(CPU_CLOCK_OF(shared->processes[i]), &time) == 0;
+        is_listed |= shared->processes[i] == self;
         total += nanoseconds(&time);
     }
-    return count ? total : INT64_MAX;
+    errno = saved_errno;
+    if (is_listed && all_are_there && !has_reaped_child()) {
+        return total;
+    }
+    shared->processes[0] = 0;
+    return INT64_MAX;
 }
 
 /* The real clock less the offset, which is raised first if other work has had the core. */
@@ -95,15 +114,14 @@ static int64_t time_by_offset(void) {
             continue; /* a stop between the readings has paired an old offset with a new time */
         }
         int64_t now = nanoseconds(&time) - offset;
-        if (now <= shared->latest + CHECK_AFTER) {
+        if (!shared->processes[0] || now < shared->check_due) {
             return now;
         }
         int64_t by_cpu = time_by_cpu();
-        if (by_cpu >= now) {
-            return now;
-        }
-        if (atomic_compare_exchange_strong(&shared->offset, &offset, offset + now - by_cpu)) {
-            return by_cpu;
+        int64_t other_work = by_cpu < now ? now - by_cpu : 0;
+        if (atomic_compare_exchange_strong(&shared->offset, &offset, offset + other_work)) {
+            shared->check_due = now - other_work + CHECK_EVERY;
+            return now - other_work;
         }
     }
 }

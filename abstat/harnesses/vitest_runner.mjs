@@ -4,6 +4,8 @@
 // namesakes apart or be told a time, and it says nothing of a benchmark that throws in its warm-up.
 
 import fs from "node:fs";
+import v8 from "node:v8";
+import vm from "node:vm";
 import { NodeBenchmarkRunner } from "vitest/runners";
 import { getBenchFn, getBenchOptions } from "vitest/suite";
 
@@ -11,6 +13,9 @@ const request = JSON.parse(process.env.ABSTAT_VITEST);
 
 // Held from the start, since a benchmark's file may install fake timers.
 const { setTimeout } = globalThis;
+
+v8.setFlagsFromString("--expose-gc");
+const collectGarbage = vm.runInNewContext("gc");
 
 function report(entry) {
   fs.appendFileSync(request.results, `${JSON.stringify(entry)}\n`);
@@ -83,6 +88,7 @@ export default class Runner extends NodeBenchmarkRunner {
   async measure(task) {
     const { Bench, Task } = await this.importTinybench();
     const timed = new Task(new Bench(optionsOf(task)), task.name, getBenchFn(task));
+    collectGarbage(); // or what earlier rows left would be collected in this one, now and then
     await timed.warmup();
     await new Promise((resolve) => setTimeout(resolve));
     await timed.run();

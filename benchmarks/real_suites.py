@@ -26,7 +26,7 @@ class Suite(NamedTuple):
     make: Callable[[Path], None]
     build: str  # the suite's own lines, above its benchmark
     key: str  # the benchmark's one line
-    plain_build: str  # the same two for a release without that key
+    plain_build: str  # the same two for 91a210e, with the flags that its docs advise
     plain_run: str
     seconds: int  # that each tool gets
     trials: int  # of identical sides
@@ -167,13 +167,10 @@ CRITERION = Suite(
     tinytemplate,
     build="",
     key="cargo = '--bench benchmarks'",
-    plain_build=(
-        "build = 'cargo bench --no-run && "
-        "cp $(find target/release/deps -name benchmarks-\\* -executable) bench'"
-    ),
+    plain_build="build = 'cargo bench --no-run'",
     plain_run=(
-        "CRITERION_HOME=results ./bench --bench --noplot --warm-up-time 0.005 "
-        "--measurement-time 0.04 --sample-size 10 --nresamples 1001 --output-format bencher"
+        "cargo bench --bench benchmarks -- --noplot --warm-up-time 0.02 --measurement-time 0.05 "
+        "--sample-size 10 --nresamples 1001 --output-format bencher"
     ),
     seconds=20,
     trials=2,

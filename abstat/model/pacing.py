@@ -132,8 +132,9 @@ class Pacing:
     """Factor by which turns may raise a cost. On another clock, two sides double each other's."""
     self_timed_memory_ratio: float = 2.0
     """Ratio of peak memory that rules turns out. A collector's timing alone can make it 1.3."""
-    harness_run: float = 0.04
-    """Seconds of timed work in one run of a harness's row. Processes differ, so many are best."""
+    harness_run: float = 0.02
+    """Seconds of timed work in one run of a harness's row. Processes differ, so many are best:
+    40 ms gave Go wider intervals in the same time, and 10 ms no narrower ones."""
     harness_run_spread: float = 0.3
     """Share by which that varies between rounds: about one collection in a run that has three."""
     harness_calibration: float = 0.01

@@ -86,7 +86,7 @@ class _Process:
         present = [variant for variant in request.round.order if variant in self._present]
         round = replace(request.round, order=tuple(map(self._present.index, present)))
         self._runs.vary_work(round.draw)
-        self._runs.move_programs(self._commands.spec.variants)
+        self._runs.move_programs(self._commands.spec.variants, round.draw)
         return self._commands.take_sample(replace(request, round=round)).get(self._spec.name)
 
     def confirm(self) -> bool:

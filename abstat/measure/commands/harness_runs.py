@@ -136,10 +136,14 @@ class HarnessRuns:
         factor = random.Random(draw).uniform(1 - spread, 1 + spread)
         self._work = self._work_of(factor * self._usual_seconds)
 
-    def move_programs(self, variants: Sequence[VariantSpec]) -> None:
+    def move_programs(self, variants: Sequence[VariantSpec], draw: int) -> None:
         """Put each variant's program in other memory, so that no round has the last one's luck."""
         largest = self._context.pacing.largest_moved_program
-        for variant, rows in zip(variants, self._rows, strict=True):
+        sides = list(zip(variants, self._rows, strict=True))
+        # Each copy takes the memory that the last one freed. In a fixed order, the same few places
+        # would come round in step with the rows.
+        random.Random(f"{draw}/{self._rows[0][0].name}").shuffle(sides)
+        for variant, rows in sides:
             program = Path(rows[0].program).resolve()
             # Only abstat's own copy of the project may be changed.
             is_own = variant.directory and program.is_relative_to(Path(variant.directory).resolve())

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+from itertools import pairwise
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from support import commit, git, lines, write
@@ -11,6 +13,9 @@ from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
 from abstat.harnesses.known import HARNESSES
 from abstat.harnesses.protocol import Command, Harness, Listing, Results
+from abstat.machine.processes import Job
+from abstat.measure.commands.harness_runs import HarnessRuns
+from abstat.model.pacing import Pacing
 from abstat.model.specs import HarnessRow, Settings
 from abstat.project.environments.need import needs_environment
 from abstat.project.harness_builds import harness_builds
@@ -111,6 +116,45 @@ def test_a_go_project_fails_on_an_added_allocation(check):
     assert "s/added:Fill" in outcome.out
 
 
+GO_KINDS = """package m
+
+import ("testing"; "time")
+
+var kept int
+
+//go:noinline
+func mix(x int) int { for i := 0; i < %d; i++ { x = x*x + i }; return x }
+
+//go:noinline
+func prepare(x int) int { for i := 0; i < 8000000; i++ { x = x*x + i }; return x }
+
+func BenchmarkMix(b *testing.B) {
+	kept = prepare(kept)
+	for b.Loop() { kept = mix(kept) }
+}
+
+func BenchmarkSleep(b *testing.B) {
+	for b.Loop() { time.Sleep(time.Millisecond) }
+}
+"""
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
+def test_each_row_has_its_own_method_and_a_failure_names_its_function(as_json):
+    suite('go = "."')
+    write("go.mod", "module m\n\ngo 1.24\n")
+    write("m_test.go", GO_KINDS % 1000)
+    commit()
+    write("m_test.go", GO_KINDS % 3000)
+    flags = ("--slice", "--blocks", 4, "--layouts", 1, "--max-time", "2s")
+    outcome = as_json("check", "HEAD", *flags)
+    mix, sleep = outcome.json["benchmarks"]
+    assert mix["method"] == "sliced, each on a clock of its own"
+    assert "sleeps or waits" in sleep["unsliced"]
+    assert gates(outcome)["s/Mix"] == "fail"
+    assert outcome.json["explanations"][0]["function"] == "m.mix"
+
+
 @pytest.mark.parametrize("key", HARNESSES)
 def test_every_harness_has_a_key(key):
     keys = {"slice": False, "margins": {"a*": "5%"}, "timeout": "3s", "env": {"A": "b"}}
@@ -169,6 +213,45 @@ def test_the_gate_reaches_each_row(fake, check):
     assert check("--filter", "nothing").refused("--filter 'nothing' matches no benchmark")
 
 
+def test_each_round_runs_a_fresh_copy_of_the_program(fake, check, monkeypatch):
+    copies = []
+
+    def command(self, rows, work, scratch):
+        status = os.stat(rows[0].program)
+        copies.append((rows[0].program, status.st_ino, status.st_mtime_ns, status.st_mode))
+        return Command([rows[0].program, rows[0].selector])
+
+    monkeypatch.setattr(Fake, "command", command)
+    assert check("--filter", "parse", "--layouts", 1).code == 0
+    _, inodes, dates, modes = zip(*(c for c in copies if c[0] == copies[0][0]), strict=True)
+    assert sum(before != after for before, after in pairwise(inodes)) == 3
+    assert len(set(dates)) == len(set(modes)) == 1
+
+
+def test_a_program_that_is_not_the_builds_is_never_copied(fake, check, monkeypatch, scratch):
+    shutil.copy("/bin/cat", scratch / "cat")
+    before = os.stat(scratch / "cat")
+    monkeypatch.setattr(Fake, "build_command", lambda *_: f"ln -s {scratch}/cat program")
+    suite('fake = "a"\nexternal = true')
+    assert check("--filter", "parse").code == 0
+    assert os.stat(scratch / "cat").st_ctime_ns == before.st_ctime_ns
+
+
+@pytest.mark.parametrize(
+    ("run_time", "longest_run", "seconds"),
+    [(0.05, 9, 0.02), (2.04, 9, 0.5), (2.04, 2.2, 0.1), (2.04, 1, 0.02)],
+)
+def test_a_run_that_mostly_starts_up_gets_more_work(scratch, run_time, longest_run, seconds):
+    harness = Mock(**{"command.return_value": Command(["program"])})
+    rows = [HarnessRow(name=name, program="program", directory="", selector=name) for name in "ab"]
+    context = Mock(pacing=Pacing(harness_run_spread=0), new_folder=lambda: scratch)
+    runs = HarnessRuns(harness, [rows], context)
+    runs.outweigh_start_up(run_time, longest_run)
+    runs.vary_work(draw=1)
+    runs.adapt(0, Job("program", ["program"], {}))
+    assert harness.command.call_args.args[1].seconds == pytest.approx(seconds)
+
+
 def test_a_metric_that_no_row_has_is_refused(fake, check):
     assert check("--metric", "allocs", "--filter", "parse").refused(
         "--metric allocs", "it has wall"
@@ -179,7 +262,7 @@ def test_shards_share_out_the_rows(fake, check, as_json):
     write("a/print", "110")
     assert gates(check("--shard", "1/2", "--export", "../1.json")) == {"s/parse": "pass"}
     assert gates(check("--shard", "2/2", "--export", "../2.json")) == {"s/print": "fail"}
-    merged = as_json("report", "../1.json", "../2.json")
+    merged = as_json("report", "--merge", "../1.json", "../2.json")
     assert gates(merged) == {"s/parse": "pass", "s/print": "fail"}
 
 

@@ -81,6 +81,18 @@ int main(int argc, char **argv) {
         wait_until(argv[3], &(struct timespec){end / 1000000000, end % 1000000000});
         printf("own %f cpu %f\n", own() - from, cpu() - used);
     }
+    if (IS(mode, "brief")) {
+        double least = 1e9;
+        for (int i = 0; i < 10; i++) {
+            for (double end = cpu() + 3; cpu() < end;) {}
+            double from = own();
+            if (!fork()) { for (double end = cpu() + amount; cpu() < end;) {} _exit(0); }
+            wait(0);
+            double took = own() - from;
+            if (took < least) least = took;
+        }
+        printf("least %f\n", least);
+    }
     if (IS(mode, "periods")) fprintf(fopen(argv[3], "a"), "%ld\n", (long)compute(0));
     if (IS(mode, "search")) {
         while (own() < began + amount) {}
@@ -114,7 +126,7 @@ func main() {
 		}()
 	}
 	group.Wait()
-	time.Sleep(time.Millisecond)
+	if len(os.Args) == 1 { time.Sleep(time.Millisecond) }
 	fmt.Println("own", time.Since(began).Milliseconds(), "date", time.Now().UnixMilli()-began.UnixMilli())
 }
 """
@@ -139,14 +151,15 @@ def go_timekeeper(tmp_path_factory):
     return str(folder / "t")
 
 
-def with_long_stops(*argv):
-    """The figures that a program prints when it is held for 9 ms after each turn of 1 ms."""
+def with_long_stops(*argv, turn=0.001, stop=0.009, sleepless=False):
+    """The figures that a program prints when it is held for a while after each short turn."""
     output = Path("printed").absolute()
     job = with_own_clock(Job(argv[0], argv, dict(os.environ), stdout=str(output)), Path.cwd())
+    request = Request([job], turn=turn, stop=stop, sleepless=sleepless, timeout=60)
     launcher = Linux().launcher()
     try:
         launcher.pin([min(os.sched_getaffinity(0))])
-        (run,) = launcher.run(Request([job], turn=0.001, stop=0.009, timeout=60))
+        (run,) = launcher.run(request)
     finally:
         launcher.close()
     assert run.status == 0  # 9 says that its clock ran backwards
@@ -167,6 +180,32 @@ def test_go_gets_its_clock_without_the_c_library(go_timekeeper):
         pytest.skip("this system does not let a program's vDSO be changed")
     assert figures["own"] > 25
     assert figures["date"] - figures["own"] > 4 * run.pauses > 0
+
+
+@pytest.fixture
+def neighbour(timekeeper):
+    """Other work, on the core that with_long_stops uses."""
+    process = subprocess.Popen([timekeeper, "silent", "60000"])
+    os.sched_setaffinity(process.pid, [min(os.sched_getaffinity(0))])
+    yield
+    process.kill()
+    process.wait()
+
+
+@pytest.mark.parametrize("program", ["timekeeper", "go_timekeeper"])
+def test_other_work_is_hidden_from_a_program_that_keeps_reading_the_clock(
+    request, neighbour, program
+):
+    argv = (request.getfixturevalue(program), "main", "40")
+    figures, run = with_long_stops(*argv, turn=0.01, stop=1e-6, sleepless=True)
+    if not run.own_time:
+        pytest.skip("this system does not let a program's vDSO be changed")
+    assert 30 < figures["own"] < run.cpu / 1e6 + 5
+
+
+def test_a_child_that_lives_within_a_turn_is_not_taken_for_other_work(timekeeper):
+    figures, _ = with_long_stops(timekeeper, "brief", "0.3", stop=1e-6, sleepless=True)
+    assert figures["least"] >= 0.3
 
 
 @pytest.mark.parametrize("how", ["sleep", "futex", "semaphore", "condition"])

@@ -165,7 +165,7 @@ def test_a_failed_build_or_an_empty_filter_never_passes(abstat, project):
             ["benchmarks.a.max-slowdwn", "'max-slowdown'"],
         ),
         ("[benchmarks.a]\nrun = 3", ["benchmarks.a.run"]),
-        ("[benchmarks.a]\nsetup = 'x'", ["run, kernel, pytest and asv"]),
+        ("[benchmarks.a]\nsetup = 'x'", ["run, kernel, pytest, asv"]),
         ("[benchmarks.a]\nrun = 'x'\ncflags = '-O1'", ["cflags"]),
         ("\n\nbuild = ", ["line 3"]),
         ("max-slowdown = '2'", ["max-slowdown"]),

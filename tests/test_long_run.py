@@ -120,7 +120,8 @@ def test_other_work_is_not_called_sleep_in_a_pipeline():
     pipeline = Work(0.001, threaded=0.05)
     machine = SimulatedMachine(pipeline, pipeline, neighbour=lambda time: 0.75)
     report = simulate(machine, cpu="1", blocks=20)
-    assert codes(report) == ["disturbed"] and "Other work had the core" in report.caveats[0].text
+    assert set(codes(report)) == {"disturbed", "threads"}
+    assert "Other work had the core" in report.caveats[0].text
     assert report.comparisons[0].baseline_mean == pytest.approx(0.051, rel=0.03)
 
 

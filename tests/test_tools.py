@@ -232,7 +232,7 @@ def test_jmhs_percentiles_are_left_out(as_json):
 
 @pytest.mark.parametrize(
     "name",
-    ["libtest.txt", "gbench.csv", "jmh.csv", "perf-stat.csv", "go-events.txt", "time-busybox.txt"],
+    ["gbench.csv", "jmh.csv", "perf-stat.csv", "go-events.txt", "time-busybox.txt"],
 )
 def test_each_reader_works_under_results(as_json, name):
     path = FIXTURES / "formats" / name

@@ -123,7 +123,7 @@ class Session:
             return list_rows(spec, context)
 
     def _context(self) -> RunContext:
-        return RunContext(self.machine, self.settings, self.pacing)
+        return RunContext(self.machine, self.settings, self.pacing, self.announce)
 
     def _filled_in(
         self, blank: Record, specs: Sequence[BenchmarkSpec], layouts: Mapping[str, Layouts]

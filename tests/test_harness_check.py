@@ -4,7 +4,6 @@ import os
 import shutil
 from itertools import pairwise
 from pathlib import Path
-from unittest.mock import Mock
 
 import pytest
 from support import commit, git, lines, write
@@ -13,9 +12,7 @@ from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
 from abstat.harnesses.known import HARNESSES
 from abstat.harnesses.protocol import Command, Harness, Listing, Results
-from abstat.machine.processes import Job
-from abstat.measure.commands.harness_runs import HarnessRuns
-from abstat.model.pacing import Pacing
+from abstat.model import caveats
 from abstat.model.specs import HarnessRow, Settings
 from abstat.project.environments.need import needs_environment
 from abstat.project.harness_builds import harness_builds
@@ -237,19 +234,27 @@ def test_a_program_that_is_not_the_builds_is_never_copied(fake, check, monkeypat
     assert os.stat(scratch / "cat").st_ctime_ns == before.st_ctime_ns
 
 
-@pytest.mark.parametrize(
-    ("run_time", "longest_run", "seconds"),
-    [(0.05, 9, 0.02), (2.04, 9, 0.5), (2.04, 2.2, 0.1), (2.04, 1, 0.02)],
-)
-def test_a_run_that_mostly_starts_up_gets_more_work(scratch, run_time, longest_run, seconds):
-    harness = Mock(**{"command.return_value": Command(["program"])})
-    rows = [HarnessRow(name=name, program="program", directory="", selector=name) for name in "ab"]
-    context = Mock(pacing=Pacing(harness_run_spread=0), new_folder=lambda: scratch)
-    runs = HarnessRuns(harness, [rows], context)
-    runs.outweigh_start_up(run_time, longest_run)
-    runs.vary_work(draw=1)
-    runs.adapt(0, Job("program", ["program"], {}))
-    assert harness.command.call_args.args[1].seconds == pytest.approx(seconds)
+def test_a_row_that_fails_is_named_with_what_it_printed(fake, check, monkeypatch):
+    def command(self, rows, work, scratch):
+        return Command(["sh", "-c", f"echo wrong answer in {work.seconds}; exit 1"])
+
+    monkeypatch.setattr(Fake, "command", command)
+    outcome = check("--filter", "print")
+    assert outcome.refused("s/print: main", "exited with status 1", "wrong answer")
+    assert "ok-exit" not in outcome.err
+
+
+def test_a_row_that_is_skipped_on_both_sides_is_named(fake, check, monkeypatch):
+    read = Fake.read
+
+    def read_or_skip(self, rows, output, scratch):
+        if rows[0].name == "print":
+            return Results({}, [caveats.SKIPPED.caveat(name="print", why=" (no printer)")])
+        return read(self, rows, output, scratch)
+
+    monkeypatch.setattr(Fake, "read", read_or_skip)
+    outcome = check()
+    assert gates(outcome) == {"s/parse": "pass"} and "no printer" in outcome.out
 
 
 def test_a_metric_that_no_row_has_is_refused(fake, check):

@@ -42,7 +42,7 @@ _BUILD_OPTIONS = {
 _RUN_SWITCHES = {"benchmem", "failfast", "fullpath", "short", "v"}
 _RUN_OPTIONS = {"memprofilerate", "parallel", "run", "shuffle", "skip", "timeout"}
 _REFUSED = {
-    "abstat decides how much to run; give it a budget instead": {"benchtime", "count"},
+    "abstat decides how long each run is, and --max-time how many": {"benchtime", "count"},
     "abstat builds the programs, runs them and reads their output": {
         "c",
         "exec",

@@ -69,6 +69,7 @@ class Harness(Protocol):
     """One harness. `text` is the value of its key in the suite."""
 
     is_native: bool = True  # its functions can be named from its programs' symbols
+    warms_as_usual: bool = False  # however short a run is, it has the harness's whole warm-up
 
     def build_command(self, text: str) -> str | None:
         """The shell command that builds its programs, after the suite's own `build`, if any."""

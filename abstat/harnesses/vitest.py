@@ -75,6 +75,7 @@ class Vitest(Harness):
     """The key `vitest`: arguments of `vitest bench`. The suite's `build` installs vitest."""
 
     is_native = False
+    warms_as_usual = True
 
     def list_rows(self, text: str, revision: Revision) -> Listing:
         """Load each file, and run none of its benchmarks. The rows of a file share a process."""

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import tempfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -27,11 +27,14 @@ class Withheld(NamedTuple):
 class RunContext(contextlib.ExitStack):
     """Holds a core and a scratch folder for one run. Closing it undoes set-ups and frees both."""
 
-    def __init__(self, machine: Machine, settings: Settings, pacing: Pacing) -> None:
+    def __init__(
+        self, machine: Machine, settings: Settings, pacing: Pacing, announce: Callable[[str], None]
+    ) -> None:
         super().__init__()
         self.machine = machine
         self.settings = settings
         self.pacing = pacing
+        self.announce = announce  # tells the user of a phase that has no rounds
         self.piped_inputs: dict[str, str] = {}  # the copy of each --input that is a pipe
         self.placement = place(machine, settings.cpu, self, pacing.load_watch)
         self._began = machine.now()

@@ -19,12 +19,13 @@ _NOT_RUN = 126  # shells keep the exit codes from here up for their own failures
 class RunFailed(AbstatError):
     """A command or hook did not end as it should. `summary` is without the advice and the log."""
 
-    def __init__(self, summary: str, advice: str, log: str) -> None:
+    def __init__(self, summary: str, advice: str, log: str, job: Job) -> None:
         message = summary
         if advice:
             message += f" ({advice})"
         super().__init__(message + log)
         self.summary = summary
+        self.job = job
 
 
 def tail(path: str | Path) -> str:
@@ -79,4 +80,4 @@ def check_run(run: Run, job: Job, name: str, caller: Caller | None = None) -> No
     log = tail(job.stderr)
     if job.trim and job.stderr == DISCARD:
         log = "\nIts stderr is too long to keep while it is timed; see it with --show-output."
-    raise RunFailed(f"{printable(name)} {what}", worded_advice, log)
+    raise RunFailed(f"{printable(name)} {what}", worded_advice, log, job)

@@ -89,6 +89,7 @@ class Scheduler:
             for row in suite.rows:
                 if row.has_result:
                     benchmarks += row.describe().benchmarks
+                if row.has_result or row.is_empty:  # a note says why a harness skipped it
                     notes += row.describe().notes
         distinct_notes = (*dict.fromkeys(notes), *self._blank.notes)
         return replace(self._blank, benchmarks=tuple(benchmarks), notes=distinct_notes)

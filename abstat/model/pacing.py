@@ -138,7 +138,19 @@ class Pacing:
     harness_run_spread: float = 0.3
     """Share by which that varies between rounds: about one collection in a run that has three."""
     harness_calibration: float = 0.01
-    """Seconds of timed work in the runs that find an iteration's cost, and prove the clock."""
+    """Seconds of timed work in the runs that prove a row's clock: ten turns."""
+    longest_trial: float = 0.5
+    """Seconds of the one long run that shows what a row costs once it is warm."""
+    trial_share: float = 1 / 30
+    """Share of a row's budget that this run may take, for each variant."""
+    cold_ratio: float = 2.0
+    """Factor by which early iterations must cost more, twice over, to be cold. Drift gives less."""
+    negligible_cold_share: float = 0.02
+    """Share of a run's timed work that their extra cost may be: the usual margin."""
+    usual_harness_run: float = 1.0
+    """Seconds of timed work that no run need exceed, since `go test` itself gives no more."""
+    most_untimed_per_timed: float = 10.0
+    """Times its planned length that a run may take, if each iteration stops the timer."""
     work_per_start_up: float = 0.5
     """Seconds of timed work for each one that a run spends on starting, if that gives it more."""
     fewest_lengthened_rounds: int = 16

@@ -58,7 +58,7 @@ class Endings:
             log.unlink()
         for code in stages & _NOT_RUN.keys():
             summary = f"a stage of {printable(self.name)} {_NOT_RUN[code]}"
-            raise RunFailed(summary, "", tail(job.stderr))
+            raise RunFailed(summary, "", tail(job.stderr), job)
         if stages - self._stages or own - self._own - {0}:
             self._log = tail(job.stderr)
         self._own |= own

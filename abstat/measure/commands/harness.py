@@ -1,11 +1,12 @@
 """The executor for a harness's suite: each row is a program that times itself."""
 
-import math
+import contextlib
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from abstat.errors import AbstatError
 from abstat.harnesses.known import HARNESSES
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.commands.harness_runs import HarnessRuns
@@ -21,6 +22,7 @@ from abstat.measure.executor import (
     SampleRequest,
     Started,
 )
+from abstat.measure.failures import RunFailed, tail
 from abstat.measure.rounds import Round
 from abstat.model.record import Benchmark, Variant
 from abstat.model.specs import CommandSpec, CommandVariant, HarnessRow, HarnessSuiteSpec, SuiteRow
@@ -35,7 +37,6 @@ class _Process:
         self.name = f"{spec.name}/{rows[0].name}"
         self.size = len(rows)
         self._spec = spec
-        self._pacing = context.pacing
         self._selectors = {f"{spec.name}/{row.name}": row.keys for row in rows}
         self._present: list[int] = []  # the variants; the commands below know them by position
         rows_by_position = []
@@ -68,26 +69,29 @@ class _Process:
         )
 
     def start(self, budget: Budget) -> ReadyRow:
-        self._runs.calibrate(self._commands.runner)
-        (ready,) = self._commands.start(budget).rows
-        self._outweigh_start_up(ready, budget)
+        with self._naming_failures():
+            self._runs.calibrate(self._commands.runner, budget)
+            (ready,) = self._commands.start(budget).rows
         is_one_sided = len(self._present) < len(self._spec.variants)
         return replace(ready, name=self.name, size=self.size, is_one_sided=is_one_sided)
 
-    def _outweigh_start_up(self, ready: ReadyRow, budget: Budget) -> None:
-        runs_in_round = len(self._present) * (self._spec.runs_per_block or 1)
-        longest_run = math.inf
-        if budget.seconds is not None:
-            rounds = self._pacing.fewest_lengthened_rounds
-            longest_run = self.size * budget.seconds / (rounds * runs_in_round)
-        self._runs.outweigh_start_up(ready.sample_time / runs_in_round, longest_run)
+    @contextlib.contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except RunFailed as failure:
+            # Test runners say what went wrong on stdout.
+            log = tail(failure.job.stdout) + tail(failure.job.stderr)
+            raise AbstatError(f"{self.name}: {failure.summary}{log}") from None
 
     def take_sample(self, request: SampleRequest) -> RowSample | None:
         present = [variant for variant in request.round.order if variant in self._present]
         round = replace(request.round, order=tuple(map(self._present.index, present)))
         self._runs.vary_work(round.draw)
         self._runs.move_programs(self._commands.spec.variants, round.draw)
-        return self._commands.take_sample(replace(request, round=round)).get(self._spec.name)
+        with self._naming_failures():
+            samples = self._commands.take_sample(replace(request, round=round))
+        return samples.get(self._spec.name)
 
     def confirm(self) -> bool:
         return self._commands.confirm(self.name)
@@ -147,6 +151,7 @@ class HarnessSuite(Executor):
         for rows in _by_process(self.spec.found):
             began = now()
             process = _Process(rows, self.spec, self._context)
+            self._context.announce(f"warming up {process.name}")
             ready = process.start(budget)
             self._processes[process.name] = process
             ready_rows.append(replace(ready, seconds=now() - began))

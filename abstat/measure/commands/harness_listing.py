@@ -45,7 +45,7 @@ class _BuiltRevision:
             check_run(run, output.job, name)
         except RunFailed as failure:
             # Test runners say what went wrong on stdout.
-            raise AbstatError(f"{failure}{tail(output.job.stdout)}") from None
+            raise AbstatError(f"{failure}{tail(failure.job.stdout)}") from None
         return Output(*output.read())
 
 

@@ -1,5 +1,7 @@
 """The runs of a harness's program: how much work each does, and what it reported."""
 
+import functools
+import math
 import random
 import shutil
 from collections.abc import Sequence
@@ -7,18 +9,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from abstat.analysis.samples import sample_of, series_of, wall_time
-from abstat.errors import AbstatError
 from abstat.harnesses.protocol import Harness, Output, Work
 from abstat.machine.pages import move_to_fresh_pages
 from abstat.machine.processes import Job, Request
 from abstat.machine.sampling import Profile, add_log, sampled
+from abstat.measure.commands.harness_work import (
+    LEAST_WORK,
+    Costs,
+    Trial,
+    costs_by_iterations,
+    costs_by_time,
+    greatest,
+)
 from abstat.measure.commands.results import CapturedOutput
 from abstat.measure.commands.runner import Runner
 from abstat.measure.context import RunContext
+from abstat.measure.executor import Budget
 from abstat.model.record import Benchmark, Record
 from abstat.model.specs import HarnessRow, VariantSpec
 
-_LEAST_WORK = Work(seconds=0.001, iterations=2)  # Go sets up once more for any count above 1
 _LONGER_THAN_SET_UP = 1.5  # times the least run, for a run to hold anything but its set-up
 
 
@@ -53,22 +62,20 @@ class HarnessRuns:
         self._context = context
         self._folders = [context.new_folder() for _ in rows]
         self._usual_seconds = context.pacing.harness_run  # of timed work in each row
-        self._work = Work(context.pacing.harness_calibration)
-        self._slowest_iteration = 0.0  # seconds, if the rows can be told their iterations
+        self._work = Work(self._usual_seconds)
+        self._costs = Costs()
 
     def adapt(self, variant: int, job: Job) -> Job:
         """The job that runs a variant's rows, with the work that is planned."""
-        return self._job_for(job, self._rows[variant], self._work, self._empty_scratch(variant))
+        return self._job_for_work(variant, job, self._work)
 
     def shorten(self, variant: int, job: Job) -> Job:
         """The same job, with just enough work to give a figure."""
-        work = self._work_of(self._context.pacing.harness_calibration)
-        return self._job_for(job, self._rows[variant], work, self._empty_scratch(variant))
+        work = self._costs.work_for(self._context.pacing.harness_calibration)
+        return self._job_for_work(variant, job, work)
 
-    def _work_of(self, seconds: float) -> Work:
-        if self._slowest_iteration <= 0:
-            return Work(seconds)
-        return Work(seconds, max(1, round(seconds / self._slowest_iteration)))
+    def _job_for_work(self, variant: int, job: Job, work: Work) -> Job:
+        return self._job_for(job, self._rows[variant], work, self._empty_scratch(variant))
 
     def _job_for(self, job: Job, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Job:
         if not all(row.takes_iterations for row in rows):
@@ -95,36 +102,44 @@ class HarnessRuns:
         """Each run's benchmarks, which the harness has named already."""
         return [{each.name: each for each in record.benchmarks} for record in records]
 
-    def calibrate(self, runner: Runner) -> None:
-        """Choose the iterations that fill a run, from a short run of each variant."""
-        if all(len(rows) == 1 and rows[0].takes_iterations for rows in self._rows):
-            times = [self._time_of_one(runner, variant) for variant in range(len(self._rows))]
-            self._slowest_iteration = max(times)
-        self._work = self._work_of(self._usual_seconds)
-
-    def outweigh_start_up(self, run_time: float, longest_run: float) -> None:
-        """Give more work to runs that mostly start up, as far as `longest_run` seconds allow.
-
-        `run_time` is what a run took with the usual work.
-        """
+    def calibrate(self, runner: Runner, budget: Budget) -> None:
+        """Choose the work of a run, from runs of several lengths. `budget` is for each row."""
+        pacing = self._context.pacing
+        longest_trial = pacing.longest_trial
+        longest_run = math.inf
         rows = max(map(len, self._rows))
-        start_up = run_time - rows * max(self._usual_seconds, self._slowest_iteration)
-        wanted = self._context.pacing.work_per_start_up * start_up
-        affordable = longest_run - start_up
-        self._usual_seconds = max(self._usual_seconds, min(wanted, affordable) / rows)
+        if budget.seconds is not None:
+            longest_trial = min(longest_trial, pacing.trial_share * budget.seconds)
+            runs = pacing.fewest_lengthened_rounds * len(self._rows)
+            longest_run = rows * budget.seconds / runs
+        variants = range(len(self._rows))
+        self._costs = greatest([self._costs_of(runner, each, longest_trial) for each in variants])
+        self._usual_seconds = self._costs.seconds_for_each(rows, longest_run, pacing)
+        self._work = self._costs.work_for(self._usual_seconds)
 
-    def _time_of_one(self, runner: Runner, variant: int) -> float:
+    def _costs_of(self, runner: Runner, variant: int, longest_trial: float) -> Costs:
+        pacing = self._context.pacing
+        run = functools.partial(self._trial, runner, variant)
+        if all(len(rows) == 1 and rows[0].takes_iterations for rows in self._rows):
+            return costs_by_iterations(run, longest_trial, pacing)
+        job = runner.job(variant)
+        if self.shorten(variant, job) == self._job_for_work(variant, job, LEAST_WORK):
+            return Costs()  # the harness chooses its own work
+        if self._harness.warms_as_usual:
+            longest_trial = 0.0
+        return costs_by_time(run, longest_trial, pacing)
+
+    def _trial(self, runner: Runner, variant: int, work: Work) -> Trial:
+        self._work = work
         results = self.expect(variant, runner.job(variant))
         (run,) = runner.launch([variant], Request([results.job]))
-        record = results.read()
-        if not record.benchmarks:
-            why = "".join(f" {note.text}" for note in record.notes[:1])
-            label = runner.spec.variants[variant].label
-            raise AbstatError(f"{self._rows[variant][0].name} gave no result in {label}.{why}")
-        (reported,) = record.benchmarks[0].variants
-        sample = sample_of(reported, series_of(reported.measured, wall_time), "wall")
-        own_share = 1 - run.kept_waiting / run.elapsed  # or a busy machine would shorten each run
-        return own_share * sample.mean if sample else 0.0
+        iteration = 0.0
+        for benchmark in results.read().benchmarks:
+            (reported,) = benchmark.variants
+            if sample := sample_of(reported, series_of(reported.measured, wall_time), "wall"):
+                iteration += sample.mean
+        own_share = 1 - run.kept_waiting / run.elapsed
+        return Trial(own_share * iteration, own_share * run.elapsed / 1e9)
 
     def vary_work(self, draw: int) -> None:
         """Give the next round its own amount of work.
@@ -134,7 +149,7 @@ class HarnessRuns:
         """
         spread = self._context.pacing.harness_run_spread
         factor = random.Random(draw).uniform(1 - spread, 1 + spread)
-        self._work = self._work_of(factor * self._usual_seconds)
+        self._work = self._costs.work_for(factor * self._usual_seconds)
 
     def move_programs(self, variants: Sequence[VariantSpec], draw: int) -> None:
         """Put each variant's program in other memory, so that no round has the last one's luck."""
@@ -153,9 +168,11 @@ class HarnessRuns:
     def profile(self, runner: Runner, cpus: Sequence[int], variant: int, name: str) -> Profile:
         """Where a long run of one row spends its time, less what a run with no work spends."""
         rows = [row for row in self._rows[variant] if row.name == name]
-        work = self._work_of(max(self._usual_seconds, self._context.pacing.profiled_harness_run))
+        work = self._costs.work_for(
+            max(self._usual_seconds, self._context.pacing.profiled_harness_run)
+        )
         whole = self._sampled(runner, cpus, variant, rows, work)
-        set_up = self._sampled(runner, cpus, variant, rows, _LEAST_WORK)
+        set_up = self._sampled(runner, cpus, variant, rows, LEAST_WORK)
         seconds = whole.per_run()
         if whole.cpu > _LONGER_THAN_SET_UP * set_up.cpu:
             for function, in_set_up in set_up.per_run().items():

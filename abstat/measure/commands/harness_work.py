@@ -1,0 +1,129 @@
+"""How much work a run of a harness's row needs, from untimed runs of several lengths.
+
+Short runs give many samples. But a row may begin with a cost that its author's long runs make
+negligible, such as filling a cache, and a short run would measure only that.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from abstat.harnesses.protocol import Work
+from abstat.model.pacing import Pacing
+
+LEAST_WORK = Work(seconds=0.001, iterations=2)  # Go sets up once more for any count above 1
+_LEAST_GROWTH = 2
+_MOST_GROWTH = 100  # as Go's own, since a few iterations predict little
+_MOST_ITERATIONS = 10**9  # Go's and Google Benchmark's, which a loop that does nothing reaches
+_START_UP_JITTER = 1.25  # times a run's start-up, within which a longer run may be chance
+
+
+class Trial(NamedTuple):
+    """One untimed run, in seconds, without the time for which other work had its core."""
+
+    iteration: float  # as the harness reported it; 0 if it reported nothing
+    elapsed: float
+
+
+RunTrial = Callable[[Work], Trial]
+
+
+class Costs(NamedTuple):
+    """What the runs of a row cost, in seconds."""
+
+    start_up: float = 0.0  # of a process, before and after its iterations
+    iteration: float = 0.0  # 0 if the harness cannot be told the number of them
+    least_work: float = 0.0  # for what the first iterations cost to be negligible
+
+    def work_for(self, seconds: float) -> Work:
+        """So many seconds of timed work, in iterations if that can be."""
+        if self.iteration <= 0:
+            return Work(seconds)
+        iterations = round(seconds / self.iteration)
+        return Work(seconds, min(max(1, iterations), _MOST_ITERATIONS))
+
+    def seconds_for_each(self, rows: int, longest_run: float, pacing: Pacing) -> float:
+        """The timed work for each of so many rows in a process.
+
+        A run that would mostly start up gets more, as far as `longest_run` seconds allow.
+        """
+        wanted = pacing.work_per_start_up * self.start_up
+        affordable = longest_run - self.start_up
+        return max(pacing.harness_run, self.least_work, min(wanted, affordable) / rows)
+
+
+def greatest(costs: Sequence[Costs]) -> Costs:
+    """Costs that allow for every variant."""
+    return Costs(*map(max, zip(*costs, strict=True)))
+
+
+def costs_by_iterations(run: RunTrial, longest: float, pacing: Pacing) -> Costs:
+    """Raise a row's iterations until a run takes about `longest` seconds."""
+    first_count = LEAST_WORK.iterations or 1
+    first = run(LEAST_WORK)
+    if not 0 < first.iteration < pacing.usual_harness_run:
+        return Costs(iteration=first.iteration)
+    trials = {first_count: first}
+    count = first_count
+    spent = first.elapsed
+    while count < _MOST_ITERATIONS:
+        growth = min(max(longest / spent, _LEAST_GROWTH), _MOST_GROWTH)
+        count = min(round(count * growth), _MOST_ITERATIONS)
+        trial = run(Work(longest, count))
+        if trial.iteration <= 0:
+            return Costs()
+        trials[count] = trial
+        # A row that stops its timer takes longer than it reports.
+        timed = count * trial.iteration - first_count * first.iteration
+        spent = max(timed, _beyond_start_up(trial, first), longest / _MOST_GROWTH)
+        if spent >= longest / _LEAST_GROWTH:
+            break
+    steady = _steady_iteration(trials)
+    with_untimed_parts = _beyond_start_up(trials[count], first) / count
+    least_work = _cold_cost(run, trials, steady, pacing) / pacing.negligible_cold_share
+    return Costs(
+        start_up=max(0.0, first.elapsed - first_count * first.iteration),
+        iteration=max(steady, with_untimed_parts / pacing.most_untimed_per_timed),
+        least_work=min(least_work, pacing.usual_harness_run),
+    )
+
+
+def _beyond_start_up(trial: Trial, least: Trial) -> float:
+    return max(0.0, trial.elapsed - _START_UP_JITTER * least.elapsed)
+
+
+def _steady_iteration(trials: dict[int, Trial]) -> float:
+    """The cost of each iteration that the longest trial added to the one before it."""
+    *_, fewer, most = trials
+    mean = trials[most].iteration
+    added = (most * mean - fewer * trials[fewer].iteration) / (most - fewer)
+    return added if 0 < added < mean else mean
+
+
+def _cold_cost(run: RunTrial, trials: dict[int, Trial], steady: float, pacing: Pacing) -> float:
+    """Seconds that the first iterations cost beyond the steady rate, if that is not noise."""
+    too_small = pacing.negligible_cold_share * pacing.harness_run
+    for count, trial in reversed(trials.items()):
+        iteration = trial.iteration
+        if iteration > pacing.cold_ratio * steady and count * iteration > too_small:
+            iteration = min(iteration, run(Work(LEAST_WORK.seconds, count)).iteration)
+            if iteration > pacing.cold_ratio * steady:
+                return count * (iteration - steady)
+    return 0.0
+
+
+def costs_by_time(run: RunTrial, longest: float, pacing: Pacing) -> Costs:
+    """Compare a row's short runs with one that takes about `longest` seconds."""
+    least = run(Work(LEAST_WORK.seconds))
+    short_work = Work(pacing.harness_run)
+    costs = Costs(start_up=least.elapsed)
+    if longest < _LEAST_GROWTH * short_work.seconds:
+        return costs
+    short = run(short_work)
+    growth = longest / max(short_work.seconds, _beyond_start_up(short, least))
+    if growth < _LEAST_GROWTH:
+        return costs
+    steady = run(Work(growth * short_work.seconds)).iteration
+    cold = pacing.cold_ratio * steady
+    if short.iteration > cold > 0 and run(short_work).iteration > cold:
+        return costs._replace(least_work=pacing.usual_harness_run)
+    return costs

@@ -1,0 +1,88 @@
+"""The length of a harness's runs, for rows whose costs are given by a formula."""
+
+import random
+
+import pytest
+
+from abstat.measure.commands.harness_work import Costs, Trial, costs_by_iterations, costs_by_time
+from abstat.model.pacing import Pacing
+
+PACING = Pacing()
+START_UP = 0.003
+
+
+class Row:
+    """`timed` gives the seconds that so many iterations report."""
+
+    def __init__(self, timed, untimed=0.0, noise=lambda: 1.0):
+        self.timed = timed
+        self.untimed = untimed
+        self.noise = noise
+        self.elapsed = 0.0
+
+    def __call__(self, work):
+        count = work.iterations or 1
+        while work.iterations is None and self.timed(count) < work.seconds:
+            count += 1 + count // 10
+        timed = self.noise() * self.timed(count)
+        elapsed = START_UP + timed + count * self.untimed
+        self.elapsed += elapsed
+        return Trial(timed / count, elapsed)
+
+
+def work_of(row, find=costs_by_iterations):
+    costs = find(row, PACING.longest_trial, PACING)
+    return costs.work_for(costs.seconds_for_each(1, 1.0, PACING))
+
+
+def filling_a_cache(count):
+    misses = min(count, 20_000)
+    return 3e-6 * misses + 1e-7 * (count - misses)
+
+
+@pytest.mark.parametrize("cost", [1e-9, 1e-6, 1e-3])
+def test_a_steady_row_gets_short_runs_on_a_machine_that_drifts(cost):
+    rng = random.Random(1)
+    for _ in range(100):
+        row = Row(lambda count: cost * count, noise=lambda: rng.uniform(1, 1.4))
+        assert cost * work_of(row).iterations == pytest.approx(0.02, rel=0.6)
+        assert row.elapsed < 1.5
+
+
+def test_one_stall_does_not_lengthen_the_runs():
+    noises = iter([1, 1, 5])
+    row = Row(lambda count: 1e-6 * count, noise=lambda: next(noises, 1))
+    assert work_of(row).seconds == PACING.harness_run
+
+
+@pytest.mark.parametrize("once", [0.001, 0.009])
+def test_a_cost_that_is_paid_once_is_a_small_share_of_a_run(once):
+    work = work_of(Row(lambda count: once + 1e-6 * count))
+    assert once / (1e-6 * work.iterations) == pytest.approx(0.02, rel=0.05)
+
+
+@pytest.mark.parametrize("find", [costs_by_iterations, costs_by_time])
+def test_a_row_that_fills_a_cache_runs_as_long_as_its_author_would_run_it(find):
+    assert work_of(Row(filling_a_cache), find).seconds == 1
+    assert work_of(Row(lambda count: 1e-7 * count), find).seconds == PACING.harness_run
+
+
+def test_a_row_that_mostly_stops_its_timer_is_bounded_by_the_time_it_takes():
+    row = Row(lambda count: 2e-7 * count, untimed=180e-6)
+    assert 180e-6 * work_of(row).iterations == pytest.approx(0.2, rel=0.1)
+    assert row.elapsed < 1
+
+
+@pytest.mark.parametrize(("cost", "iterations"), [(0.3, 1), (5.0, 1), (1e-15, 10**9)])
+def test_the_slowest_and_the_emptiest_rows_end(cost, iterations):
+    row = Row(lambda count: cost * count)
+    assert work_of(row).iterations == iterations
+    assert row.elapsed < 11
+
+
+@pytest.mark.parametrize(
+    ("start_up", "longest_run", "seconds"),
+    [(0.01, 9, 0.02), (2, 9, 0.5), (2, 2.2, 0.1), (2, 1, 0.02)],
+)
+def test_a_run_that_mostly_starts_up_gets_more_work(start_up, longest_run, seconds):
+    assert Costs(start_up).seconds_for_each(2, longest_run, PACING) == pytest.approx(seconds)

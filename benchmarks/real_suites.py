@@ -64,7 +64,7 @@ def move_go(folder: Path, rng: random.Random) -> None:
 
 
 def spin_in_go(passes: int) -> Edit:
-    spin = f"x := len(ssrc); for range {passes} {{ x *= x }}; if x == 7 {{ return nil }}\n"
+    spin = f"x := len(src); for range {passes} {{ x *= x }}; if x == 7 {{ return nil }}\n"
     return Edit("regexp.go", "repl func(dst []byte, m []int) []byte) []byte {\n", spin)
 
 
@@ -74,7 +74,7 @@ GO = Suite(
     key=f"go = '. -bench \"{GO_ROWS}\"'",
     plain_build="build = 'go test -c -o bench .'",
     plain_run=f'./bench -test.run NONE -test.bench "{GO_ROWS}" -test.benchtime 20ms',
-    seconds=60,
+    seconds=40,
     trials=1,
     tenth_twice=[
         Edit("regexp.go", '\t"unicode/utf8"\n)\n', "\nvar calls int\n"),
@@ -124,7 +124,7 @@ GBENCH = Suite(
         f'build/bench "--benchmark_filter={SNAPPY_ROWS}" --benchmark_format=json '
         "--benchmark_min_time=0.02"
     ),
-    seconds=60,
+    seconds=40,
     trials=1,
     tenth_twice=[
         Edit(
@@ -172,7 +172,7 @@ CRITERION = Suite(
         "cargo bench --bench benchmarks -- --noplot --warm-up-time 0.02 --measurement-time 0.05 "
         "--sample-size 10 --nresamples 1001 --output-format bencher"
     ),
-    seconds=20,
+    seconds=15,
     trials=2,
     tenth_twice=[
         Edit(
@@ -223,7 +223,7 @@ VITEST = Suite(
         f"node_modules/.bin/vitest bench --run {OX_FILE} -t Base64.fromBytes "
         "--outputJson results.json >/dev/null && node report.cjs"
     ),
-    seconds=75,
+    seconds=70,
     trials=1,
     tenth_twice=[
         Edit("src/core/Base64.ts", "import * as Bytes from './Bytes.js'\n", "let calls = 0\n"),

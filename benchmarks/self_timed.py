@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -169,7 +170,7 @@ def a_tenth_more(name: str, number: int) -> dict:
         edit.apply(folder)
     commit(folder)
     flags = ("--filter", suite.slowed_rows, "--max-slowdown", "10%", "--no-explain")
-    return estimates(check(folder, *flags, "--max-time", f"{suite.seconds}s"))
+    return estimates(check(folder, *flags, "--max-time", "20s"))
 
 
 def planted(name: str, passes: int, *flags: str) -> tuple[dict, dict]:
@@ -185,11 +186,17 @@ def planted(name: str, passes: int, *flags: str) -> tuple[dict, dict]:
 
 @functools.cache
 def passes_for_a_twentieth(name: str) -> int:
-    """Scaled down from a plant that is large enough to measure well."""
+    """From a large plant and a small one, since the processor hides the first few passes."""
     plant = PLANTS[name]
-    flags = ("--filter", f"/{plant.row}$", "--blocks", "24", "--max-slowdown", "33%")
-    _, comparison = planted(name, plant.many_passes, *flags, "--no-explain")
-    return round(plant.many_passes * 0.05 / comparison["change"])
+    flags = ("--filter", f"/{plant.row}$", "--blocks", "40", "--layouts", "1", "--no-explain")
+
+    def change_with(passes: int) -> float:
+        return planted(name, passes, *flags, "--max-slowdown", "100%")[1]["change"]
+
+    large = change_with(plant.many_passes)
+    few_passes = round(plant.many_passes * 0.05 / large)
+    small = change_with(few_passes)
+    return round(few_passes + (0.05 - small) * (plant.many_passes - few_passes) / (large - small))
 
 
 def a_twentieth_more(name: str, number: int) -> dict:
@@ -212,8 +219,8 @@ def by_the_date(number: int) -> dict:
     """A true 50%, in a program whose clock abstat cannot stop."""
     Path("dated.py").write_text(DATED)
     commands = [f"{sys.executable} -S dated.py {work}" for work in (1_000_000, 1_500_000)]
-    extract = ("--extract", r"took (?P<ms>\S+)")
-    record = harness.abstat("compare", *commands, *extract)["record"]
+    extract = ("--extract", r"milliseconds=took (\S+)")
+    record = harness.abstat("compare", *commands, *extract, "-n", "A", "-n", "B")["record"]
     return {
         "change": record["comparisons"][0]["change"],
         "verdict": record["comparisons"][0]["verdict"],
@@ -265,6 +272,7 @@ def show_edits(trials: list[dict]) -> None:
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", "to compare the rows of one file")
     settings = harness.options(__doc__, trials=5, against=True)
     most = settings.trials
     release = [str(settings.against.absolute())]

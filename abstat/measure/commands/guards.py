@@ -66,24 +66,32 @@ def disagreement(benchmark: Benchmark, pacing: Pacing) -> str | None:
 
 def disagreement_in_figures(benchmark: Benchmark, pacing: Pacing) -> str | None:
     """The same, for the first figure that a program reports of a benchmark."""
-    name, metric = next(iter(benchmark.metrics.items()))
-    measure = reading(name)
-    for variant in benchmark.variants:
-        sliced = series_of(variant.measured, measure).values
-        whole = series_of(variant.with_role("control"), measure).values
-        if len(sliced) < pacing.first_review or not len(whole) or metric.undirected:
-            continue
-        # Against the least favourable control, since noise only ever adds time.
-        if metric.higher_is_better:
-            is_inflated = 0 < pacing.inflated_by_turns * np.median(sliced) < whole.min()
-        else:
-            is_inflated = 0 < pacing.inflated_by_turns * whole.max() < np.median(sliced)
-        if is_inflated:
-            return f"{variant.name} reports far worse figures in turns than in whole runs"
+    measure = reading(next(iter(benchmark.metrics)))
     baseline, *candidates = benchmark.variants
     for candidate in candidates:
         if reason := _methods_differ(baseline, candidate, measure, pacing):
             return reason
+    return None
+
+
+def inflation_of_figures(benchmark: Benchmark, pacing: Pacing) -> str | None:
+    """An objection, if that figure is far worse in most sliced rounds than in every control.
+
+    A shared core can halve its speed for seconds, so only controls among those rounds prove it.
+    """
+    name, metric = next(iter(benchmark.metrics.items()))
+    for variant in benchmark.variants:
+        sliced = series_of(variant.measured, reading(name)).values
+        whole = series_of(variant.with_role("control"), reading(name)).values
+        if len(sliced) < pacing.first_review or not len(whole) or metric.undirected:
+            continue
+        lower_quartile, upper_quartile = np.quantile(sliced, [0.25, 0.75])
+        if metric.higher_is_better:
+            is_inflated = 0 < pacing.inflated_by_turns * upper_quartile < whole.min()
+        else:
+            is_inflated = 0 < pacing.inflated_by_turns * whole.max() < lower_quartile
+        if is_inflated:
+            return f"{variant.name} reports far worse figures in turns than in whole runs"
     return None
 
 

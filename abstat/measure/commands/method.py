@@ -42,11 +42,11 @@ class Method:
         """Whether the next round that counts will be sliced."""
         return self._sliced is not None
 
-    def run_round(self, round: Round) -> list[Observation]:
+    def run_round(self, round: Round, wants_controls: bool = False) -> list[Observation]:
         """Run the next round. If turns were given up by it, no round so far counts."""
         if self._sliced is None:
             return self._timer.run_whole(round)
-        observations = self._sliced.run_round(round)
+        observations = self._sliced.run_round(round, wants_controls)
         self.give_up_turns_if(self._sliced.objection)
         return observations
 

@@ -61,6 +61,8 @@ class ReportedCommands(Executor):
         self._notes: dict[Caveat, None] = {}
         self._in_turns: list[Observation] = []  # the figures of sliced rounds, and of controls
         self._sliced_rounds = 0
+        self._controls = 0
+        self._wants_controls = False
         self._next_review = self._pacing.first_review  # in sliced rounds
 
     @property
@@ -88,7 +90,7 @@ class ReportedCommands(Executor):
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
         """Run one round, and read what each run reports."""
         took_turns = self._method.takes_turns
-        processes = self._method.run_round(request.round)
+        processes = self._method.run_round(request.round, self._wants_controls)
         runs = self._timer.collect()
         observations: list[Observation] = []
         if processes:
@@ -104,22 +106,33 @@ class ReportedCommands(Executor):
         self._in_turns += observations
         if observations[0].block.role == "measured":
             self._sliced_rounds += 1
-        if self._sliced_rounds == self._next_review:
+        else:
+            self._controls += 1
+        is_review_due = self._sliced_rounds == self._next_review
+        if is_review_due:
             self._next_review *= 2
-            self._review_figures()
+        if is_review_due or self._wants_controls:
+            self._review_figures(may_wait=self._controls < self._pacing.most_extra_controls)
 
-    def _review_figures(self) -> None:
+    def _review_figures(self, may_wait: bool) -> None:
+        """`may_wait` leaves figures that seem inflated to be settled by more controls."""
+        self._wants_controls = False
         for benchmark in self._benchmarks(self._in_turns):
-            if benchmark.metrics:
-                objection = guards.disagreement_in_figures(benchmark, self._pacing)
-                self._method.give_up_turns_if(objection)
+            if not benchmark.metrics:
+                continue
+            inflation = guards.inflation_of_figures(benchmark, self._pacing)
+            if inflation and may_wait:
+                self._wants_controls = True
+            else:
+                self._method.give_up_turns_if(inflation)
+            self._method.give_up_turns_if(guards.disagreement_in_figures(benchmark, self._pacing))
 
     def confirm(self, row: str) -> bool:
         """Check the turns against all of the controls, in CPU time and in the figures."""
         if not self._method.takes_turns:
             return True
         self._method.review()
-        self._review_figures()
+        self._review_figures(may_wait=False)
         return self._method.takes_turns
 
     def _observe_round(

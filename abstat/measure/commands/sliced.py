@@ -40,9 +40,9 @@ class SlicedRounds:
         self._is_suspicious = False  # the controls lean away from the turns
         self._last_was_control = False
 
-    def run_round(self, round: Round) -> list[Observation]:
-        """The next round, which may be a control."""
-        is_control = self._is_due_a_control()
+    def run_round(self, round: Round, wants_controls: bool) -> list[Observation]:
+        """The next round, which may be a control. The caller may want extra ones, too."""
+        is_control = self._is_due_a_control(wants_extra=wants_controls or self._is_suspicious)
         if is_control:
             observations = self._run_control(round)
         else:
@@ -67,12 +67,12 @@ class SlicedRounds:
         """The first reason, if there is any, not to trust the turns so far."""
         return guards.disagreement(benchmark_of(self._spec, self._observations), self._pacing)
 
-    def _is_due_a_control(self) -> bool:
+    def _is_due_a_control(self, wants_extra: bool) -> bool:
         number = self._rounds + 1
         if number <= self._pacing.first_controls or number % self._pacing.control_every == 0:
             return True
         # Extra controls alternate with sliced rounds, since either could be the odd ones.
-        return self._is_suspicious and not self._last_was_control
+        return wants_extra and not self._last_was_control
 
     def _run_control(self, round: Round) -> list[Observation]:
         return [

@@ -1,14 +1,16 @@
 """A program or library that a build linked: linking its layouts, and swapping them in."""
 
+import contextlib
 import os
 import shutil
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from abstat.machine import elf
 from abstat.measure.layouts import ALIGNED
-from abstat.project.layouts import placement
+from abstat.project.layouts import go_matching, placement
+from abstat.project.layouts.go_objects import GoPackages
 from abstat.project.layouts.links import CannotVary, Link
 
 _LINKERS_WITHOUT_INSERT = ("gold", "mold")  # our script needs that command, so GNU ld stands in
@@ -31,6 +33,7 @@ class Product:
         self._folder = folder  # for its layouts
         self._as_built: dict[Path, Path] = {}  # for each of its paths, a hard link to the original
         self._is_swapped = False
+        self._is_matched = False
         self._linked: set[int] = set()
         self._seed = 0
         self._go_flags: list[str] = []  # for every layout
@@ -69,6 +72,36 @@ class Product:
             return False
         self._linked.add(ALIGNED)
         return True
+
+    @property
+    def paths(self) -> set[Path]:
+        """Where it lies, from the root of its build."""
+        return {path.relative_to(self._root) for path in self._as_built}
+
+    def match_addresses(self, other: "Product") -> None:
+        """Link ALIGNED again for both, padded so that the functions in both lie alike."""
+        if self._is_matched:
+            return
+        self._is_matched = True
+        own_packages = GoPackages(self.link)
+        other_packages = GoPackages(other.link)
+        own_padding, other_padding = go_matching.padding_to_match(
+            self._aligned_addresses(own_packages), other._aligned_addresses(other_packages)
+        )
+        self._link_padded(own_packages, own_padding)
+        other._link_padded(other_packages, other_padding)
+
+    def _aligned_addresses(self, packages: GoPackages) -> go_matching.Addresses:
+        functions = placement.functions_in([self._file_of(ALIGNED)])
+        return go_matching.addresses_of(functions, among=packages.functions)
+
+    def _link_padded(self, packages: GoPackages, padding: Mapping[str, int]) -> None:
+        if not padding:
+            return
+        output = self._folder / "padded"
+        with contextlib.suppress(CannotVary):  # it is then aligned, and no more
+            packages.padded(padding, self._folder / "packages").repeat(output, _GO_ALIGNING)
+            output.replace(self._file_of(ALIGNED))
 
     def align_every_layout(self) -> None:
         """Align the layouts that are still to be linked, too."""

@@ -1,6 +1,7 @@
 """Each benchmark's layouts, as the scheduler uses them: planned and linked when first needed."""
 
 import contextlib
+import itertools
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -97,6 +98,9 @@ class Relinker:
                 return False
         for product in products:
             product.align_every_layout()
+        for baseline, candidate in itertools.combinations(products, 2):
+            if baseline.paths & candidate.paths:
+                baseline.match_addresses(candidate)
         return True
 
     def prepare(self, products: Sequence[Product], seed: int) -> int:

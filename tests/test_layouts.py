@@ -8,6 +8,8 @@ import subprocess
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from simulated import SimulatedMachine, normal_noise
 from support import commit, lines, text_of, write
 
@@ -18,6 +20,7 @@ from abstat.model.pacing import Pacing
 from abstat.model.specs import CommandSpec, CommandVariant, Settings
 from abstat.project.check import check as check_project
 from abstat.project.layouts.count import LayoutCost, count_layouts
+from abstat.project.layouts.go_matching import padding_to_match
 from abstat.project.project import ProjectFlags
 from abstat.session import Session
 
@@ -222,6 +225,63 @@ def test_go_is_aligned_and_put_in_many_layouts_only_to_examine_a_small_failure(r
         blocks = outcome.json["benchmarks"][0]["variants"][1]["blocks"]
         costs = {(block.get("aside"), *block["readings"]["cost"]) for block in blocks}
         assert {(None, 220), ("built", 221)} <= costs and (None, 221) not in costs
+
+
+GO_WHERE = """package main
+import ("os"; "reflect"; "runtime"; "m/lib")
+//go:noinline
+func before(x int) int { MAIN; return x }
+//go:noinline
+func after() bool { pc, _, _, _ := runtime.Caller(0); return runtime.FuncForPC(pc).Name() == "main.after" }
+func main() {
+    runtime.GC()
+    if !after() || before(1) != 1 || lib.Before(1) != 1 { os.Exit(1) }
+    println("main", reflect.ValueOf(after).Pointer(), "lib", reflect.ValueOf(lib.After).Pointer())
+}
+"""
+GO_LIBRARY = """package lib
+//go:noinline
+func Before(x int) int { LIB; return x }
+func After() {}
+"""
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
+def test_go_functions_lie_alike_whichever_side_has_more_code(repository, as_json):
+    write("go.mod", "module m\ngo 1.21\n")
+    write(
+        "abstat.toml",
+        "build = 'go build -o prog'\n[benchmarks.run]\nrun = './prog'\n"
+        "extract = { main = 'main (\\d+)', lib = 'lib (\\d+)' }\n",
+    )
+    unused = "; ".join(f"if x == {number} {{ println(x, {number}) }}" for number in range(2, 12))
+    for in_main, in_library in ((unused, ""), ("", f"{unused}; {unused}")):
+        write("main.go", GO_WHERE.replace("MAIN", in_main))
+        write("lib/lib.go", GO_LIBRARY.replace("LIB", in_library))
+        commit()
+    (benchmark,) = as_json("check", "HEAD~1", "HEAD", "--blocks", 3).json["benchmarks"]
+
+    def addresses(function, aside):
+        blocks = [block for variant in benchmark["variants"] for block in variant["blocks"]]
+        return {block["readings"][function][0] for block in blocks if block.get("aside") == aside}
+
+    for function in ("main", "lib"):
+        assert len(addresses(function, "built")) == 2 and len(addresses(function, None)) == 1
+
+
+@given(st.lists(st.tuples(*[st.sampled_from([0, 64, 128, 640])] * 2), max_size=20))
+def test_padding_lines_up_every_function_that_both_sides_have(sizes):
+    def laid_out(side, padding):
+        addresses, address = {}, 0
+        for name, size in enumerate([(64, 64), *sizes]):
+            if size[side]:
+                addresses[name] = address
+                address += size[side] + padding.get(name, 0)
+        return addresses
+
+    paddings = padding_to_match(laid_out(0, {}), laid_out(1, {}))
+    baseline, candidate = map(laid_out, (0, 1), paddings)
+    assert all(baseline[name] == candidate[name] for name in baseline.keys() & candidate.keys())
 
 
 def test_elf_files_are_told_from_others_and_known_by_their_code(scratch):

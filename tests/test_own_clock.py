@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 import pytest
+from simulated import SimulatedMachine, Work, simulate
 from support import lines, needs_two_cores, write
 
 from abstat.machine.linux import Linux
@@ -256,6 +257,30 @@ def test_figures_from_the_date_get_whole_runs(timekeeper, as_json):
     for variant, least in zip(benchmark["variants"], (20, 30), strict=True):
         assert all("turn" not in block["signals"] for block in variant["blocks"])
         assert all(block["readings"]["cost"][0] >= least for block in variant["blocks"])
+
+
+def method_for_figures(figure):
+    """`figure(is_sliced, sliced_runs)` is what either side prints."""
+    sliced_runs = 0
+
+    def report(job, is_sliced):
+        nonlocal sliced_runs
+        sliced_runs += is_sliced
+        Path(job.stdout).write_text(f"took {figure(is_sliced, sliced_runs)}")
+        return Work(0.03, when_sliced=lambda turn: report(job, True))
+
+    machine = SimulatedMachine(*[lambda job: report(job, False)] * 2)
+    measured = simulate(machine, blocks=30, slice=True, extract={"took": r"took (\d+)"})
+    (benchmark,) = measured.record.benchmarks
+    return benchmark.unsliced or benchmark.method
+
+
+def test_figures_that_turns_double_get_whole_runs():
+    assert "far worse figures" in method_for_figures(lambda is_sliced, _: 200 if is_sliced else 100)
+
+
+def test_a_core_that_halves_its_speed_after_the_first_controls_keeps_its_turns():
+    assert "sliced" in method_for_figures(lambda _, sliced_runs: 200 if sliced_runs else 100)
 
 
 def test_results_take_turns_unless_both_sides_write_one_file(timekeeper, as_json):

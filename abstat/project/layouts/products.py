@@ -80,16 +80,20 @@ class Product:
 
     def match_addresses(self, other: "Product") -> None:
         """Link ALIGNED again for both, padded so that the functions in both lie alike."""
-        if self._is_matched:
+        if self._is_matched or other._is_matched:
             return
         self._is_matched = True
-        own_packages = GoPackages(self.link)
-        other_packages = GoPackages(other.link)
-        own_padding, other_padding = go_matching.padding_to_match(
-            self._aligned_addresses(own_packages), other._aligned_addresses(other_packages)
-        )
-        self._link_padded(own_packages, own_padding)
-        other._link_padded(other_packages, other_padding)
+        other._is_matched = True
+        if self.link.code_digest == other.link.code_digest:
+            return
+        with contextlib.suppress(CannotVary, OSError):  # they are then aligned, and no more
+            own_packages = GoPackages(self.link)
+            other_packages = GoPackages(other.link)
+            own_padding, other_padding = go_matching.padding_to_match(
+                self._aligned_addresses(own_packages), other._aligned_addresses(other_packages)
+            )
+            self._link_padded(own_packages, own_padding)
+            other._link_padded(other_packages, other_padding)
 
     def _aligned_addresses(self, packages: GoPackages) -> go_matching.Addresses:
         functions = placement.functions_in([self._file_of(ALIGNED)])
@@ -99,9 +103,8 @@ class Product:
         if not padding:
             return
         output = self._folder / "padded"
-        with contextlib.suppress(CannotVary):  # it is then aligned, and no more
-            packages.padded(padding, self._folder / "packages").repeat(output, _GO_ALIGNING)
-            output.replace(self._file_of(ALIGNED))
+        packages.padded(padding, self._folder / "packages").repeat(output, _GO_ALIGNING)
+        output.replace(self._file_of(ALIGNED))
 
     def align_every_layout(self) -> None:
         """Align the layouts that are still to be linked, too."""

@@ -96,9 +96,9 @@ def check(folder: Path, *flags: str, program=harness.ABSTAT, baseline="main") ->
     return {**json.loads(done.stdout), "seconds": time.monotonic() - began}
 
 
-def build(folder: Path, program=harness.ABSTAT, baseline="main") -> None:
+def build(folder: Path, *flags: str, program=harness.ABSTAT, baseline="main") -> None:
     """Make the builds, so that the next check's time is without them. The filter ends it there."""
-    flags = ["--builds", f"{folder}-{baseline}", "--filter", "^s/no such row$"]
+    flags += ("--builds", f"{folder}-{baseline}", "--filter", "^s/no such row$")
     subprocess.run([*program, "check", baseline, "HEAD", *flags], cwd=folder, capture_output=True)
 
 
@@ -142,10 +142,10 @@ def one_after_the_other(name: str) -> dict:
 def identical(name: str, release: list[str], number: int) -> dict:
     folder = branch(name)
     flags = (*USE_ALL_THE_TIME, "--max-time", f"{SUITES[name].seconds}s")
-    build(folder)
+    build(folder, *flags)
     ours = check(folder, *flags)
     git(folder, "switch", "plain")
-    build(folder, release, "plain")
+    build(folder, *flags, program=release, baseline="plain")
     theirs = check(folder, *flags, program=release, baseline="plain")
     return {
         "abstat": estimates(ours),

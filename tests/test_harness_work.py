@@ -49,6 +49,14 @@ def test_a_steady_row_gets_short_runs_on_a_machine_that_drifts(cost):
         assert row.elapsed < 1.5
 
 
+@pytest.mark.parametrize("cost", [3e-8, 5e-8, 1e-7, 1e-6, 2e-5, 5e-4, 1e-3, 4e-3])
+def test_a_core_that_doubles_its_speed_between_trials_leaves_the_runs_short(cost):
+    rng = random.Random(1)
+    for _ in range(100):
+        row = Row(lambda count: cost * count, noise=lambda: rng.choice([1, 2.1]))
+        assert cost * work_of(row).iterations < 0.03
+
+
 def test_one_stall_does_not_lengthen_the_runs():
     noises = iter([1, 1, 5])
     row = Row(lambda count: 1e-6 * count, noise=lambda: next(noises, 1))

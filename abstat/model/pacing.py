@@ -143,8 +143,8 @@ class Pacing:
     """Seconds of the one long run that shows what a row costs once it is warm."""
     trial_share: float = 1 / 30
     """Share of a row's budget that this run may take, for each variant."""
-    cold_ratio: float = 2.0
-    """Factor by which early iterations must cost more, twice over, to be cold. Drift gives less."""
+    cold_ratio: float = 2.5
+    """Factor by which early iterations must cost more, twice over, to be cold. Drift reaches 2."""
     negligible_cold_share: float = 0.02
     """Share of a run's timed work that their extra cost may be: the usual margin."""
     usual_harness_run: float = 1.0

@@ -14,6 +14,7 @@ LEAST_WORK = Work(seconds=0.001, iterations=2)  # Go sets up once more for any c
 _LEAST_GROWTH = 2
 _MOST_GROWTH = 100  # as Go's own, since a few iterations predict little
 _MOST_ITERATIONS = 10**9  # Go's and Google Benchmark's, which a loop that does nothing reaches
+_FAR_SHORTER = 10  # times. Between trials that are more alike, drift can cancel all the difference.
 _START_UP_JITTER = 1.25  # times a run's start-up, within which a longer run may be chance
 
 
@@ -92,9 +93,13 @@ def _beyond_start_up(trial: Trial, least: Trial) -> float:
 
 
 def _steady_iteration(trials: dict[int, Trial]) -> float:
-    """The cost of each iteration that the longest trial added to the one before it."""
-    *_, fewer, most = trials
+    """The cost of each iteration that the longest trial added to a far shorter one."""
+    most = max(trials)
     mean = trials[most].iteration
+    far_fewer = [count for count in trials if _FAR_SHORTER * count <= most]
+    if not far_fewer:
+        return mean
+    fewer = max(far_fewer)
     added = (most * mean - fewer * trials[fewer].iteration) / (most - fewer)
     return added if 0 < added < mean else mean
 

@@ -223,7 +223,7 @@ VITEST = Suite(
         f"node_modules/.bin/vitest bench --run {OX_FILE} -t Base64.fromBytes "
         "--outputJson results.json >/dev/null && node report.cjs"
     ),
-    seconds=70,
+    seconds=200,  # less is too little for the fewest rounds of either release
     trials=1,
     tenth_twice=[
         Edit("src/core/Base64.ts", "import * as Bytes from './Bytes.js'\n", "let calls = 0\n"),

@@ -14,6 +14,7 @@ from support import lines, needs_two_cores, write
 from abstat.machine.linux import Linux
 from abstat.machine.own_clock import with_own_clock
 from abstat.machine.processes import Job, Request
+from abstat.measure.commands.results import UsersResults
 
 TIMEKEEPER = r"""
 #define _GNU_SOURCE
@@ -281,6 +282,17 @@ def test_figures_that_turns_double_get_whole_runs():
 
 def test_a_core_that_halves_its_speed_after_the_first_controls_keeps_its_turns():
     assert "sliced" in method_for_figures(lambda _, sliced_runs: 200 if sliced_runs else 100)
+
+
+@pytest.mark.parametrize("is_serial", [True, False])
+def test_a_parallel_start_up_does_not_unpin_serial_work(monkeypatch, is_serial):
+    def program(job):
+        Path(job.stdout).write_text("took 1")
+        return Work(0.01, threaded=0.2)
+
+    monkeypatch.setattr(UsersResults, "has_serial_work", lambda *_: is_serial)
+    report = simulate(SimulatedMachine(program, program), blocks=4, extract={"took": r"took (\d+)"})
+    assert bool(report.record.benchmarks[0].cpus) == is_serial
 
 
 def test_results_take_turns_unless_both_sides_write_one_file(timekeeper, as_json):

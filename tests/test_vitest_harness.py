@@ -8,7 +8,7 @@ from local_revision import LocalRevision, figures, output_of
 
 from abstat.errors import AbstatError
 from abstat.harnesses.known import HARNESSES
-from abstat.harnesses.protocol import Work
+from abstat.harnesses.protocol import MEETING_PLACE, SIDES, Work
 from abstat.model.specs import HarnessRow
 
 VITEST = HARNESSES["vitest"]
@@ -99,6 +99,29 @@ def test_vitest_lists_without_running_and_then_runs_exactly_the_rows_given(tmp_p
     assert note.code == "failed"
     assert "sort > group > throws failed (Error: no input)" in note.text
     assert not (tmp_path / "theirs.json").exists()
+
+
+SPINS_OR_AWAITS = """
+import fs from "node:fs";
+import { bench } from "vitest";
+const loaded = performance.now();
+let waited;
+bench("spins", () => { waited ??= fs.writeFileSync("waited", `${performance.now() - loaded}`) ?? 1; });
+bench("awaits", () => new Promise((resolve) => setTimeout(resolve, 20)));
+"""
+
+
+def test_a_row_waits_for_the_other_side_and_says_whether_one_thread_did_its_work(tmp_path):
+    revision = project(tmp_path, {"a.bench.mjs": SPINS_OR_AWAITS})
+    spins, awaits = VITEST.list_rows("", revision).rows
+    assert not revision.measure(VITEST, awaits, Work(seconds=0.1))[1].is_serial
+
+    scratch, meeting_place = revision.empty_folder(), revision.empty_folder()
+    command = VITEST.command([spins], Work(seconds=0.3), scratch)
+    env = {**command.env, MEETING_PLACE: str(meeting_place), SIDES: "2"}
+    assert VITEST.read([spins], revision.run(command.argv, env=env), scratch).is_serial
+    assert [file.read_text() for file in meeting_place.iterdir()] == ["."]
+    assert float((tmp_path / "waited").read_text()) > 1000  # for a side that never came
 
 
 def test_a_file_that_does_not_load_is_an_error(tmp_path):

@@ -9,6 +9,11 @@ from abstat.formats.source import Source
 from abstat.model.record import Benchmark, Caveat
 from abstat.model.specs import HarnessRow
 
+# Runs that take turns get these two variables: an empty folder that they share, and their number.
+# A harness with several rows in a process may use them to begin each row on all sides together.
+MEETING_PLACE = "ABSTAT_MEETING_PLACE"
+SIDES = "ABSTAT_SIDES"
+
 
 class Output(NamedTuple):
     """What a program printed."""
@@ -63,6 +68,7 @@ class Results(NamedTuple):
 
     benchmarks: Mapping[str, Benchmark]
     notes: Sequence[Caveat] = ()
+    is_serial: bool = False  # each row was seen to work in one thread, whatever the start-up did
 
 
 class Harness(Protocol):
@@ -70,6 +76,7 @@ class Harness(Protocol):
 
     is_native: bool = True  # its functions can be named from its programs' symbols
     warms_as_usual: bool = False  # however short a run is, it has the harness's whole warm-up
+    least_work: float = 0.0  # seconds for which a row must be timed, whatever the budget
 
     def build_command(self, text: str) -> str | None:
         """The shell command that builds its programs, after the suite's own `build`, if any."""

@@ -68,6 +68,7 @@ class _Timed:
 
     selector: str
     milliseconds: Amount | None = None
+    serial: bool = False  # its timed work was done by one thread
     error: str = ""
 
 
@@ -76,6 +77,7 @@ class Vitest(Harness):
 
     is_native = False
     warms_as_usual = True
+    least_work = 0.2  # V8 compiles the timing loop anew, and one collection can take 10 ms
 
     def list_rows(self, text: str, revision: Revision) -> Listing:
         """Load each file, and run none of its benchmarks. The rows of a file share a process."""
@@ -139,7 +141,8 @@ class Vitest(Harness):
             builder = Builder("vitest")
             builder.readings(row.name).add("wall", [result.milliseconds], "ms")
             benchmarks[row.name] = builder.record().benchmarks[0]
-        return Results(benchmarks, notes)
+        timed = [result for result in results.values() if not result.error]
+        return Results(benchmarks, notes, is_serial=all(result.serial for result in timed))
 
 
 def _installed_vitest(folder: Path) -> Path:

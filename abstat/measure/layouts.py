@@ -94,7 +94,9 @@ class LayoutCycle:
     def arrange_for_profile(self, round_index: int) -> None:
         """Put the programs as a profiled round needs them: in a layout that has been linked."""
         linked = min(len(self._cycle), self._samples_in_layouts)
-        if linked:
+        if self.is_aligned:  # unpaired layouts would move time between functions
+            self._arrange(ALIGNED)
+        elif linked:
             self._arrange(self._cycle[round_index % linked])
         else:
             self.arrange_as_built()

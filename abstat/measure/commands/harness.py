@@ -115,16 +115,17 @@ class _Process:
 
     def profile(self, round: Round, names: Collection[str]) -> dict[str, dict[int, Profile]]:
         commands = self._commands
+        groups = [round.order] if commands.takes_turns else [(each,) for each in round.order]
         found: dict[str, dict[int, Profile]] = {}
         for name in self._benchmarks.keys() & names:
             own_name = name.removeprefix(f"{self._spec.name}/")
             found[name] = {}
-            for variant in round.order:
-                profile = self._runs.profile(commands.runner, commands.cpus, variant, own_name)
+            for group in groups:
+                found[name] |= self._runs.profile(commands.runner, commands.cpus, group, own_name)
+            for variant, profile in found[name].items():
                 # The harness chose how much to do, so the samples only share out the time of one.
                 blocks = self._benchmarks[name].variants[variant].measured
                 profile.cpu = fmean(fmean(block.readings["wall"]) for block in blocks)
-                found[name][variant] = profile
         return found
 
 

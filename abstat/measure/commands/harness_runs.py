@@ -4,15 +4,16 @@ import functools
 import math
 import random
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from abstat.analysis.samples import sample_of, series_of, wall_time
-from abstat.harnesses.protocol import Harness, Output, Work
+from abstat.harnesses.protocol import MEETING_PLACE, SIDES, Harness, Output, Results, Work
+from abstat.machine.own_clock import with_own_clock
 from abstat.machine.pages import move_to_fresh_pages
 from abstat.machine.processes import Job, Request
-from abstat.machine.sampling import Profile, add_log, sampled
+from abstat.machine.sampling import Profile
 from abstat.measure.commands.harness_work import (
     LEAST_WORK,
     Costs,
@@ -21,6 +22,7 @@ from abstat.measure.commands.harness_work import (
     costs_by_time,
     greatest,
 )
+from abstat.measure.commands.profiled import sample_together
 from abstat.measure.commands.results import CapturedOutput
 from abstat.measure.commands.runner import Runner
 from abstat.measure.context import RunContext
@@ -43,9 +45,11 @@ class _HarnessResults:
         self._output = output
         self._scratch = scratch
 
+    def as_reported(self) -> Results:
+        return self._harness.read(self._rows, Output(*self._output.read()), self._scratch)
+
     def read(self) -> Record:
-        output = Output(*self._output.read())
-        found, notes = self._harness.read(self._rows, output, self._scratch)
+        found, notes, _ = self.as_reported()
         benchmarks = tuple(replace(benchmark, name=name) for name, benchmark in found.items())
         return Record(benchmarks, notes=tuple(notes))
 
@@ -61,6 +65,7 @@ class HarnessRuns:
         self._rows = rows
         self._context = context
         self._folders = [context.new_folder() for _ in rows]
+        self._meeting_place = context.new_folder()
         self._usual_seconds = context.pacing.harness_run  # of timed work in each row
         self._work = Work(self._usual_seconds)
         self._costs = Costs()
@@ -98,6 +103,20 @@ class HarnessRuns:
         scratch = self._empty_scratch(variant)
         return _HarnessResults(self._harness, self._rows[variant], output, scratch)
 
+    def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
+        """Tell runs that take turns where they can wait for each other."""
+        shutil.rmtree(self._meeting_place)
+        self._meeting_place.mkdir()
+        told = {MEETING_PLACE: str(self._meeting_place), SIDES: str(len(jobs))}
+        return {variant: replace(job, env={**job.env, **told}) for variant, job in jobs.items()}
+
+    def has_serial_work(self, runner: Runner, variant: int) -> bool:
+        """Whether the harness sees its rows work in one thread, in one more run."""
+        work = self._costs.work_for(self._context.pacing.thread_watch)
+        results = self.expect(variant, self._job_for_work(variant, runner.job(variant), work))
+        runner.launch([variant], Request([results.job]))
+        return results.as_reported().is_serial
+
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
         """Each run's benchmarks, which the harness has named already."""
         return [{each.name: each for each in record.benchmarks} for record in records]
@@ -114,7 +133,8 @@ class HarnessRuns:
             longest_run = rows * budget.seconds / runs
         variants = range(len(self._rows))
         self._costs = greatest([self._costs_of(runner, each, longest_trial) for each in variants])
-        self._usual_seconds = self._costs.seconds_for_each(rows, longest_run, pacing)
+        seconds = self._costs.seconds_for_each(rows, longest_run, pacing)
+        self._usual_seconds = max(seconds, self._harness.least_work)
         self._work = self._costs.work_for(self._usual_seconds)
 
     def _costs_of(self, runner: Runner, variant: int, longest_trial: float) -> Costs:
@@ -165,31 +185,36 @@ class HarnessRuns:
             if is_own and program.stat().st_size <= largest:
                 move_to_fresh_pages(program)
 
-    def profile(self, runner: Runner, cpus: Sequence[int], variant: int, name: str) -> Profile:
-        """Where a long run of one row spends its time, less what a run with no work spends."""
-        rows = [row for row in self._rows[variant] if row.name == name]
-        work = self._costs.work_for(
-            max(self._usual_seconds, self._context.pacing.profiled_harness_run)
-        )
-        whole = self._sampled(runner, cpus, variant, rows, work)
-        set_up = self._sampled(runner, cpus, variant, rows, LEAST_WORK)
-        seconds = whole.per_run()
-        if whole.cpu > _LONGER_THAN_SET_UP * set_up.cpu:
-            for function, in_set_up in set_up.per_run().items():
-                seconds[function] = max(0.0, seconds.get(function, 0.0) - in_set_up)
-        return Profile(weights=seconds, runs=1, defined=whole.defined)
+    def profile(
+        self, runner: Runner, cpus: Sequence[int], variants: Sequence[int], name: str
+    ) -> dict[int, Profile]:
+        """Where a long run of one row spends its time, less what a run with no work spends.
+
+        The variants take turns, since a busy neighbour slows some functions more than others.
+        """
+        seconds = max(self._usual_seconds, self._context.pacing.profiled_harness_run)
+        whole = self._sampled(runner, cpus, variants, name, self._costs.work_for(seconds))
+        set_up = self._sampled(runner, cpus, variants, name, LEAST_WORK)
+        return {variant: _without(set_up[variant], whole[variant]) for variant in variants}
 
     def _sampled(
-        self,
-        runner: Runner,
-        cpus: Sequence[int],
-        variant: int,
-        rows: Sequence[HarnessRow],
-        work: Work,
-    ) -> Profile:
-        job = self._job_for(runner.job(variant), rows, work, self._empty_scratch(variant))
-        log = self._folders[variant] / "samples"
-        runner.launch([variant], Request([sampled(job, str(log))]), cpus)
-        profile = Profile(runs=1)
-        add_log(profile, log.read_bytes(), job.program)
-        return profile
+        self, runner: Runner, cpus: Sequence[int], variants: Sequence[int], name: str, work: Work
+    ) -> dict[int, Profile]:
+        jobs = {}
+        for variant in variants:
+            rows = [row for row in self._rows[variant] if row.name == name]
+            job = self._job_for(runner.job(variant), rows, work, self._empty_scratch(variant))
+            if len(variants) > 1:  # a harness that is given a time would do half the work
+                job = with_own_clock(job, runner.folders[variant])
+            jobs[variant] = job
+        profiles = {variant: Profile() for variant in variants}
+        sample_together(runner, jobs, cpus, profiles)
+        return profiles
+
+
+def _without(set_up: Profile, whole: Profile) -> Profile:
+    seconds = whole.per_run()
+    if whole.cpu > _LONGER_THAN_SET_UP * set_up.cpu:
+        for function, in_set_up in set_up.per_run().items():
+            seconds[function] = max(0.0, seconds.get(function, 0.0) - in_set_up)
+    return Profile(weights=seconds, runs=1, defined=whole.defined)

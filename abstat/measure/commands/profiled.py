@@ -1,9 +1,10 @@
 """An untimed round of commands, which shows where each spends its time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from abstat.machine.processes import Request
+from abstat.machine.processes import Job, Request
 from abstat.machine.sampling import Profile, add_log, sampled
+from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.timing import BlockTimer
 from abstat.measure.rounds import Round
 
@@ -27,18 +28,24 @@ def profile_round(timer: BlockTimer, round: Round, *, sliced: bool) -> dict[int,
 
 
 def _profile_together(
-    timer: BlockTimer, round: Round, variants: Sequence[int], profiles: dict[int, Profile]
+    timer: BlockTimer, round: Round, variants: Sequence[int], profiles: Mapping[int, Profile]
 ) -> None:
-    runner = timer.runner
     jobs = {variant: timer.job(variant, round) for variant in variants}
-    logs = {variant: runner.folders[variant] / "samples" for variant in variants}
+    sample_together(timer.runner, jobs, timer.warmup.cpus, profiles)
+
+
+def sample_together(
+    runner: Runner, jobs: Mapping[int, Job], cpus: Sequence[int], profiles: Mapping[int, Profile]
+) -> None:
+    """Run each variant's job once, in turns if there are several, and add to its profile."""
+    logs = {variant: runner.folders[variant] / "samples" for variant in jobs}
     request = Request(
-        [sampled(jobs[variant], str(logs[variant])) for variant in variants],
+        [sampled(job, str(logs[variant])) for variant, job in jobs.items()],
         timeout=runner.spec.timeout and _SLOWDOWN_WHEN_SAMPLED * runner.spec.timeout,
     )
-    if len(variants) > 1:
+    if len(jobs) > 1:
         request = request._replace(turn=max(runner.context.pacing.turns))
-    runner.launch(variants, request, timer.warmup.cpus)
-    for variant in variants:
-        add_log(profiles[variant], logs[variant].read_bytes(), jobs[variant].program)
+    runner.launch(list(jobs), request, cpus)
+    for variant, job in jobs.items():
+        add_log(profiles[variant], logs[variant].read_bytes(), job.program)
         profiles[variant].runs += 1

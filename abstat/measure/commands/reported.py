@@ -70,9 +70,14 @@ class ReportedCommands(Executor):
         """Where its runs are pinned, once it has started."""
         return self._timer.warmup.cpus
 
+    @property
+    def takes_turns(self) -> bool:
+        """Whether its rounds are sliced, once it has started."""
+        return self._method.takes_turns
+
     def start(self, budget: Budget) -> Started:
         """Warm up, and see whether the figures can take turns. None of these runs is kept."""
-        warmup = warm_up(self.runner, most_runs=1)
+        warmup = warm_up(self.runner, most_runs=1, has_serial_work=self._source.has_serial_work)
         timer = ReportingTimer(self.runner, warmup, self._source)
         self._timer = timer
         self._method = Method(timer)

@@ -1,7 +1,7 @@
 """Reading what one run of a self-timed program printed or wrote."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
@@ -11,6 +11,7 @@ from abstat.formats import source
 from abstat.formats.printed import as_one_run, by_name, read_printed
 from abstat.formats.tools import criterion, golang
 from abstat.machine.processes import DISCARD, INHERIT, STDERR, Job
+from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.streams import pass_on
 from abstat.measure.context import RunContext
 from abstat.model.record import Benchmark, Record
@@ -39,6 +40,12 @@ class ResultSource(Protocol):
 
     def expect(self, variant: int, job: Job) -> ExpectedResults:
         """Get ready to read the results of a variant's next run."""
+
+    def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
+        """These variants' jobs, as they are to be run in turns with each other."""
+
+    def has_serial_work(self, runner: Runner, variant: int) -> bool:
+        """Whether what it times is known to need one core, though a whole run uses more."""
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
         """Each run's benchmarks, under names that mean the same in all of them."""
@@ -134,6 +141,14 @@ class UsersResults:
                 self._spec, CapturedOutput(own.label, job, self._folders[variant])
             )
         return WrittenResults(self._spec, own.label, job, own.results)
+
+    def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
+        """They run as they would alone."""
+        return jobs
+
+    def has_serial_work(self, runner: Runner, variant: int) -> bool:
+        """Which part of a run it times is not known."""
+        return False
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
         """Each run's benchmarks, under names that mean the same in all of them."""

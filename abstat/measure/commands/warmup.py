@@ -1,7 +1,7 @@
 """The untimed runs that come first, and what they show: the cores, and the size of a block."""
 
 import filecmp
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median, median_high
 
@@ -49,8 +49,13 @@ class WarmUp:
         return self.cpus[0] if len(self.cpus) == 1 else None
 
 
-def warm_up(runner: Runner, most_runs: int) -> WarmUp:
-    """Run each variant up to `most_runs` times, unless --warmup says how many."""
+def warm_up(
+    runner: Runner, most_runs: int, has_serial_work: Callable[[Runner, int], bool] | None = None
+) -> WarmUp:
+    """Run each variant up to `most_runs` times, unless --warmup says how many.
+
+    `has_serial_work` may clear a variant whose runs seem parallel.
+    """
     spec = runner.spec
     context = runner.context
     runs_by_variant = []
@@ -71,7 +76,12 @@ def warm_up(runner: Runner, most_runs: int) -> WarmUp:
     if observations:
         lengths = list(map(_quickest, runs_by_variant))
         fitting = max(1, round(context.pacing.command_block / fmean(lengths)))
-    is_parallel = [_needs_cores(runner, *pair) for pair in enumerate(runs_by_variant)]
+    is_parallel = []
+    for variant, runs in enumerate(runs_by_variant):
+        needs_cores = _needs_cores(runner, variant, runs)
+        if needs_cores and has_serial_work:
+            needs_cores = not has_serial_work(runner, variant)
+        is_parallel.append(needs_cores)
     cpus = context.placement.cpus
     if any(is_parallel) and context.may_unpin:
         cpus = ()

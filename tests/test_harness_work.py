@@ -57,6 +57,15 @@ def test_a_core_that_doubles_its_speed_between_trials_leaves_the_runs_short(cost
         assert cost * work_of(row).iterations < 0.03
 
 
+def test_a_set_up_that_drift_slows_is_not_taken_for_a_cost_of_each_iteration():
+    set_ups = iter([0.5])
+
+    def row(work):
+        return Trial(1e-6, next(set_ups, 1.0) + 1e-6 * work.iterations)
+
+    assert 1e-6 * costs_by_iterations(row, 0.5, PACING).work_for(0.02).iterations > 0.015
+
+
 def test_one_stall_does_not_lengthen_the_runs():
     noises = iter([1, 1, 5])
     row = Row(lambda count: 1e-6 * count, noise=lambda: next(noises, 1))

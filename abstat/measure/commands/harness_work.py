@@ -15,7 +15,9 @@ _LEAST_GROWTH = 2
 _MOST_GROWTH = 100  # as Go's own, since a few iterations predict little
 _MOST_ITERATIONS = 10**9  # Go's and Google Benchmark's, which a loop that does nothing reaches
 _FAR_SHORTER = 10  # times. Between trials that are more alike, drift can cancel all the difference.
-_START_UP_JITTER = 1.25  # times a run's start-up, within which a longer run may be chance
+# Times a run's start-up, within which a longer run may be chance: mostly, and at worst.
+_USUAL_JITTER = 1.25
+_WORST_JITTER = 2.5
 
 
 class Trial(NamedTuple):
@@ -75,11 +77,11 @@ def costs_by_iterations(run: RunTrial, longest: float, pacing: Pacing) -> Costs:
         trials[count] = trial
         # A row that stops its timer takes longer than it reports.
         timed = count * trial.iteration - first_count * first.iteration
-        spent = max(timed, _beyond_start_up(trial, first), longest / _MOST_GROWTH)
-        if spent >= longest / _LEAST_GROWTH:
+        if max(timed, _beyond_start_up(trial, first, _WORST_JITTER)) >= longest / _LEAST_GROWTH:
             break
+        spent = max(timed, _beyond_start_up(trial, first, _USUAL_JITTER), longest / _MOST_GROWTH)
     steady = _steady_iteration(trials)
-    with_untimed_parts = _beyond_start_up(trials[count], first) / count
+    with_untimed_parts = _beyond_start_up(trials[count], first, _WORST_JITTER) / count
     least_work = _cold_cost(run, trials, steady, pacing) / pacing.negligible_cold_share
     return Costs(
         start_up=max(0.0, first.elapsed - first_count * first.iteration),
@@ -88,8 +90,8 @@ def costs_by_iterations(run: RunTrial, longest: float, pacing: Pacing) -> Costs:
     )
 
 
-def _beyond_start_up(trial: Trial, least: Trial) -> float:
-    return max(0.0, trial.elapsed - _START_UP_JITTER * least.elapsed)
+def _beyond_start_up(trial: Trial, least: Trial, jitter: float) -> float:
+    return max(0.0, trial.elapsed - jitter * least.elapsed)
 
 
 def _steady_iteration(trials: dict[int, Trial]) -> float:
@@ -124,7 +126,7 @@ def costs_by_time(run: RunTrial, longest: float, pacing: Pacing) -> Costs:
     if longest < _LEAST_GROWTH * short_work.seconds:
         return costs
     short = run(short_work)
-    growth = longest / max(short_work.seconds, _beyond_start_up(short, least))
+    growth = longest / max(short_work.seconds, _beyond_start_up(short, least, _USUAL_JITTER))
     if growth < _LEAST_GROWTH:
         return costs
     steady = run(Work(growth * short_work.seconds)).iteration

@@ -192,7 +192,8 @@ class HarnessRuns:
 
         The variants take turns, since a busy neighbour slows some functions more than others.
         """
-        seconds = max(self._usual_seconds, self._context.pacing.profiled_harness_run)
+        least = self._context.pacing.profiled_harness_run
+        seconds = max(least, self._usual_seconds, self._costs.start_up)
         whole = self._sampled(runner, cpus, variants, name, self._costs.work_for(seconds))
         set_up = self._sampled(runner, cpus, variants, name, LEAST_WORK)
         return {variant: _without(set_up[variant], whole[variant]) for variant in variants}

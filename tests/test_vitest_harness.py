@@ -105,8 +105,12 @@ SPINS_OR_AWAITS = """
 import fs from "node:fs";
 import { bench } from "vitest";
 const loaded = performance.now();
-let waited;
-bench("spins", () => { waited ??= fs.writeFileSync("waited", `${performance.now() - loaded}`) ?? 1; });
+bench("spins", () => {
+  if (!fs.existsSync("waited")) fs.writeFileSync("waited", `${performance.now() - loaded}`);
+  // A fixed amount of CPU time, so that V8's own threads are a small share on a busy machine too.
+  const began = process.cpuUsage();
+  while (process.cpuUsage(began).user + process.cpuUsage(began).system < 300_000);
+});
 bench("awaits", () => new Promise((resolve) => setTimeout(resolve, 20)));
 """
 

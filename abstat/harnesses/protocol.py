@@ -9,8 +9,8 @@ from abstat.formats.source import Source
 from abstat.model.record import Benchmark, Caveat
 from abstat.model.specs import HarnessRow
 
-# Runs that take turns get these two variables: an empty folder that they share, and their number.
-# A harness with several rows in a process may use them to begin each row on all sides together.
+# In turns, rows that share a process get these two variables: an empty folder for all the sides,
+# and their number. The harness may use them to begin each row on all sides together.
 MEETING_PLACE = "ABSTAT_MEETING_PLACE"
 SIDES = "ABSTAT_SIDES"
 
@@ -76,6 +76,7 @@ class Harness(Protocol):
 
     is_native: bool = True  # its functions can be named from its programs' symbols
     warms_as_usual: bool = False  # however short a run is, it has the harness's whole warm-up
+    sees_threads: bool = False  # its Results can say `is_serial`
     least_work: float = 0.0  # seconds for which a row must be timed, whatever the budget
 
     def build_command(self, text: str) -> str | None:

@@ -77,6 +77,7 @@ class Vitest(Harness):
 
     is_native = False
     warms_as_usual = True
+    sees_threads = True
     least_work = 0.2  # V8 compiles the timing loop anew, and one collection can take 10 ms
 
     def list_rows(self, text: str, revision: Revision) -> Listing:

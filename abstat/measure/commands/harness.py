@@ -10,6 +10,7 @@ from abstat.errors import AbstatError
 from abstat.harnesses.known import HARNESSES
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.commands.harness_runs import HarnessRuns
+from abstat.measure.commands.profiled import groups_of
 from abstat.measure.commands.reported import ReportedCommands
 from abstat.measure.context import RunContext
 from abstat.measure.executor import (
@@ -115,7 +116,7 @@ class _Process:
 
     def profile(self, round: Round, names: Collection[str]) -> dict[str, dict[int, Profile]]:
         commands = self._commands
-        groups = [round.order] if commands.takes_turns else [(each,) for each in round.order]
+        groups = groups_of(round, sliced=commands.takes_turns)
         found: dict[str, dict[int, Profile]] = {}
         for name in self._benchmarks.keys() & names:
             own_name = name.removeprefix(f"{self._spec.name}/")

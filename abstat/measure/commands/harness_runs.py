@@ -65,7 +65,6 @@ class HarnessRuns:
         self._rows = rows
         self._context = context
         self._folders = [context.new_folder() for _ in rows]
-        self._meeting_place = context.new_folder()
         self._usual_seconds = context.pacing.harness_run  # of timed work in each row
         self._work = Work(self._usual_seconds)
         self._costs = Costs()
@@ -91,10 +90,7 @@ class HarnessRuns:
         return replace(job, argv=command.argv, directory=directory, env=env)
 
     def _empty_scratch(self, variant: int) -> Path:
-        scratch = self._folders[variant] / "scratch"
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
-        return scratch
+        return _emptied(self._folders[variant] / "scratch")
 
     def expect(self, variant: int, job: Job) -> _HarnessResults:
         """Get ready to read the results of a variant's next run."""
@@ -105,13 +101,16 @@ class HarnessRuns:
 
     def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
         """Tell runs that take turns where they can wait for each other."""
-        shutil.rmtree(self._meeting_place)
-        self._meeting_place.mkdir()
-        told = {MEETING_PLACE: str(self._meeting_place), SIDES: str(len(jobs))}
+        if self._rows[0][0].process is None:  # a row with a process of its own never waits
+            return jobs
+        meeting_place = _emptied(self._folders[0] / "meeting")
+        told = {MEETING_PLACE: str(meeting_place), SIDES: str(len(jobs))}
         return {variant: replace(job, env={**job.env, **told}) for variant, job in jobs.items()}
 
     def has_serial_work(self, runner: Runner, variant: int) -> bool:
         """Whether the harness sees its rows work in one thread, in one more run."""
+        if not self._harness.sees_threads:
+            return False
         work = self._costs.work_for(self._context.pacing.thread_watch)
         results = self.expect(variant, self._job_for_work(variant, runner.job(variant), work))
         runner.launch([variant], Request([results.job]))
@@ -119,7 +118,10 @@ class HarnessRuns:
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
         """Each run's benchmarks, which the harness has named already."""
-        return [{each.name: each for each in record.benchmarks} for record in records]
+        named = []
+        for record in records:
+            named.append({benchmark.name: benchmark for benchmark in record.benchmarks})
+        return named
 
     def calibrate(self, runner: Runner, budget: Budget) -> None:
         """Choose the work of a run, from runs of several lengths. `budget` is for each row."""
@@ -211,6 +213,12 @@ class HarnessRuns:
         profiles = {variant: Profile() for variant in variants}
         sample_together(runner, jobs, cpus, profiles)
         return profiles
+
+
+def _emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return folder
 
 
 def _without(set_up: Profile, whole: Profile) -> Profile:

@@ -16,22 +16,20 @@ def profile_round(timer: BlockTimer, round: Round, *, sliced: bool) -> dict[int,
     profiles = {variant: Profile() for variant in round.order}
     seconds = timer.runner.context.pacing.profiled_command_round
     for _ in range(max(1, int(seconds / sum(timer.warmup.lengths)))):
-        if sliced:
-            _profile_together(timer, round, round.order, profiles)
-        else:
-            for variant in round.order:
-                _profile_together(timer, round, [variant], profiles)
+        for group in groups_of(round, sliced=sliced):
+            jobs = {variant: timer.job(variant, round) for variant in group}
+            sample_together(timer.runner, jobs, timer.warmup.cpus, profiles)
     if sliced:  # they do not wait, or they would not be sliced
         for profile in profiles.values():
             profile.waiting = 0.0
     return profiles
 
 
-def _profile_together(
-    timer: BlockTimer, round: Round, variants: Sequence[int], profiles: Mapping[int, Profile]
-) -> None:
-    jobs = {variant: timer.job(variant, round) for variant in variants}
-    sample_together(timer.runner, jobs, timer.warmup.cpus, profiles)
+def groups_of(round: Round, *, sliced: bool) -> list[Sequence[int]]:
+    """The variants that are sampled together: all if they take turns, and else each alone."""
+    if sliced:
+        return [round.order]
+    return [[variant] for variant in round.order]
 
 
 def sample_together(

@@ -7,6 +7,7 @@
 #include "launcher.h"
 
 #include <dirent.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -196,6 +197,17 @@ static bool has_ended(pid_t child) {
     return info.si_pid != 0;
 }
 
+/* On the program's own core, Linux lets the sampler in only now and then. With no other core to go
+ * to, it stays. */
+static void leave_the_program_its_cores(void) {
+    cpu_set_t own;
+    cpu_set_t others;
+    sched_getaffinity(0, sizeof own, &own);
+    memset(&others, 0xff, sizeof others);
+    CPU_XOR(&others, &others, &own);
+    sched_setaffinity(0, sizeof others, &others);
+}
+
 /* Runs a program to its end, logs where it spends its time, and returns its exit code. */
 int sample(const char *log, char *program, char **argv) {
     out = fopen(log, "we");
@@ -212,6 +224,7 @@ int sample(const char *log, char *program, char **argv) {
         perror(program);
         _exit(EXIT_NOT_FOUND);
     }
+    leave_the_program_its_cores();
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
     srand(child);
     int status;

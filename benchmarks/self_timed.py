@@ -186,9 +186,12 @@ def planted(name: str, passes: int, *flags: str) -> tuple[dict, dict]:
 
 @functools.cache
 def passes_for_a_twentieth(name: str) -> int:
-    """From a large plant and a small one, since the processor hides the first few passes."""
+    """From a large plant and a small one, since the processor hides the first few passes.
+
+    They are measured as a check would, since the luck of one layout is as large as the plant.
+    """
     plant = PLANTS[name]
-    flags = ("--filter", f"/{plant.row}$", "--blocks", "40", "--layouts", "1", "--no-explain")
+    flags = ("--filter", f"/{plant.row}$", "--blocks", "96", "--no-explain")
 
     def change_with(passes: int) -> float:
         return planted(name, passes, *flags, "--max-slowdown", "100%")[1]["change"]
@@ -285,7 +288,8 @@ def main() -> None:
         for name, suite in SUITES.items():
             trial = functools.partial(identical, name, release)
             run(f"identical: {name}", trial, suite.trials, harness.CONDITIONS)
-            run(f"10%: {name}", functools.partial(a_tenth_more, name), 1)
+            count = 3 if name == "vitest" else 1  # it has one slowed row, and few rounds
+            run(f"10%: {name}", functools.partial(a_tenth_more, name), count)
         for name in PLANTS:
             run(f"5%: {name}", functools.partial(a_twentieth_more, name), 5)
             run(f"moved: {name}", functools.partial(moved, name), 5)

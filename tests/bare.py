@@ -39,6 +39,10 @@ class Times(Executor):
         self.spec = _SPECS[name, len(costs)]
         self.costs, self.noise, self.clock = costs, noise, clock
 
+    def extra(self):
+        """Seconds that are added to a candidate's run. A test may replace this."""
+        return 0.0
+
     def start(self, budget):
         return Started([ReadyRow(self.spec.name)])
 
@@ -47,6 +51,8 @@ class Times(Executor):
         observations = []
         for variant in round.order:
             wall = self.costs[variant] * self.noise(self.clock.time)
+            if variant:
+                wall += self.extra()
             self.clock.time += wall
             observations.append(Observation(variant, Block({"wall": (wall,)}, round=round.index)))
         return {self.spec.name: RowSample(observations)}
@@ -60,4 +66,8 @@ def trial(suite, noise, **plan):
     """The real scheduler, analysis and gate, on a suite of benchmarks that are lists of costs."""
     clock, plan = Clock(), Plan(**{"seed": 1, **plan})
     suites = [Suite(Times(f"b{n}", costs, noise, clock)) for n, costs in enumerate(suite)]
+    return judged(suites, plan, clock)
+
+
+def judged(suites, plan, clock):
     return gate.judge(analyse(Scheduler(suites, Record((), plan), clock.now, Pacing()).run()))

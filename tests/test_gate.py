@@ -1,11 +1,16 @@
+import math
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from bare import trial
+from bare import Clock, Times, judged, trial
 from scipy import stats
 from simulated import SimulatedMachine, Work, normal_noise, simulate
 from support import column, write
+
+from abstat.measure.scheduler import Suite
+from abstat.model.plan import Plan
 
 
 def suite(seed, slowdowns, **plan):
@@ -139,3 +144,37 @@ def test_markdown_leads_with_the_outcome_and_goes_to_the_job_summary(abstat, mon
         < page.index("| Same")
     )
     assert (scratch / "summary").read_text() == f"earlier\n{page}\n"
+
+
+@pytest.mark.parametrize(("sign", "wrong"), [(-1, "fail"), (1, "pass")])
+def test_skewed_differences_at_the_margin_seldom_give_a_verdict(sign, wrong):
+    def gate(seed):
+        rng = np.random.default_rng(seed)
+        clock = Clock()
+        times = Times("b", (0.03, 0.0306), lambda time: 1.0, clock)
+        times.extra = lambda: 0.0006 * sign * (rng.lognormal() - math.exp(0.5))
+        plan = Plan(seed=seed, margin=0.02, sequential=True, stopping="looks", max_time=30)
+        plan = replace(plan, failures_wait=True)
+        return judged([Suite(times)], plan, clock).gate
+
+    assert np.mean([gate(seed) == wrong for seed in range(100)]) <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("rows", "accepted"),
+    [
+        (("sha", "sha-256", "sha/small"), ["sha", "sha/small"]),
+        (("sha-8", "sha-256-8", "sha/small-8"), ["sha-8", "sha/small-8"]),
+    ],
+)
+def test_accepting_a_name_covers_only_it_and_what_is_below_it(as_json, rows, accepted):
+    def results(name, time):
+        return write(name, "".join(f"BenchmarkHash/{row} 1 {time} ns/op\n" * 3 for row in rows))
+
+    files = results("old", 100), results("new", 200)
+    outcome = as_json(
+        "report", *files, "--max-slowdown", "2%", "--accept", "sha", "--accept", "md5"
+    )
+    found = [c["benchmark"] for c in outcome.json["comparisons"] if c["accepted"]]
+    assert outcome.code == 1 and found == [f"Hash/{row}" for row in accepted]
+    assert "warning: accepting 'md5' has no effect" in outcome.err

@@ -2,7 +2,7 @@
 
 The records in golden/records were saved by release 8d1801f, and those in fixtures/91a210e by that
 release. They are never edited. The outputs in golden/91a210e were printed by 91a210e too, but for
-the JSON keys that have been added since.
+the JSON keys that have been added since, and the interval of a change as built.
 """
 
 import json
@@ -31,6 +31,7 @@ RESULTS = (
     "caveats",
     "blind_spot",
     "lacking",
+    "unmeasured",
     "imprecise",
     "as_built",
     "ranking",

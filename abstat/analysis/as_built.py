@@ -29,21 +29,31 @@ def as_built_of(result: BenchmarkResult, confidence: float) -> tuple[AsBuilt, ..
 
 
 def _only_moved(as_built: Change, over_layouts: Comparison) -> bool:
-    """Whether a proven change as built is gone, once the code is aligned or moved about."""
+    """Whether a proven change as built is gone, once the code is aligned or moved about.
+
+    The relinked programs must rule out, either way, the least change that is proven as built.
+    """
+    if as_built.interval is None or over_layouts.low is None or over_layouts.high is None:
+        return False
     if not as_built.is_proven or over_layouts.verdict != "inconclusive":
         return False
-    if over_layouts.low is None or over_layouts.high is None:
+    if abs(as_built.estimate) >= THRESHOLDS.largest_layout_effect:
         return False
-    return not over_layouts.low < as_built.estimate < over_layouts.high
+    least_as_built = min(map(abs, as_built.interval))
+    return max(-over_layouts.low, over_layouts.high) < least_as_built
 
 
 def slower_as_built(result: BenchmarkResult, plan: Plan) -> Iterator[Caveat]:
-    """Check whether aligning the functions has hidden a slowdown too large to overlook."""
+    """Check whether relinking has hidden a slowdown too large to overlook."""
     benchmark = result.benchmark
-    if not benchmark.aligned:
+    if benchmark.aligned:
+        luck = THRESHOLDS.largest_aligned_away
+    elif benchmark.layouts and plan.witness:
+        luck = THRESHOLDS.largest_layout_effect
+    else:
         return
     margin = plan.margin if benchmark.margin is None else benchmark.margin
-    limit = max(THRESHOLDS.largest_aligned_away, margin or 0)
+    limit = max(luck, margin or 0)
     for comparison, change, _ in as_built_of(result, plan.confidence):
         if change.interval is None or comparison.change is None:
             continue
@@ -56,7 +66,7 @@ def slower_as_built(result: BenchmarkResult, plan: Plan) -> Iterator[Caveat]:
                 caller=plan.caller,
                 undermines=(comparison.metric,),
                 as_built=percent(change.estimate),
-                aligned=percent(comparison.change),
+                relinked=percent(comparison.change),
             )
 
 

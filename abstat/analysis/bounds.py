@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from abstat.model.caveats import CATALOGUE, NO_DIRECTION
+from abstat.analysis.thresholds import THRESHOLDS
+from abstat.model.caveats import CATALOGUE, INCOMPLETE, NO_DIRECTION
 from abstat.model.plan import Plan
 from abstat.model.record import EVERY_METRIC, Caveat
 from abstat.model.report import Comparison, Finding, Outcome
@@ -12,6 +13,7 @@ from abstat.stats.estimates import Contrast
 from abstat.stats.student import critical_value
 
 _MAY_CLEAR_UP = {kind.code for kind in CATALOGUE if kind.may_clear_up}
+_EXCUSES = {kind.code for kind in CATALOGUE if kind.excuses}
 _ROUNDING_ULPS = 8  # by which a slowdown of exactly the margin may seem to exceed it
 
 
@@ -23,6 +25,7 @@ class Terms:
     gated_comparisons: int  # in the whole check, which share the chance of a false failure
     plan: Plan
     caveats: Sequence[Caveat]  # about this benchmark, or about all
+    was_cut_short: bool  # before it had the runs that a small failure waits for
 
 
 @dataclass(frozen=True)
@@ -76,8 +79,19 @@ def _size(caveat: Caveat) -> float:
     return math.inf if caveat.size is None else caveat.size
 
 
+def _excuse(terms: Terms) -> tuple[Caveat | None, float]:
+    """The caveat that keeps a small slowdown from failing, and the slowdown that still does."""
+    for caveat in terms.caveats:
+        if caveat.code in _EXCUSES:
+            return caveat, max(terms.margin, THRESHOLDS.largest_layout_effect)
+    for caveat in terms.caveats:
+        if caveat.code == INCOMPLETE.code and terms.was_cut_short:
+            return caveat, max(terms.margin, THRESHOLDS.plainly_slower)
+    return None, terms.margin
+
+
 def judge_finding(finding: Finding, terms: Terms) -> Finding:
-    """The finding with its outcome, its bounds, and any caveat that alone blocks a pass."""
+    """The finding with its outcome, its bounds, and any caveat that alone blocks a verdict."""
     margin = terms.margin
     comparison = replace(finding.comparison, max_slowdown=margin)
     contrast = finding.contrast
@@ -96,8 +110,9 @@ def judge_finding(finding: Finding, terms: Terms) -> Finding:
             return True
         return slowdown.exceeds(slowdown.scaled(margin, 1 / hidden_factor), critical)
 
+    excuse, least_failure = _excuse(terms)
     outcome: Outcome = "undecided"
-    if slowdown.exceeds(margin, -to_fail):
+    if slowdown.exceeds(least_failure, -to_fail):
         outcome = "fail"
     elif not exceeds_with_caveats(to_pass):
         outcome = "pass"
@@ -108,6 +123,9 @@ def judge_finding(finding: Finding, terms: Terms) -> Finding:
     is_blocked_for_good = False
     if blocked_by and blocked_by.code not in _MAY_CLEAR_UP:
         is_blocked_for_good = exceeds_with_caveats(-to_pass)
+    if outcome == "undecided" and slowdown.exceeds(margin, -to_fail):
+        blocked_by = excuse
+        is_blocked_for_good = not slowdown.exceeds(least_failure, to_pass)
 
     at_most = slowdown.at_most(to_pass)
     if at_most is not None and math.isfinite(hidden_factor):

@@ -6,7 +6,7 @@ from abstat.analysis.ageing import ageing_of
 from abstat.analysis.checked_variant import CheckedVariant
 from abstat.analysis.details import control_of
 from abstat.analysis.interference import carry_over, disturbed, provoked
-from abstat.analysis.run_times import clusters, near_floor, slow_first_call
+from abstat.analysis.run_times import clusters, near_floor, no_time, slow_first_call
 from abstat.analysis.samples import (
     clock,
     cpu_share,
@@ -17,6 +17,7 @@ from abstat.analysis.samples import (
     wall_time,
 )
 from abstat.analysis.thresholds import THRESHOLDS
+from abstat.analysis.witness import objections
 from abstat.model import caveats
 from abstat.model.metrics import TIMES
 from abstat.model.record import Benchmark, Caveat, Record, Variant
@@ -36,6 +37,7 @@ def find_caveats(record: Record, judged: Sequence[Benchmark]) -> tuple[Caveat, .
     for check_record in _CHECKS_OF_A_RECORD:
         found += check_record(record)
     for as_measured, benchmark in zip(record.benchmarks, judged, strict=True):
+        found += no_time(benchmark)
         if benchmark.is_imported:
             continue
         found += _ageing(as_measured)
@@ -115,6 +117,23 @@ def _unlike_work(record: Record) -> Iterator[Caveat]:
                     ours=candidate.workload,
                     theirs=baseline.workload,
                 )
+
+
+def _unused_columns(record: Record) -> Iterator[Caveat]:
+    for benchmark in record.benchmarks:
+        baseline, *candidates = benchmark.variants
+        for candidate in candidates:
+            for column, ours in candidate.unused.items():
+                theirs = baseline.unused.get(column, ours)
+                if theirs != ours:
+                    yield caveats.UNUSED_COLUMN.caveat(
+                        benchmark.name,
+                        candidate.name,
+                        column=column,
+                        baseline=baseline.name,
+                        ours=ours,
+                        theirs=theirs,
+                    )
 
 
 def _mostly_computes(variant: Variant) -> bool:
@@ -241,6 +260,8 @@ _CHECKS_OF_A_RECORD: tuple[Callable[[Record], Iterator[Caveat]], ...] = (
     _unpaired,
     _one_sided,
     _unlike_work,
+    _unused_columns,
+    objections,
 )
 _CHECKS_OF_A_VARIANT: tuple[Callable[[CheckedVariant], Iterator[Caveat]], ...] = (
     _clocks_differ,

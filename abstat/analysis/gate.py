@@ -3,13 +3,14 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from abstat.analysis.accepting import Acceptance
 from abstat.analysis.bounds import Terms, judge_either_way, judge_finding
 from abstat.analysis.samples import fewest_runs
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.errors import AbstatError, NothingJudged
-from abstat.model.caveats import GONE
+from abstat.model.caveats import GONE, UNMEASURED
 from abstat.model.plan import Plan
-from abstat.model.record import Benchmark, Caveat, is_named_by
+from abstat.model.record import Benchmark, Caveat
 from abstat.model.report import BenchmarkResult, BlindSpot, Finding, MetricResult, Outcome, Report
 
 _LEAST_RARITY = 2  # "rarer than 1 in 1" would say nothing
@@ -48,7 +49,8 @@ def judge(report: Report) -> Report:
     report = replace(report, results=tuple(results))
     gated_comparisons = _count_gated(report)
     gone = _gone(report)
-    if not gated_comparisons and not gone:
+    unmeasured = _noted(report, UNMEASURED.code) if plan.margin is not None else []
+    if not gated_comparisons and not gone and not unmeasured:
         if plan.margin is not None and report.record.ended == "complete" and plan.shard is None:
             raise NothingJudged(
                 "--max-slowdown: no benchmark has both sides, so nothing was judged"
@@ -56,10 +58,12 @@ def judge(report: Report) -> Report:
         return report
     if plan.shard:
         gated_comparisons += plan.shard.elsewhere
+    acceptance = Acceptance(report.record)
     report = replace(
         report,
-        results=_gated_results(report, gated_comparisons),
-        lacking=tuple(name for name in gone if not _is_accepted(name, plan)),
+        results=_gated_results(report, gated_comparisons, acceptance),
+        lacking=tuple(name for name in gone if not acceptance.pattern_for(name)),
+        unmeasured=tuple(name for name in unmeasured if not acceptance.pattern_for(name)),
     )
     return replace(report, gate=_overall(report))
 
@@ -91,13 +95,14 @@ def _count_gated(report: Report) -> int:
     return count
 
 
-def _gated_results(report: Report, gated_comparisons: int) -> tuple[BenchmarkResult, ...]:
+def _gated_results(
+    report: Report, gated_comparisons: int, acceptance: Acceptance
+) -> tuple[BenchmarkResult, ...]:
     """The results, with an outcome for each comparison that has a margin."""
     plan = report.record.plan
     caveats_about: dict[str | None, list[Caveat]] = defaultdict(list)
     for caveat in report.caveats:
-        if caveat.undermines:
-            caveats_about[caveat.benchmark].append(caveat)
+        caveats_about[caveat.benchmark].append(caveat)
     results = []
     for result in report.results:
         margin = margin_of(result.benchmark, plan)
@@ -105,28 +110,43 @@ def _gated_results(report: Report, gated_comparisons: int) -> tuple[BenchmarkRes
             results.append(result)
             continue
         caveats = caveats_about[None] + caveats_about[result.benchmark.name]
-        terms = Terms(margin, gated_comparisons, plan, caveats)
-        gated = {name: _gated_metric(result.metrics[name], terms) for name in result.judged}
+        terms = Terms(margin, gated_comparisons, plan, caveats, _was_cut_short(result, report))
+        accepted_as = acceptance.pattern_for(result.benchmark.name)
+        gated = {
+            name: _gated_metric(result.metrics[name], terms, accepted_as) for name in result.judged
+        }
         results.append(replace(result, metrics={**result.metrics, **gated}))
     return tuple(results)
 
 
-def _gated_metric(result: MetricResult, terms: Terms) -> MetricResult:
+def _was_cut_short(result: BenchmarkResult, report: Report) -> bool:
+    if report.record.ended == "complete" or not report.record.plan.failures_wait:
+        return False
+    return fewest_runs(result.benchmark) < THRESHOLDS.enough_runs
+
+
+def _gated_metric(result: MetricResult, terms: Terms, accepted_as: str | None) -> MetricResult:
     findings = []
     for finding in result.findings:
         if result.metric.undirected:
             judged = judge_either_way(finding, terms)
         else:
             judged = judge_finding(finding, terms)
-        if _is_accepted(finding.comparison.benchmark, terms.plan):
-            judged = _accepted(judged)
+        if accepted_as:
+            judged = _accepted(judged, terms.plan.accepted_by.get(accepted_as))
         findings.append(judged)
     return replace(result, findings=tuple(findings))
 
 
+def _noted(report: Report, code: str) -> list[str]:
+    """The benchmarks that have a caveat with this code."""
+    names = [caveat.benchmark or "" for caveat in report.caveats if caveat.code == code]
+    return list(dict.fromkeys(names))
+
+
 def _gone(report: Report) -> list[str]:
     """The gated benchmarks that the baseline has, and a candidate lacks."""
-    names = [caveat.benchmark or "" for caveat in report.caveats if caveat.code == GONE.code]
+    names = _noted(report, GONE.code)
     for benchmark in report.record.benchmarks:
         if margin_of(benchmark, report.record.plan) is None:
             continue
@@ -136,22 +156,12 @@ def _gone(report: Report) -> list[str]:
     return names
 
 
-def _is_accepted(name: str, plan: Plan) -> bool:
-    """Whether the user allows this benchmark to be slower or gone.
-
-    A row may be named with or without its suite.
-    """
-    _, _, without_suite = name.partition("/")
-    for spelling in (name, without_suite):
-        if spelling and any(is_named_by(pattern, spelling) for pattern in plan.accepted):
-            return True
-    return False
-
-
-def _accepted(finding: Finding) -> Finding:
+def _accepted(finding: Finding, commit: str | None) -> Finding:
     if finding.comparison.gate == "pass":
         return finding
-    comparison = replace(finding.comparison, gate="pass", accepted=True, blocked_by=None)
+    comparison = replace(
+        finding.comparison, gate="pass", accepted=True, accepted_by=commit, blocked_by=None
+    )
     return replace(finding, comparison=comparison, is_blocked_for_good=False)
 
 
@@ -159,6 +169,6 @@ def _overall(report: Report) -> Outcome:
     outcomes = {comparison.gate for comparison in report.comparisons}
     if "fail" in outcomes:
         return "fail"
-    if "undecided" in outcomes or report.lacking:
+    if "undecided" in outcomes or report.lacking or report.unmeasured:
         return "undecided"
     return "pass"

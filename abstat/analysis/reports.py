@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from abstat.analysis import gate
+from abstat.analysis.accepting import Acceptance
 from abstat.analysis.ageing import as_judged
 from abstat.analysis.as_built import slower_as_built
 from abstat.analysis.checks import find_caveats, layout_luck
@@ -46,6 +47,7 @@ def _completed(report: Report) -> Report:
         geomeans=geomeans(results),
         ranking=ranking_of(results, plan),
         sweeps=sweeps_of(results, plan),
+        idle_accepts=Acceptance(report.record).idle_patterns(),
         blind_spot=gate.blind_spot_of(report),
     )
 

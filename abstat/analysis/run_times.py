@@ -6,9 +6,10 @@ from statistics import fmean
 import numpy as np
 
 from abstat.analysis.checked_variant import SIZE_DECIMALS, CheckedVariant
-from abstat.analysis.samples import median_reading, wall_time
+from abstat.analysis.samples import median_reading, reading, sample_of, series_of, wall_time
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
+from abstat.model.metrics import TIMES
 from abstat.model.record import Benchmark, Caveat, Variant
 from abstat.units import quantity
 
@@ -48,6 +49,26 @@ def near_floor(benchmark: Benchmark) -> Iterator[Caveat]:
         names=" and ".join(variant.name for variant in near),
         cost=quantity(floor, "s"),
     )
+
+
+def no_time(benchmark: Benchmark) -> Iterator[Caveat]:
+    """Check for a time of zero, or of no more than the empty loop's, which is no measurement."""
+    if not benchmark.metrics:
+        return
+    name, metric = next(iter(benchmark.metrics.items()))
+    if metric.unit != "s":
+        return
+    least = (benchmark.floor or 0.0) if benchmark.runs_in_workers else 0.0
+    names = []
+    for variant in benchmark.variants:
+        sample = sample_of(variant, series_of(variant.measured, reading(name)), name)
+        if sample and 0 <= sample.mean <= least:
+            names.append(variant.name)
+    if names:
+        undermines = tuple(dict.fromkeys((name, *TIMES)))
+        yield caveats.NO_TIME.caveat(
+            benchmark.name, undermines=undermines, names=" and ".join(names)
+        )
 
 
 def _first_runs(variant: Variant) -> list[float]:
@@ -124,5 +145,8 @@ def slow_first_call(checked: CheckedVariant) -> Iterator[Caveat]:
         excess=THRESHOLDS.slow_first_call_excess,
     ):
         yield checked.caveat(
-            caveats.FIRST_CALL, first=quantity(first, "s"), usual=quantity(usual, "s")
+            caveats.FIRST_CALL,
+            first=quantity(first, "s"),
+            usual=quantity(usual, "s"),
+            set_up=caveats.set_up_for_each_call(checked.benchmark.tool, checked.plan.caller),
         )

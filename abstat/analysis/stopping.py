@@ -10,7 +10,7 @@ from abstat.analysis.samples import fewest_runs, measured_blocks
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Record
-from abstat.model.report import BenchmarkResult, Finding
+from abstat.model.report import BenchmarkResult, Comparison, Finding
 
 
 def _has_seen_enough(benchmark: Benchmark, plan: Plan, budget_used: float) -> bool:
@@ -25,10 +25,17 @@ def _has_seen_enough(benchmark: Benchmark, plan: Plan, budget_used: float) -> bo
     return budget_used >= THRESHOLDS.enough_budget
 
 
+def _is_plainly_slower(comparison: Comparison) -> bool:
+    at_least = comparison.slowdown_at_least
+    return at_least is None or at_least > THRESHOLDS.plainly_slower  # None is a rise from zero
+
+
 def _is_finding_settled(finding: Finding, plan: Plan, seen_enough: bool) -> bool:
     comparison = finding.comparison
-    if comparison.gate == "fail" or comparison.accepted or finding.is_blocked_for_good:
+    if comparison.accepted or finding.is_blocked_for_good:
         return True
+    if comparison.gate == "fail":
+        return seen_enough or not plan.failures_wait or _is_plainly_slower(comparison)
     if comparison.gate == "pass":
         return seen_enough or (comparison.slowdown_at_most or 0) <= -THRESHOLDS.plainly_faster
     if plan.precision is None or not seen_enough:

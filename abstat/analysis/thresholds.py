@@ -21,11 +21,25 @@ class Thresholds:
     """Share of the budget that stands in for those runs, where runs are long."""
     plainly_faster: float = 0.10
     """Share by which a candidate must be proven faster, to pass without waiting for either."""
+    plainly_slower: float = 0.10
+    """Share by which it must be proven slower, to fail without waiting. A rare slow run of the
+    baseline can overturn less."""
     precision_caution: float = 6
     """Samples. With n of them, a half-width counts as 1 + this / n times as large, since an early
     interval is narrow mostly when its variance was underestimated."""
     blind_spot_events: int = 3
     """Slow runs that n runs must expect, to meet one 95% of the time: exp(-3) is 0.05."""
+
+    # The witness.
+
+    witness_gap: float = 0.10
+    """Share by which a trick must change a side's time, before the witness may object."""
+    witness_level: float = 0.01
+    """Chance that it objects falsely to a trick, anywhere in a suite."""
+    fewest_witnesses: int = 3
+    """Plain samples that an objection needs: two may both meet one spell of drift."""
+    most_witnesses: int = 8
+    """Plain samples up to which more are taken, while they lean away from the trick."""
 
     # Other work.
 

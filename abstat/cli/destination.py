@@ -143,6 +143,9 @@ class Destination:
             ignored("--undecided", "there is no gate without --max-slowdown")
         if record.plan.accepted and report.gate is None and record.plan.shard is None:
             ignored("--accept", "nothing is gated")
+        elif report.idle_accepts:
+            patterns = ", ".join(map(repr, report.idle_accepts))
+            ignored(f"accepting {patterns}", "no benchmark here has that name")
         if live and record.ended == "interrupted":
             raise KeyboardInterrupt
         gated = record.plan.margin is not None

@@ -48,7 +48,10 @@ def plan_for(
         margin=settings.max_slowdown,
         judged=settings.metric,
         accepted=settings.accept,
+        accepted_by=settings.accepted_by,
         undecided=settings.undecided,
+        witness=True,
+        failures_wait=stopping == "looks",
         shard=settings.shard,
         caller=settings.caller,
     )

@@ -19,6 +19,7 @@ class CaveatKind:
     text: str
     undermines: tuple[str, ...] = ()
     may_clear_up: bool = False  # more rounds can make it go away
+    excuses: bool = False  # a slowdown that is small enough to be a layout's luck does not fail
 
     def caveat(
         self,
@@ -40,6 +41,12 @@ class CaveatKind:
 
 INCOMPLETE = CaveatKind(
     "incomplete", "The run {how}, and only its finished rounds count. Run it again in full.", _ALL
+)
+NO_TIME = CaveatKind(
+    "no-time",
+    "{names}: no time was measured, or no more than an empty loop takes. Check that the work is "
+    "done, and that nothing stops the clock.",
+    TIMES,
 )
 ONE_SIDED = CaveatKind("one-sided", "Only in {present}; measure it on every side to compare it.")
 
@@ -139,8 +146,7 @@ SLOW_FIRST_RUN = CaveatKind(
 FIRST_CALL = CaveatKind(
     "first-call",
     "{variant} was far slower on its first call ({first}) than after ({usual}), as with a cache "
-    "or a JIT; only later calls are measured. To clear a cache before each call, use "
-    "[--init-each].",
+    "or a JIT; only later calls are measured. To clear a cache before each call, use {set_up}.",
 )
 SLICE_CACHE = CaveatKind(
     "slice-cache",
@@ -148,6 +154,18 @@ SLICE_CACHE = CaveatKind(
     "unsliced control rounds{seen} cannot rule that out. Confirm without [--slice].",
     TIMES,
     may_clear_up=True,
+)
+WITNESS = CaveatKind(
+    "witness",
+    "{testimony}, so what was measured may not be the program. abstat withholds a pass.",
+    _ALL,
+    excuses=True,
+)
+LAYOUTS_GIVEN_UP = CaveatKind(
+    "layouts-given-up",
+    "Layouts were given up, since {why}. As built, a small slowdown may be only where the linker "
+    "put the code, so it does not fail.",
+    excuses=True,
 )
 
 # Noticed while measuring.
@@ -175,6 +193,12 @@ ENDLESS = CaveatKind(
     "Consume as much as is meant in the kernel itself.",
     TIMES,
 )
+UNFINISHED = CaveatKind(
+    "endless",
+    "{variant} returns a coroutine or a generator, and only making it is timed. Run it to its end "
+    "in the function that is timed.",
+    TIMES,
+)
 UNSETTLED = CaveatKind(
     "unsettled",
     "{variant} was still getting faster after {warmup} of warming up, so its times are not those "
@@ -184,9 +208,16 @@ UNSETTLED = CaveatKind(
 CHANGES_INPUT = CaveatKind(
     "changes-input",
     "{variant} changes its input ({names}), so later calls do other work than the first. "
-    "Make it afresh with [--init-each].",
+    "Make it afresh with {set_up}.",
     TIMES,
 )
+USED_UP = CaveatKind(
+    "used-up",
+    "The first call of {variant} uses up its input ({names}), so the calls that are timed do "
+    "other work. Make it afresh with {set_up}.",
+    TIMES,
+)
+UNMEASURED = CaveatKind("unmeasured", "abstat could not measure it, since {why}.")
 ONE_LAYOUT = CaveatKind(
     "one-layout",
     "This ran in one process, so it saw one memory layout, and that alone can be worth a few "
@@ -205,8 +236,8 @@ LAYOUT = CaveatKind(
 )
 SLOWER_AS_BUILT = CaveatKind(
     "slower-as-built",
-    "As it was built, {variant} changes by {as_built}, and with its functions aligned by only "
-    "{aligned}. That is more than the usual luck of a layout. To judge the programs as they were "
+    "As it was built, {variant} changes by {as_built}, and when it is relinked by only "
+    "{relinked}. That is more than the usual luck of a layout. To judge the programs as they were "
     "built, use [--layouts 1].",
     TIMES,
 )
@@ -219,6 +250,13 @@ LOCK_IGNORED = CaveatKind(
     "lock-ignored",
     "{lock} was not honoured, so both sides have the newest dependencies{changed}. {remedy}",
 )
+PIN_IGNORED = CaveatKind(
+    "lock-ignored",
+    "{file} changes what it asks of {names}, and was not installed from, so that change was not "
+    'measured. Add it to the suite, as in install = [".", "-r", "{file}"].',
+    _ALL,
+)
+REUSED = CaveatKind("reused", "The build of {name} is one that --builds had kept, from {date}.")
 IDENTICAL_BUILDS = CaveatKind(
     "identical-builds",
     "The two builds are identical, so any difference is noise. Check the revisions.",
@@ -263,6 +301,13 @@ UNLIKE_WORK = CaveatKind(
     "{variant} and {baseline} were given different work: {ours}, and {theirs}. Measure both alike.",
     _ALL,
 )
+UNUSED_COLUMN = CaveatKind(
+    "unused-column",
+    "The column {column} is not used, and tells the sides apart: {theirs} in {baseline}, and "
+    "{ours} in {variant}. If that does not matter, say which columns name a row with --key, or "
+    "give --key none.",
+    _ALL,
+)
 ONE_FORK = CaveatKind(
     "too-thin", "JMH ran one fork, and each fork is one sample. Use at least two: -f 5 is better."
 )
@@ -284,3 +329,12 @@ COARSE = CaveatKind(
 )
 
 CATALOGUE = tuple(value for value in globals().values() if isinstance(value, CaveatKind))
+
+
+def set_up_for_each_call(tool: str | None, caller: Caller) -> str:
+    """What runs untimed before each call, for a row of this tool's suite or else for a kernel."""
+    if tool == "pytest":
+        return "benchmark.pedantic(target, setup=...)"
+    if tool == "asv":
+        return "a setup method, and number = 1"
+    return advise("[--init-each]", caller)

@@ -95,6 +95,8 @@ class Pacing:
     """Seconds. Whole runs that are shorter alternate about as often as turns would."""
     large_difference: float = 0.10
     """Relative change that whole runs resolve by themselves, and without bias."""
+    plain_difference: float = 1.0
+    """Relative change that even two whole rounds show, or whole runs on a busy core prove."""
     level_within: float = 1.05
     """Ratio of lengths that are taken as equal, so that no round depends on the last's noise."""
     level_within_by_whole_runs: float = 2.0
@@ -128,8 +130,6 @@ class Pacing:
     """Factor by which stops must change a figure. One short run can be out by half as much."""
     proof_attempts: int = 3
     """Times that a figure must change so, before it is taken to come from another clock."""
-    inflated_by_turns: float = 1.5
-    """Factor by which turns may raise a cost. On another clock, two sides double each other's."""
     self_timed_memory_ratio: float = 2.0
     """Ratio of peak memory that rules turns out. A collector's timing alone can make it 1.3."""
     harness_run: float = 0.02
@@ -168,6 +168,11 @@ class Pacing:
     """Seconds for the quickest variant's block: over a thousand readings of the clock."""
     longest_kernel_block: float = 50e-3
     """Seconds for the slowest variant's block, unless one call takes longer."""
+    plain_block: float = 0.01
+    """Seconds of calls that are left to run, as a witness: ten times a usual block, and long
+    enough that Linux's account of them is exact to 1%."""
+    plain_every: int = 16
+    """Lives to each such block, unless the witness wants more."""
     calibration_window: float = 0.03
     """Seconds of calls whose best speed is compared with the best before them."""
     longest_calibration: float = 2.0

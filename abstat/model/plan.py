@@ -1,6 +1,7 @@
 """The Plan: how much was to be measured, and how it is to be judged."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -35,7 +36,10 @@ class Plan:
     margin: Amount | None = None
     judged: Sparse[tuple[str, ...]] = ()
     accepted: Sparse[tuple[str, ...]] = ()  # patterns of benchmarks that may be slower or gone
+    accepted_by: Sparse[Mapping[str, str]] = field(default_factory=dict)  # the commit, by pattern
     undecided: Undecided | None = None
+    witness: Sparse[bool] = False  # each trick is checked against the plain program
+    failures_wait: Sparse[bool] = False  # a small one needs as many runs as a pass does
     shard: Shard | None = None
     caller: Annotated[Caller, Field(exclude_if=lambda caller: caller == "flags")] = "flags"
 

@@ -26,7 +26,16 @@ Values = Annotated[
 Mode = Literal["commands", "sliced", "kernels", "results", "file"]
 """How a benchmark was measured. Code asks the Benchmark about its properties instead."""
 Role = Literal[
-    "measured", "warmup", "retaken", "control", "abandoned", "old", "young", "built", "counted"
+    "measured",
+    "warmup",
+    "retaken",
+    "control",
+    "abandoned",
+    "old",
+    "young",
+    "built",
+    "counted",
+    "plain",
 ]
 """What a block is for. docs/record.md says what each role means."""
 Pairing = Literal["paired", "unpaired"]
@@ -132,6 +141,7 @@ class Variant:
     command: str | None = None
     interpreter: str | None = None
     workload: str | None = None  # how much it was given to do, where its file says
+    unused: Sparse[Mapping[str, str]] = field(default_factory=dict)  # its file's other columns
     parameters: Sparse[Mapping[str, str]] = field(default_factory=dict)
     profile: Sparse[tuple[Mapping[str, Number], ...]] = ()  # by round: seconds in each function
     idle: Sparse[tuple[str, ...]] = ()  # functions that it has, but was never seen in
@@ -167,6 +177,8 @@ class Benchmark:
     layouts: Pairing | None = None  # how the sides' layouts relate, if they were varied
     aligned: Sparse[bool] = False  # its functions were relinked to start on cache lines
     fixed_layout: str | None = None  # why some of its code was measured only as built
+    layouts_given_up: str | None = None  # why it was measured as built, after all
+    tool: str | None = None  # whose suite it is a row of, if abstat times its calls
     unexplained: str | None = None  # why it could not be sampled
     floor: Number | None = None  # seconds that a run of nothing takes
     lives: Sparse[tuple[Count, ...]] = ()  # calls made by a usual worker, and by the oldest
@@ -247,10 +259,10 @@ def seems_named(benchmark: Benchmark, record: Record) -> bool:
 def is_named_by(pattern: str, name: str) -> bool:
     """A pattern names whole benchmarks, with or without their parameters, or their suites.
 
-    Only * is special, since brackets are common in names. Go's suffix for its cores is optional.
+    Only * is special, since brackets are common in names.
     """
     literal = ".*".join(map(re.escape, pattern.split("*")))
-    return bool(re.fullmatch(rf"{literal}([/\[(].*|-\d+)?", name, re.S))
+    return bool(re.fullmatch(rf"{literal}([/\[(].*)?", name, re.S))
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -41,7 +41,8 @@ class Comparison:
     slowdown_at_least: float | None = None  # the gate's one-sided bounds
     slowdown_at_most: float | None = None
     accepted: bool = False  # it passes only because the user said so
-    blocked_by: Caveat | None = None  # the caveat that alone keeps it from passing
+    blocked_by: Caveat | None = None  # the caveat that alone keeps it from passing or failing
+    accepted_by: str | None = None  # the commit whose trailer accepted it
 
     @property
     def difference(self) -> float:
@@ -273,6 +274,8 @@ class Report:
     gate: Outcome | None = None
     hints: tuple[str, ...] = ()
     lacking: tuple[str, ...] = ()  # the baseline's benchmarks that are gone, and not accepted
+    unmeasured: tuple[str, ...] = ()  # those that abstat could not measure, unless accepted
+    idle_accepts: tuple[str, ...] = ()  # the plan's accepted patterns that name no benchmark
     imprecise: tuple[Comparison, ...] = ()  # those that missed the plan's precision
     geomeans: Mapping[TableKey, Mapping[str, Geomean]] = field(default_factory=dict)  # by candidate
     ranking: Ranking | None = None

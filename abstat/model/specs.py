@@ -51,6 +51,7 @@ class Settings(Spec):
     max_slowdown: Percent | None = None
     metric: Names = ()
     accept: Names = ()
+    accepted_by: Mapping[str, str] = {}  # the commit whose trailer gave each of those, if one did
     undecided: Undecided | None = None
     explain: bool | Literal["failures"] = False
     caller: Caller = "flags"

@@ -4,6 +4,8 @@ from abstat.model.report import Comparison, Outcome, Report
 from abstat.render.phrases import change_text, full_name, some_of, why_no_interval
 from abstat.units import percent, plural, quantity
 
+_SHORT_HASH = 10  # digits
+
 
 def gate_word(comparison: Comparison) -> str:
     """A gated comparison's outcome, in one word."""
@@ -46,6 +48,8 @@ def _gate_line(comparison: Comparison, report: Report) -> str:
     reads_as_a_pass = at_most is not None and at_most < (comparison.max_slowdown or 0)
     if reads_as_a_pass and comparison.blocked_by:
         line += ", but a caveat undermines it"
+    if comparison.accepted_by:
+        line += f"; accepted by commit {comparison.accepted_by[:_SHORT_HASH]}"
     return line
 
 
@@ -74,11 +78,19 @@ def _names(comparisons: list[Comparison], report: Report) -> str:
     return some_of([full_name(comparison, report) for comparison in comparisons])
 
 
+def _accepted_name(comparison: Comparison, report: Report) -> str:
+    name = full_name(comparison, report)
+    if comparison.accepted_by:
+        name += f" by commit {comparison.accepted_by[:_SHORT_HASH]}"
+    return name
+
+
 def _passed(report: Report) -> str:
     accepted = [comparison for comparison in report.comparisons if comparison.accepted]
     if not accepted:
         return "PASS: a slowdown beyond the margin is ruled out."
-    return f"PASS: a slowdown is accepted in {_names(accepted, report)}, and ruled out elsewhere."
+    names = [_accepted_name(comparison, report) for comparison in accepted]
+    return f"PASS: a slowdown is accepted in {some_of(names)}, and ruled out elsewhere."
 
 
 def _failed(report: Report) -> str:
@@ -91,6 +103,11 @@ def _undecided(report: Report) -> str:
         return (
             f"UNDECIDED: the candidate lacks {some_of(report.lacking)}, which the baseline has. "
             "Restore it, or accept its removal with --accept."
+        )
+    if report.unmeasured:
+        return (
+            f"UNDECIDED: abstat could not measure {some_of(report.unmeasured)}. "
+            "To go on without it, name it with --accept, or leave it out with --filter."
         )
     names = _names(_with_outcome(report, "undecided"), report)
     caveat = report.blocked_by

@@ -126,6 +126,7 @@ def results_document(report: Report) -> Fields:
         "caveats": [asdict(caveat) for caveat in report.caveats],
         "blind_spot": _blind_spot(report),
         "lacking": report.lacking,
+        "unmeasured": report.unmeasured,
         "imprecise": [_names(comparison) for comparison in report.imprecise],
         "as_built": _as_built(report),
         "ranking": _ranking(report.ranking),

@@ -3,8 +3,7 @@
 from abstat.model.caveats import SUITE_CHANGED
 from abstat.model.record import Benchmark
 from abstat.model.report import AsBuilt, Report
-from abstat.render.phrases import change_text
-from abstat.units import percent
+from abstat.render.phrases import change_text, estimate_text
 
 _FEW = 10  # benchmarks, beyond which only the remarkable get a line
 _ALIGNED = (
@@ -40,7 +39,7 @@ def _as_built_line(benchmark: Benchmark, as_built: AsBuilt) -> str:
     elif benchmark.layouts:
         relinked = f"over {comparison.n} unpaired layouts"
     line = (
-        f"{benchmark.name}: as built {percent(as_built.change.estimate)}; "
+        f"{benchmark.name}: as built {estimate_text(as_built.change)}; "
         f"{relinked} {change_text(comparison)}"
     )
     if as_built.only_moved:

@@ -140,13 +140,13 @@ def test_each_of_criterions_filters_matches_one_id(tmp_path):
         assert [full for _, full in ids if re.search(pattern, full)] == [wanted]
 
 
-def test_ids_that_no_filter_tells_apart_are_skipped(tmp_path):
+def test_ids_that_no_filter_tells_apart_are_not_measured(tmp_path):
     long = "x" * 100
     ids = [("a", "a"), ("a #2", "a"), ("b", "b"), ("b", "b"), ("c", "c")]
     ids += [(f"{long}...", f"{long}1"), (f"{long}... #2", f"{long}2")]
     listing = list_criterion(tmp_path, ids, "--bench speed")
     assert [row.name for row in listing.rows] == ["c"]
-    assert set(listing.skipped) == {"a", "a #2", "b", f"{long}...", f"{long}... #2"}
+    assert set(listing.unmeasured) == {"a", "a #2", "b", f"{long}...", f"{long}... #2"}
 
 
 @pytest.mark.parametrize(("whole_seconds", "seconds"), [(True, "1"), (False, "0.040000000")])

@@ -110,7 +110,8 @@ def listed_with(module, text):
 
 def test_every_sub_benchmark_of_every_package_is_a_row(listing):
     assert sorted(row.name for row in listing.rows) == sorted([*NANOSECONDS, "Allocates"])
-    assert listing.skipped == {"Long": "too long", "Untimed": "it reports no ns/op"}
+    assert listing.skipped == {"Long": "too long"}
+    assert listing.unmeasured == {"Untimed": "it reports no ns/op"}
 
 
 @pytest.mark.parametrize("cores", ["1", "2"])

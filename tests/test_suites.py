@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from simulated import codes
 from support import FEW_LIVES, lines, text_of, write
 
 from abstat.errors import AbstatError
@@ -208,5 +209,204 @@ def test_an_asv_suite_runs_unchanged():
     gates = {c.benchmark: c.gate for c in report.comparisons}
     assert (gates["s/sums.track_size"], gates["s/sums.track_score"]) == ("fail", "undecided")
     skipped = [c.text for c in report.caveats if c.code == "skipped"]
-    assert len(skipped) == 2 and "too large" in skipped[0]
+    assert len(skipped) == 1 and "too large" in skipped[0]
+    assert report.unmeasured == ("s/sums.mem_object",)
     assert Path("old/lib.py.cached").read_text() == "once\n"
+
+
+FROZEN = """
+import lib, pytest, sys, time
+
+@pytest.fixture
+def frozen(monkeypatch):
+    real = time.perf_counter
+    for module in list(sys.modules.values()):  # as freezegun does
+        for name, value in list(getattr(module, "__dict__", {{}}).items()):
+            if value is real:
+                monkeypatch.setattr(module, name, lambda: 0.0)
+    (loops,) = [each for name, each in sys.modules.items() if name.endswith(".loops")]
+    {without_the_fix}
+
+def test_f(benchmark, frozen):
+    benchmark(lambda: sum(range(20_000 + 4 * lib.SIZE)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("without_the_fix", "caveat"),
+    [
+        ("", None),
+        ("loops.clocks.wall = time.perf_counter", "no-time"),
+        ("tick(loops.clocks)", "witness"),
+    ],
+)
+def test_a_frozen_clock_does_not_pass(without_the_fix, caveat):
+    source = FROZEN.format(without_the_fix=without_the_fix)
+    source += "def tick(clocks, n=iter(range(10**9))): clocks.wall = lambda: next(n) * 1e-5\n"
+    report = measure("pytest", {"bench/test_a.py": source}, blocks=8, max_slowdown=0.5)
+    if caveat:
+        assert report.gate == "undecided" and caveat in codes(report)
+    else:
+        assert changes(report)["s/test_f"] > 1 and "no-time" not in codes(report)
+
+
+AWKWARD = """
+import asyncio, os, time, unittest, lib, pytest
+
+async def later():
+    await asyncio.sleep(0)
+    return lib.f()
+
+def test_async(benchmark):
+    assert asyncio.run(benchmark(later)) == lib.f()
+
+def test_generator(benchmark):
+    assert list(benchmark(lambda: (lib.f() for _ in "a"))) == [lib.f()]
+
+@pytest.mark.benchmark(group="g")
+def test_marked():
+    lib.f()
+
+class Old(unittest.TestCase):
+    @pytest.mark.benchmark
+    def test_marked(self):
+        for _ in range(9):
+            lib.f()
+
+def test_own_time(benchmark):
+    delays = [0.3]
+    benchmark(lambda: (time.sleep(delays.pop()) if delays and not started() else 0, lib.f()))
+    assert benchmark.stats["mean"] == benchmark.stats["stats"]["mean"] < 0.3
+
+def started():
+    return os.path.exists("started") or open("started", "w").close()
+
+@pytest.mark.parametrize("target", [lib.f, "lib.f"], ids=["itself", "name"])
+def test_weave(benchmark, target):
+    benchmark.weave(target, lazy=True)
+    assert lib.f() == lib.f()
+
+@pytest.mark.parametrize("path", [__file__])
+def test_path(benchmark, path):
+    benchmark(lib.f)
+"""
+
+
+def test_awkward_pytest_benchmarks_are_all_measured():
+    options = "--cov=lib --cov-report term --cov-branch -n auto --timeout=1"
+    files = {"bench/test_a.py": AWKWARD, "pytest.ini": f"[pytest]\naddopts = {options}"}
+    report = measure("pytest", files)
+    assert report.record.error is None
+    found = changes(report)
+    assert len(found) == 8 and "s/test_path[bench/test_a.py]" in found
+    assert min(found.values()) > 2
+
+
+def test_a_plugin_that_looks_for_the_other_can_be_imported():
+    looking = "import importlib.util\nimportlib.util.find_spec('pytest_benchmark')\n"
+    files = {
+        "pytest_codspeed.py": f"{looking}BenchmarkFixture = object",
+        "bench/test_a.py": f"{CONFTEST}def test_f(benchmark): benchmark(int)",
+    }
+    assert list(changes(measure("pytest", files))) == ["s/test_f"]
+
+
+USING_UP = """
+import io, lib
+
+def test_closure(benchmark):
+    pending = list(range(5000))
+    def drain():
+        while pending:
+            pending.pop()
+    benchmark(drain)
+
+def test_argument(benchmark):
+    benchmark(sum, (n for n in range(50_000)))
+
+def test_in_place(benchmark):
+    benchmark([n * 7919 % 100_003 for n in range(100_000)].sort)
+
+def test_unfinished(benchmark):
+    benchmark.pedantic(lambda: (n for n in "a"), rounds=50)
+
+def test_harmless_cache(benchmark):
+    cache = {}
+    benchmark(lambda: cache or cache.update(enumerate(range(50_000))))
+
+def test_harmless_count(benchmark):
+    count = [0]
+    def counting():
+        count[0] += 1
+    benchmark(counting)
+
+def test_harmless_advice(benchmark):
+    benchmark.pedantic(list.clear, setup=lambda: ((list(range(5000)),), {}), rounds=50)
+"""
+
+
+def test_a_first_call_that_uses_up_its_input_does_not_pass():
+    report = measure("pytest", {"bench/test_a.py": USING_UP})
+    blocking = [c for c in report.caveats if c.code in ("used-up", "endless") and c.undermines]
+    names = {caveat.benchmark.removeprefix("s/test_") for caveat in blocking}
+    assert names == {"closure", "argument", "in_place", "unfinished"}
+    assert "benchmark.pedantic" in blocking[0].text
+    assert not any("init-each" in caveat.text for caveat in report.caveats)
+
+
+SHARING = """
+import os, lib
+
+class A:
+    def setup(self):
+        lib.SIZE = 10
+    def time_it(self):
+        pass
+
+class B:
+    def time_it(self):
+        lib.f()
+
+def timeraw_import():
+    return "import lib; [lib.f() for _ in range(100)]"
+
+def track_folder():
+    return int(os.path.isdir(os.environ["ASV_CONF_DIR"] + "/bench"))
+
+def time_path(path):
+    lib.f()
+time_path.params = [__file__]
+"""
+
+
+def test_each_asv_benchmark_has_a_process_of_its_own():
+    report = measure("asv", {"bench/all.py": SHARING})
+    found = changes(report)
+    del found["s/all.A.time_it"]
+    assert set(found) == {
+        "s/all.B.time_it",
+        "s/all.timeraw_import",
+        "s/all.time_path('bench/all.py')",
+    }
+    assert min(found.values()) > 5
+    assert [c.baseline_mean for c in report.comparisons if c.metric == "value"] == [1]
+
+
+@pytest.mark.parametrize("kind", ["time", "track"])
+def test_an_asv_body_that_is_not_implemented_is_an_error(kind):
+    report = measure("asv", {"bench/a.py": f"def {kind}_f():\n    raise NotImplementedError"})
+    assert (
+        "NotImplementedError" in report.record.error and f"a.{kind}_f failed" in report.record.error
+    )
+
+
+def test_a_row_that_cannot_be_measured_keeps_the_gate_from_passing_until_accepted():
+    source = "def track_a(): return 1\ntrack_a.unit = 's'\ndef mem_b(): return []\n"
+    source += "class C:\n    def setup(self): raise NotImplementedError\n    def time_c(self): pass"
+    files = {"bench/a.py": source}
+    report = measure("asv", files, max_slowdown=0.02)
+    assert report.gate == "undecided" and "could not measure s/a.mem_b" in text_of(report)
+    assert measure("asv", files, max_slowdown=0.02, accept="a.mem_b").gate == "pass"
+    files["pympler/asizeof.py"] = "def asizeof(items): return 8 * len(set(map(id, items)))"
+    report = measure("asv", files, max_slowdown=0.02)
+    assert report.gate == "pass" and changes(report, "size") == {"s/a.mem_b": 0}

@@ -40,16 +40,18 @@ class Cargo(Harness):
         flags = parse_flags(text)
         rows: list[HarnessRow] = []
         skipped: dict[str, str] = {}
+        unmeasured: dict[str, str] = {}
         for artifact in _artifacts(text, revision.folder):
             listing = _list_artifact(artifact, flags, revision)
             rows.extend(listing.rows)
             skipped.update(listing.skipped)
-        if not rows and not skipped:
+            unmeasured.update(listing.unmeasured)
+        if not rows and not skipped and not unmeasured:
             raise AbstatError(
                 f"cargo = {text!r} finds no benchmark. Check its filter and --features, add "
                 "--workspace for other packages, and give Criterion's targets harness = false"
             )
-        return Listing(rows, skipped)
+        return Listing(rows, skipped, unmeasured)
 
     def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
         """Run one row."""

@@ -50,16 +50,16 @@ def list_rows(target: Target, flags: CargoFlags, revision: Revision) -> Listing:
         titles = _titles(target, [*flags.filters, *flags.run], revision)
         arguments += _WHOLE_SECONDS
     rows = []
-    skipped = {}
+    unmeasured = {}
     for title in titles:
         selector = _selector(title)
         if _may_be_shared(title, titles) and len(_titles(target, [selector], revision)) != 1:
-            skipped[toolchains.qualified(target.label, title)] = (
+            unmeasured[toolchains.qualified(target.label, title)] = (
                 f"another benchmark has the same ID, or the same first {_LONGEST_TITLE} bytes"
             )
         else:
             rows.append(target.row(title, selector, arguments))
-    return Listing(rows, skipped)
+    return Listing(rows, unmeasured=unmeasured)
 
 
 def runs(row: HarnessRow) -> bool:
@@ -88,8 +88,8 @@ def read(row: HarnessRow, output: Output, scratch: Path) -> Results:
     # The samples have no unit, and a suite may measure something other than time.
     printed = libtest.read_text(output.stdout).benchmarks[0]
     if "wall" not in printed.metrics:
-        why = f" (it measures {', '.join(printed.metrics)}, not time)"
-        return Results({}, [caveats.SKIPPED.caveat(name=row.name, why=why)])
+        why = f"it measures {', '.join(printed.metrics)}, not time"
+        return Results({}, [caveats.UNMEASURED.caveat(row.name, why=why)])
 
     samples = validated(_Samples, _json(paths[0]))
     wall = sum(samples.times) / sum(samples.iters) * _SECONDS_PER_NANOSECOND

@@ -64,18 +64,20 @@ class Go(Harness):
         flags = parse_flags(text)
         rows: list[HarnessRow] = []
         skipped: dict[str, str] = {}
+        unmeasured: dict[str, str] = {}
         for package in _built_packages(text, flags, revision.folder):
             # Without -cpu, list as on one core, where Go adds no number to a name.
             for cpus in flags.cpus or [1]:
                 listing = _list_package(package, flags, cpus, revision)
                 rows.extend(listing.rows)
                 skipped.update(listing.skipped)
-        if not rows and not skipped:
+                unmeasured.update(listing.unmeasured)
+        if not rows and not skipped and not unmeasured:
             raise AbstatError(
                 f"go = {text!r} finds no benchmark. Check its packages, -bench and -tags; "
                 "./... names every package in the module"
             )
-        return Listing(rows, skipped)
+        return Listing(rows, skipped, unmeasured)
 
     def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
         """Run one row. It is not verbose, since many suites then log while they are timed."""
@@ -134,12 +136,13 @@ def _list_package(package: _Package, flags: GoFlags, cpus: int, revision: Revisi
 
     rows = []
     skipped = {}
+    unmeasured = {}
     for reason, selector in _SKIPPED.findall(text):
         skipped[_row_name(package, selector, flags, cpus)] = reason or "it called b.Skip"
     for selector in is_timed:
         name = _row_name(package, selector, flags, cpus)
         if not is_timed[selector]:
-            skipped[name] = "it reports no ns/op"
+            unmeasured[name] = "it reports no ns/op"
             continue
         row = HarnessRow(
             name=name,
@@ -150,7 +153,7 @@ def _list_package(package: _Package, flags: GoFlags, cpus: int, revision: Revisi
             takes_iterations=True,
         )
         rows.append(row)
-    return Listing(rows, skipped)
+    return Listing(rows, skipped, unmeasured)
 
 
 def _row_name(package: _Package, selector: str, flags: GoFlags, cpus: int) -> str:

@@ -41,7 +41,8 @@ class Listing(NamedTuple):
     """A revision's benchmarks, and why each of the others is left out, by name."""
 
     rows: Sequence[HarnessRow]
-    skipped: Mapping[str, str] = {}
+    skipped: Mapping[str, str] = {}  # by the project itself
+    unmeasured: Mapping[str, str] = {}  # its harness would run them, and abstat cannot
 
 
 class Work(NamedTuple):

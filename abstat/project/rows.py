@@ -41,7 +41,7 @@ def select_rows(
             kept.append(spec)
             continue
         listed, skipped = _collect(spec, session)
-        notes += skipped
+        notes += [note for note in skipped if not _is_filtered_out(note, spec)]
         wanted = [row for row in listed if _is_wanted(row, spec)]
         own = share_of(wanted, shard)
         if len(spec.variants) > 1:
@@ -72,6 +72,14 @@ def _is_wanted(row: SuiteRow, spec: SuiteSpec) -> bool:
     names = [row.name, f"{spec.name}/{row.name}"]
     names += [key for key in row.keys if key]
     return any(spec.rows.search(name) for name in names)
+
+
+def _is_filtered_out(note: Caveat, spec: SuiteSpec) -> bool:
+    """True of a note on a row that --filter does not match."""
+    if spec.rows is None or note.benchmark is None:
+        return False
+    names = (note.benchmark, note.benchmark.removeprefix(f"{spec.name}/"))
+    return not any(spec.rows.search(name) for name in names)
 
 
 def _on_every_side(rows: Sequence[SuiteRow]) -> list[SuiteRow]:

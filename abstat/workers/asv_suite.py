@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import copy
 import functools
 import hashlib
 import importlib
@@ -11,15 +12,18 @@ import importlib.util
 import inspect
 import itertools
 import os
+import pathlib
 import pickle
 import pkgutil
 import re
+import subprocess
 import sys
-import traceback
+import textwrap
 from typing import TYPE_CHECKING, Any, Iterator  # noqa: UP035
 
-from .loops import StagedLoop, compile_loop
-from .suite import Execution, Row, Suite, fail
+from .first_call import fingerprint
+from .loops import StagedLoop, clocks
+from .suite import Execution, Row, Suite, Unmeasurable, fail, portable
 
 if TYPE_CHECKING:
     from .channel import Channel
@@ -28,22 +32,52 @@ _KINDS = {
     "time": r"time_.|Time[A-Z_].",
     "peakmem": r"peakmem_.|PeakMem[A-Z_].",
     "track": r"track_.|Track[A-Z_].",
-    "other": r"mem_.|timeraw_.|(Mem|Timeraw)[A-Z_].",
+    "mem": r"mem_.|Mem[A-Z_].",
+    "timeraw": r"timeraw_.|Timeraw[A-Z_].",
 }
 _LONGEST_PARAMETERS = 200  # characters of a row's name
 _LARGEST_FIGURE = 1e100
+# Its arguments are the statement, its set-up and the project's folder. It imports what asv's does.
+_TIME_RAW = """
+import sys, time, timeit
+statement, setup, sys.path[0] = sys.argv[1:]
+readings = []
+def timer(wall=time.perf_counter, cpu=time.process_time):
+    readings.append((wall(), cpu()))
+    return 0.0
+timeit.timeit(statement, setup, timer, 1)
+print("\\n", *(end - start for start, end in zip(*readings)), file=sys.__stdout__)
+"""
+
+
+class _Skipped(Exception):
+    """The project skips a benchmark. The message says why."""
 
 
 def serve(channel: Channel, benchmarks: str, scratch: str) -> None:
     """List the benchmarks in a folder, and run them as abstat asks."""
     sys.path[0] = os.getcwd()
-    suite = Suite(channel)
+    suite = Suite(channel, forks=True)  # as asv does
     if not os.path.isdir(benchmarks):
         fail(f"{benchmarks} is not a folder")
+    _set_variables(pathlib.Path(benchmarks).resolve())
     rows: list[Row] = []
     for module in _modules(_import_folder(os.path.abspath(benchmarks))):
         rows += _rows(suite, module, scratch)
     suite.serve(rows, {})
+
+
+def _set_variables(folder: pathlib.Path) -> None:
+    """Set those that asv gives its benchmarks."""
+    with_settings = [each for each in (folder, *folder.parents) if any(each.glob("asv.conf.json*"))]
+    os.environ.update(
+        ASV="true",
+        ASV_CONF_DIR=str(with_settings[0] if with_settings else folder.parent),
+        ASV_BUILD_DIR=os.getcwd(),
+        ASV_ENV_DIR=sys.prefix,
+        ASV_ENV_NAME="abstat",
+        ASV_ENV_TYPE="existing",
+    )
 
 
 # Finding the benchmarks.
@@ -92,7 +126,8 @@ def _combinations(params: Any) -> Iterator[tuple[str, tuple[Any, ...]]]:
         params = [params]
     seen: collections.Counter[str] = collections.Counter()
     for values in itertools.product(*params):
-        text = re.sub(r" at 0x[0-9a-f]+", "", ", ".join(map(repr, values)))[:_LONGEST_PARAMETERS]
+        text = re.sub(r" at 0x[0-9a-f]+", "", ", ".join(map(repr, values)))
+        text = portable(text)[:_LONGEST_PARAMETERS]
         seen[text] += 1
         repeat = f" ({seen[text]})" if seen[text] > 1 else ""
         yield f"({text}){repeat}", values
@@ -112,21 +147,31 @@ def _rows(suite: Suite, module: Any, scratch: str) -> Iterator[Row]:
             path.append(owner.__name__)
         name = getattr(function, "benchmark_name", ".".join([*path, attribute]))
         kind = _kind_of(name)
-        if kind is None or getattr(function, "skip_benchmark", False):
+        if kind is None:
             continue
         case = Case(module, owner, attribute, ())
         about = {}
         if kind == "peakmem":
             about = {"figure": "rss", "unit": "B"}
+        elif kind == "mem":
+            about = {"figure": "size", "unit": "B"}
         elif kind == "track":
             about = {"figure": "value", "unit": str(case.setting("unit", ""))}
         for suffix, values in _combinations(case.setting("params", [])):
             make_case = functools.partial(Case, module, owner, attribute, values)
-            run = functools.partial(_run, suite, name + suffix, kind, make_case, scratch)
+            run = functools.partial(_run, suite, kind, make_case, scratch)
             yield Row(name + suffix, name + suffix, module.__file__, run, **about)
 
 
 # Running one.
+
+
+def _unless_skipped(set_up: Any, *arguments: Any) -> Any:
+    """Run a set-up, which may skip its benchmark."""
+    try:
+        return set_up(*arguments)
+    except NotImplementedError as error:
+        raise _Skipped(str(error) or "NotImplementedError") from None
 
 
 class Case:
@@ -170,7 +215,7 @@ class Case:
         if not make:
             return
         if not os.path.exists("cache.pickle"):
-            data = pickle.dumps(make())
+            data = pickle.dumps(_unless_skipped(make))
             with open("cache.pickle", "wb") as output:
                 output.write(data)
         with open("cache.pickle", "rb") as file:
@@ -181,7 +226,7 @@ class Case:
     def set_up(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Run its `setup` at each level, and give the arguments and keywords for a call."""
         for hook in self.setups:
-            hook(*self.arguments)
+            _unless_skipped(hook, *self.arguments)
         return self.arguments, {}
 
     def tear_down(self, *_: object) -> None:
@@ -198,75 +243,100 @@ class Case:
         return {**named, **getattr(self.instance, "__dict__", {}), "params": self.arguments}
 
 
-def _run(suite: Suite, name: str, kind: str, make_case: Any, scratch: str) -> str | None:
+def _run(suite: Suite, kind: str, make_case: Any, scratch: str) -> str | None:
     """Execute a row. Say why it was skipped, if it was."""
-    if kind == "other":
-        return "abstat runs only time_, peakmem_ and track_ benchmarks"
+    case = make_case()
+    if getattr(case.function, "skip_benchmark", False):
+        return "it is marked with skip_benchmark"
+    if case.arguments in case.setting("skip_params", []):
+        return "its skip_params name it"
     try:
-        case = make_case()
-        if case.arguments in case.setting("skip_params", []):
-            return "its skip_params name it"
         case.use_cache(scratch)
         if kind == "time":
             _time(case, suite.execution)
-            return None
-        figure = _figure_from_a_fork(case, kind)
+        elif kind == "timeraw":
+            _time_raw(case, suite.execution)
+        else:
+            _read_figure(case, kind, suite.execution)
+    except _Skipped as reason:
+        return str(reason)
     except NotImplementedError as error:
-        return str(error) or "NotImplementedError"
-    except ChildProcessError as error:
-        fail(f"{name} failed: {error}")
-    except Exception:
-        fail(f"{traceback.format_exc(-3)}{name} failed")
-    if not abs(figure) < _LARGEST_FIGURE:
-        return "it gave no figure"
-    suite.execution.has_started = True
-    suite.execution.figure = figure
+        if type(error).__name__ != "SkipNotImplemented":  # the one way for a body to skip itself
+            raise
+        return str(error) or "SkipNotImplemented"
     return None
 
 
 def _time(case: Case, execution: Execution) -> None:
     if execution.refreshes:
-        execution.serve(StagedLoop(case.function, case.set_up, case.tear_down), is_fresh=True)
+        execution.serve_staged(StagedLoop(case.function, case.set_up, case.tear_down))
         return
     case.set_up()
-    scope = {"_kernel": case.function, "args": case.arguments}
-    execution.serve(compile_loop("_kernel(*args)", scope), is_fresh=False)
-    if execution.is_trial:
-        with execution.watching(case.inputs if case.setups else dict):
-            case.function(*case.arguments)
-        # An author who sets `number` does not want it repeated without its set-up.
-        is_numbered = bool(case.setups) and case.setting("number", 0) > 0
-        execution.wants_refresh = bool(execution.changed) or is_numbered
+    may_refresh = execution.is_trial and bool(case.setups)
+    before = _fingerprints(case) if may_refresh else None
+    first = execution.call_first(case.function, {"args": case.arguments})
+    # An author who sets `number` does not want it repeated without its set-up.
+    if may_refresh and (case.setting("number", 0) > 0 or _fingerprints(case) != before):
+        execution.shown.update(wants_refresh=True, unfinished=first.was_lazy)
+    else:
+        execution.serve_calls(first)
     case.tear_down()
 
 
-def _figure(case: Case, kind: str) -> float:
+def _fingerprints(case: Case) -> dict[str, int]:
+    return {name: fingerprint(value) for name, value in case.inputs().items()}
+
+
+def _time_raw(case: Case, execution: Execution) -> None:
+    """Each call is a new interpreter, which times the code that the benchmark returns."""
     case.set_up()
-    value = case.function(*case.arguments)
-    if kind == "peakmem":
-        with open("/proc/self/status") as status:
-            peak_line = next(line for line in status if line.startswith("VmHWM"))
-        value = 1024 * int(peak_line.split()[1])
+    code = case.function(*case.arguments)
+    statement, setup = (code, "") if isinstance(code, str) else code
+    arguments = [textwrap.dedent(statement), textwrap.dedent(setup), sys.path[0]]
+    env = {**os.environ, **case.setting("env", {})}
+
+    def loop(calls: int, _clock: Any = clocks.wall) -> tuple[float, float]:
+        wall = 0.0
+        cpu = 0.0
+        _clock()
+        for _ in range(calls):
+            printed = subprocess.check_output(
+                [sys.executable, "-c", _TIME_RAW, *arguments], env=env
+            )
+            own_wall, own_cpu = map(float, printed.split()[-2:])
+            wall += own_wall
+            cpu += own_cpu
+        _clock()
+        return wall, cpu
+
+    execution.serve_staged(loop)
     case.tear_down()
-    return float(value)
 
 
-def _figure_from_a_fork(case: Case, kind: str) -> float:
-    """In a child, so that no benchmark's memory counts towards another's. NaN if it is skipped."""
-    reader, writer = os.pipe()
-    child = os.fork()
-    if not child:
-        try:
-            os.write(writer, repr(_figure(case, kind)).encode())
-        except NotImplementedError:
-            os.write(writer, b"nan")
-        except BaseException:
-            traceback.print_exc()
-        os._exit(0)
-    os.close(writer)
-    os.waitpid(child, 0)
-    with open(reader, "rb", buffering=0) as pipe:
-        text = pipe.read(64)
-    if not text:
-        raise ChildProcessError("it gave no figure")
-    return float(text)
+def _read_figure(case: Case, kind: str, execution: Execution) -> None:
+    case.set_up()
+    figure = case.function(*case.arguments)
+    if kind == "peakmem":
+        figure = _peak_memory()
+    elif kind == "mem":
+        figure = _size_of(figure)
+    case.tear_down()
+    if figure is None or not abs(float(figure)) < _LARGEST_FIGURE:
+        raise _Skipped("it gave no figure")
+    execution.has_started = True
+    execution.shown["figure"] = float(figure)
+
+
+def _peak_memory() -> int:
+    with open("/proc/self/status") as status:
+        peak_line = next(line for line in status if line.startswith("VmHWM"))
+    return 1024 * int(peak_line.split()[1])
+
+
+def _size_of(value: object) -> int:
+    """The bytes that a copy of it would add, which is what asv reports."""
+    try:
+        asizeof = importlib.import_module("pympler.asizeof").asizeof
+    except ImportError:
+        raise Unmeasurable("mem_ benchmarks need pympler in the suite's install key") from None
+    return int(asizeof([value, copy.copy(value)]) - asizeof([value, value]))

@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import itertools
 import operator
 import pickle
-import time
+import types
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+
+from .loops import clocks
 
 TRIAL = 1.0  # seconds
 _LARGEST_CHUNK = 4096
 _MOST_BYTES = 8_000_000
 _CONTAINERS = (list, dict, set, tuple, bytearray, collections.deque)
+_NOT_STATE = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType)
+_SAME_SIZE = 16  # bytes by which a flag or a position may grow. A cache grows by more.
+_USED_UP_RATIO = 3  # of the first call's time to a later one's
+_COLD_START = 200e-6  # seconds that any first call may lose to cold code and caches
 
 
 def ends(iterator: Iterator[object]) -> bool:
     """Whether an iterator comes to its end within the trial's time."""
-    deadline = time.thread_time() + TRIAL
+    deadline = clocks.thread() + TRIAL
     chunk = 1
-    patience = time.monotonic() + 5 * TRIAL  # for one that sleeps
-    while time.thread_time() < deadline and time.monotonic() < patience:
+    patience = clocks.wall() + 5 * TRIAL  # for one that sleeps
+    while clocks.thread() < deadline and clocks.wall() < patience:
         if not collections.deque(itertools.islice(iterator, chunk), maxlen=1):
             return True
         chunk = min(2 * chunk, _LARGEST_CHUNK)
@@ -42,16 +49,31 @@ class _Digest:
             raise OverflowError
 
 
-def fingerprint(value: object) -> int:
-    """A number that changes when the value does."""
+class _Pickler(pickle.Pickler):
+    """It also takes what a benchmark defines within a function, and generators."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, (type, types.FunctionType)) and "<" in value.__qualname__:
+            return str, (value.__qualname__,)
+        if isinstance(value, types.GeneratorType):
+            return str, ("unfinished" if value.gi_frame else "",)
+        return NotImplemented
+
+
+def _digest_of(value: object) -> _Digest:
     digest = _Digest()
-    pickler = pickle.Pickler(digest, 4)
+    pickler = _Pickler(digest, 4)
     pickler.fast = True  # the memo would tell equal objects from identical ones
     try:  # noqa: SIM105
         pickler.dump(value)
     except Exception:  # too large, or it holds what cannot be pickled; the start must do
         pass
-    return digest.value
+    return digest
+
+
+def fingerprint(value: object) -> int:
+    """A number that changes when the value does."""
+    return _digest_of(value).value
 
 
 def _is_data(value: object) -> bool:
@@ -73,3 +95,64 @@ def fingerprints(names: Iterable[str], scope: dict[str, Any]) -> dict[str, int]:
             outer = getattr(function, "__globals__", {})
             named.update((name, outer[name]) for name in code.co_names if name in outer)
     return {name: fingerprint(value) for name, value in named.items() if _is_data(value)}
+
+
+def _reached_by(function: Any) -> dict[str, object]:
+    """The state that a callable holds: in a closure, as its object, or as bound arguments."""
+    reached = {"self": getattr(function, "__self__", None)}
+    if hasattr(function, "keywords") and hasattr(function, "func"):  # functools.partial
+        reached.update(_reached_by(function.func), args=function.args, keywords=function.keywords)
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return reached
+    outer = getattr(function, "__globals__", {})
+    reached.update((name, outer[name]) for name in code.co_names if name in outer)
+    for name, cell in zip(code.co_freevars, function.__closure__ or ()):  # noqa: B905 (3.7)
+        with contextlib.suppress(ValueError):  # it has no value yet
+            reached[name] = cell.cell_contents
+    return reached
+
+
+class InputWatch:
+    """Watches all that a statement can reach, from before its first call.
+
+    Input is used up if the first call changes it and the second does not, it has not grown as a
+    cache would, and later calls are far quicker.
+    """
+
+    def __init__(self, names: Iterable[str], scope: dict[str, Any]) -> None:
+        self._names = [name for name in names if name in scope]
+        self._scope = scope
+        self._before = self._digests()
+
+    def _digests(self) -> dict[str, _Digest]:
+        reached = {name: self._scope[name] for name in self._names}
+        for value in list(reached.values()):
+            if callable(value):
+                reached.update(_reached_by(value))
+        return {
+            name: _digest_of(value)
+            for name, value in reached.items()
+            if not isinstance(value, _NOT_STATE)
+        }
+
+    def used_up(self, first_seconds: float, time_a_call: Callable[[], float]) -> list[str]:
+        """The inputs that the first call used up. It may make two more calls to find out."""
+        after = self._digests()
+        growth = {}
+        for name in self._before.keys() & after.keys():
+            before = self._before[name]
+            if after[name].value != before.value and after[name].size <= before.size + _SAME_SIZE:
+                growth[name] = after[name].size - before.size
+        if not growth:
+            return []
+        later_seconds = min(time_a_call(), time_a_call())
+        if first_seconds < _USED_UP_RATIO * later_seconds:
+            return []
+        later = self._digests()
+        names = []
+        for name in sorted(growth.keys() & later.keys()):
+            is_plain = growth[name] < 0 or first_seconds - later_seconds > _COLD_START
+            if is_plain and later[name].value == after[name].value:
+                names.append(name)
+        return names

@@ -7,11 +7,10 @@ import random
 import re
 import resource
 import signal
-import time
 import tracemalloc
 from typing import TYPE_CHECKING, Any
 
-from .loops import time_block
+from .loops import clocks, time_block
 
 if TYPE_CHECKING:
     from .channel import Message
@@ -87,19 +86,19 @@ class _Sampler:
         self._restart()
 
     def _restart(self) -> None:
-        self._cpu = time.thread_time()
+        self._cpu = clocks.thread()
         self._system = _system_time()
 
     def clock(self) -> float:
         """The loop's clock, which also tells the timed calls from their set-up."""
         self._is_timing = not self._is_timing
-        return time.perf_counter()
+        return float(clocks.wall())
 
     def handle(self, number: int, frame: Any) -> None:
         if self._is_handling:
             return
         self._is_handling = True
-        cpu = time.thread_time() - self._cpu
+        cpu = clocks.thread() - self._cpu
         system = _system_time() - self._system
         if self._is_timing and frame:
             name = _function_of(frame, self._own_module)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import itertools
 import sys
-import time
 import types
 
-from .loops import EnteredRow, compile_loop, empty_loop, names_in
+from .loops import EnteredRow, clocks, compile_loop, empty_loop, names_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from .channel import Message
+    from .first_call import InputWatch
 
 _TOP_LEVEL_AWAIT = 0x2000 if sys.version_info >= (3, 8) else 0
 _IS_COROUTINE = 0x80  # inspect.CO_COROUTINE
@@ -69,6 +69,7 @@ class Kernel:
 
             self._kept_value = frozen(first.value)
             reply["value"] = self._kept_value
+        reply["used_up"] = first.find_used_up()
         return reply
 
 
@@ -81,6 +82,14 @@ class FirstCall:
         self.value = value
         self.changed: list[str] = []  # the names of the inputs that it changed
         self.is_endless = False
+        self.was_lazy = False  # it gave a coroutine or an iterator, which has been run on
+        self.watch: InputWatch | None = None  # of a trial
+
+    def find_used_up(self) -> list[str]:
+        """The names of the inputs that it used up. This may make more calls."""
+        if self.watch is None:
+            return []
+        return self.watch.used_up(self.seconds, self.entered.time_one_call)
 
 
 class Statement(Kernel):
@@ -93,6 +102,7 @@ class Statement(Kernel):
         self._fresh = fresh
         self._scope = scope
         self._function = function
+        self.own_module = getattr(function, "__module__", None)  # a profile leaves its name out
 
     @classmethod
     def calling(cls, function: Any, fresh: str, scope: dict[str, Any]) -> Statement:
@@ -110,28 +120,34 @@ class Statement(Kernel):
         """Execute it once. A trial also finds the inputs that it changes."""
         exec(self._fresh, self._scope)
         code = _compiled(self._text)
-        before = {}
-        if is_trial and not self._fresh:
-            from .first_call import fingerprints
+        if not is_trial or self._fresh:
+            return self._execute(code, is_trial, keeps_value, learnt)
+        from .first_call import InputWatch, fingerprints
 
-            before = fingerprints(names_in(code), self._scope)
-        start = time.perf_counter()
+        before = fingerprints(names_in(code), self._scope)
+        watch = InputWatch(names_in(code), self._scope)
+        first = self._execute(code, is_trial, keeps_value, learnt)
+        after = fingerprints(names_in(code), self._scope)
+        first.changed = sorted(name for name in before if after.get(name) != before[name])
+        first.watch = watch
+        return first
+
+    def _execute(self, code: Any, is_trial: bool, keeps_value: bool, learnt: Message) -> FirstCall:
+        start = clocks.wall()
         value = eval(code, self._scope)
         if isinstance(value, (types.CoroutineType, types.AsyncGeneratorType)):
-            return self._finish_async(value, awaits_itself=bool(code.co_flags & _IS_COROUTINE))
-        if _is_lazy(value) and not learnt.get("endless"):
+            first = self._finish_async(value, awaits_itself=bool(code.co_flags & _IS_COROUTINE))
+        elif _is_lazy(value) and not learnt.get("endless"):
             first = self._finish_lazy(value, start, is_trial, keeps_value)
         else:
-            seconds = time.perf_counter() - start
-            first = FirstCall(self._looped(self._text), seconds, value)
-        if before:
-            after = fingerprints(names_in(code), self._scope)
-            first.changed = sorted(name for name in before if after.get(name) != before[name])
+            seconds = clocks.wall() - start
+            return FirstCall(self._looped(self._text), seconds, value)
+        first.was_lazy = True
         return first
 
     def _entered_with(self, loop: Any) -> EnteredRow:
         empty = empty_loop(is_call=self._function is not None, is_fresh=bool(self._fresh))
-        return EnteredRow(loop, empty, getattr(self._function, "__module__", None))
+        return EnteredRow(loop, empty, self.own_module)
 
     def _looped(self, text: str) -> EnteredRow:
         return self._entered_with(compile_loop(text, self._scope, self._fresh))
@@ -141,14 +157,14 @@ class Statement(Kernel):
         if keeps:
             items, copy = itertools.tee(items)
         if is_trial and not _ends(items):
-            first = FirstCall(self._looped(self._text), time.perf_counter() - start, items)
+            first = FirstCall(self._looped(self._text), clocks.wall() - start, items)
             first.is_endless = True
             return first
         import collections
 
         self._scope["_drain"] = collections.deque(maxlen=0).extend
         self._scope["_drain"](items)
-        seconds = time.perf_counter() - start
+        seconds = clocks.wall() - start
         return FirstCall(self._looped(f"_drain(({self._text}\n))"), seconds, list(copy))
 
     def _finish_async(self, unfinished: Any, *, awaits_itself: bool) -> FirstCall:
@@ -171,9 +187,9 @@ class Statement(Kernel):
                 return await unfinished
             return [item async for item in unfinished]
 
-        start = time.perf_counter()
+        start = clocks.wall()
         value = run(finish())
-        seconds = time.perf_counter() - start
+        seconds = clocks.wall() - start
         if awaits_itself:
             text = self._text
         elif isinstance(unfinished, types.CoroutineType):

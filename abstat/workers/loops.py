@@ -19,6 +19,12 @@ if TYPE_CHECKING:
     One in Python also takes `_clock`, which it calls just before and after what is timed.
     """
 
+# Not the module's own attributes, which freezegun would find and replace.
+clocks = types.SimpleNamespace(
+    wall=time.perf_counter, cpu=time.process_time, thread=time.thread_time
+)
+_UNFINISHED = (types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType)
+
 _PLAIN = """
 {define} _loop(_calls, {names}):
     _start = _clock()
@@ -55,7 +61,7 @@ def names_in(code: types.CodeType) -> set[str]:
 
 def compile_loop(body: str, scope: dict[str, Any], fresh: str = "", define: str = "def") -> Any:
     """A loop around a statement. The code in `fresh` runs, untimed, before each execution."""
-    scope.update(_clock=time.perf_counter, _cpu_clock=time.process_time, _repeat=itertools.repeat)
+    scope.update(_clock=clocks.wall, _cpu_clock=clocks.cpu, _repeat=itertools.repeat)
     template = _FRESH if fresh else _PLAIN
     parts = {"define": define, "body": _indented(body), "fresh": _indented(fresh)}
     code = compile(template.format(names="", **parts), "<kernel>", "exec")
@@ -85,9 +91,16 @@ class StagedLoop:
         self._iterations = iterations
         self.calls = 0
         self.seconds = 0.0
-        self.result = None  # of the last call
+        self.result: object = None  # of the last call
 
-    def __call__(self, calls: int, _clock: Any = time.perf_counter) -> tuple[float, float]:
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether the last call only made something that has yet to do the work."""
+        return isinstance(self.result, _UNFINISHED)
+
+    def __call__(self, calls: int, _clock: Any = None) -> tuple[float, float]:
+        _clock = _clock or clocks.wall
+        cpu_clock = clocks.cpu
         target = self._target
         iterations = range(self._iterations)
         wall = 0.0
@@ -95,12 +108,12 @@ class StagedLoop:
         for _ in range(calls):
             args, kwargs = self._set_up()
             result = None  # so that freeing the last one is not timed
-            cpu_start = time.process_time()
+            cpu_start = cpu_clock()
             start = _clock()
             for _ in iterations:
                 result = target(*args, **kwargs)
             wall += _clock() - start
-            cpu += time.process_time() - cpu_start
+            cpu += cpu_clock() - cpu_start
             self.result = result
             if self._tear_down:
                 self._tear_down(*args, **kwargs)
@@ -111,9 +124,9 @@ class StagedLoop:
 
 def time_block(loop: Loop, calls: int) -> Message:
     """The reply to a request to time some calls."""
-    cpu_start = time.process_time()
+    cpu_start = clocks.cpu()
     wall, timed_cpu = loop(calls)
-    whole_cpu = time.process_time() - cpu_start
+    whole_cpu = clocks.cpu() - cpu_start
     if timed_cpu is None:
         return {"wall": wall, "cpu": whole_cpu}
     return {"wall": wall, "cpu": timed_cpu, "untimed_cpu": whole_cpu - timed_cpu}
@@ -126,6 +139,10 @@ class EnteredRow:
         self._loop = loop
         self._empty = empty
         self._module = module
+
+    def time_one_call(self) -> float:
+        """Make a call, and give its seconds."""
+        return self._loop(1)[0]
 
     def answer(self, request: Message) -> Message:
         """Answer `time`, `profile` or `allocation`."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
-import gc
+import importlib.machinery
 import importlib.util
 import inspect
 import os
+import re
 import shlex
 import sys
 import types
@@ -14,13 +15,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .loops import StagedLoop, compile_loop
-from .suite import Execution, Row, Suite, fail
+from .pytest_fixture import BenchmarkFixture
+from .suite import Row, Suite, fail, portable
 
 if TYPE_CHECKING:
     from .channel import Channel
 
-_FIXTURES = ("benchmark", "codspeed_benchmark")  # and markers
+_MARKERS = ("benchmark", "codspeed_benchmark")
+_FIXTURES = (*_MARKERS, "benchmark_weave")
 # The options and hooks of the plugins that this stands in for, which projects' files name.
 _SWITCHES = "skip disable enable only disable-gc autosave save-data verbose quiet"
 _OPTIONS = (
@@ -35,6 +37,13 @@ _HOOKS = (
 )
 # What other plugins are told, by an option of theirs that shows that they are loaded.
 _TURNED_OFF = {"no_cov": "--no-cov", "numprocesses": "-n0", "timeout_method": "--timeout=0"}
+# Their options, by the same key, which a project's settings name though they are not installed.
+_THEIR_OPTIONS = {
+    "no_cov": "--cov --cov-report --cov-config --cov-fail-under --cov-context --cov-precision",
+    "numprocesses": "-n --numprocesses --dist --maxprocesses",
+    "timeout_method": "--timeout --timeout-method",
+}
+_THEIR_SWITCHES = {"no_cov": "--no-cov --cov-branch --cov-append --cov-reset --no-cov-on-fail"}
 
 
 def _any_hook(  # type: ignore[no-untyped-def]
@@ -44,88 +53,14 @@ def _any_hook(  # type: ignore[no-untyped-def]
     """It is never called."""
 
 
-class _Stats(dict):  # type: ignore[type-arg]
-    """For tests that look at their own time."""
-
-    def __init__(self, seconds: float) -> None:
-        super().__init__(dict.fromkeys(("min", "max", "mean", "median", "total"), seconds))
-        self.update(stddev=0.0, iqr=0.0, rounds=1, iterations=1, ops=1 / max(seconds, 1e-9))
-        vars(self).update(self, stats=self, data=[seconds])
-
-
-class BenchmarkFixture:
-    """Stands in for the fixture of pytest-benchmark and of pytest-codspeed."""
-
-    enabled = True
-    disabled = False
-
-    def __init__(self, item: Any, execution: Execution) -> None:
-        marker = item.get_closest_marker("benchmark")
-        parameters = getattr(item, "callspec", None)
-        self._options = marker.kwargs if marker else {}
-        self._execution = execution
-        self.name = item.name
-        self.fullname = item.nodeid
-        self.group = self._options.get("group")
-        self.param = getattr(parameters, "id", None)
-        self.params = getattr(parameters, "params", None)
-        self.extra_info: dict[str, Any] = {}
-        self.stats: _Stats | None = None
-
-    def _serve(self, loop: Any, *, is_fresh: bool, most_calls: int | None = None) -> None:
-        if self._execution.has_started:
-            raise RuntimeError("the benchmark fixture can be used only once in a test")
-        was_collecting = gc.isenabled()
-        if self._options.get("disable_gc"):
-            gc.disable()
-        self._execution.serve(loop, is_fresh=is_fresh, most_calls=most_calls)
-        if was_collecting:
-            gc.enable()
-
-    def __call__(_self, _target: Any, *args: Any, **kwargs: Any) -> Any:  # any keyword is its own
-        latest = [None]
-        scope = {"_kernel": _target, "args": args, "kwargs": kwargs, "_latest": latest}
-        loop = compile_loop("_latest[0] = _kernel(*args, **kwargs)", scope)
-        _self._serve(loop, is_fresh=False)
-        if _self._execution.is_trial:
-            with _self._execution.watching(lambda: {"arguments": (args, kwargs)}):
-                _self._execution.first_call_time = loop(1)[0]
-        _self.stats = _Stats(_self._execution.first_call_time)
-        return latest[0]
-
-    def pedantic(
-        self,
-        target: Any,
-        args: Any = (),
-        kwargs: Any = None,
-        setup: Any = None,
-        teardown: Any = None,
-        rounds: int = 1,
-        warmup_rounds: int = 0,
-        iterations: int = 1,
-    ) -> Any:
-        """Time calls that have a set-up. One execution makes no more than the test asks for."""
-
-        def arguments() -> Any:
-            made = setup() if setup else None
-            return made or (args, kwargs or {})
-
-        loop = StagedLoop(target, arguments, teardown, iterations)
-        loop(warmup_rounds)
-        self._serve(loop, is_fresh=True, most_calls=rounds)
-        remaining = warmup_rounds + rounds - loop.calls
-        if remaining and not self._execution.is_trial:
-            self._execution.was_cut_short = True
-            pytest.skip("its trial has run it to the end")
-        loop(remaining)
-        self.stats = _Stats(loop.seconds / loop.calls)
-        return loop.result
-
-
 def _times_the_whole_test(item: Any) -> bool:
-    """Whether it has pytest-codspeed's bare marker. With settings, it may be pytest-benchmark's."""
-    markers = [marker for name in _FIXTURES for marker in item.iter_markers(name)]
-    return not _takes_the_fixture(item) and any(not marker.kwargs for marker in markers)
+    """Whether it has the marker and no fixture, which pytest-codspeed takes to mean that."""
+    return not _takes_the_fixture(item) and any(map(item.get_closest_marker, _MARKERS))
+
+
+def _is_plain_function(item: Any) -> bool:
+    """False of a test that another plugin must run, such as unittest's or an async one."""
+    return type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj)
 
 
 def _takes_the_fixture(item: Any) -> bool:
@@ -153,9 +88,13 @@ class Plugin:
                 parser.addoption(f"--{prefix}-{name}", nargs="?")
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Any:
+    def pytest_load_initial_conftests(self, early_config: Any, parser: Any, args: list[str]) -> Any:
         options = early_config.known_args_namespace
-        args += [flag for option, flag in _TURNED_OFF.items() if hasattr(options, option)]
+        for option, flag in _TURNED_OFF.items():
+            if hasattr(options, option):
+                args.append(flag)
+            else:
+                _accept_and_ignore(option, parser, args)
         options.no_cov = True
         yield
 
@@ -163,20 +102,37 @@ class Plugin:
     def pytest_configure(self, config: Any) -> None:
         vars(config.option).update(benchmark_skip=False, benchmark_disable=False)
         vars(config.option).update(benchmark_only=True, benchmark_enable=True, codspeed=True)
-        for name in _FIXTURES:
+        for name in _MARKERS:
             config.addinivalue_line("markers", f"{name}: a benchmark")
 
     @pytest.fixture
     def benchmark(self, request: Any) -> BenchmarkFixture:
-        return BenchmarkFixture(request.node, self._suite.execution)
+        fixture = BenchmarkFixture(request.node, self._suite.execution)
+        request.addfinalizer(fixture.unweave)
+        return fixture
 
     @pytest.fixture
     def codspeed_benchmark(self, request: Any) -> BenchmarkFixture:
         return BenchmarkFixture(request.node, self._suite.execution)
 
+    @pytest.fixture
+    def benchmark_weave(self, benchmark: BenchmarkFixture) -> Any:
+        return benchmark.weave
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self, item: Any) -> Any:
+        if not _times_the_whole_test(item) or _is_plain_function(item):
+            yield
+            return
+        run_test = item.runtest
+        fixture = BenchmarkFixture(item, self._suite.execution)
+        item.runtest = lambda: fixture(lambda: run_test())
+        yield
+        del item.runtest
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
-        if not _times_the_whole_test(pyfuncitem) or inspect.iscoroutinefunction(pyfuncitem.obj):
+        if not _times_the_whole_test(pyfuncitem) or not _is_plain_function(pyfuncitem):
             return None
         arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
         BenchmarkFixture(pyfuncitem, self._suite.execution)(pyfuncitem.obj, **arguments)
@@ -212,11 +168,24 @@ class Plugin:
         rows = []
         for item in session.items:
             if _takes_the_fixture(item) or _times_the_whole_test(item):
-                name = item.nodeid.partition("::")[2]
+                key = portable(item.nodeid)
                 run = functools.partial(self._run, item)
-                rows.append(Row(item.nodeid, name, str(item.path), run))
+                rows.append(Row(key, key.partition("::")[2], str(item.path), run))
         self._suite.serve(rows, self._skipped)
         return True
+
+
+def _accept_and_ignore(plugin_option: str, parser: Any, args: list[str]) -> None:
+    """Add the options that are given to a plugin that is not there."""
+    group = parser.getgroup("abstat")
+    for flags, settings in (
+        (_THEIR_OPTIONS, {"nargs": "?"}),
+        (_THEIR_SWITCHES, {"action": "store_true"}),
+    ):
+        for flag in flags.get(plugin_option, "").split():
+            if any(re.match(rf"{flag}(=|$)" if "--" in flag else flag, word) for word in args):
+                # The public method refuses a short flag.
+                group._addoption(flag, dest=f"abstat{flag}", **settings)
 
 
 def _reason(report: Any) -> str:
@@ -229,7 +198,9 @@ def _stand_in_for(package: str, inner: str) -> None:
     """Tests import the fixture's class, and some skip or fall back if they cannot."""
     if importlib.util.find_spec(package) is None:
         for name in (package, f"{package}.{inner}"):
-            module = sys.modules[name] = types.ModuleType(name)
+            spec = importlib.machinery.ModuleSpec(name, None, is_package=name == package)
+            module = importlib.util.module_from_spec(spec)
+            sys.modules[name] = module
             vars(module).update({"BenchmarkFixture": BenchmarkFixture, inner: module})
 
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import gc
 import os
+import pathlib
+import pickle
 import random
 import sys
-from typing import TYPE_CHECKING, Any, Callable, Iterator, NoReturn, Sequence  # noqa: UP035
+import traceback
+from typing import TYPE_CHECKING, Any, Callable, NoReturn, Sequence  # noqa: UP035
 
-from .first_call import fingerprint
+from .kernel import FirstCall, Statement
 from .loops import EnteredRow, empty_loop
 
 if TYPE_CHECKING:
@@ -28,6 +31,10 @@ class Row:
         self.listing = {"key": key, "name": name, "file": file, **about}
 
 
+class Unmeasurable(Exception):
+    """The project's own tool would measure a row, and abstat cannot. The message says why."""
+
+
 class Execution:
     """One execution of a row, for a `try`, `enter` or `read` request, and what it showed."""
 
@@ -35,35 +42,63 @@ class Execution:
         self._channel = channel
         self.is_trial = request["request"] == "try"  # it runs as its author wrote it, untimed
         self.refreshes = request.get("refresh", False)  # its set-up is redone for each call
+        self.learnt = request.get("learnt", {})  # by its trial
         self.has_started = False  # it has reached what is to be measured
         self.was_cut_short = False  # by the worker, so a skip is not the row's own
-        self.first_call_time = 0.0
-        self.changed: list[str] = []  # the inputs that a call changes
-        self.wants_refresh = False
-        self.figure: float | None = None  # of a row that gives its own
+        self.shown: Message = {}  # the fields of the reply
 
-    def serve(self, loop: Loop, *, is_fresh: bool, most_calls: int | None = None) -> None:
-        """Run blocks for abstat until it leaves the row. A trial has none."""
+    def call_first(self, target: Any, arguments: dict[str, Any]) -> FirstCall:
+        """Make a row's first call, as for a kernel. `arguments` has `args`, and maybe `kwargs`."""
+        self.has_started = True
+        gc.collect()  # or an earlier benchmark's garbage would be charged to this one
+        statement = Statement.calling(target, "", arguments)
+        statement.own_module = None
+        first = statement.call_first(is_trial=self.is_trial, keeps_value=False, learnt=self.learnt)
+        if self.is_trial:
+            self.learnt["endless"] = first.is_endless
+            self.shown.update(changed=first.changed, endless=first.is_endless)
+        return first
+
+    def serve_calls(self, first: FirstCall) -> None:
+        """Run blocks of the calls that follow this one. A trial only examines it."""
+        if self.is_trial:
+            self.shown["used_up"] = first.find_used_up()
+        else:
+            self._serve(first.entered, {"first_call": first.seconds})
+
+    def serve_staged(self, loop: Loop, most_calls: int | None = None) -> None:
+        """Run blocks of calls that each have their own set-up. A trial has none."""
         self.has_started = True
         if self.is_trial:
             return
-        gc.collect()  # or an earlier benchmark's garbage would be charged to this one
+        gc.collect()
+        entered = EnteredRow(loop, empty_loop(is_call=True, is_fresh=True))
         if most_calls is None:
-            self.first_call_time = loop(1)[0]
-        entered = EnteredRow(loop, empty_loop(is_call=True, is_fresh=is_fresh))
-        self._channel.send({"most_calls": most_calls})
+            entered.time_one_call()
+        self._serve(entered, {"most_calls": most_calls})
+
+    def _serve(self, entered: EnteredRow, reply: Message) -> None:
+        self._channel.send({**reply, "pid": os.getpid()})
         request = self._channel.receive()
         while request["request"] != "leave":
             self._channel.send(entered.answer(request))
             request = self._channel.receive()
 
-    @contextlib.contextmanager
-    def watching(self, inputs: Callable[[], dict[str, Any]]) -> Iterator[None]:
-        """Note which inputs the enclosed call changes."""
-        before = {name: fingerprint(value) for name, value in inputs().items()}
-        yield
-        after = inputs()
-        self.changed = [name for name in before if fingerprint(after.get(name)) != before[name]]
+
+@functools.lru_cache(maxsize=None)  # noqa: UP033 (functools.cache is too new)
+def _own_folders() -> list[str]:
+    """This revision's folders: its repository and its environment."""
+    folder = pathlib.Path.cwd()
+    tops = [each for each in (folder, *folder.parents) if (each / ".git").exists()]
+    return [str(folder), *map(str, tops[:1]), sys.prefix]
+
+
+def portable(name: str) -> str:
+    """A row's name without this revision's own folders, so that it is the same on every side."""
+    for folder in _own_folders():
+        if folder != os.sep:
+            name = name.replace(folder + os.sep, "").replace(folder, os.curdir)
+    return name
 
 
 def _seed_generators() -> None:
@@ -86,9 +121,12 @@ class Suite:
 
     execution: Execution  # the one that is under way
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, *, forks: bool = False) -> None:
+        """If it `forks`, each execution has a process of its own, and leaves nothing behind."""
         self._channel = channel
+        self._forks = forks
         self.has_served = False
+        _own_folders()  # before anything changes the current one
         _seed_generators()
 
     def serve(self, rows: Sequence[Row], skipped: dict[str, str]) -> None:
@@ -103,21 +141,40 @@ class Suite:
         while request["request"] != "stop":
             if request["row"] not in by_key:
                 fail(f"{request['row']} is no longer there: its name must be the same in every run")
-            self._channel.send(self._execute(by_key[request["row"]], request))
+            execute = self._execute_in_a_fork if self._forks else self._execute
+            self._channel.send(execute(by_key[request["row"]], request))
             request = self._channel.receive()
 
     def _execute(self, row: Row, request: Message) -> Message:
         execution = Execution(self._channel, request)
         self.execution = execution
         _seed_generators()
-        why_skipped = row.run()
+        try:
+            why_skipped = row.run()
+        except Unmeasurable as reason:
+            return {"unmeasured": str(reason), "skipped": str(reason)}
         if execution.was_cut_short:
             why_skipped = None
         elif why_skipped is None and not execution.has_started:
             why_skipped = "it never starts its benchmark"
-        return {
-            "skipped": why_skipped,
-            "changed": execution.changed,
-            "wants_refresh": execution.wants_refresh,
-            "figure": execution.figure,
-        }
+        return {"skipped": why_skipped, "learnt": execution.learnt, **execution.shown}
+
+    def _execute_in_a_fork(self, row: Row, request: Message) -> Message:
+        reader, writer = os.pipe()
+        child = os.fork()
+        if not child:
+            try:
+                os.write(writer, pickle.dumps(self._execute(row, request)))
+            except BaseException:
+                fail(f"{traceback.format_exc(-3)}{row.key} failed")
+            os._exit(0)
+        os.close(writer)
+        with open(reader, "rb") as pipe:
+            # Not to the end of the pipe, which a process that the row leaves behind may hold.
+            reply: Message | None = pickle.load(pipe) if pipe.peek(1) else None
+        _, status = os.waitpid(child, 0)
+        if os.WIFSIGNALED(status):
+            fail(f"{row.key} was ended by signal {os.WTERMSIG(status)}")
+        if reply is None:
+            fail("" if status else f"{row.key} ended its process")
+        return reply

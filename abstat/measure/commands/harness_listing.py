@@ -66,6 +66,8 @@ def list_harness_rows(
             by_name.setdefault(name, [None] * len(spec.variants))[index] = row
         for name, why in listing.skipped.items():
             notes.append(caveats.SKIPPED.caveat(name=f"{spec.name}/{name}", why=f" ({why})"))
+        for name, why in listing.unmeasured.items():
+            notes.append(caveats.UNMEASURED.caveat(f"{spec.name}/{name}", why=why))
     if not by_name:
         message = f"{spec.name}: {spec.tool} finds no benchmark in {spec.variants[-1].text!r}."
         raise AbstatError(f"{message} {notes[0].text}" if notes else message)

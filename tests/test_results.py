@@ -99,3 +99,36 @@ def test_extract_takes_a_number_and_its_direction(as_json):
 )
 def test_errors(abstat, flags, cause):
     assert abstat("compare", "echo hi 1", "echo hi 2", *flags, *QUICK).refused(cause)
+
+
+def printing(old, new):
+    return [f"echo {text}" for text in (old, new)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("900 us", "1.80 ms"), ("900 kops", "1.8 Mops"), ("900", "1.8k"), ("9s", "1min")],
+)
+def test_a_unit_that_changes_outside_the_group_is_an_error(abstat, old, new):
+    outcome = abstat("compare", *printing(old, new), "--extract", r"x=([\d.]+)", "--blocks", 2)
+    assert outcome.refused("--extract x: what follows the figure changed")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "pattern"),
+    [("900 us", "1.80 ms", r"([\d.]+ \w+)"), ("1 a.out", "2 b.out", r"(\d+)")],
+)
+def test_a_unit_in_the_group_is_converted_and_other_words_may_differ(as_json, old, new, pattern):
+    outcome = as_json("compare", *printing(old, new), "--extract", f"x={pattern}", "--blocks", 2)
+    assert outcome.comparison("x")["change"] == pytest.approx(1)
+
+
+def test_a_prefix_that_cannot_be_converted_is_refused(abstat):
+    commands = printing("900 kops/s", "1.8 Mops/s")
+    assert abstat("compare", *commands, "--extract", "x=(.+)", "--blocks", 2).refused("Mops/s")
+
+
+def test_a_pattern_that_backtracks_ends_and_is_named(abstat, monkeypatch):
+    monkeypatch.setattr("abstat.formats.extract._LONGEST_SEARCH", 0.05)
+    command = f"cat {write('line', 'x' * 700_000)}"
+    assert abstat("compare", command, command, "--extract", r"t=.*x.*(\d+)").refused(".*x.*")

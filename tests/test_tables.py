@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import write
+from support import SHARED, needs_shared, write
 
 from abstat.analysis.reports import report_on
 from abstat.errors import AbstatError
@@ -175,3 +175,46 @@ def test_a_table_of_known_truth_never_gets_a_wrong_verdict(
     }
     if figure != "Zeit" and who == "variant" and not extras & {"blob", "temperature"}:
         assert [c.verdict for c in report.comparisons] == ["worse" if slower else "better"]
+
+
+def test_an_unused_column_that_tells_the_sides_apart_blocks_a_pass(abstat):
+    def gate(old, new, *flags):
+        files = [
+            write(name, rows("query,duration[s],state", f"join,{{value}},{word}", times))
+            for name, word, times in (
+                ("old.csv", old, [2.0, 2.1, 2.2]),
+                ("new.csv", new, [1, 1, 1.1]),
+            )
+        ]
+        return abstat("report", *files, "--max-slowdown", "2%", *flags)
+
+    blocked = gate("true", "false")
+    assert blocked.code == 3 and "state is not used" in blocked.text
+    for harmless in (gate("ok", "ok"), gate("old", "new"), gate("v1.0", "v1.1")):
+        assert harmless.code == 0
+    assert gate("true", "false", "--key", "query").code == 0
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("folder", "command", "code", "said"),
+    [
+        ("csv-failed-runs", "report --max-slowdown 2%", 3, "success is not used"),
+        ("benchmarkdotnet-measurements", "report --key Target", 2, "--column Measurement_Value"),
+        (
+            "benchmarkdotnet-measurements",
+            "report --max-slowdown 2% --column Measurement_Value --key Target --key Params "
+            "--key Measurement_IterationMode --key Measurement_IterationStage",
+            1,
+            "FAIL",
+        ),
+        ("criterion-raw-csv", "report --column sample_measured_value", 2, "sample.json"),
+        ("csv-bare-decimal-comma", "ministat -C 2", 2, "line 2: more fields than the header"),
+        ("table-na-cell", "report", 2, "line 2: 'n/a' is not a number"),
+        ("libtest-rate-unit", "report", 2, "line 2: send is in MS/s"),
+    ],
+)
+def test_files_that_could_be_misread(abstat, folder, command, code, said):
+    files = sorted((SHARED / "faults" / folder).iterdir(), reverse=True)
+    outcome = abstat(*command.split(), *files)
+    assert outcome.code == code and said in outcome.text + outcome.err

@@ -37,6 +37,7 @@ class Readings:
     lives: dict[int, dict[str, Array]] = field(default_factory=dict)
     summaries: dict[str, Summary] = field(default_factory=dict)
     workload: str | None = None
+    unused: Mapping[str, str] = field(default_factory=dict)
     parameters: Mapping[str, str] = field(default_factory=dict)
 
     def _declare(self, name: str, unit: str, higher: bool | None, exact: bool) -> float:
@@ -105,7 +106,12 @@ class Readings:
             if readings
         )
         return Variant(
-            name, blocks, self.summaries, workload=self.workload, parameters=self.parameters
+            name,
+            blocks,
+            self.summaries,
+            workload=self.workload,
+            unused=self.unused,
+            parameters=self.parameters,
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.formats import saved
-from abstat.formats.refusals import refuse_if_known
+from abstat.formats.refusals import refuse_if_known, refuse_without_column
 from abstat.formats.source import Source, SourceError, load, parse_json
 from abstat.formats.table import meaning
 from abstat.formats.table.layout import ColumnOptions
@@ -82,6 +82,8 @@ def _read_text(source: Source, options: ColumnOptions) -> Record:
     refuse_if_known(source)
     if re.search(r'^\{\s*"\w+" ?:', source.text[:_GLANCE], re.M):
         raise source.error("this is JSON with other text above it; keep only the JSON")
+    if not options.column:
+        refuse_without_column(source)
     return meaning.read_text(source, options)
 
 

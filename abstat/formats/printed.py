@@ -2,36 +2,19 @@
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from abstat.errors import AbstatError
-from abstat.formats.builder import Builder
 from abstat.formats.combine import aligned, flattened, qualified, with_directions
 from abstat.formats.detect import read_json, read_source
+from abstat.formats.extract import Extractor
 from abstat.formats.source import Source, parse_json
-from abstat.formats.table.cells import decimal_mark, parse_cell
 from abstat.formats.table.layout import ColumnOptions
 from abstat.formats.tools import libtest
 from abstat.model.record import Benchmark, Record
-from abstat.units import is_rate
 
 _JSON_ON_A_LINE = re.compile(r'^(?:\{\s*"|\[\s*\{)', re.M)
-
-
-def _extracted(patterns: Mapping[str, re.Pattern[str]], sources: Sequence[Source]) -> Record:
-    builder = Builder("the program's output")
-    for name, pattern in patterns.items():
-        matches = next(filter(None, (list(pattern.finditer(s.text)) for s in sources)), None)
-        if not matches:
-            raise sources[0].error(f"--extract {name}: nothing matches {pattern.pattern!r}")
-        # The last, since programs print progress first and their result at the end.
-        text = (matches[-1][1 if pattern.groups else 0] or "").strip()
-        cell = parse_cell(text, decimal_mark([text]) or "point")
-        if cell is None:
-            raise sources[0].error(f"--extract {name}: {text[:40]!r} is not a number")
-        builder.readings().add(name, [cell.value], cell.unit or "", higher=is_rate(cell.unit or ""))
-    return builder.record()
 
 
 def _results(source: Source) -> Record:
@@ -46,12 +29,12 @@ def _results(source: Source) -> Record:
 
 def read_printed(
     streams: Sequence[Source],
-    patterns: Mapping[str, re.Pattern[str]],
+    extractor: Extractor | None,
     higher_is_better: Sequence[str],
 ) -> Record:
     """One run's benchmarks, each with one variant. The first stream that has them is used."""
-    if patterns:
-        record = _extracted(patterns, streams)
+    if extractor:
+        record = extractor.read(streams)
     else:
         record = _results(streams[0] if streams[0].text else streams[-1])
     return as_one_run(record, higher_is_better)

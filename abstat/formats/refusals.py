@@ -17,6 +17,8 @@ _KNOWN = {
     r"\| *Command\s*\| *\S.*\[\S+\]": "hyperfine's table; use --export-json",
     r"\btime: +\[\S+ \S+ \S+ \S+ \S+ \S+\]": "Criterion's console output; give the folder "
     "target/criterion, or use --output-format bencher",
+    r"^group,function,value,.*sample_measured_value": "Criterion's raw.csv, whose samples have "
+    "unequal iterations; give the sample.json beside it, or the folder target/criterion",
     r'"medianAbsolutePercentError|^"title";"name";"unit"|\| +err% \|': "nanobench's output; "
     "render it with ankerl::nanobench::templates::pyperf()",
     r"<Catch2TestRun|<BenchmarkResults |^benchmark name +samples": f"Catch2's output; {_EXTRACT}",
@@ -30,6 +32,17 @@ _KNOWN = {
     r"^benchmark,baseline,candidate,": "abstat's CSV of results; export .json to read a run again",
     r"\A\s*<(\?xml|!doctype|!DOCTYPE|html)": "XML or HTML; export the samples as JSON or CSV",
 }
+_TOTALS = "Measurement_Nanoseconds"
+
+
+def refuse_without_column(source: Source) -> None:
+    """Refuse a table whose most obvious figure is not the one to compare."""
+    if _TOTALS in source.text[:_GLANCE].partition("\n")[0]:
+        raise source.error(
+            f"these are BenchmarkDotNet's measurements, and {_TOTALS} is for many operations. Give "
+            "--column Measurement_Value, and to --key each of Target, Params, "
+            "Measurement_IterationMode and Measurement_IterationStage"
+        )
 
 
 def refuse_if_known(source: Source) -> None:

@@ -28,7 +28,14 @@ def _pooled_variant(parts: Sequence[Variant], metrics: Sequence[str]) -> Variant
         }
         blocks.append(Block(readings, runs=max(map(len, readings.values()), default=1)))
     workload = " and ".join(dict.fromkeys(part.workload for part in parts if part.workload))
-    return Variant("", tuple(blocks), workload=workload or None, parameters=parts[0].parameters)
+    unused = {}
+    for column in dict.fromkeys(column for part in parts for column in part.unused):
+        unused[column] = " and ".join(
+            sorted({part.unused.get(column, "") for part in parts} - {""})
+        )
+    return Variant(
+        "", tuple(blocks), workload=workload or None, unused=unused, parameters=parts[0].parameters
+    )
 
 
 def pooled(files: Sequence[Named]) -> Record:

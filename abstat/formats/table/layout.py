@@ -13,6 +13,7 @@ from abstat.formats.table.cells import (
     Decimal,
     decimal_mark,
     is_number,
+    is_spoilt_number,
     is_unit,
     parse_cell,
     split_row,
@@ -190,6 +191,21 @@ def _delimiters(source: Source, sample: list[tuple[int, str]], options: ColumnOp
     return BLANKS
 
 
+def _has_spoilt_number(row: Row, numeric: list[int], width: int) -> bool:
+    cells = [row.cell(column) for column in numeric]
+    if len(row.cells) != width or not any(map(is_number, cells)):
+        return False
+    return all(is_number(cell) or is_spoilt_number(cell) for cell in cells)
+
+
+def _check_fields_against_header(source: Source, header: Row, body: list[Row]) -> None:
+    """Refuse rows that all have digits beyond the header, which may be a number's decimals."""
+    surplus = [row.cells[len(header.cells) :] for row in body]
+    is_header = len(header.cells) > 1 and not re.search(r"\b\d", " ".join(header.cells))
+    if is_header and all(cells and all(map(str.isdecimal, cells)) for cells in surplus):
+        raise source.error("more fields than the header; is a comma unquoted?", body[0].line)
+
+
 def _start(rows: list[Row], numeric: list[int], width: int, wanted: list[int]) -> int:
     """The index of the first row of data."""
 
@@ -213,6 +229,9 @@ def _start(rows: list[Row], numeric: list[int], width: int, wanted: list[int]) -
         and labels[rows[start - 1].cell(0)]
         and rows[start - 1].cells not in (row.cells for row in rows[start:])
     ):
+        start -= 1
+    # So is a row under a header that has a word such as n/a among its numbers.
+    while start > 1 and _has_spoilt_number(rows[start - 1], numeric, width):
         start -= 1
     # Rows of another width are data too, unless they read as a title: "10 runs of gzip".
     while start > 0 and filled(row := rows[start - 1], wanted):
@@ -249,6 +268,8 @@ def find_layout(source: Source, options: ColumnOptions) -> Layout:
     wanted = [int(chosen) - 1] if chosen.isdecimal() else numeric[:1]
     start = _start(rows, numeric, width, wanted)
     body = rows[start:]
+    if start and delimiters == "," and not options.delimiters:
+        _check_fields_against_header(source, rows[start - 1], body)
     numeric = [column for column in numeric if any(is_number(row.cell(column)) for row in body)]
     numbers = [(r.line, cell) for r in body for c in numeric if is_number(cell := r.cell(c))]
     decimal = options.decimal or decimal_mark(cell for _, cell in numbers)

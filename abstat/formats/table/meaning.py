@@ -1,8 +1,10 @@
 """What a table means: one series, a column for each variant, or names and figures in each row."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import PurePath
 
 import numpy as np
 
@@ -98,6 +100,7 @@ def _add_column(
     keys: Sequence[int],
     parts: tuple[list[int], int | None],
     wide: bool,
+    unused: Mapping[str, str],
 ) -> None:
     """`title` is the column's name as a variant or a metric; empty if it is the only one."""
     names, variant_column = parts
@@ -135,7 +138,26 @@ def _add_column(
             metric = title
         values = column.values if positions is None else column.values[np.array(positions)]
         readings = builder.readings(benchmark, variant)
+        readings.unused = unused
         _add(readings, metric, values, unit, said.get("metric", heading), f"{benchmark} {variant}")
+
+
+def _unused_words(table: Table, labels: _Labels, used: Collection[int | None]) -> dict[str, str]:
+    """Each column that holds one word throughout, which may say that every run failed.
+
+    A word with digits is a version or a commit, and the file's own name is only its label.
+    """
+    if table.options.keys is not None or not table.layout.header:
+        return {}
+    own_name = PurePath(table.source.name).stem.casefold()
+    unused = {}
+    for column, cells in labels.items():
+        if column in used or table.kind(column) != "unknown" or len(set(cells)) != 1:
+            continue
+        word = cells[0]
+        if not re.search(r"\d", word) and word.casefold() != own_name:
+            unused[table.title(column)] = word or "nothing"
+    return unused
 
 
 def _time_first(column: Column) -> bool:
@@ -165,8 +187,9 @@ def read_text(source: Source, options: ColumnOptions) -> Record:
     if not wide:
         columns.sort(key=_time_first)
     titles = distinct(table.title(column.index) for column in columns) if len(columns) > 1 else [""]
+    unused = _unused_words(table, labels, used=[*names, variant])
     for title, column in zip(titles, columns, strict=True):
-        _add_column(builder, table, column, title, keys, (names, variant), wide)
+        _add_column(builder, table, column, title, keys, (names, variant), wide, unused)
     builder.mentions += (*mentions, *skipped)
     for key, cells in labels.items():
         if key in names or key == variant:

@@ -11,6 +11,7 @@ from abstat.model.record import Record
 # Criterion may print its progress between a benchmark's name and its figure.
 _START = re.compile(r"^test (?!result:)(.+?) +\.\.\. ", re.M)
 _FIGURE = re.compile(r"bench: +(\d[\d,]*(?:\.\d+)?) (\w+)/iter \(\+/- [\d,.]+\)")
+_ANY_FIGURE = re.compile(r"bench: +\d[\d,.]* (\S+) \(\+/- ")
 _TARGET = re.compile(r"^ +Running .*?([\w-]+?)(?:-[0-9a-f]{16})?\)?$", re.M)
 
 
@@ -49,6 +50,9 @@ def read_text(source: Source) -> Record:
         if figure := _FIGURE.search(rest):
             value = float(figure[1].replace(",", ""))
             builder.readings(name, scope=scope).add(metric_name(figure[2]), [value], figure[2])
+        elif other := _ANY_FIGURE.search(rest):
+            line = text.count("\n", 0, start.end() + other.start()) + 1
+            raise source.error(f"{name} is in {other[1]}, which is no cost for an iteration", line)
         elif not rest.startswith(("ignored", "ok")):
             builder.failed(name, "it has no figure")
     return builder.record()

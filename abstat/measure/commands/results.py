@@ -8,6 +8,7 @@ from typing import Protocol
 
 from abstat.errors import AbstatError
 from abstat.formats import source
+from abstat.formats.extract import Extractor
 from abstat.formats.printed import as_one_run, by_name, read_printed
 from abstat.formats.tools import criterion, golang
 from abstat.machine.processes import DISCARD, INHERIT, STDERR, Job
@@ -74,21 +75,27 @@ class CapturedOutput:
 class PrintedResults:
     """Results on stdout or stderr."""
 
-    def __init__(self, spec: CommandSpec, output: CapturedOutput) -> None:
+    def __init__(
+        self, spec: CommandSpec, extractor: Extractor | None, output: CapturedOutput
+    ) -> None:
         self.job = output.job
+        self._extractor = extractor
         self._spec = spec
         self._output = output
 
     def read(self) -> Record:
         """The run's results."""
-        return read_printed(self._output.read(), self._spec.extract, self._spec.higher_is_better)
+        return read_printed(self._output.read(), self._extractor, self._spec.higher_is_better)
 
 
 class WrittenResults:
     """Results in a file, or in Criterion's folder."""
 
-    def __init__(self, spec: CommandSpec, name: str, job: Job, results: str) -> None:
+    def __init__(
+        self, spec: CommandSpec, extractor: Extractor | None, name: str, job: Job, results: str
+    ) -> None:
         self.job = job
+        self._extractor = extractor
         self._spec = spec
         self._name = name
         self._results = results
@@ -114,7 +121,7 @@ class WrittenResults:
         if self._earlier.endswith(b"\n") and data != self._earlier:  # it may have been appended to
             data = data.removeprefix(self._earlier)
         text = source.source_of(data, self._results)
-        return read_printed([text], self._spec.extract, higher_is_better)
+        return read_printed([text], self._extractor, higher_is_better)
 
 
 class UsersResults:
@@ -122,6 +129,7 @@ class UsersResults:
 
     def __init__(self, spec: CommandSpec, context: RunContext) -> None:
         self._spec = spec
+        self._extractor = Extractor(spec.extract) if spec.extract else None
         self._folders = [context.new_folder() for _ in spec.variants]
         self._most_cores = len(context.machine.allowed_cpus())
 
@@ -137,10 +145,9 @@ class UsersResults:
         """Get ready to read the results of a variant's next run."""
         own = self._spec.variants[variant]
         if own.results is None or own.results == STDOUT:
-            return PrintedResults(
-                self._spec, CapturedOutput(own.label, job, self._folders[variant])
-            )
-        return WrittenResults(self._spec, own.label, job, own.results)
+            output = CapturedOutput(own.label, job, self._folders[variant])
+            return PrintedResults(self._spec, self._extractor, output)
+        return WrittenResults(self._spec, self._extractor, own.label, job, own.results)
 
     def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
         """They run as they would alone."""

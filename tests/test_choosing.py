@@ -168,3 +168,13 @@ def test_a_program_that_pinning_changes_is_noted(pinned_peak, is_noted):
     report = simulate(machine, blocks=8, metric=("rss",), max_slowdown=0.5)
     assert ("pinning" in codes(report)) == is_noted
     assert report.gate == ("undecided" if is_noted else "pass")
+
+
+@pytest.mark.parametrize(
+    ("name", "is_sliced"), [("out-$(date +%s%N).txt", False), ("out-$0", True)]
+)
+def test_files_that_are_named_by_the_time_get_whole_runs(as_json, name, is_sliced):
+    loop = "i=0; while [ $i -lt 9000 ]; do i=$((i+1)); done"
+    commands = [f"sh {write(side, f'{loop}; echo > {name}')}" for side in ("1", "2")]
+    (benchmark,) = as_json("compare", *commands, "--blocks", 2).json["benchmarks"]
+    assert ("two at once may make the same" in benchmark["method"]) != is_sliced

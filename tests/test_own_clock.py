@@ -277,7 +277,9 @@ def method_for_figures(figure):
 
 
 def test_figures_that_turns_double_get_whole_runs():
-    assert "far worse figures" in method_for_figures(lambda is_sliced, _: 200 if is_sliced else 100)
+    assert "200.0 in turns, and 100.0 in whole runs" in method_for_figures(
+        lambda is_sliced, _: 200 if is_sliced else 100
+    )
 
 
 def test_a_core_that_halves_its_speed_after_the_first_controls_keeps_its_turns():

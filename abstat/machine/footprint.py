@@ -11,6 +11,7 @@ from abstat.machine.sockets import address_in
 
 # Each process has its own of these, or they hold nothing.
 _PRIVATE = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d+)|/proc/(thread-)?self/.*")
+_NUMBER = re.compile(r"\d+")
 
 
 class _Entry(StrEnum):
@@ -48,6 +49,7 @@ class Footprint:
     # Two harmless parts of `written`.
     appended: set[str] = field(default_factory=set)  # and neither read nor written otherwise
     temporary: set[str] = field(default_factory=set)  # it made them, and they are gone again
+    new: set[str] = field(default_factory=set)  # it made them, and they are still there
     leaves_processes: bool = False
     is_privileged: bool = False  # it ran such a program as sudo, which tracing disables
     attempted: set[str] = field(default_factory=set)  # it tried to write them, and that failed
@@ -80,6 +82,14 @@ class Footprint:
             if path not in self.temporary and os.path.dirname(path) in other.listed:
                 return path
         return None
+
+    def may_come_to_share(self, other: "Footprint") -> str | None:
+        """A new file whose name is another run's but for a number, which may be the time.
+
+        Runs that start together would then choose the same one.
+        """
+        theirs = {_NUMBER.sub("0", path) for path in other.new}
+        return min((path for path in self.new if _NUMBER.sub("0", path) in theirs), default=None)
 
 
 def _names_of(path: str) -> set[str]:
@@ -159,6 +169,7 @@ def _add_paths(found: Footprint, log: _Log) -> None:
                 found.add(found.locked, path)
     found.appended = appended - found.written - found.attempted - found.read
     found.temporary = {path for path in made if not os.path.lexists(path)}
+    found.new = made - found.temporary
     found.written |= appended
 
 

@@ -76,6 +76,10 @@ class LayoutCycle:
             self._samples_as_built = 0
         return count > 0
 
+    def give_up(self) -> None:
+        """Measure the programs as built from now on."""
+        self._cycle = ()
+
     def arrange_as_built(self) -> None:
         """Put the programs back as the build made them."""
         self._current = None
@@ -94,7 +98,7 @@ class LayoutCycle:
     def arrange_for_profile(self, round_index: int) -> None:
         """Put the programs as a profiled round needs them: in a layout that has been linked."""
         linked = min(len(self._cycle), self._samples_in_layouts)
-        if self.is_aligned:  # unpaired layouts would move time between functions
+        if self.is_aligned and self._cycle:  # unpaired layouts would move time between functions
             self._arrange(ALIGNED)
         elif linked:
             self._arrange(self._cycle[round_index % linked])

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from abstat.measure.executor import Budget, Description, Executor, Observation, ReadyRow
@@ -11,6 +11,8 @@ from abstat.model.pacing import Pacing
 from abstat.model.plan import Plan
 from abstat.model.record import Role
 from abstat.stats.student import FIRST_LOOK, LOOK_GROWTH
+
+_OF_A_METHOD: tuple[Role, ...] = ("measured", "old", "plain")  # blocks that go when it is given up
 
 
 class Row:
@@ -46,6 +48,7 @@ class Row:
         self._pause_at_time = share
         self._pause_at_samples = math.inf
         self._reexamined: Collection[str] | None = None
+        self._layouts_given_up: Mapping[str, str] = {}  # why, by benchmark
         self._totals: dict[int, float] = defaultdict(float)  # of the first reading, by variant
 
     @property
@@ -120,10 +123,10 @@ class Row:
     def _is_open(self, observation: Observation) -> bool:
         return self._reexamined is None or (observation.benchmark or self.name) in self._reexamined
 
-    def _discount(self, role: Role) -> None:
+    def _discount(self, role: Role, of: tuple[Role, ...] = ("measured",)) -> None:
         """Give the samples so far another role, and count from nothing."""
         for index, observation in enumerate(self._observations):
-            if observation.block.role == "measured" and self._is_open(observation):
+            if observation.block.role in of and self._is_open(observation):
                 block = replace(observation.block, role=role)
                 self._observations[index] = observation._replace(block=block)
         self._description = None
@@ -136,7 +139,7 @@ class Row:
 
     def start_over(self, least_seconds: float) -> None:
         """Abandon the samples so far, and make sure of this much time for new ones."""
-        self._discount("abandoned")
+        self._discount("abandoned", of=_OF_A_METHOD)
         self.has_result = self._reexamined is not None
         self.share = max(self.share, self.used + least_seconds)
         self._pause_at_time = max(self._pause_at_time, self.used + least_seconds)
@@ -148,6 +151,13 @@ class Row:
         self._discount("abandoned" if was_aligned else "built")
         self.share = self.used + seconds
 
+    def measure_as_built(self, reasons: Mapping[str, str], seconds: float) -> None:
+        """Give up the relinked samples of these benchmarks, for these reasons."""
+        self._reexamined = reasons.keys()
+        self._layouts_given_up = reasons
+        self._discount("abandoned", of=(*_OF_A_METHOD, "built"))
+        self.share = self.used + seconds
+
     def describe(self) -> Description:
         """Its benchmarks and notes, as they stand."""
         if self._description is None:
@@ -155,10 +165,20 @@ class Row:
         if self._layouts is None:
             return self._description
         benchmarks, notes = self._description
-        return Description([self._layouts.describe(benchmark) for benchmark in benchmarks], notes)
+        described = []
+        for benchmark in benchmarks:
+            if reason := self._layouts_given_up.get(benchmark.name):
+                described.append(replace(benchmark, layouts_given_up=reason))
+            else:
+                described.append(self._layouts.describe(benchmark))
+        return Description(described, notes)
+
+    def benchmark_names(self) -> set[str]:
+        """The names of all its benchmarks."""
+        return {benchmark.name for benchmark in self.describe().benchmarks}
 
     def open_benchmarks(self) -> set[str]:
         """The names of its benchmarks that new samples would add to."""
         if self._reexamined is not None:
             return set(self._reexamined)
-        return {benchmark.name for benchmark in self.describe().benchmarks}
+        return self.benchmark_names()

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from abstat.analysis import gate
+from abstat.analysis import gate, witness
 from abstat.analysis.as_built import small_failures
 from abstat.analysis.reports import analyse
 from abstat.analysis.stopping import unsettled
@@ -74,6 +74,7 @@ class Scheduler:
                 self._measure(suite, suite.rows, spare=None)
             self._measure_until_settled(self._still_open(self.rows, self.rows))
             self._measure_until_settled(self._failures_to_reexamine())
+            self._measure_until_settled(self._rows_to_measure_as_built())
         except KeyboardInterrupt:
             return replace(self.record(), ended="interrupted")
         except (AbstatError, OSError) as error:
@@ -158,6 +159,25 @@ class Scheduler:
                 for row in rows:
                     row.reexamine(row.open_benchmarks() & failed, self._share)
                 reopened += rows
+        self._deadline = self._now() + self._share * len(reopened)
+        return reopened
+
+    def _rows_to_measure_as_built(self) -> list[Row]:
+        """The rows whose relinked programs the witness objects to."""
+        record = self.record()
+        tail = witness.tail_for(record)
+        reasons = {}
+        for benchmark in record.benchmarks:
+            if testimony := witness.testimony(benchmark, "built", tail):
+                reasons[benchmark.name] = testimony
+        reopened = []
+        for suite in self._suites:
+            for row in suite.rows:
+                own = {name: reasons[name] for name in row.benchmark_names() & reasons.keys()}
+                if own and suite.layouts:
+                    suite.layouts.give_up()
+                    row.measure_as_built(own, self._share)
+                    reopened.append(row)
         self._deadline = self._now() + self._share * len(reopened)
         return reopened
 

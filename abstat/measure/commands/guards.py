@@ -74,27 +74,6 @@ def disagreement_in_figures(benchmark: Benchmark, pacing: Pacing) -> str | None:
     return None
 
 
-def inflation_of_figures(benchmark: Benchmark, pacing: Pacing) -> str | None:
-    """An objection, if that figure is far worse in most sliced rounds than in every control.
-
-    A shared core can halve its speed for seconds, so only controls among those rounds prove it.
-    """
-    name, metric = next(iter(benchmark.metrics.items()))
-    for variant in benchmark.variants:
-        sliced = series_of(variant.measured, reading(name)).values
-        whole = series_of(variant.with_role("control"), reading(name)).values
-        if len(sliced) < pacing.first_review or not len(whole) or metric.undirected:
-            continue
-        lower_quartile, upper_quartile = np.quantile(sliced, [0.25, 0.75])
-        if metric.higher_is_better:
-            is_inflated = 0 < pacing.inflated_by_turns * upper_quartile < whole.min()
-        else:
-            is_inflated = 0 < pacing.inflated_by_turns * whole.max() < lower_quartile
-        if is_inflated:
-            return f"{variant.name} reports far worse figures in turns than in whole runs"
-    return None
-
-
 def _methods_differ(
     baseline: Variant, candidate: Variant, measure: Measure, pacing: Pacing
 ) -> str | None:

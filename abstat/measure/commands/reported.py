@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
+from abstat.analysis import witness
 from abstat.analysis.samples import reading, sample_of, series_of
 from abstat.errors import AbstatError
 from abstat.measure.commands import guards
@@ -39,6 +40,17 @@ class _Reported:
     metrics: dict[str, Metric] = field(default_factory=dict)
     workloads: dict[int, str | None] = field(default_factory=dict)  # by variant
 
+    def add_metrics(self, metrics: Mapping[str, Metric], benchmark: str) -> None:
+        """Note one run's metrics, whose units must be those of the earlier runs."""
+        for name, metric in metrics.items():
+            earlier = self.metrics.get(name, metric)
+            if earlier.unit != metric.unit:
+                raise AbstatError(
+                    f"{benchmark}: {name} is given both in {earlier.unit!r} and in "
+                    f"{metric.unit!r}, which abstat cannot convert. Print it in one unit."
+                )
+        self.metrics |= metrics
+
 
 class ReportedCommands(Executor):
     """A sample is a round. One run reports all its benchmarks, so together they are one row."""
@@ -61,7 +73,6 @@ class ReportedCommands(Executor):
         self._notes: dict[Caveat, None] = {}
         self._in_turns: list[Observation] = []  # the figures of sliced rounds, and of controls
         self._sliced_rounds = 0
-        self._controls = 0
         self._wants_controls = False
         self._next_review = self._pacing.first_review  # in sliced rounds
 
@@ -111,25 +122,23 @@ class ReportedCommands(Executor):
         self._in_turns += observations
         if observations[0].block.role == "measured":
             self._sliced_rounds += 1
-        else:
-            self._controls += 1
         is_review_due = self._sliced_rounds == self._next_review
         if is_review_due:
             self._next_review *= 2
         if is_review_due or self._wants_controls:
-            self._review_figures(may_wait=self._controls < self._pacing.most_extra_controls)
+            self._review_figures(may_wait=True)
 
     def _review_figures(self, may_wait: bool) -> None:
-        """`may_wait` leaves figures that seem inflated to be settled by more controls."""
+        """`may_wait` leaves the witness's doubts to be settled by more controls."""
         self._wants_controls = False
         for benchmark in self._benchmarks(self._in_turns):
             if not benchmark.metrics:
                 continue
-            inflation = guards.inflation_of_figures(benchmark, self._pacing)
-            if inflation and may_wait:
+            if may_wait and witness.wants_more(benchmark, "control"):
                 self._wants_controls = True
             else:
-                self._method.give_up_turns_if(inflation)
+                tail = self._pacing.objection_tail
+                self._method.give_up_turns_if(witness.testimony(benchmark, "control", tail))
             self._method.give_up_turns_if(guards.disagreement_in_figures(benchmark, self._pacing))
 
     def confirm(self, row: str) -> bool:
@@ -172,7 +181,7 @@ class ReportedCommands(Executor):
             for own_name in filter(self._is_wanted, run):
                 benchmark = run[own_name]
                 (printed,) = benchmark.variants
-                self._reported[own_name].metrics |= benchmark.metrics
+                self._reported[own_name].add_metrics(benchmark.metrics, self._full_name(own_name))
                 self._reported[own_name].workloads[variant] = printed.workload
                 for metric in benchmark.metrics:
                     series = series_of(printed.measured, reading(metric))

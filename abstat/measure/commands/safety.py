@@ -84,6 +84,8 @@ def _shared_path(runner: Runner, footprints: Sequence[Footprint]) -> str | None:
     for writer, other in itertools.permutations(range(len(names)), 2):
         if path := footprints[writer].spoils(footprints[other]):
             return f"{names[writer]} writes {path}, which {names[other]} also uses"
+        if path := footprints[writer].may_come_to_share(footprints[other]):
+            return f"each run makes a new file such as {path}, and two at once may make the same"
     return None
 
 

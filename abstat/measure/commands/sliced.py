@@ -7,15 +7,14 @@ from statistics import fmean, median
 
 import numpy as np
 
+from abstat.analysis import witness
 from abstat.measure.commands import guards
 from abstat.measure.commands.timing import BlockTimer
 from abstat.measure.executor import Observation, benchmark_of
 from abstat.measure.failures import RunFailed
 from abstat.measure.rounds import Round
+from abstat.model.metrics import METRICS
 from abstat.model.record import Benchmark, Block
-
-# Two whole rounds can be far out by chance, but not by this many times a large difference.
-_PLAIN_FROM_CONTROLS = 10
 
 
 class SlicedRounds:
@@ -58,14 +57,27 @@ class SlicedRounds:
         if is_review_due:
             self._next_review *= 2
         if is_control or is_review_due or self._is_suspicious:
-            benchmark = benchmark_of(self._spec, self._observations)
+            benchmark = self._benchmark()
+            has_doubts = witness.wants_more(benchmark, "control")
             self.objection = self._review(benchmark)
-            self._is_suspicious = guards.needs_more_controls(benchmark, self._pacing)
+            if not self.objection and not has_doubts:
+                self.objection = self._testimony(benchmark)
+            self._is_suspicious = has_doubts or guards.needs_more_controls(benchmark, self._pacing)
         return observations
 
     def disagreement(self) -> str | None:
         """The first reason, if there is any, not to trust the turns so far."""
-        return guards.disagreement(benchmark_of(self._spec, self._observations), self._pacing)
+        benchmark = self._benchmark()
+        return guards.disagreement(benchmark, self._pacing) or self._testimony(benchmark)
+
+    def _benchmark(self) -> Benchmark:
+        benchmark = benchmark_of(self._spec, self._observations)
+        if self._spec.reads_output:  # the witness is shown the program's own figures instead
+            return benchmark
+        return replace(benchmark, metrics={"wall": METRICS["wall"].metric()})
+
+    def _testimony(self, benchmark: Benchmark) -> str | None:
+        return witness.testimony(benchmark, "control", self._pacing.objection_tail)
 
     def _is_due_a_control(self, wants_extra: bool) -> bool:
         number = self._rounds + 1
@@ -131,11 +143,17 @@ class SlicedRounds:
         return guards.disagreement(benchmark, self._pacing)
 
     def _differ_widely(self, benchmark: Benchmark) -> bool:
+        plain = self._pacing.plain_difference
         large = self._pacing.large_difference
+        margin = self._spec.max_slowdown
+        if margin is None:
+            margin = self._timer.runner.context.settings.max_slowdown
+        if margin is not None:  # a gate must prove it, and on a busy core whole runs cannot
+            plain += 2 * margin
+            large = plain
         if self._sliced_rounds:
             return _all_differ([variant.measured for variant in benchmark.variants], large)
-        controls = [variant.with_role("control") for variant in benchmark.variants]
-        return _all_differ(controls, _PLAIN_FROM_CONTROLS * large)
+        return _all_differ([variant.with_role("control") for variant in benchmark.variants], plain)
 
 
 def _all_differ(blocks_by_variant: Sequence[Sequence[Block]], by: float) -> bool:

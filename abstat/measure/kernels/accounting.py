@@ -7,6 +7,8 @@ from abstat.measure.kernels.replies import Timed
 
 _CLOCK_SKEW = 20e-6  # seconds; the thread's and the process's accounts are not read at one instant
 _REPLYING = 100e-6  # CPU seconds, at most, that a worker spends on a request and its reply
+_SLOWEST_REPLY = 500e-6  # the same, when its caches are cold
+_READING_CLOCKS = 5e-6  # CPU seconds, at most, for each call that is timed by itself
 _MATERIAL_HELP = 0.2  # of the main thread's CPU time; a runtime's housekeeping takes less
 
 
@@ -19,6 +21,7 @@ class Timing(NamedTuple):
     in_threads: float = 0.0  # CPU time in its other threads
     background: float = 0.0  # CPU time that its threads took outside any block
     has_children: bool = False
+    at_least: float = 0.0  # by the system's account, whatever the worker's own clock says
 
     def plus(self, other: "Timing") -> "Timing":
         """The timing of both sets of calls together."""
@@ -29,6 +32,7 @@ class Timing(NamedTuple):
             self.in_threads + other.in_threads,
             self.background + other.background,
             self.has_children or other.has_children,
+            self.at_least + other.at_least,
         )
 
 
@@ -75,6 +79,14 @@ def accounted(
         delay_inside = (after.delay - before.delay) - max(0.0, idle_outside)
         lost = min(lost, delay_inside - in_threads)
     return Timing(timed.wall, cpu, max(0.0, lost), in_threads, background)
+
+
+def least_time(timed: Timed, calls: int, before: Account, after: Account) -> float:
+    """The seconds that a block's calls must have taken, since they used that much CPU time."""
+    seconds = after.thread_cpu - before.thread_cpu - _SLOWEST_REPLY
+    if timed.untimed_cpu:
+        seconds -= timed.untimed_cpu + calls * _READING_CLOCKS
+    return max(0.0, seconds)
 
 
 def _stayed_awake(before: Account, after: Account) -> bool:

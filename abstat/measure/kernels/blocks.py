@@ -19,8 +19,14 @@ class _Taken:
     start: float
     timing: Timing = Timing(0.0, 0.0)  # noqa: RUF009 - it is immutable
     blocks: int = 0
+    calls: int = 0
     crowded_blocks: int = 0
     clocks: list[float] = field(default_factory=list)  # GHz
+
+    def add(self, timing: Timing, calls: int) -> None:
+        self.timing = self.timing.plus(timing)
+        self.blocks += 1
+        self.calls += calls
 
 
 class KernelTimer:
@@ -30,8 +36,35 @@ class KernelTimer:
         self._calibration = calibration
         self._workers = workers
         self._context = context
+        self._life: dict[int, _Taken] = {}  # all the blocks since `begin_life`
         self._is_pinned = len(calibration.cpus) == 1
         self._can_take_out = self._is_pinned  # all the time that other work takes can be proven
+
+    def begin_life(self) -> None:
+        """Start a new account of blocks, for `witness_life`."""
+        self._life = {}
+
+    def witness_life(self, number: int) -> list[Observation]:
+        """Each variant's blocks in this life as one plain block, timed from outside too."""
+        observations = []
+        for variant, taken in self._life.items():
+            timing = taken.timing
+            excluded = timing.lost if self._can_take_out else 0.0
+            seconds = max(timing.wall - excluded, timing.at_least)
+            readings = {"wall": (seconds / taken.calls,)}
+            block = Block(readings, taken.calls, life=number, start=taken.start, role="plain")
+            observations.append(Observation(variant, block))
+        return observations
+
+    def witness_long_block(
+        self, order: Sequence[int], calls: int, number: int
+    ) -> list[Observation]:
+        """One more block of each variant, in which it is left to run for many calls."""
+        self.begin_life()
+        for variant in order:
+            self._life[variant] = _Taken(self._context.elapsed())
+            self._life[variant].add(self._workers[variant].time(calls), calls)
+        return self.witness_life(number)
 
     def run_round(
         self,
@@ -50,6 +83,8 @@ class KernelTimer:
         # Taking out only one variant's share of a neighbour would favour that variant.
         if any(own.timing.in_threads or own.timing.has_children for own in taken.values()):
             self._can_take_out = False
+        for variant, own in taken.items():
+            self._life.setdefault(variant, _Taken(own.start)).add(own.timing, own.calls)
         return [
             Observation(variant, self._block_of(own, labels, allocations.get(variant)))
             for variant, own in taken.items()
@@ -59,8 +94,7 @@ class KernelTimer:
         timing = self._workers[variant].time(self._calibration.calls)
         if self._is_pinned and (ghz := self._context.machine.probe()):
             taken.clocks.append(ghz)
-        taken.timing = taken.timing.plus(timing)
-        taken.blocks += 1
+        taken.add(timing, self._calibration.calls)
         if timing.in_threads or self._calibration.speeds[variant].is_parallel:
             taken.crowded_blocks += 1
 
@@ -68,7 +102,7 @@ class KernelTimer:
         self, taken: _Taken, labels: Mapping[str, object], allocation: float | None
     ) -> Block:
         timing = taken.timing
-        calls = taken.blocks * self._calibration.calls
+        calls = taken.calls
         excluded = timing.lost if self._can_take_out else 0.0
         conditions = Conditions(
             span=timing.wall - excluded,

@@ -176,6 +176,7 @@ def _doubts(
     is_refreshed: bool,
 ) -> Iterator[Caveat]:
     caller = context.settings.caller
+    set_up = caveats.set_up_for_each_call(row.tool, caller)
     # Variants that all change their input are still compared like for like.
     undermines = () if all(trial.changed for trial in trials.values()) else None
     for variant, trial in trials.items():
@@ -185,8 +186,16 @@ def _doubts(
         if trial.unsettled:
             warmup = quantity(trial.warmup, "s")
             yield caveats.UNSETTLED.caveat(row.name, label, caller=caller, warmup=warmup)
-        if trial.changed and not is_refreshed:
+        if trial.unfinished:
+            yield caveats.UNFINISHED.caveat(row.name, label)
+        if is_refreshed:
+            continue
+        if trial.used_up:
+            yield caveats.USED_UP.caveat(
+                row.name, label, names=", ".join(trial.used_up), set_up=set_up
+            )
+        elif trial.changed:
             names = ", ".join(trial.changed)
             yield caveats.CHANGES_INPUT.caveat(
-                row.name, label, caller=caller, undermines=undermines, names=names
+                row.name, label, undermines=undermines, names=names, set_up=set_up
             )

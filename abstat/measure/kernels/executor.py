@@ -60,7 +60,9 @@ class Kernels(Executor):
         trials = {}
         for variant, key in row_spec.keys.items():
             trial = self._workers[variant].try_row(key, keep_value=row_spec.same_output)
-            if trial.skipped is None:
+            if trial.unmeasured:
+                notes.append(caveats.UNMEASURED.caveat(row_spec.name, why=trial.unmeasured))
+            elif trial.skipped is None:
                 trials[variant] = trial
             else:
                 notes.append(caveats.SKIPPED.caveat(name=row_spec.name, why=f" ({trial.skipped})"))
@@ -95,6 +97,11 @@ class Kernels(Executor):
         """No core in particular, if any row is parallel and needs its thread pools."""
         are_pinned = all(row.calibration.cpus for row in self._timed_rows().values())
         return self._context.placement.cpus if are_pinned else ()
+
+    def confirm(self, row: str) -> bool:
+        """Check a row's short blocks against the witness."""
+        timed = self._rows[row]
+        return timed.confirm() if isinstance(timed, TimedRow) else True
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         """The row's one benchmark."""

@@ -40,7 +40,10 @@ class Tried:
     """The reply to `try`: what one untimed execution of a row showed."""
 
     skipped: str | None = None
+    unmeasured: str | None = None  # why abstat cannot measure it, though its own tool would
     changed: tuple[str, ...] = ()  # the inputs that a call changes
+    used_up: tuple[str, ...] = ()  # those of which the first call leaves nothing to do
+    unfinished: bool = False  # it returns a coroutine or a generator, which cannot be run on
     wants_refresh: bool = False  # its set-up can and should be redone for each call
     endless: bool = False  # it returns an iterator that did not end
     warmup: Amount = 0.0  # CPU seconds that a new worker needs to reach its speed
@@ -56,6 +59,7 @@ class Entered:
     skipped: str | None = None
     first_call: Amount | None = None  # seconds
     most_calls: Count | None = None  # before it must be left and entered again
+    pid: Count | None = None  # of the process that makes this row's calls, if that is another
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median, median_low
 
+from abstat.analysis import witness
 from abstat.analysis.ageing import ages
+from abstat.analysis.thresholds import THRESHOLDS
 from abstat.machine.sampling import Profile
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget, Description, Observation, SampleRequest, benchmark_of
@@ -32,7 +34,9 @@ def _benchmark_of(row: RowSpec, spec: WorkerSpec, observations: Sequence[Observa
         elif row.keys[index]:
             variant = replace(variant, command=row.keys[index])
         variants.append(variant)
-    return replace(benchmark, name=row.name, variants=tuple(variants), margin=row.margin)
+    return replace(
+        benchmark, name=row.name, variants=tuple(variants), margin=row.margin, tool=row.tool
+    )
 
 
 class FigureRow:
@@ -72,13 +76,11 @@ class TimedRow:
         budget: Budget,
         context: RunContext,
     ) -> None:
-        self.calibration = calibration
         self._row = row
         self._spec = spec
         self._workers = workers
         self._budget = budget
         self._context = context
-        self._timer = KernelTimer(calibration, workers, context)
         self._is_local = isinstance(spec, KernelSpec) and spec.variants[0].function is not None
         self._measures_allocation = "allocation" in context.judged_metrics(spec)
         self._orders: Iterator[Sequence[int]] | None = None
@@ -86,6 +88,14 @@ class TimedRow:
         self._stretch_numbers = itertools.count()
         self._first_calls = dict(calibration.first_calls)  # the quickest so far
         self._overheads: list[float] = []
+        self._objection: str | None = None  # the witness's, to short blocks
+        self._begin(calibration)
+
+    def _begin(self, calibration: Calibration) -> None:
+        """Start with no history, and blocks as this calibration has them."""
+        self.calibration = calibration
+        self._timer = KernelTimer(calibration, self._workers, self._context)
+        self._has_doubts = False  # the witness wants another plain block
         self._young_lives: list[int] = []  # the blocks that each variant ran in each
         self._long_lives: list[int] = []
         self._observations: list[Observation] = []  # of those lives
@@ -102,11 +112,51 @@ class TimedRow:
         self._overheads.append(share_of_starting + now() - began)
         life = next_life(self._situation(request), self._context.pacing)
         blocks_before = self._blocks
+        self._timer.begin_life()
         observations = self._run(life, request.round.index, orders)
+        is_witnessed = request.counts and not life.is_long and self._is_due_a_witness()
+        if is_witnessed:
+            observations += self._plain_blocks(request.round.index, next(orders))
         self._leave()
         if request.counts:
             self._remember(life, self._blocks - blocks_before, observations)
+        if is_witnessed:
+            self._has_doubts = witness.wants_more(self._so_far(), "plain")
         return observations
+
+    def _is_due_a_witness(self) -> bool:
+        return self._has_doubts or len(self._young_lives) % self._context.pacing.plain_every == 0
+
+    def _longer_block(self) -> int | None:
+        """The calls in a block that is left to run, unless its usual blocks are about as long."""
+        calibration = self.calibration
+        usual = calibration.round_time / len(calibration.speeds)
+        times_longer = round(self._context.pacing.plain_block / usual)
+        if times_longer < 2 or self._objection or self._spec.runs_per_block:
+            return None
+        return times_longer * calibration.calls
+
+    def _plain_blocks(self, life: int, order: Sequence[int]) -> list[Observation]:
+        calls = self._longer_block()
+        if calls is None:
+            return self._timer.witness_life(life)
+        return self._timer.witness_long_block(order, calls, life)
+
+    def confirm(self) -> bool:
+        """Check its short blocks against the plain ones. False starts it over, in long blocks."""
+        calls = self._longer_block()
+        if calls is None:
+            return True
+        # As if it were the only row: a false objection here costs only time.
+        tail = THRESHOLDS.witness_level / (2 * len(self._row.keys))
+        self._objection = witness.testimony(self._so_far(), "plain", tail)
+        if self._objection:
+            self._begin(replace(self.calibration, calls=calls))
+        return self._objection is None
+
+    def _so_far(self) -> Benchmark:
+        (benchmark,) = self.describe(self._observations).benchmarks
+        return benchmark
 
     def _enter(self, draw: int) -> Iterator[Sequence[int]]:
         """Enter the row and warm it. Gives the order of the variants in each block to come."""
@@ -190,8 +240,7 @@ class TimedRow:
             self._young_lives.append(blocks)
             return
         self._long_lives.append(blocks)
-        (benchmark,) = self.describe(self._observations).benchmarks
-        self._age_matters = ages(benchmark)
+        self._age_matters = ages(self._so_far())
 
     def profile(self, draw: int, seconds: float) -> dict[int, Profile]:
         """Where each variant spends about this long, in the workers that are alive."""
@@ -247,12 +296,13 @@ class TimedRow:
         return [median_low(young), max(self._long_lives)]
 
     def _method(self) -> str | None:
+        blocks = f"in long blocks, since {self._objection}" if self._objection else None
         if self._row.tool is None:
-            return None
+            return blocks
         late_costs = "no process had a long life, for want of budget; late costs could be missed"
         if self._long_lives:
             late_costs = "one pair had a long life, to meet late costs"
-        return f"in fresh {self._row.tool} processes; {late_costs}"
+        return "; ".join(filter(None, [f"in fresh {self._row.tool} processes", blocks, late_costs]))
 
 
 def _orders_of(variants: Sequence[int], seed: str) -> Iterator[Sequence[int]]:

@@ -10,7 +10,7 @@ from abstat.machine.processes import Account, Accounts
 from abstat.machine.sampling import CannotSample, Profile, add_log
 from abstat.measure.context import RunContext
 from abstat.measure.kernels import replies
-from abstat.measure.kernels.accounting import Timing, accounted, unaccounted
+from abstat.measure.kernels.accounting import Timing, accounted, least_time, unaccounted
 from abstat.measure.kernels.connections import Connection
 from abstat.model.specs import VariantSpec
 from abstat.model.validation import validated
@@ -73,9 +73,14 @@ class Worker:
         """Wait for the rows that it has."""
         hello = self._receive(replies.Hello)
         self._abilities = hello.abilities
-        thread = self._connection.thread or hello.pid
-        self._accounts = self._context.machine.accounts(hello.pid, thread)
+        self._follow(hello.pid)
         return self._receive(replies.Loaded)
+
+    def _follow(self, pid: int) -> None:
+        """Read this process's accounts from now on."""
+        if self._accounts:
+            self._accounts.close()
+        self._accounts = self._context.machine.accounts(pid, self._connection.thread or pid)
 
     def try_row(self, key: str, *, keep_value: bool) -> replies.Tried:
         """Execute a row once, untimed, and learn how it must be measured."""
@@ -109,6 +114,8 @@ class Worker:
             raise self._no_longer_runs(self._entry["row"], entered.skipped)
         self._calls_left = entered.most_calls or None
         self._last_account = None
+        if entered.pid:
+            self._follow(entered.pid)
         if self._accounts:
             self._accounts.had_children()  # those of its set-up are not the row's
         return entered
@@ -134,7 +141,7 @@ class Worker:
         """Time a block of calls."""
         total = Timing(0.0, 0.0)
         for part in self._allowed_parts(calls):
-            timing, _ = self._run_block("time", calls=part, empty=False)
+            timing, _ = self._run_block("time", part, empty=False)
             total = total.plus(timing)
         return total
 
@@ -143,19 +150,22 @@ class Worker:
         self._send("time", calls=calls, empty=True)
         return self._receive(replies.Timed).wall
 
-    def _run_block(self, request: str, **fields: object) -> tuple[Timing, replies.Timed]:
+    def _run_block(
+        self, request: str, calls: int, **fields: object
+    ) -> tuple[Timing, replies.Timed]:
         assert self._accounts is not None
         now = self._context.machine.now
         self._context.hooks.enter(self._variant, self._shell)
         before = self._accounts.read()
         began = now()
-        self._send(request, **fields)
+        self._send(request, calls=calls, **fields)
         timed = self._receive(replies.Timed)
         round_trip = now() - began
         after = self._accounts.read()
         if before is None or after is None:
             return unaccounted(timed), timed
         timing = accounted(timed, round_trip, self._last_account, before, after)
+        timing = timing._replace(at_least=least_time(timed, calls, before, after))
         self._last_account = after
         if self._connection.thread:  # this process's other threads are not the kernel's
             timing = timing._replace(background=0.0)
@@ -183,7 +193,7 @@ class Worker:
         if "profile" not in self._abilities:
             raise CannotSample("abstat cannot sample kernels in this language")
         for part in self._allowed_parts(calls):
-            timing, timed = self._run_block("profile", calls=part)
+            timing, timed = self._run_block("profile", part)
             for function, seconds in timed.functions.items():
                 profile.weights[function] += seconds
             if timing.in_threads:

@@ -357,15 +357,19 @@ def test_the_interval_covers_the_layouts_however_often_they_are_visited():
     assert {c.n for c in found} == {48} and np.mean([c.low < 0 < c.high for c in found]) >= 0.9
 
 
-@pytest.mark.parametrize(
-    ("as_built", "margin", "gate"),
-    [(0.05, 0.02, "pass"), (0.15, 0.02, "undecided"), (0.15, 0.2, "pass")],
-)
-def test_aligning_may_hide_only_a_small_slowdown(as_built, margin, gate):
-    report = over_layouts(1, 0, GoLuck(1, as_built), max_slowdown=margin)
+def test_aligning_may_hide_a_small_slowdown():
+    report = over_layouts(1, 0, GoLuck(1, 0.05), max_slowdown=0.02)
     text = " ".join(text_of(report).split())
-    assert report.gate == gate and "functions were aligned" in text
-    assert re.search(r"as built \+\d+\.\d%; aligned [-+]0\.\d+%", text)
+    assert report.gate == "pass" and "functions were aligned" in text
+    assert re.search(r"as built \+\d+\.\d% \(.*?\); aligned [-+]0\.\d+%", text)
+
+
+@pytest.mark.parametrize(("margin", "gate"), [(0.02, "undecided"), (0.2, "pass")])
+def test_aligning_may_not_hide_a_large_one_though_it_moves_each_side_little(margin, gate):
+    luck = GoLuck(1, 0)
+    luck.speeds[None] = (0.93, 1.07)
+    report = over_layouts(1, 0, luck, max_slowdown=margin)
+    assert report.gate == gate
     assert ("slower-as-built" in {caveat.code for caveat in report.caveats}) == (gate != "pass")
 
 
@@ -374,7 +378,7 @@ def test_code_that_only_moved_passes_and_a_true_slowdown_fails():
     text = " ".join(text_of(moved).split())
     assert (
         moved.gate == "pass"
-        and re.search(r"as built \+[56]\.\d%; over 48 layouts", text)
+        and re.search(r"as built \+[56]\.\d% \(.*?\); over 48 layouts", text)
         and "the code only moved" in text
     )
     assert over_layouts(1, 0.05, max_slowdown=0.02).gate == "fail"

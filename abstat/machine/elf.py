@@ -20,6 +20,10 @@ _RUNNABLE_TYPES = ("ET_EXEC", "ET_DYN")
 # In nm's System V format, a heading names each file, and a row of cells describes each symbol.
 _HEADING = re.compile(r"Symbols from (?P<path>.*?)(?:\[(?P<member>.*)\])?:")
 _CELLS = 7
+# Sections that stripping changes, and notes, such as the build's id.
+_ONLY_FOR_TOOLS = re.compile(
+    r"|\.(sym|str|shstr)tab|\.comment|\.(z?debug|gnu_debug|gdb_index|note|gnu\.build|stab).*"
+)
 _CODE_CLASSES = frozenset("tTwWi")  # nm's letters for local, global, weak and indirect code
 
 
@@ -59,11 +63,30 @@ def is_binary(path: Path) -> bool:
 
 
 def code_digest(path: Path) -> str:
-    """A digest of a file's machine code, which copying and stripping leave as it is."""
+    """A digest of a file's machine code alone. Different programs can have the same."""
     with _opened(path) as elf:
         section = elf.get_section_by_name(".text")
         code = b"" if section is None else section.data()
     return hashlib.sha256(code).hexdigest()
+
+
+def contents_digest(path: Path) -> str:
+    """A digest of all that a program can load or read of itself. Stripping leaves it as it is."""
+    digest = hashlib.sha256()
+    with _opened(path) as elf:
+        end = elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"]
+        for section in elf.iter_sections():
+            is_in_file = section["sh_type"] != "SHT_NOBITS"
+            if is_in_file:
+                end = max(end, section["sh_offset"] + section["sh_size"])
+            if _ONLY_FOR_TOOLS.fullmatch(section.name):
+                continue
+            digest.update(repr((section.name, section["sh_addr"], section["sh_size"])).encode())
+            if is_in_file:
+                digest.update(section.data())
+        elf.stream.seek(end)
+        digest.update(elf.stream.read())  # what was appended to it
+    return digest.hexdigest()
 
 
 def loaded_segments(path: Path) -> list[Segment]:

@@ -1,5 +1,6 @@
 """The links that a build made, and which of them gave a file that a benchmark runs."""
 
+import contextlib
 import functools
 import json
 import os
@@ -21,7 +22,6 @@ _FIXES_LAYOUT = {
 }
 # Symbols must be kept to see them move, and the build's own side files must not be rewritten.
 _NOT_REPEATED = re.compile(r"-s|--?strip-all|--?(Map|dependency-file)=.*")
-_MOST_GROWTH = 4 * 4096  # bytes added after the link. Setting a run path adds a page or two.
 _LONGEST_REASON = 200  # characters of a tool's complaint
 
 
@@ -37,6 +37,7 @@ class Link:
     words: Sequence[str]  # its arguments, but for the output
     cwd: str
     env: Mapping[str, str]
+    written_to: str  # where it put its output
     output: Path  # a copy
 
     @property
@@ -48,6 +49,11 @@ class Link:
     def code_digest(self) -> str:
         """A digest of the machine code that it gave."""
         return elf.code_digest(self.output)
+
+    @functools.cached_property
+    def contents_digest(self) -> str:
+        """A digest of all that it gave."""
+        return elf.contents_digest(self.output)
 
     def check_free_to_move(self) -> None:
         """Raise if the project has chosen this layout, or it cannot be reached by a script."""
@@ -81,17 +87,25 @@ def recorded_links(store: Path) -> list[Link]:
 
 
 def link_behind(binary: Path, links: Sequence[Link]) -> Link | None:
-    """The link that gave a file. Builds copy and strip what they link, so its code is compared."""
+    """The link that gave a file, which the build may since have copied and stripped."""
     if not links:
         return None
-    digest = elf.code_digest(binary)
-    for link in links:
-        if link.code_digest != digest:
-            continue
-        if binary.stat().st_size > link.output.stat().st_size + _MOST_GROWTH:
-            raise CannotVary("the build adds to it after linking it")
-        return link
-    return None
+    code = elf.code_digest(binary)
+    with_same_code = [link for link in links if link.code_digest == code]
+    if not with_same_code:
+        return None
+    contents = elf.contents_digest(binary)
+    for link in with_same_code:
+        if link.contents_digest == contents:
+            return link
+    raise CannotVary("the build changes it or adds to it after linking it")
+
+
+def why_unrecorded(store: Path) -> str:
+    """Why a build has no record of some link."""
+    with contextlib.suppress(OSError):
+        return (store / recorder.TROUBLE).read_text(errors="replace")
+    return "abstat did not see it being linked"
 
 
 def run_tool(

@@ -45,12 +45,14 @@ class Product:
         folder.mkdir(parents=True)
         repeated = folder / "repeated"
         link.repeat(repeated)
-        if not link.is_go and elf.code_digest(repeated) != link.code_digest:
+        if not link.is_go and elf.contents_digest(repeated) != link.contents_digest:
             raise CannotVary("linking it again gives other code")
         self.functions = placement.functions_in([repeated])
 
     def add_path(self, path: Path) -> None:
         """Note a file that holds this product, and keep it so that it can be put back."""
+        if path in self._as_built:
+            return
         original = self._folder / f"built{len(self._as_built)}"
         os.link(path, original)
         self._as_built[path] = original
@@ -114,12 +116,13 @@ class Product:
         """Settle its layouts, and link the first to see what one costs and that the code moves."""
         self._seed = seed
         if not self.link.is_go:
-            names = {function.name for function in self.functions}
-            self._sections = placement.input_sections(self.link, self._root, names, on_both_sides)
+            self._sections = placement.input_sections(
+                self.link, self._root, self.functions, on_both_sides
+            )
         began = time.monotonic()
         self.link_layout(0)
         self.seconds_to_link = time.monotonic() - began
-        self.bytes_on_disk = self._file_of(0).stat().st_size
+        self.bytes_on_disk = self._file_of(0).stat().st_size * len(self._as_built)
         if not self._has_moved(self._file_of(0)):
             raise CannotVary("the linker did not move its code")
 
@@ -141,8 +144,8 @@ class Product:
     def swap_in(self, layout: int) -> None:
         """Put a layout that has been linked at each of the product's paths."""
         self._is_swapped = True
-        file = self._file_of(layout)
-        for path, original in self._as_built.items():
+        for number, (path, original) in enumerate(self._as_built.items()):
+            file = self._copy_of(layout, number)
             shutil.copystat(original, file)  # or a benchmark that runs make or cargo would rebuild
             self._put(file, path)
 
@@ -156,6 +159,16 @@ class Product:
 
     def _file_of(self, layout: int) -> Path:
         return self._folder / str(layout)
+
+    def _copy_of(self, layout: int, number: int) -> Path:
+        """Each path has a file of its own, since a benchmark may copy one to another."""
+        file = self._file_of(layout)
+        if number == 0:
+            return file
+        copy = file.with_suffix(f".{number}")
+        if not copy.exists():
+            shutil.copyfile(file, copy)
+        return copy
 
     def _put(self, file: Path, path: Path) -> None:
         if path.exists() and path.samefile(file):

@@ -20,6 +20,7 @@ INPUTS = "inputs"  # copies of objects and archives, each in a folder of its own
 LINK_PREFIX = "link-"  # a folder for each link, with these two files:
 ARGUMENTS = "link.json"
 OUTPUT = "output"
+TROUBLE = "trouble"  # why a link was not recorded
 
 _KEPT_VARIABLES = re.compile(r"PATH|COMPILER_PATH|COLLECT_.*|LD_.*|LIBRARY_PATH|GO[A-Z0-9]+")
 _SHARED_LIBRARY = re.compile(r"\.so(\.\d+)*$")
@@ -34,8 +35,13 @@ def real_linker(name: str) -> str:
     if name == "real-ld":
         chosen = re.findall(r"'-fuse-ld=(\w+)'", os.environ.get("COLLECT_GCC_OPTIONS", ""))
         name = f"ld.{chosen[-1]}" if chosen else "ld"
+    beside_compiler = os.path.dirname(os.path.realpath(f"/proc/{os.getppid()}/exe"))
     folders = []
-    for folder in os.environ.get("COMPILER_PATH", "").split(":") + os.get_exec_path():
+    for folder in (
+        *os.environ.get("COMPILER_PATH", "").split(":"),
+        beside_compiler,
+        *os.get_exec_path(),
+    ):
         if folder and not os.path.exists(os.path.join(folder, SHIMS_MARK)):
             folders.append(folder)
     return shutil.which(name, path=":".join(folders)) or name
@@ -51,6 +57,15 @@ def expanded(arguments: list[str]) -> list[str]:
         else:
             words.append(argument)
     return words
+
+
+def _archive_members(thin_archive: str, copy: str) -> None:
+    """Make an ordinary archive of the files that a thin one only names."""
+    import subprocess
+
+    members = subprocess.run(["ar", "t", thin_archive], capture_output=True).stdout.splitlines()
+    if not members or subprocess.run([b"ar", b"qcs", os.fsencode(copy), *members]).returncode:
+        raise OSError(f"ar could not copy {os.path.basename(thin_archive)}")
 
 
 class LinkStore:
@@ -83,7 +98,8 @@ class LinkStore:
         shutil.copyfile(output, os.path.join(link_folder, OUTPUT))
         env = {name: os.environ[name] for name in os.environ if _KEPT_VARIABLES.fullmatch(name)}
         with open(os.path.join(link_folder, ARGUMENTS), "w") as file:
-            json.dump({"linker": linker, "words": words, "cwd": os.getcwd(), "env": env}, file)
+            fields = {"linker": linker, "words": words, "cwd": os.getcwd(), "env": env}
+            json.dump({**fields, "written_to": os.path.abspath(output)}, file)
 
     def _keep(self, path: str) -> str:
         """The path of a copy, if this build made the file and so may remove or remake it."""
@@ -97,13 +113,15 @@ class LinkStore:
         if os.path.exists(copy):
             return copy
         if shutil.disk_usage(self._folder).free < _SPARE_DISK + status.st_size:
-            raise OSError("the disk is nearly full")
+            raise OSError("under 1 GiB is free on the disk that holds the builds")
         with open(path, "rb") as file:
-            if file.read(len(_THIN_ARCHIVE)) == _THIN_ARCHIVE:
-                return path  # its members are named from where it lies
+            is_thin = file.read(len(_THIN_ARCHIVE)) == _THIN_ARCHIVE
         os.makedirs(os.path.dirname(copy), exist_ok=True)
         unfinished = f"{copy}.{os.getpid()}"  # another link may be copying it too
-        shutil.copyfile(path, unfinished)
+        if is_thin:
+            _archive_members(path, unfinished)
+        else:
+            shutil.copyfile(path, unfinished)
         os.replace(unfinished, copy)
         return copy
 
@@ -132,10 +150,11 @@ def main() -> None:
     linker = real_linker(name)
     status = os.spawnvp(os.P_WAIT, linker, [linker, *arguments])
     if status == 0:
-        try:  # noqa: SIM105 (contextlib is slow to import)
+        try:
             LinkStore(store).record(linker, expanded(arguments))
-        except (OSError, ValueError):  # this product is then measured as built
-            pass
+        except (OSError, ValueError) as error:  # this product is then measured as built
+            with open(os.path.join(store, TROUBLE), "w", errors="replace") as file:
+                file.write(f"its link could not be recorded: {error}")
     sys.exit(status)
 
 

@@ -13,7 +13,6 @@ from abstat.errors import AbstatError
 from abstat.machine import elf
 from abstat.measure.planning import plan_for
 from abstat.model.specs import BenchmarkSpec
-from abstat.project import build_cache
 from abstat.project.builds import Build
 from abstat.project.files_used import FilesUsed
 from abstat.project.layouts import placement
@@ -184,11 +183,7 @@ def layouts_by_benchmark(
     """
     # The plan may raise --blocks. The session warns of that when it measures.
     plan = plan_for(specs, session.settings, session.pacing, warn=lambda message: None)
-    with contextlib.ExitStack() as stack:
-        for build in builds:
-            stack.enter_context(build_cache.manifest_hidden(build.root))
-        relinker = Relinker(builds, session, asked_for, plan.blocks)
-        stack.callback(relinker.close)
+    with contextlib.closing(Relinker(builds, session, asked_for, plan.blocks)) as relinker:
         layouts = {}
         for spec in specs:
             if spec.name in files_used:

@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 from abstat.machine import elf
 from abstat.project.builds import Build
-from abstat.project.layouts.links import CannotVary, link_behind, recorded_links
+from abstat.project.layouts.links import (
+    CannotVary,
+    Link,
+    link_behind,
+    recorded_links,
+    why_unrecorded,
+)
 from abstat.project.layouts.products import Product
 
 
@@ -25,15 +31,16 @@ class BuildSurvey:
         self._build = build
         self._links = recorded_links(build.links)
         self._folder = build.root / "layouts"
+        shutil.rmtree(self._folder, ignore_errors=True)  # a check that was killed leaves it
         self._examined: list[Path] = []
-        self._by_code: dict[str, Product] = {}
+        self._by_contents: dict[str, Product] = {}
         self._by_path: dict[Path, Product] = {}
         self._obstacles: dict[Path, str] = {}
 
     @property
     def products(self) -> list[Product]:
         """All that have been found."""
-        return list(self._by_code.values())
+        return list(self._by_contents.values())
 
     def among(self, files: Collection[Path]) -> Findings:
         """The build's own programs and libraries among these files."""
@@ -66,11 +73,21 @@ class BuildSurvey:
         if link is None:
             in_tree = path.is_relative_to(build.tree)
             if in_tree and path.relative_to(build.tree) not in build.sources:
-                raise CannotVary("abstat did not see it being linked")
+                raise CannotVary(why_unrecorded(build.links))
             return  # it was committed or installed, not built
-        if link.code_digest not in self._by_code:
+        if link.contents_digest not in self._by_contents:
             folder = self._folder / str(len(self._examined))
-            self._by_code[link.code_digest] = Product(link, build.root, folder)
-        product = self._by_code[link.code_digest]
+            self._by_contents[link.contents_digest] = Product(link, build.root, folder)
+        product = self._by_contents[link.contents_digest]
         product.add_path(path)
         self._by_path[path] = product
+        # A hook may copy the linker's own output over this file, before each run.
+        if output := self._output_of(link):
+            product.add_path(output)
+
+    def _output_of(self, link: Link) -> Path | None:
+        """The file that a link wrote, if it is still in the build as it was written."""
+        path = Path(link.written_to).resolve()
+        if not path.is_relative_to(self._build.root) or not elf.is_binary(path):
+            return None
+        return path if elf.contents_digest(path) == link.contents_digest else None

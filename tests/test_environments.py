@@ -1,6 +1,7 @@
 """Python projects under abstat check, with the real uv and no network."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -73,6 +74,8 @@ def package(repository, scratch, monkeypatch):
     (wheels := scratch / "wheels").mkdir()
     for version in (1, 4):
         wheel(wheels, "helper", version, {"helper.py": f"COST = {version}"})
+    for seeded in ("pip", "setuptools", "wheel"):
+        wheel(wheels, seeded, 99, {})
     wheel(wheels, "pytest", 99, {"lent.pth": sysconfig.get_path("purelib")})
     write(scratch / "uv.toml", f"no-index = true\nfind-links = ['{wheels}']")
     monkeypatch.setenv("UV_CONFIG_FILE", str(scratch / "uv.toml"))
@@ -101,6 +104,63 @@ def test_each_revision_has_its_own_lock(as_json, package):
     lock(4)
     outcome = as_json("check", "HEAD", "--blocks", 2)
     assert outcome.code == 1 and outcome.comparison("cost")["change"] == 3
+
+
+@pytest.mark.parametrize("key", ['build = "uv sync --frozen"', 'install = ["-e", "."]'])
+def test_the_lock_is_honoured_however_the_project_is_installed(as_json, package, key):
+    write("backend.py", f"{BACKEND}build_editable = build_wheel\n")
+    write("abstat.toml", f"{key}\n{PRINTING}")
+    commit()
+    lock(4)
+    outcome = as_json("check", "HEAD", "--blocks", 2)
+    assert outcome.code == 1 and outcome.comparison("cost")["change"] == 3
+
+
+def test_a_changed_pin_is_honoured_or_blocks_a_pass(as_json, package):
+    os.remove("uv.lock")
+    write("requirements.txt", "helper==1  # old\n")
+    commit()
+    write("requirements.txt", "helper==1  # old\nlinter==2\n")
+    assert as_json("check", "HEAD", "--blocks", 2).code == 0
+    write("requirements.txt", "helper==4\n")
+    outcome = as_json("check", "HEAD", "--blocks", 2)
+    assert outcome.code == 3 and "lock-ignored" in outcome.caveats
+    write("abstat.toml", f'install = [".", "-r", "requirements.txt"]\n{PRINTING}')
+    assert as_json("check", "HEAD", "--blocks", 2).comparison("cost")["change"] == 3
+
+
+def test_a_kept_baseline_does_not_keep_older_dependencies(as_json, package, scratch):
+    os.remove("uv.lock")
+    commit()
+    as_json("check", "HEAD", "--blocks", 2, "--builds", "../builds")
+    wheel(scratch / "wheels", "helper", 9, {"helper.py": "COST = 9"})
+    write("README", "")
+    outcome = as_json("check", "HEAD", "--blocks", 2, "--builds", "../builds")
+    assert outcome.comparison("cost", baseline_mean=9, candidate_mean=9)
+
+
+def test_an_interpreter_that_is_fetched_for_the_build_is_not_its_product(
+    as_json, package, scratch, monkeypatch
+):
+    fetched = scratch / "fetched.py"
+    uv = f'#!/bin/sh\n[ -e {fetched} ] || touch {fetched}\nexec {shutil.which("uv")} "$@"'
+    write(scratch / "bin/uv", uv, executable=True)
+    monkeypatch.setenv("PATH", str(scratch / "bin"), prepend=os.pathsep)
+    write("abstat.toml", PRINTING.replace("python -c", f"python {fetched}; python -c"))
+    assert as_json("check", "HEAD", "--blocks", 2).code == 0
+
+
+def test_the_interpreter_behind_a_shim_is_used(scratch, monkeypatch):
+    for version in ("3.96", "3.97"):
+        real = scratch / version / "python"
+        answers = f'case "$2" in *executable*) echo {real};; *) echo CPython {version}.1;; esac'
+        write(real, f"#!/bin/sh\n{answers}", executable=True)
+    shim = f'#!/bin/sh\nexec {scratch}/${{PYENV_VERSION:-3.97}}/python "$@"'
+    write("shims/python3", shim, executable=True)
+    monkeypatch.setenv("PATH", str(scratch / "shims"))
+    for text, version in (("3.96", "3.96"), ("3.97", "3.97"), (">=3.90", "3.97")):
+        found = interpreter_for(PythonRequirement(text, ""), scratch)
+        assert found == str(scratch / version / "python")
 
 
 def test_a_change_to_a_lock_that_is_not_honoured_cannot_pass(as_json, package):

@@ -199,29 +199,16 @@ def test_filters_margins_and_acceptance_reach_rows(abstat, as_json):
     assert abstat(*check, "--filter", "absent").refused("--filter")
 
 
-def test_kept_builds_are_reused_until_something_changes(abstat, scratch, monkeypatch):
-    def built(recipe="cp cost built"):
-        (scratch / "log").unlink(missing_ok=True)
-        build = f"echo $PWD >> {scratch}/log; {recipe}"
-        assert abstat("check", "--blocks", 2, "--builds", "kept", "--build", build).code in (0, 1)
-        return [Path(folder).parent.name for folder in lines(scratch / "log")]
-
-    assert (built(), built()) == (["old", "new"], [])
-    write("cost", "150")
-    assert built() == ["new"] and lines("kept/new/tree/built") == ["150"]
-    monkeypatch.setenv("CFLAGS", "-O3")
-    assert built() == built("cat cost > built") == ["old", "new"]
-    write("mine/old/precious", "")
-    assert abstat("check", "--builds", "mine").refused("--builds") and os.listdir("mine/old")
-
-
-def test_builds_that_an_earlier_release_kept_are_replaced(abstat):
-    for side in ("old", "new"):
-        write(f"../kept/{side}/.abstat-build", "")
-        write(f"../kept/{side}/stamp.json", '{"key": "0", "sources": [], "began": 0}')
-        write(f"../kept/{side}/tree/built", "999")
-    assert abstat("check", "--blocks", 2, "--builds", "../kept").code == 0
-    assert lines("../kept/old/tree/built") == lines("../kept/new/tree/built") == ["100"]
+def test_the_commit_that_accepts_is_named_and_a_reverted_one_accepts_nothing(abstat, as_json):
+    write("other", "")
+    accepting = commit("Slower\n\nAbstat-Accept: *")
+    change(300)
+    assert as_json("check", "--blocks", 2).comparison("cost")["accepted_by"] == accepting
+    assert f"by commit {accepting[:10]}" in abstat("check", "--blocks", 2).text
+    git("revert", "--no-edit", accepting)
+    assert abstat("check", "--blocks", 2).code == 1
+    git("revert", "--no-edit", "HEAD")
+    assert abstat("check", "--blocks", 2).code == 0
 
 
 def test_a_kernel_that_does_not_compile_is_skipped_by_bisect(abstat):

@@ -49,7 +49,9 @@ def track_commits(commit_range: str, history: str, flags: ProjectFlags, session:
         for commit in wanted:
             name = commit[:_SHORT_HASH]
             try:
-                builds = [reference_build, builder.build(Revision(name, commit), specs)]
+                build = builder.build(Revision(name, commit), specs)
+                builds = builder.with_like_dependencies([reference_build, build])
+                reference_build = builds[0]
                 report = compare_builds(project, builds, benchmarks, flags, session)
                 _check_complete(report)
             except AbstatError as error:

@@ -9,12 +9,13 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from abstat import __version__
 from abstat.errors import AbstatError
+from abstat.project import inventory
 
 # Only a folder with this file is ever deleted. Every release must give it the same name.
 _OWNERSHIP_MARK = ".abstat-build"
@@ -23,6 +24,16 @@ _BUILD_VARIABLES = re.compile(
     r"CC|CXX|FC|AR|AS|LD|PATH|CPATH|.*FLAGS|.*LIBS|.*(INCLUDE|LIBRARY)_PATH|LD_.*|PKG_CONFIG.*|"
     r"(CARGO|RUST|CMAKE|CGO|PIP|UV_|PYTHON|NODE|JAVA).*|GO[A-Z0-9]+"
 )
+# These differ from one run of a CI job, or one terminal, to the next.
+_OF_ONE_RUN = re.compile(
+    r"(GITHUB|ACTIONS|RUNNER|INPUT|STATE|CI|GITLAB|BUILDKITE|CIRCLE|TRAVIS|BITBUCKET|DRONE|AGENT|"
+    r"SYSTEM|TEAMCITY|JENKINS|HUDSON|JOB|RUN|CHANGE|GIT|SSH|XDG_SESSION|VSCODE|TERM)_.*|"
+    r"BUILD_(ID|NUMBER|URL|TAG|DISPLAY_NAME|BUILD.*|SOURCE.*|REQUEST.*|QUEUED.*|REASON)|"
+    r"(NODE|STAGE|BRANCH)_NAME|EXECUTOR_NUMBER|.*_(TOKEN|SECRET|PASSWORD)|"
+    r"_|PWD|OLDPWD|SHLVL|HOSTNAME|TERM|COLUMNS|LINES|TMUX.*|STY|WINDOW.*|DISPLAY|GPG_TTY|"
+    r"DBUS_SESSION_BUS_ADDRESS|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|MEMORY_PRESSURE_.*"
+)
+_HINT_DIGITS = 3  # of a variable's digest: enough to tell which changed, and too few to guess it by
 _COMPILER_VARIABLES = ("CC", "CXX", "FC")
 _BUILD_TOOLS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "as", "ld", "make", "cmake", "ninja")
 # These choose a toolchain when they run, so their own files say nothing.
@@ -35,8 +46,11 @@ class Manifest:
 
     key: str  # a digest of all that shaped it; empty outside a build cache
     sources: list[str]
-    began: float
+    began: float  # by the files' clock, once it had its interpreter
+    ended: float
     interpreter: str | None
+    variables: dict[str, str]  # a hint of each one's value
+    contents: dict[str, str]  # see inventory.py
 
 
 @contextlib.contextmanager
@@ -60,36 +74,29 @@ def locked(path: str) -> Iterator[Path]:
 
 def make_empty(root: Path) -> None:
     """Make an empty root for a build, in place of any that abstat made before."""
-    if root.exists() and not (root / _OWNERSHIP_MARK).exists():
+    root.mkdir(exist_ok=True)
+    if any(root.iterdir()) and not (root / _OWNERSHIP_MARK).exists():
         raise AbstatError(f"--builds: {root} is not one of abstat's builds; choose another folder")
-    shutil.rmtree(root, ignore_errors=True)
-    root.mkdir()
+    # In this order, a root that is half emptied is still abstat's, and is not taken for a build.
     (root / _OWNERSHIP_MARK).touch()
+    (root / _MANIFEST).unlink(missing_ok=True)
+    for path in root.iterdir():
+        if path.name != _OWNERSHIP_MARK:
+            inventory.remove(path)
     (root / ".gitignore").write_text("*\n")
 
 
-def read_manifest(root: Path, key: str) -> Manifest | None:
-    """The manifest of the build in `root`, if that is finished and has this key."""
+def read_manifest(root: Path) -> Manifest | None:
+    """The manifest of the build in `root`, if that is finished."""
     try:
-        manifest = Manifest(**json.loads((root / _MANIFEST).read_text()))
+        return Manifest(**json.loads((root / _MANIFEST).read_text()))
     except (OSError, ValueError, TypeError):
         return None
-    return manifest if manifest.key == key else None
 
 
 def write_manifest(root: Path, manifest: Manifest) -> None:
     """Mark the build in `root` as finished."""
     (root / _MANIFEST).write_text(json.dumps(asdict(manifest)))
-
-
-@contextlib.contextmanager
-def manifest_hidden(root: Path) -> Iterator[None]:
-    """Make a build look unfinished, so that it is not reused after a kill amid changes to it."""
-    hidden = (root / _MANIFEST).rename(root / f"{_MANIFEST}.hidden")
-    try:
-        yield
-    finally:
-        hidden.rename(root / _MANIFEST)
 
 
 def key_of(*inputs: object) -> str:
@@ -103,13 +110,28 @@ def shapes_builds(variable: str) -> bool:
     return _BUILD_VARIABLES.fullmatch(variable) is not None
 
 
-def toolchain(commands: Sequence[str], folder: Path) -> object:
-    """The variables and programs that could shape a build by these commands, for its key."""
-    words = set(re.findall(r"[\w.+-]+", "\n".join(commands)))
+def _words_in(commands: Sequence[str]) -> set[str]:
+    return set(re.findall(r"[\w.+-]+", "\n".join(commands)))
+
+
+def variables_of(commands: Sequence[str]) -> dict[str, str]:
+    """The variables that could shape a build by these commands. A makefile may read any."""
+    words = _words_in(commands)
     variables = {}
     for name, value in sorted(os.environ.items()):
-        if name in words or shapes_builds(name):
+        if name in words or not _OF_ONE_RUN.fullmatch(name):
             variables[name] = value
+    return variables
+
+
+def hints_of(variables: Mapping[str, str]) -> dict[str, str]:
+    """What a manifest keeps of them, since they may be secrets."""
+    return {name: key_of(name, value)[:_HINT_DIGITS] for name, value in variables.items()}
+
+
+def toolchain(commands: Sequence[str], folder: Path) -> object:
+    """The programs that could shape a build by these commands, for its key."""
+    words = _words_in(commands)
     programs = list(_BUILD_TOOLS)
     for name in _COMPILER_VARIABLES:
         programs += os.environ.get(name, "").split()
@@ -119,7 +141,7 @@ def toolchain(commands: Sequence[str], folder: Path) -> object:
     for command in _VERSION_COMMANDS:
         if shutil.which(command[0]):
             versions.append(subprocess.run(command, cwd=folder, capture_output=True).stdout)
-    return variables, files, versions, sys.executable, sys.version
+    return files, versions, sys.executable, sys.version
 
 
 def _program_identity(name: str) -> object:

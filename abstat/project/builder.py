@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from abstat.errors import AbstatError
 from abstat.measure.failures import noexec_hint
 from abstat.measure.hooks import Hooks
 from abstat.model.specs import BenchmarkSpec, VariantSpec
-from abstat.project import build_cache
+from abstat.project import build_cache, inventory
 from abstat.project.build_cache import Manifest
 from abstat.project.builds import (
     LINKS,
@@ -26,6 +27,7 @@ from abstat.project.builds import (
     files_in,
 )
 from abstat.project.carry import carried_digests, carry_into
+from abstat.project.environments.dependencies import resolved_by
 from abstat.project.environments.install import Installation, plan_installation
 from abstat.project.environments.installed_modules import prefer_installed_modules
 from abstat.project.environments.interpreters import name_and_version
@@ -33,7 +35,7 @@ from abstat.project.git import checkout
 from abstat.project.git.checkout import Snapshot
 from abstat.project.git.repository import clean_environment
 from abstat.project.harness_builds import harness_builds
-from abstat.project.layouts.recorder import SHIMS
+from abstat.project.layouts.recorder import SHIMS, TROUBLE
 from abstat.project.layouts.shims import recording_environment
 from abstat.project.project import Project
 from abstat.session import Session
@@ -57,6 +59,18 @@ class _Step:
     is_harness: bool = False
 
 
+@dataclass(frozen=True)
+class _Recipe:
+    """How one revision is to be built."""
+
+    name: str
+    snapshot: Snapshot
+    steps: Sequence[_Step]
+    root: Path
+    key: str  # as in its manifest
+    variables: dict[str, str]  # as in its manifest
+
+
 class Builder:
     """Builds a project's revisions. The first stays, and each later one replaces the last."""
 
@@ -74,28 +88,55 @@ class Builder:
         self._cache = cache
         self._record_links = record_links
         self._next_root = (cache or scratch) / _BASELINE_ROOT
+        self._latest: dict[Path, tuple[Revision, Sequence[BenchmarkSpec]]] = {}  # by root
 
     def build(self, revision: Revision, specs: Sequence[BenchmarkSpec]) -> Build:
         """Check a revision out and build it for these benchmarks, unless the cache holds that."""
-        project = self._project
         root = self._next_root
+        build = self._build_in(root, revision, specs, may_reuse=True)
+        self._latest[root] = (revision, specs)
+        self._next_root = root.with_name(_CANDIDATE_ROOT)
+        return build
+
+    def with_like_dependencies(self, builds: Sequence[Build]) -> list[Build]:
+        """These builds, but made anew where a kept one may have another day's dependencies."""
+        baseline, candidate = builds
+        if not any(build.is_reused for build in builds):
+            return list(builds)
+        if resolved_by(baseline) == resolved_by(candidate):
+            return list(builds)
+        renewed = []
+        for build in builds:
+            if build.is_reused:
+                build = self._build_in(build.root, *self._latest[build.root], may_reuse=False)
+            renewed.append(build)
+        return renewed
+
+    def _build_in(
+        self, root: Path, revision: Revision, specs: Sequence[BenchmarkSpec], *, may_reuse: bool
+    ) -> Build:
+        project = self._project
         if revision.commit:
             snapshot = checkout.of_commit(project.repository, revision.commit)
         else:
             snapshot = checkout.of_working_tree(project.repository, self._scratch)
         installation = self._installation(snapshot, root)
         steps = self._steps(installation, specs)
+        variables = build_cache.variables_of([step.command for step in steps])
+        key = self._cache_key(snapshot, steps, variables, root) if self._cache else ""
+        recipe = _Recipe(revision.name, snapshot, steps, root, key, build_cache.hints_of(variables))
 
-        key = ""
-        manifest = None
-        if self._cache:
-            key = self._cache_key(snapshot, steps, root)
-            manifest = build_cache.read_manifest(root, key)
-        if manifest is None:
-            self._session.announce(f"building {revision.name}")
-            manifest = self._build_afresh(revision.name, snapshot, steps, root, key)
+        manifest = build_cache.read_manifest(root) if self._cache else None
+        why = ""
+        if manifest:
+            why = (
+                self._why_stale(manifest, recipe) if may_reuse else "the sides' dependencies differ"
+            )
+        is_reused = manifest is not None and not why
+        if manifest is None or why:
+            self._session.announce(f"building {revision.name}" + (why and f", since {why}"))
+            manifest = self._build_afresh(recipe)
             build_cache.write_manifest(root, manifest)
-        self._next_root = root.with_name(_CANDIDATE_ROOT)
 
         python = None
         if project.has_environment:
@@ -109,6 +150,8 @@ class Builder:
             interpreter=manifest.interpreter,
             sources=frozenset(Path(source) for source in manifest.sources),
             began=manifest.began,
+            ended=manifest.ended,
+            is_reused=is_reused,
             is_modified=snapshot.is_modified,
             ignored_locks=installation.ignored_locks,
         )
@@ -147,63 +190,119 @@ class Builder:
             steps.append(_Step(build.command, build.key, build.env, is_harness=True))
         return steps
 
-    def _cache_key(self, snapshot: Snapshot, steps: Sequence[_Step], root: Path) -> str:
+    def _cache_key(
+        self, snapshot: Snapshot, steps: Sequence[_Step], variables: Mapping[str, str], root: Path
+    ) -> str:
         project = self._project
         return build_cache.key_of(
             snapshot.identity,
             carried_digests(project),
             project.subfolder,
             steps,
+            variables,
             build_cache.toolchain([step.command for step in steps], project.folder),
             root,
             self._record_links,
         )
 
-    def _build_afresh(
-        self, name: str, snapshot: Snapshot, steps: Sequence[_Step], root: Path, key: str
-    ) -> Manifest:
+    def _why_stale(self, kept: Manifest, recipe: _Recipe) -> str:
+        """Why a kept build cannot be reused. If it can, this leaves it as it was made."""
+        if kept.key != recipe.key:
+            changed = {name for name, _ in kept.variables.items() ^ recipe.variables.items()}
+            if changed:
+                return f"${min(changed)} has changed"
+            return "the kept build is of other files, or by other tools"
+        if kept.interpreter != self._interpreter_of(recipe.root):
+            return "its interpreter is gone"
+        if not inventory.restore(recipe.root, kept.contents):
+            return "the kept build has been written to"
+        return ""
+
+    def _interpreter_of(self, root: Path) -> str | None:
+        if not self._project.has_environment:
+            return None
+        return name_and_version(os.path.realpath(root / VENV / "bin/python"))
+
+    def _build_afresh(self, recipe: _Recipe) -> Manifest:
+        if not self._record_links:
+            return self._attempt(recipe, record_links=False)
+        # Only a second attempt can show that the stand-in for the linker was not to blame.
+        with contextlib.suppress(BuildFailed):
+            return self._attempt(recipe, record_links=True)
+        self._session.announce(f"building {recipe.name} again, without recording its links")
+        manifest = self._attempt(recipe, record_links=False)
+        (recipe.root / LINKS).mkdir()
+        (recipe.root / LINKS / TROUBLE).write_text("the build fails when its links are recorded")
+        return manifest
+
+    def _attempt(self, recipe: _Recipe, *, record_links: bool) -> Manifest:
+        root = recipe.root
         folder = self._suite_folder(root)
         build_cache.make_empty(root)
-        began = root.stat().st_ctime
-        checkout.check_out(snapshot, root / TREE)
+        checkout.check_out(recipe.snapshot, root / TREE)
         folder.mkdir(parents=True, exist_ok=True)
         carry_into(self._project, folder)
         sources = [str(path) for path in files_in(root / TREE)]
-        self._run_steps(name, snapshot, steps, root)
-        interpreter = None
+        # The first makes the environment, and may download a Python that both sides will use.
+        first = 1 if self._project.has_environment else 0
+        self._run_steps(recipe, recipe.steps[:first], record_links)
+        began = _next_tick(root)
+        self._run_steps(recipe, recipe.steps[first:], record_links)
         if self._project.has_environment:
             prefer_installed_modules(root / VENV, root / TREE, folder)
-            interpreter = name_and_version(os.path.realpath(root / VENV / "bin/python"))
-        return Manifest(key=key, sources=sources, began=began, interpreter=interpreter)
+        return Manifest(
+            key=recipe.key,
+            sources=sources,
+            began=began,
+            ended=time.time(),
+            interpreter=self._interpreter_of(root),
+            variables=recipe.variables,
+            contents=inventory.contents_of(root) if self._cache else {},
+        )
 
-    def _place_of(self, step: _Step, root: Path) -> VariantSpec:
+    def _place_of(self, step: _Step, root: Path, record_links: bool) -> VariantSpec:
         """The folder and the variables with which a step runs."""
         env = {**self._variables(root), **step.env}
-        if self._record_links:
+        if record_links:
             # Made anew for each step, since recording adds to variables that a step may set.
             shutil.rmtree(root / LINKS / SHIMS, ignore_errors=True)
             env = recording_environment(env, root / LINKS)
         return VariantSpec(text="", directory=str(self._suite_folder(root)), base_env=env)
 
-    def _run_steps(self, name: str, snapshot: Snapshot, steps: Sequence[_Step], root: Path) -> None:
+    def _run_steps(self, recipe: _Recipe, steps: Sequence[_Step], record_links: bool) -> None:
         session = self._session
         hooks = Hooks(session.machine, self._scratch, show_output=session.settings.show_output)
         # Closed at once, so that a compiler's daemon is not running beside the benchmarks.
         with contextlib.closing(hooks):
             for step in steps:
+                place = self._place_of(step, recipe.root, record_links)
                 try:
-                    hooks.run(step.command, f"{name} does not build:", self._place_of(step, root))
+                    hooks.run(step.command, f"{recipe.name} does not build:", place)
                 except AbstatError as error:
-                    quoted = printable(repr(step.command))
-                    lines = [str(error).replace(quoted, printable(step.shown), 1)]
-                    if snapshot.lacks_submodules:
-                        lines.append(_SUBMODULE_HINT)
-                    if step.hint:
-                        lines.append(step.hint)
-                    message = "\n".join(lines) + noexec_hint()
-                    if step.is_harness:
-                        raise HarnessBuildFailed(message, step.shown) from None
-                    raise BuildFailed(message) from None
+                    raise _failure_of(step, error, recipe.snapshot) from None
+
+
+def _failure_of(step: _Step, error: AbstatError, snapshot: Snapshot) -> BuildFailed:
+    quoted = printable(repr(step.command))
+    lines = [str(error).replace(quoted, printable(step.shown), 1)]
+    if snapshot.lacks_submodules:
+        lines.append(_SUBMODULE_HINT)
+    if step.hint:
+        lines.append(step.hint)
+    message = "\n".join(lines) + noexec_hint()
+    if step.is_harness:
+        return HarnessBuildFailed(message, step.shown)
+    return BuildFailed(message)
+
+
+def _next_tick(root: Path) -> float:
+    """A time by the files' clock, which is coarse, that is after all that has been written."""
+    root.touch()
+    written = root.stat().st_ctime
+    while root.stat().st_ctime == written:
+        time.sleep(0.001)
+        root.touch()
+    return root.stat().st_ctime
 
 
 @contextlib.contextmanager

@@ -47,7 +47,9 @@ class Build:
     python: str | None  # the command for its environment's Python, if it has one
     interpreter: str | None  # that Python's name and version
     sources: frozenset[Path]  # the files that were there before the build, relative to the tree
-    began: float  # by the files' clock
+    began: float  # by the files' clock, once it had its interpreter
+    ended: float
+    is_reused: bool  # from the build cache
     is_modified: bool  # it differs from its commit
     ignored_locks: dict[str, bytes]  # the lock files that it was not installed from, by name
 

@@ -11,6 +11,7 @@ from abstat.project.builder import Builder, building
 from abstat.project.builds import WORKING_TREE, Build, BuildFailed, HarnessBuildFailed, Revision
 from abstat.project.comparison import compare_builds
 from abstat.project.git.merge_base import find_merge_base
+from abstat.project.git.trailers import trailers
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
 from abstat.project.selection import SelectedBenchmark, select_benchmarks
 from abstat.project.shards import take_shard
@@ -55,7 +56,7 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
             raise CandidateBuildError(str(error)) from None
         revisions = replace(revisions, uncommitted=candidate_build.is_modified)
         session = replace(session, revisions=revisions)
-        builds = [baseline_build, candidate_build]
+        builds = builder.with_like_dependencies([baseline_build, candidate_build])
         report = compare_builds(project, builds, benchmarks, flags, session, notes)
     return _with_noexec_hint(report)
 
@@ -110,12 +111,13 @@ def _with_projects_settings(session: Session, project: Project, revisions: Revis
         margin = from_suite.max_slowdown
     if margin is None:
         margin = DEFAULT_MARGIN
-    accepted = project.repository.trailers(ACCEPT_TRAILER, revisions.baseline, revisions.candidate)
+    accepted = trailers(project.repository, ACCEPT_TRAILER, revisions.baseline, revisions.candidate)
     return session.with_settings(
         max_slowdown=margin,
         max_time=from_flags.max_time or from_suite.max_time,
         metric=from_flags.metric or from_suite.metric,
         accept=(*from_flags.accept, *accepted),
+        accepted_by=accepted,
         caller="suite",
     )
 

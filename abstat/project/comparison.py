@@ -14,6 +14,7 @@ from abstat.model.report import Report
 from abstat.model.specs import BenchmarkSpec, HarnessSuiteSpec, KernelVariant, VariantSpec
 from abstat.project import same_code
 from abstat.project.builds import Build, BuildFailed
+from abstat.project.environments.dependencies import ignored_pin_caveats
 from abstat.project.environments.locks import ignored_lock_caveats
 from abstat.project.files_used import FilesUsed, find_files_used
 from abstat.project.identical import are_identical
@@ -34,7 +35,6 @@ def compare_builds(
     notes: Sequence[Caveat] = (),
 ) -> Report:
     """Measure each benchmark with the builds as its variants. The baseline's comes first."""
-    built_by = time.time()
     baseline, candidate = builds
     notes = list(notes)
     specs = []
@@ -49,6 +49,11 @@ def compare_builds(
             same_code.check_own_code(spec, builds, project.repository.top)
         specs.append(spec)
     notes += ignored_lock_caveats(baseline.ignored_locks, candidate.ignored_locks)
+    notes += ignored_pin_caveats(baseline, candidate)
+    for build in builds:
+        if build.is_reused:
+            date = time.strftime("%Y-%m-%d", time.localtime(build.ended))
+            notes.append(caveats.REUSED.caveat(name=build.name, date=date))
 
     selected = select_rows(specs, builds, session, flags.shard)
     specs = selected.specs
@@ -72,7 +77,7 @@ def compare_builds(
     for spec in compared:
         if spec.name in external_names:
             continue
-        same_code.check_own_products(spec.name, files_used[spec.name], builds, built_by)
+        same_code.check_own_products(spec.name, files_used[spec.name], builds)
         if isinstance(spec, HarnessSuiteSpec):
             check_own_rows(spec, builds, project.repository.top)
 

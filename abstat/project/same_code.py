@@ -56,15 +56,16 @@ def check_own_code(spec: BenchmarkSpec, builds: Sequence[Build], repository_top:
 
 
 def check_own_products(
-    name: str, files_used: Sequence[Collection[Path]], builds: Sequence[Build], built_by: float
+    name: str, files_used: Sequence[Collection[Path]], builds: Sequence[Build]
 ) -> None:
     """Raise if both sides run a program that a build wrote, which can be only one side's."""
     old_files = {file.resolve() for file in files_used[0]}
     new_files = {file.resolve() for file in files_used[1]}
-    began = min(build.began for build in builds)
     for path in sorted(old_files & new_files):
         is_program = os.access(path, os.X_OK) or _SCRIPT.fullmatch(path.name) or is_binary(path)
-        if is_program and began <= path.stat().st_ctime <= built_by:
+        if is_program and any(
+            build.began <= path.stat().st_ctime <= build.ended for build in builds
+        ):
             raise AbstatError(
                 f"{name}: both revisions would run the same code, {path}, which one of the builds "
                 "wrote. Make the build write inside the project; for cargo, remove target-dir or "

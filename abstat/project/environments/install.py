@@ -15,7 +15,9 @@ from abstat.project.git.checkout import Snapshot
 from abstat.project.project import Project
 from abstat.project.suite import PYPROJECT, Table, parse_toml
 
-_THE_PROJECT_ITSELF = re.compile(r"\./?(?:\[(?P<extras>.*)\])?")  # as in "." and ".[test]"
+# As in "." and ".[test]".
+_THE_PROJECT_ITSELF = re.compile(r"(?P<editable>-e ?|--editable=)?\./?(?:\[(?P<extras>.*)\])?")
+_EDITABLE = ("-e", "--editable")
 _VERSION_FILE = ".python-version"
 
 
@@ -33,7 +35,7 @@ def plan_installation(project: Project, snapshot: Snapshot, venv: Path) -> Insta
     python = interpreter_for(_python_requirement(project, snapshot, metadata), project.folder)
     packages = _packages(project)
     locks = {}
-    for name in locks_not_used_by(project.suite.settings.build or ""):
+    for name in locks_not_used_by(project.suite.settings.build or "", installs=bool(packages)):
         if contents := _nearest_file(project, snapshot, name):
             locks[name] = contents
 
@@ -43,8 +45,14 @@ def plan_installation(project: Project, snapshot: Snapshot, venv: Path) -> Insta
         install = [uv, "pip", "install", *_uv_target(venv)]
         itself = _project_among(packages)
         if itself and UV_LOCK in locks:
-            commands.append(_uv_sync(uv, venv, itself["extras"] or "", metadata))
-            packages.remove(itself.string)
+            sync = _uv_sync(uv, venv, itself["extras"] or "", metadata)
+            position = packages.index(itself.string)
+            del packages[position]
+            if position and packages[position - 1] in _EDITABLE:
+                del packages[position - 1]
+            elif not itself["editable"]:
+                sync.append("--no-editable")
+            commands.append(sync)
             del locks[UV_LOCK]
     else:
         commands = [[python, "-m", "venv", str(venv)]]
@@ -142,7 +150,7 @@ def _uv_target(venv: Path) -> list[str]:
 def _uv_sync(uv: str, venv: Path, extras: str, metadata: Table) -> list[str]:
     """The command that installs the project, with the dependencies that uv.lock pins."""
     command = ["env", f"UV_PROJECT_ENVIRONMENT={venv}", uv, "sync", *_uv_target(venv)]
-    command += ["--frozen", "--no-editable", "--inexact"]
+    command += ["--frozen", "--inexact"]
     command += [f"--extra={name}" for name in re.findall(r"[\w.-]+", extras)]
     if "name" in metadata:  # uv's cache does not see a change to the sources
         command.append(f"--reinstall-package={metadata['name']}")

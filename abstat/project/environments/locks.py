@@ -10,18 +10,24 @@ UV_LOCK = "uv.lock"
 # Each lock file, with a pattern for the commands that install from it.
 _INSTALLERS = {
     UV_LOCK: "uv (sync|export)",
-    "poetry.lock": "poetry",
-    "pdm.lock": "pdm",
-    "Pipfile.lock": "pipenv",
+    "poetry.lock": "poetry (install|sync|export)",
+    "pdm.lock": "pdm (install|sync|export)",
+    "Pipfile.lock": "pipenv (install|sync|requirements)",
     "pylock.toml": "pylock",
 }
+_INTO_OURS = re.compile(r"\buv export\b|--active\b|\bUV_PROJECT_ENVIRONMENT=")
 
 
-def locks_not_used_by(build_command: str) -> list[str]:
-    """The names of the lock files that the project's own build does not see to."""
+def locks_not_used_by(build_command: str, *, installs: bool) -> list[str]:
+    """The names of the lock files that the project's own build does not see to.
+
+    `uv sync` fills an environment of its own, which is not enough if abstat `installs` in another.
+    """
     names = []
     for name, installer in _INSTALLERS.items():
-        if not re.search(rf"\b{installer}\b", build_command):
+        is_used = re.search(rf"\b{installer}\b", build_command)
+        is_elsewhere = name == UV_LOCK and installs and not _INTO_OURS.search(build_command)
+        if not is_used or is_elsewhere:
             names.append(name)
     return names
 

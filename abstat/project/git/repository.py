@@ -98,12 +98,6 @@ class Repository:
             message += f" If it exists elsewhere, {self.fetch_advice()}"
         raise AbstatError(message)
 
-    def trailers(self, key: str, base: str, head: str) -> list[str]:
-        """The values of one trailer, in the messages of the commits after `base` up to `head`."""
-        format_flag = f"--format=%(trailers:key={key},valueonly,unfold)"
-        log = self.try_run("log", format_flag, f"{base}..{head}") or ""
-        return [line for line in log.splitlines() if line]
-
     def is_dirty(self) -> bool:
         """True if a tracked file has changes that are not committed."""
         return bool(self.try_run("status", "--porcelain", "--untracked-files=no"))

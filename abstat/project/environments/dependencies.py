@@ -1,0 +1,78 @@
+"""The dependencies that a build was given, and whether they are those that it asks for."""
+
+import os
+import re
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from abstat.model import caveats
+from abstat.model.record import Caveat
+from abstat.project.builds import VENV, Build, files_in
+
+# A build that finds none of these writes one, with the newest versions of that day.
+_LOCKS = ("Cargo.lock", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "uv.lock")
+_REQUIREMENTS = re.compile(r"(.*/)?((requirements|constraints)[^/]*|requirements/[^/]*)\.txt")
+_TOOLS = ("pip", "pytest", "setuptools", "wheel")  # installed for abstat's sake, not the project's
+
+
+def installed_versions(build: Build) -> dict[str, str]:
+    """The Python packages that a build took from an index."""
+    versions = {}
+    for about in build.root.glob(f"{VENV}/lib/*/site-packages/*.dist-info"):
+        if not (about / "direct_url.json").exists():
+            name, _, version = about.stem.partition("-")
+            versions[str(canonicalize_name(name))] = version
+    return versions
+
+
+def resolved_by(build: Build) -> dict[object, object]:
+    """The versions that a build chose for itself, and might choose otherwise on another day."""
+    resolved: dict[object, object] = {}
+    resolved.update(installed_versions(build))
+    for path in files_in(build.tree) - build.sources:
+        if path.name in _LOCKS and (build.tree / path).is_file():
+            resolved[path] = (build.tree / path).read_bytes()
+    return resolved
+
+
+def ignored_pin_caveats(baseline: Build, candidate: Build) -> list[Caveat]:
+    """A caveat for each requirements file whose change did not reach what was installed."""
+    builds = (baseline, candidate)
+    installed = [installed_versions(build) for build in builds]
+    in_use = (installed[0].keys() & installed[1].keys()) - set(_TOOLS)
+    notes = []
+    for path in sorted(baseline.sources | candidate.sources):
+        if not _REQUIREMENTS.fullmatch(path.as_posix()):
+            continue
+        old, new = (_specifiers_in(build.tree / path) for build in builds)
+        ignored = []
+        for name in sorted(in_use):
+            if old.get(name) == new.get(name):
+                continue
+            for asked, versions in zip((old, new), installed, strict=True):
+                if name in asked and not asked[name].contains(versions[name], prereleases=True):
+                    ignored.append(name)
+        if ignored:
+            file = os.path.relpath(candidate.tree / path, candidate.folder)
+            names = ", ".join(dict.fromkeys(ignored))
+            notes.append(caveats.PIN_IGNORED.caveat(file=file, names=names))
+    return notes
+
+
+def _specifiers_in(file: Path) -> dict[str, SpecifierSet]:
+    """The versions that it allows of each package, on this machine."""
+    if not file.is_file():
+        return {}
+    specifiers = {}
+    for line in file.read_text("utf-8-sig", "replace").splitlines():
+        text = re.split(r"\s+(?:#|--|\\)", line)[0]  # before a comment, or its hashes
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:  # a comment, an option or a path
+            continue
+        if requirement.marker is None or requirement.marker.evaluate():
+            specifiers[str(canonicalize_name(requirement.name))] = requirement.specifier
+    return specifiers

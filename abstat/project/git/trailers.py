@@ -1,0 +1,29 @@
+"""Trailers in the messages of a branch's commits."""
+
+import re
+
+from abstat.project.git.repository import Repository
+
+# As `git revert` words it. The second commit is given for a merge.
+_REVERTS = re.compile(
+    r"This reverts commit ([0-9a-f]{7,})(?:, reversing\s+changes made to ([0-9a-f]{7,}))?"
+)
+
+
+def trailers(repository: Repository, key: str, base: str, head: str) -> dict[str, str]:
+    """Each value of a trailer after `base` up to `head`, with its commit, if not reverted."""
+    format_flag = f"--format=%H%x01%(trailers:key={key},valueonly,unfold)%x01%B"
+    log = repository.try_run("log", "-z", "--topo-order", format_flag, f"{base}..{head}") or ""
+    reverted: list[str] = []
+    found = {}
+    for entry in filter(None, log.split("\0")):  # the latest first, since a revert can be reverted
+        commit, values, message = entry.split("\x01", 2)
+        if commit.startswith(tuple(reverted)):
+            continue
+        for value in filter(None, values.splitlines()):
+            found[value] = commit
+        for undone, mainline in _REVERTS.findall(message):
+            reverted.append(undone)
+            if mainline:
+                reverted += (repository.try_run("rev-list", f"{mainline}..{undone}") or "").split()
+    return found

@@ -1,0 +1,131 @@
+"""--builds: a build that is reused is the one that would have been made."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from repositories import SUITE, change
+from support import commit, lines, write
+
+from abstat.project import inventory
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+@pytest.fixture
+def check(as_json):
+    return lambda *flags: as_json("check", "--blocks", 2, "--builds", "../kept", *flags)
+
+
+@pytest.fixture
+def built(check, scratch):
+    """The sides that a check builds."""
+
+    def call(recipe="cp cost built"):
+        (scratch / "log").unlink(missing_ok=True)
+        outcome = check("--build", f"echo $PWD >> {scratch}/log; {recipe}")
+        assert outcome.code in (0, 1), outcome
+        sides = [Path(folder).parent.name for folder in lines(scratch / "log")]
+        reused = [caveat for caveat in outcome.json["caveats"] if caveat["code"] == "reused"]
+        assert len(reused) == 2 - len(set(sides))
+        return sides
+
+    return call
+
+
+def test_kept_builds_are_reused_until_something_changes(abstat, built, monkeypatch):
+    assert (built(), built()) == (["old", "new"], [])
+    write("cost", "150")
+    assert built() == ["new"] and lines("../kept/new/tree/built") == ["150"]
+    monkeypatch.setenv("CFLAGS", "-O3")
+    assert built() == built("cat cost > built") == ["old", "new"]
+    write("mine/old/precious", "")
+    assert abstat("check", "--builds", "mine").refused("--builds") and os.listdir("mine/old")
+
+
+def test_any_variable_counts_but_those_of_one_ci_run_and_none_is_stored(check, built, monkeypatch):
+    write("Makefile", "built:\n\t(cat cost; echo $(if $(DEBUG),0)) > built\n")
+    commit()
+    monkeypatch.setenv("DEBUG", "a secret")
+    check("HEAD", "--build", "make")
+    assert "a secret" not in Path("../kept/old/manifest.json").read_text()
+    monkeypatch.delenv("DEBUG")
+    write("cost", "113")
+    outcome = check("HEAD", "--build", "make")
+    assert outcome.code == 1 and outcome.comparison("cost", baseline_mean=100)
+    built()
+    for name in ("GITHUB_RUN_ID", "CI_JOB_ID", "BUILD_NUMBER"):
+        monkeypatch.setenv(name, "77")
+    assert built() == []
+
+
+@pytest.mark.parametrize("file", ["new-file", "built"])
+def test_both_sides_start_clean(check, file):
+    write("bench.sh", f"echo >> {file}; expr $(cat cost) + $(wc -l < {file}) / 9 '*' 100")
+    write("abstat.toml", SUITE.format(name="cost") + "warmup = 0\n")
+    base = commit()
+    for cost in (101, 102, 103, 104, 110):
+        change(cost)
+        outcome = check(base)
+    assert outcome.comparison("cost", baseline_mean=100, candidate_mean=110)
+
+
+def test_both_sides_get_the_dependencies_of_one_day(built, scratch):
+    recipe = f"cp cost built; cp {write(scratch / 'newest', '1')} Cargo.lock"
+    built(recipe)
+    write(scratch / "newest", "2")
+    write("cost", "101")
+    assert built(recipe) == ["new", "old"] and lines("../kept/old/tree/Cargo.lock") == ["2"]
+
+
+def test_a_build_that_was_half_deleted_is_made_again(built, monkeypatch):
+    recipe = "cp cost built; mkdir -p locked/in; chmod a-w locked"
+    built(recipe)
+    os.remove("../kept/old/tree/built")
+    assert built(recipe) == ["old"]
+    with monkeypatch.context() as interrupted, pytest.raises(AssertionError, match="130"):
+        interrupted.setattr(inventory, "remove", lambda path: signal_an_interrupt())
+        built("true")
+    assert built(recipe) == ["old"]
+
+
+def signal_an_interrupt():
+    raise KeyboardInterrupt
+
+
+def test_read_only_folders_are_made_writable_before_they_are_removed(monkeypatch):
+    write("root/locked/inner/file", "")
+    for folder in ("root/locked/inner", "root/locked"):
+        os.chmod(folder, 0o500)
+    modes = []
+    monkeypatch.setattr(shutil, "rmtree", lambda path: modes.extend(map(os.stat, path.glob("**"))))
+    inventory.remove(Path("root"))
+    assert len(modes) == 3 and all(status.st_mode & 0o200 for status in modes)
+
+
+def test_a_system_file_that_is_newer_than_a_kept_build_is_not_one_of_its_products(check, scratch):
+    tool = write(scratch / "tool", "#!/bin/sh\ncat built", executable=True)
+    write("bench.sh", tool)
+    base = commit()
+    assert check(base).code == 0
+    write(tool, "#!/bin/sh\ncat built # as on a fresh machine", executable=True)
+    change(150)
+    assert check(base).code == 1
+
+
+def test_a_product_outside_the_builds_is_refused_when_they_are_reused_too(check, scratch):
+    write("bench.sh", f"{scratch}/shared")
+    base = commit()
+    build = f'printf "#!/bin/sh\\necho $(cat cost)" > {scratch}/shared; chmod +x {scratch}/shared'
+    for _ in range(2):
+        assert check(base, "--build", build).refused("one of the builds wrote")
+
+
+def test_builds_that_an_earlier_release_kept_are_replaced(check):
+    for side in ("old", "new"):
+        write(f"../kept/{side}/.abstat-build", "")
+        write(f"../kept/{side}/stamp.json", '{"key": "0", "sources": [], "began": 0}')
+        write(f"../kept/{side}/tree/built", "999")
+    assert check().code == 0
+    assert lines("../kept/old/tree/built") == lines("../kept/new/tree/built") == ["100"]

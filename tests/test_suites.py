@@ -289,16 +289,29 @@ def test_weave(benchmark, target):
 @pytest.mark.parametrize("path", [__file__])
 def test_path(benchmark, path):
     benchmark(lib.f)
+
+def test_asks(request):
+    request.getfixturevalue("benchmark")(lib.f)
+
+@pytest.fixture
+def timer(request):
+    return request.getfixturevalue("benchmark")
+
+def test_its_fixture_asks(timer):
+    timer(lib.f)
+
+def test_asks_for_another(request):
+    assert not request.getfixturevalue("tmp_path")
 """
 
 
 def test_awkward_pytest_benchmarks_are_all_measured():
-    options = "--cov=lib --cov-report term --cov-branch -n auto --timeout=1"
+    options = "-p pytest_cov --cov=lib --cov-report term --cov-branch -n auto --timeout=1"
     files = {"bench/test_a.py": AWKWARD, "pytest.ini": f"[pytest]\naddopts = {options}"}
     report = measure("pytest", files)
     assert report.record.error is None
     found = changes(report)
-    assert len(found) == 8 and "s/test_path[bench/test_a.py]" in found
+    assert len(found) == 10 and "s/test_path[bench/test_a.py]" in found
     assert min(found.values()) > 2
 
 

@@ -64,7 +64,24 @@ def _is_plain_function(item: Any) -> bool:
 
 
 def _takes_the_fixture(item: Any) -> bool:
-    return any(name in getattr(item, "fixturenames", ()) for name in _FIXTURES)
+    fixtures = getattr(item, "fixturenames", ())
+    if any(name in fixtures for name in _FIXTURES):
+        return True
+    return "request" in fixtures and _asks_for_it_by_name(item)
+
+
+def _asks_for_it_by_name(item: Any) -> bool:
+    """Whether the test, or one of its fixtures, calls `request.getfixturevalue("benchmark")`."""
+    definitions = item._fixtureinfo.name2fixturedefs.values()
+    functions = [getattr(item, "obj", None), *(each[-1].func for each in definitions)]
+    parameters = list(item.callspec.params.values()) if hasattr(item, "callspec") else []
+    for function in functions:
+        code = getattr(inspect.unwrap(function), "__code__", None) if function else None
+        if code and "getfixturevalue" in code.co_names:
+            words = [each for each in (*code.co_consts, *parameters) if isinstance(each, str)]
+            if any(word in _FIXTURES for word in words):
+                return True
+    return False
 
 
 class Plugin:
@@ -209,6 +226,7 @@ def serve(channel: Channel, arguments: str, folder: str) -> None:
     sys.path[0] = os.getcwd()
     _stand_in_for("pytest_benchmark", "fixture")
     _stand_in_for("pytest_codspeed", "plugin")
+    _stand_in_for("pytest_cov", "plugin")  # which settings may load with -p
     pytest.hookspec(_any_hook)
     # A test inside a package is imported from the installed copy.
     os.environ["PY_IGNORE_IMPORTMISMATCH"] = "1"

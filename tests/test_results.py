@@ -132,3 +132,39 @@ def test_a_pattern_that_backtracks_ends_and_is_named(abstat, monkeypatch):
     monkeypatch.setattr("abstat.formats.extract._LONGEST_SEARCH", 0.05)
     command = f"cat {write('line', 'x' * 700_000)}"
     assert abstat("compare", command, command, "--extract", r"t=.*x.*(\d+)").refused(".*x.*")
+
+
+@pytest.mark.parametrize(
+    ("printed", "pattern"),
+    [
+        ("t=1,250", r"t=(\d+)"),
+        ("t=1.9", r"t=(\d+)"),
+        ("t=9.5e-04", r"t=([\d.]+)"),
+        ("1.9 ms", r"(\d+) ms"),
+        ("1,250 ms", r"(\d+) ms"),
+        ("9.5e-04 s", r"([\d.]+) s"),
+    ],
+)
+def test_a_pattern_that_takes_part_of_a_number_is_refused(abstat, printed, pattern):
+    outcome = abstat("compare", *printing(printed, printed), "--extract", f"x={pattern}")
+    assert outcome.refused("only part of the number")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "pattern"),
+    [
+        ("t=100.2", "t=200.7", r"t=(\d+)"),
+        ("t=1,250", "t=2,250", r"t=(\d+),"),
+        ("1,7", "2,7", r"^(\d+)"),
+    ],
+)
+def test_a_harmless_or_intended_cut_is_read(as_json, old, new, pattern):
+    outcome = as_json("compare", *printing(old, new), "--extract", f"x={pattern}", "--blocks", 2)
+    assert outcome.comparison("x")["change"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("name", "unit"), [("throughput", ""), ("x", "MB/s")])
+def test_an_extracted_rate_that_halves_fails(abstat, name, unit):
+    commands = printing(f"200 {unit}", f"100 {unit}")
+    flags = "--extract", rf"{name}=(\d+)", "--max-slowdown", "2%", "--blocks", 2
+    assert abstat("compare", *commands, *flags).code == 1

@@ -7,13 +7,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
+from abstat.formats.directions import higher_is_better
 from abstat.formats.source import Source
 from abstat.formats.table.cells import decimal_mark, is_unit, parse_cell
 from abstat.model.record import Record
-from abstat.units import is_rate, normalise
+from abstat.units import normalise
 
 _LONGEST_SEARCH = 10.0  # CPU seconds, for one pattern in one run's output
 _NEXT_WORD = re.compile(r"[\d.,]*[ \t]*([^\s,;:)\]\"']{0,40})")
+_REST_OF_A_NUMBER = re.compile(r"\.\d+|,\d{3}(?!\d)|[eE][-+]?\d+")
+_START_OF_A_NUMBER = re.compile(r"\d(\.|[eE][-+]?)\Z")
+_CLOSE_ENOUGH = 100  # from here up, a figure loses under 1% with its fraction
 _PREFIX = re.compile(r"[pnuµμmkKMGT]i?|nano|micro|milli|kilo|mega|giga")
 
 
@@ -34,10 +38,13 @@ class Extractor:
             cell = parse_cell(text, decimal_mark([text]) or "point")
             if cell is None:
                 raise streams[0].error(f"--extract {name}: {text[:40]!r} is not a number")
+            _refuse_part_of_a_number(name, match, cell.value, streams[0])
             if cell.unit is None:
                 self._check_next_word(name, match.string, match.end(group), streams[0])
             unit = cell.unit or ""
-            builder.readings().add(name, [cell.value], unit, higher=is_rate(unit))
+            word = self._next_words.get(name, "")
+            higher = higher_is_better(name, word if is_unit(word) else unit)
+            builder.readings().add(name, [cell.value], unit, higher=bool(higher))
         return builder.record()
 
     def _check_next_word(self, name: str, text: str, position: int, source: Source) -> None:
@@ -45,10 +52,30 @@ class Extractor:
         word = following[1].rstrip(".") if following else ""
         first = self._next_words.setdefault(name, word)
         if _are_other_units(first, word):
-            raise source.error(
-                f"--extract {name}: what follows the figure changed from {first!r} to {word!r}. "
-                "Put the unit inside the pattern's group, so that it is converted"
-            )
+            advice = "Make the program print one unit"
+            if is_unit(first) and is_unit(word):
+                advice = "Put the unit inside the pattern's group, so that it is converted"
+            change = f"what follows the figure changed from {first!r} to {word!r}"
+            raise source.error(f"--extract {name}: {change}. {advice}")
+
+
+def _refuse_part_of_a_number(name: str, match: re.Match[str], value: float, source: Source) -> None:
+    """A pattern may cut a number in two on purpose, but then it names what lies past the cut."""
+    start, end = match.span(1 if match.re.groups else 0)
+    before = match.string[max(start - 3, 0) : start] if start == match.start() else ""
+    rest = _REST_OF_A_NUMBER.match(match.string, end) if end == match.end() else None
+    cuts_start = _START_OF_A_NUMBER.search(before) is not None
+    if re.search(r"\d,\Z", before) and re.match(r"\d{3}(?!\d)", match[0]):
+        cuts_start = True
+    cuts_end = rest is not None and match[0][-1].isdigit()
+    if rest and rest[0].startswith(".") and abs(value) >= _CLOSE_ENOUGH:
+        cuts_end = False
+    if cuts_start or cuts_end:
+        found = before + match.string[start:end] + (rest[0] if rest else "")
+        raise source.error(
+            f"--extract {name}: the pattern takes only part of the number in {found!r}. "
+            r"Take all of it, as ([\d.,]+(?:e[-+]?\d+)?) does"
+        )
 
 
 def _are_other_units(first: str, second: str) -> bool:

@@ -121,6 +121,7 @@ def test_a_changed_pin_is_honoured_or_blocks_a_pass(as_json, package):
     write("requirements.txt", "helper==1  # old\n")
     commit()
     write("requirements.txt", "helper==1  # old\nlinter==2\n")
+    write("docs/requirements.txt", "helper==4\n")
     assert as_json("check", "HEAD", "--blocks", 2).code == 0
     write("requirements.txt", "helper==4\n")
     outcome = as_json("check", "HEAD", "--blocks", 2)

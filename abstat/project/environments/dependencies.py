@@ -15,6 +15,7 @@ from abstat.project.builds import VENV, Build, files_in
 # A build that finds none of these writes one, with the newest versions of that day.
 _LOCKS = ("Cargo.lock", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "uv.lock")
 _REQUIREMENTS = re.compile(r"(.*/)?((requirements|constraints)[^/]*|requirements/[^/]*)\.txt")
+_FOR_DOCS = re.compile(r"(?<![a-z])docs?(?![a-z])")
 _TOOLS = ("pip", "pytest", "setuptools", "wheel")  # installed for abstat's sake, not the project's
 
 
@@ -45,7 +46,7 @@ def ignored_pin_caveats(baseline: Build, candidate: Build) -> list[Caveat]:
     in_use = (installed[0].keys() & installed[1].keys()) - set(_TOOLS)
     notes = []
     for path in sorted(baseline.sources | candidate.sources):
-        if not _REQUIREMENTS.fullmatch(path.as_posix()):
+        if not _REQUIREMENTS.fullmatch(path.as_posix()) or _FOR_DOCS.search(path.as_posix()):
             continue
         old, new = (_specifiers_in(build.tree / path) for build in builds)
         ignored = []

@@ -1,5 +1,6 @@
 """JavaScript kernels, in real node processes."""
 
+import collections
 import shutil
 import subprocess
 from pathlib import Path
@@ -89,13 +90,15 @@ def test_a_worker_is_not_warm_while_code_is_being_compiled(kernel):
         SPIN
         + """
         let looks = 0;
-        require("v8").getHeapCodeStatistics = () => ({ code_and_metadata_size: 1e6 * Math.min(++looks, 7) });
-        process.on("exit", () => require("fs").appendFileSync("looks", looks + "\\n"));
+        require("v8").getHeapCodeStatistics = () => {
+            require("fs").appendFileSync("looks", process.pid + "\\n");
+            return { code_and_metadata_size: 1e6 * Math.min(++looks, 7) };
+        };
         exports.f = () => spin(2000);
         """,
     )
     assert kernel("k.js:f").code == 0
-    assert min(map(int, lines("looks"))) > 7
+    assert min(collections.Counter(lines("looks")).values()) > 7
 
 
 def test_a_file_in_another_language_is_named(kernel):

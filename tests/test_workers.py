@@ -129,3 +129,22 @@ def test_threads_that_run_on_after_the_reply_are_background():
     after = Account(process_cpu=3.0, thread_cpu=1.0, delay=0.0, sleeps=6, is_asleep=True)
     timing = accounted(replies.Timed(wall=1.0, cpu=1.0), 3.0, None, START, after)
     assert (timing.in_threads, timing.background) == (0, pytest.approx(2, rel=0.001))
+
+
+def test_no_depth_of_call_lies_on_the_edge_of_a_block_of_frames(abstat):
+    source = """
+import resource
+def leaf(): pass
+def at(depth):
+    if depth:
+        return at(depth - 1)
+    for _ in range(2000):
+        leaf()
+def faults(): return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+before = faults()
+for depth in range(400):
+    at(depth)
+assert faults() - before < 1000
+"""
+    write("k.py", source)
+    assert abstat("kernel", "k.py:leaf", "--blocks", 8).code == 0

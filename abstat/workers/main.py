@@ -9,6 +9,7 @@ from .channel import Channel
 
 _PROTOCOL = 1
 _FRAMES_SHOWN = 3
+_LARGE_FRAME = 1 << 16  # words; CPython gives it a block of twice that, and the rest stays free
 
 
 def main() -> None:
@@ -17,12 +18,23 @@ def main() -> None:
     sys.argv = ["kernel"]
     abilities = ["compare", "allocation", "profile"]
     channel.send({"protocol": _PROTOCOL, "pid": os.getpid(), "abilities": abilities})
+    _make_room_for_frames()
     try:
         _serve(channel)
     except Exception as error:
         sys.exit(_described(error))
     channel.send({})
     os._exit(0)
+
+
+def _make_room_for_frames() -> None:
+    """Give `_serve` a frame so large that all the calls below it fit in the same block.
+
+    CPython keeps frames in blocks of 16 kB, and maps and unmaps one for each call that crosses an
+    edge. A benchmark that happens to lie on one can be four times slower.
+    """
+    if sys.version_info >= (3, 11):  # noqa: UP036 (workers run on older ones too)
+        _serve.__code__ = _serve.__code__.replace(co_stacksize=_LARGE_FRAME)
 
 
 def _serve(channel: Channel) -> None:

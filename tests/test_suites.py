@@ -308,6 +308,7 @@ def test_asks_for_another(request):
 def test_awkward_pytest_benchmarks_are_all_measured():
     options = "-p pytest_cov --cov=lib --cov-report term --cov-branch -n auto --timeout=1"
     files = {"bench/test_a.py": AWKWARD, "pytest.ini": f"[pytest]\naddopts = {options}"}
+    files["pytest.ini"] += "\nfilterwarnings = error::pytest.PytestAssertRewriteWarning"
     report = measure("pytest", files)
     assert report.record.error is None
     found = changes(report)

@@ -217,6 +217,7 @@ def _stand_in_for(package: str, inner: str) -> None:
         for name in (package, f"{package}.{inner}"):
             spec = importlib.machinery.ModuleSpec(name, None, is_package=name == package)
             module = importlib.util.module_from_spec(spec)
+            module.__doc__ = "PYTEST_DONT_REWRITE"  # or pytest warns that it came too late to
             sys.modules[name] = module
             vars(module).update({"BenchmarkFixture": BenchmarkFixture, inner: module})
 

@@ -113,7 +113,7 @@ PROJECTS = {
 }
 # project, kind of commit, how many
 PLAN = [
-    *[("Lua", "unused code", 22), ("LZ4", "unused code", 13)],
+    *[("Lua", "unused code", 12), ("LZ4", "unused code", 8)],
     *[("Lua", "unused code in the hot file", 3), ("LZ4", "unused code in the hot file", 2)],
     *[("Lua", "5% more work", 6), ("LZ4", "5% more work", 4)],
     *[

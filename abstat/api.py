@@ -39,7 +39,7 @@ class Result:
 
     @property
     def gate(self) -> Outcome | None:
-        """ "pass", "fail" or "undecided"; None without `max_slowdown`."""
+        """ "pass", "fail" or "undecided"; None without `max_slowdown` or `min_speedup`."""
         return self._report.gate
 
     @property
@@ -74,6 +74,7 @@ def compare(
     init_each: Callable[[], object] | None = None,
     same_output: bool = False,
     max_slowdown: float | str | None = None,
+    min_speedup: float | str | None = None,
     metric: str | Sequence[str] = (),
     names: Sequence[str] | None = None,
     blocks: int | None = None,
@@ -90,7 +91,8 @@ def compare(
     what it returns (a tuple, or one value) comes first among the arguments.
 
     The other keywords are the command line's flags, with `max_time` in seconds, and `precision`,
-    `max_slowdown` and `confidence` as fractions. An exception from a function propagates.
+    `max_slowdown`, `min_speedup` and `confidence` as fractions. An exception from a function
+    propagates.
     """
     if len(functions) < 2 or not all(map(callable, functions)):
         raise AbstatError("give two or more callables")
@@ -98,7 +100,8 @@ def compare(
         names = [getattr(function, "__name__", type(function).__name__) for function in functions]
     if len(names) != len(functions):
         raise AbstatError("names needs one name per function")
-    for keyword, value in (("precision", precision), ("max_slowdown", max_slowdown)):
+    fractions = {"precision": precision, "max_slowdown": max_slowdown, "min_speedup": min_speedup}
+    for keyword, value in fractions.items():
         if isinstance(value, int | float) and value >= 1:
             raise AbstatError(f"{keyword} is a fraction, such as 0.01")
     if not isinstance(args, tuple | list) or not isinstance(kwargs or {}, Mapping):
@@ -107,6 +110,7 @@ def compare(
         raise AbstatError("init_each should be a callable that makes the arguments")
     keywords = {
         "max_slowdown": max_slowdown,
+        "min_speedup": min_speedup,
         "metric": metric,
         "blocks": blocks,
         "max_time": max_time,

@@ -67,6 +67,7 @@ class Session:
         if len(expand(spec)[0].variants) < 2:
             is_given = {
                 "--max-slowdown": self.settings.max_slowdown is not None,
+                "--min-speedup": self.settings.min_speedup is not None,
                 "--explain": self.settings.explain,
                 "--slice": getattr(spec, "slice", None),
                 "--same-output": getattr(spec, "same_output", None),

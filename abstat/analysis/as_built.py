@@ -70,11 +70,13 @@ def slower_as_built(result: BenchmarkResult, plan: Plan) -> Iterator[Caveat]:
             )
 
 
-def small_failures(report: Report) -> set[str]:
-    """The benchmarks of a judged report that fail by no more than a layout's luck could give."""
+def small_verdicts(report: Report) -> set[str]:
+    """The benchmarks that fail, or prove a gain, by no more than a layout's luck could give."""
+    luck = THRESHOLDS.largest_layout_effect
     names = set()
     for comparison in report.comparisons:
-        is_small = (comparison.slowdown_at_least or 0) < THRESHOLDS.largest_layout_effect
-        if comparison.gate == "fail" and is_small:
+        if comparison.gate == "fail" and (comparison.slowdown_at_least or 0) < luck:
+            names.add(comparison.benchmark)
+        if comparison.speedup == "pass" and (comparison.speedup_at_least or 0) < luck:
             names.add(comparison.benchmark)
     return names

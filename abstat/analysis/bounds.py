@@ -90,6 +90,15 @@ def _excuse(terms: Terms) -> tuple[Caveat | None, float]:
     return None, terms.margin
 
 
+def _critical_values(contrast: Contrast, terms: Terms) -> tuple[float, float]:
+    """For a claim that any one comparison may make, and for one that all must make together."""
+    alpha = 1 - terms.plan.confidence
+    rule = terms.plan.rule
+    by_any = critical_value(alpha / terms.gated_comparisons, contrast.df, sides=1, stopping=rule)
+    by_all = critical_value(alpha, contrast.df, sides=1, stopping=rule)
+    return by_any, by_all
+
+
 def judge_finding(finding: Finding, terms: Terms) -> Finding:
     """The finding with its outcome, its bounds, and any caveat that alone blocks a verdict."""
     margin = terms.margin
@@ -97,10 +106,7 @@ def judge_finding(finding: Finding, terms: Terms) -> Finding:
     contrast = finding.contrast
     if contrast is None:
         return replace(finding, comparison=replace(comparison, gate="undecided"))
-    alpha = 1 - terms.plan.confidence
-    rule = terms.plan.rule
-    to_fail = critical_value(alpha / terms.gated_comparisons, contrast.df, sides=1, stopping=rule)
-    to_pass = critical_value(alpha, contrast.df, sides=1, stopping=rule)
+    to_fail, to_pass = _critical_values(contrast, terms)
     slowdown = _Slowdown(contrast, sign=-1 if comparison.higher_is_better else 1)
     caveats = [caveat for caveat in terms.caveats if _undermines(caveat, comparison)]
     hidden_factor = math.prod(1 + _size(caveat) for caveat in caveats)
@@ -138,6 +144,29 @@ def judge_finding(finding: Finding, terms: Terms) -> Finding:
         blocked_by=blocked_by,
     )
     return replace(finding, comparison=comparison, is_blocked_for_good=is_blocked_for_good)
+
+
+def judge_speedup(finding: Finding, terms: Terms, wanted: float) -> Finding:
+    """The finding, saying whether a gain of this size is proven, ruled out or neither."""
+    comparison = replace(finding.comparison, speedup="undecided")
+    contrast = finding.contrast
+    caveats = [caveat for caveat in terms.caveats if _undermines(caveat, comparison)]
+    hidden_factor = math.prod(1 + _size(caveat) for caveat in caveats)
+    if any(caveat.code in _EXCUSES for caveat in terms.caveats):  # luck can give a gain too
+        hidden_factor *= 1 + THRESHOLDS.largest_layout_effect
+    if contrast is None or math.isinf(hidden_factor):
+        return replace(finding, comparison=comparison)
+    to_prove, to_rule_out = _critical_values(contrast, terms)
+    slowdown = _Slowdown(contrast, sign=-1 if comparison.higher_is_better else 1)
+    at_most = slowdown.at_most(to_prove)
+    if at_most is not None:
+        at_least = -slowdown.scaled(at_most, hidden_factor)
+        comparison = replace(comparison, speedup_at_least=at_least)
+        if at_least >= wanted and at_least > 0:
+            comparison = replace(comparison, speedup="pass")
+    if slowdown.exceeds(slowdown.scaled(-wanted, hidden_factor), -to_rule_out):
+        comparison = replace(comparison, speedup="fail")
+    return replace(finding, comparison=comparison)
 
 
 def judge_either_way(finding: Finding, terms: Terms) -> Finding:

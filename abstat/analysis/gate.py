@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from abstat.analysis.accepting import Acceptance
-from abstat.analysis.bounds import Terms, judge_either_way, judge_finding
+from abstat.analysis.bounds import Terms, judge_either_way, judge_finding, judge_speedup
 from abstat.analysis.samples import fewest_runs
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.errors import AbstatError, NothingJudged
@@ -134,6 +134,8 @@ def _gated_metric(result: MetricResult, terms: Terms, accepted_as: str | None) -
             judged = judge_finding(finding, terms)
         if accepted_as:
             judged = _accepted(judged, terms.plan.accepted_by.get(accepted_as))
+        elif terms.plan.min_speedup is not None and not result.metric.undirected:
+            judged = judge_speedup(judged, terms, terms.plan.min_speedup)
         findings.append(judged)
     return replace(result, findings=tuple(findings))
 
@@ -167,6 +169,7 @@ def _accepted(finding: Finding, commit: str | None) -> Finding:
 
 def _overall(report: Report) -> Outcome:
     outcomes = {comparison.gate for comparison in report.comparisons}
+    outcomes.add(report.speedup)
     if "fail" in outcomes:
         return "fail"
     if "undecided" in outcomes or report.lacking or report.unmeasured:

@@ -68,8 +68,10 @@ def rejudged(record: Record, settings: Settings) -> Record:
     plan = record.plan
     if "confidence" in settings.model_fields_set:
         plan = replace(plan, confidence=settings.confidence)
-    if settings.max_slowdown is not None:
-        plan = replace(plan, margin=settings.max_slowdown)
+    if settings.max_slowdown is not None or plan.margin is None:
+        plan = replace(plan, margin=settings.margin)
+    if settings.min_speedup is not None:
+        plan = replace(plan, min_speedup=settings.min_speedup)
     plan = replace(plan, accepted=(*plan.accepted, *settings.accept))
     if settings.undecided:
         plan = replace(plan, undecided=settings.undecided)

@@ -1,6 +1,6 @@
 """Whether more rounds are needed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from abstat.analysis import gate
 from abstat.analysis.hints import is_precise
@@ -30,6 +30,18 @@ def _is_plainly_slower(comparison: Comparison) -> bool:
     return at_least is None or at_least > THRESHOLDS.plainly_slower  # None is a rise from zero
 
 
+def _is_firm_gain(comparison: Comparison, plan: Plan, seen_enough: bool) -> bool:
+    """Whether it proves the gain that was asked for, and a rare slow run would not undo that."""
+    if comparison.speedup != "pass":
+        return False
+    to_spare = (comparison.speedup_at_least or 0) - (plan.min_speedup or 0)
+    return seen_enough or to_spare >= THRESHOLDS.plainly_faster
+
+
+def _may_prove_gain(finding: Finding) -> bool:
+    return finding.comparison.speedup in ("pass", "undecided") and not finding.is_blocked_for_good
+
+
 def _is_finding_settled(finding: Finding, plan: Plan, seen_enough: bool) -> bool:
     comparison = finding.comparison
     if comparison.accepted or finding.is_blocked_for_good:
@@ -51,16 +63,12 @@ def _is_lone_mean_settled(result: BenchmarkResult, plan: Plan, seen_enough: bool
     return seen_enough and lone.half_width <= plan.precision * abs(lone.mean)
 
 
-def _is_settled(result: BenchmarkResult, plan: Plan, budget_used: float) -> bool:
-    seen_enough = _has_seen_enough(result.benchmark, plan, budget_used)
+def _open_to_rounds(result: BenchmarkResult) -> Iterator[Finding]:
+    """The judged findings, but for those of untimed counts, to which rounds add nothing."""
     baseline = result.benchmark.variants[0]
     for metric in result.judged:
-        if baseline.counted(metric):  # more rounds add nothing to an untimed count
-            continue
-        for finding in result.metrics[metric].findings:
-            if not _is_finding_settled(finding, plan, seen_enough):
-                return False
-    return _is_lone_mean_settled(result, plan, seen_enough)
+        if not baseline.counted(metric):
+            yield from result.metrics[metric].findings
 
 
 def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
@@ -70,10 +78,19 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
     """
     plan = record.plan
     names = set()
+    may_prove_gain = set()
+    has_gain = False
     for result in gate.judge(analyse(record)).results:
         benchmark = result.benchmark
         if plan.precision is None and gate.margin_of(benchmark, plan) is None:
             continue
-        if not _is_settled(result, plan, budget_used[benchmark.name]):
+        seen_enough = _has_seen_enough(benchmark, plan, budget_used[benchmark.name])
+        if not _is_lone_mean_settled(result, plan, seen_enough):
             names.add(benchmark.name)
-    return names
+        for finding in _open_to_rounds(result):
+            if not _is_finding_settled(finding, plan, seen_enough):
+                names.add(benchmark.name)
+            if _may_prove_gain(finding):
+                may_prove_gain.add(benchmark.name)
+            has_gain |= _is_firm_gain(finding.comparison, plan, seen_enough)
+    return names if has_gain else names | may_prove_gain

@@ -100,6 +100,14 @@ class Gating(TypedDict, total=False):
             "Gate: exit 1 if a larger slowdown is proven, 0 if ruled out, else 3.",
         ),
     ]
+    min_speedup: Annotated[
+        Text,
+        option(
+            "--min-speedup",
+            "PERCENT",
+            "Gate: pass only if some benchmark is proven so much better, and none is slower.",
+        ),
+    ]
     metric: Annotated[
         Texts, option("--metric", "NAME", "What to judge: wall, cycles, cpu, rss, ... Repeatable.")
     ]

@@ -146,7 +146,7 @@ def merged(files: Sequence[Named]) -> Record:
         plan = file.record.plan
         if plan.shard is None or first.plan.shard is None:
             raise AbstatError(f"--merge: {file.name} is not a shard (see abstat check --shard)")
-        same = ("confidence", "sequential", "margin", "judged", "accepted")
+        same = ("confidence", "sequential", "margin", "min_speedup", "judged", "accepted")
         if (plan.shard.count, plan.shard.suite) != (first.plan.shard.count, first.plan.shard.suite):
             raise AbstatError(f"--merge: {file.name} and {files[0].name} are from different checks")
         if differing := [key for key in same if getattr(plan, key) != getattr(first.plan, key)]:

@@ -26,7 +26,7 @@ def plan_for(
     """The settings with their defaults written out, so that the record says what was done."""
     for spec in specs:
         _check_metrics(spec, settings)
-    margins = [settings.max_slowdown, *(spec.max_slowdown for spec in specs)]
+    margins = [settings.margin, *(spec.max_slowdown for spec in specs)]
     is_gated = any(margin is not None for margin in margins)
     is_sequential = settings.precision is not None or (is_gated and settings.blocks is None)
     stopping: Stopping = "anytime"
@@ -45,7 +45,8 @@ def plan_for(
         precision=settings.precision,
         sequential=is_sequential,
         stopping=stopping,
-        margin=settings.max_slowdown,
+        margin=settings.margin,
+        min_speedup=settings.min_speedup,
         judged=settings.metric,
         accepted=settings.accept,
         accepted_by=settings.accepted_by,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from abstat.analysis import gate, witness
-from abstat.analysis.as_built import small_failures
+from abstat.analysis.as_built import small_verdicts
 from abstat.analysis.reports import analyse
 from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError, explained
@@ -73,7 +73,7 @@ class Scheduler:
                 self._start(suite)
                 self._measure(suite, suite.rows, spare=None)
             self._measure_until_settled(self._still_open(self.rows, self.rows))
-            self._measure_until_settled(self._failures_to_reexamine())
+            self._measure_until_settled(self._rows_to_reexamine())
             self._measure_until_settled(self._rows_to_measure_as_built())
         except KeyboardInterrupt:
             return replace(self.record(), ended="interrupted")
@@ -145,19 +145,19 @@ class Scheduler:
         self._deadline = max(self._deadline, self._now() + least)
         row.start_over(least)
 
-    def _failures_to_reexamine(self) -> list[Row]:
-        """The rows that failed in one layout, by so little that others could overturn it."""
+    def _rows_to_reexamine(self) -> list[Row]:
+        """The rows that failed or gained in one layout, by so little that others could undo it."""
         suites = [s for s in self._suites if s.layouts and s.layouts.only_for_failures]
         record = self.record()
         if not suites or not record.benchmarks:
             return []
-        failed = small_failures(gate.judge(analyse(record)))
+        small = small_verdicts(gate.judge(analyse(record)))
         reopened = []
         for suite in suites:
-            rows = [row for row in suite.rows if row.open_benchmarks() & failed]
+            rows = [row for row in suite.rows if row.open_benchmarks() & small]
             if rows and self._begin_layouts(suite):
                 for row in rows:
-                    row.reexamine(row.open_benchmarks() & failed, self._share)
+                    row.reexamine(row.open_benchmarks() & small, self._share)
                 reopened += rows
         self._deadline = self._now() + self._share * len(reopened)
         return reopened

@@ -24,6 +24,7 @@ _KEYWORDS = (
     "init_each",
     "metric",
     "max_slowdown",
+    "min_speedup",
 )
 _SUITE_KEYS = CommandSpec.suite_keys() | KernelSpec.suite_keys()
 _FLAGS = {"params": "--param", "name": "--command-name"}  # those not spelt as their fields

@@ -8,6 +8,9 @@ from pydantic import Field
 
 from abstat.model.validation import Amount, Count, Number, Sparse, Whole
 
+DEFAULT_MARGIN = 0.02
+"""The slowdown that a gate allows, where nobody has given one."""
+
 Caller = Literal["flags", "suite", "python"]
 Test = Literal["welch", "pooled", "paired"]
 Stopping = Literal["anytime", "looks", "width"]
@@ -34,6 +37,7 @@ class Plan:
     stopping: Annotated[Stopping, Field(exclude_if=lambda rule: rule == "anytime")] = "anytime"
     test: Test = "welch"  # for samples that have no rounds
     margin: Amount | None = None
+    min_speedup: Amount | None = None  # some comparison must be proven so much better
     judged: Sparse[tuple[str, ...]] = ()
     accepted: Sparse[tuple[str, ...]] = ()  # patterns of benchmarks that may be slower or gone
     accepted_by: Sparse[Mapping[str, str]] = field(default_factory=dict)  # the commit, by pattern

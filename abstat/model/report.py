@@ -43,6 +43,8 @@ class Comparison:
     accepted: bool = False  # it passes only because the user said so
     blocked_by: Caveat | None = None  # the caveat that alone keeps it from passing or failing
     accepted_by: str | None = None  # the commit whose trailer accepted it
+    speedup: Outcome | None = None  # whether the gain that was asked for is proven or ruled out
+    speedup_at_least: float | None = None  # the bound by which it is proven
 
     @property
     def difference(self) -> float:
@@ -289,6 +291,20 @@ class Report:
             if comparison.blocked_by:
                 return comparison.blocked_by
         return None
+
+    @property
+    def speedup(self) -> Outcome | None:
+        """Whether some comparison proves the gain that was asked for, or all rule it out."""
+        plan = self.record.plan
+        if plan.min_speedup is None:
+            return None
+        outcomes = {comparison.speedup for comparison in self.comparisons}
+        if "pass" in outcomes:
+            return "pass"
+        # A figure of unknown direction that has changed may be the gain.
+        outcomes |= {each.gate for each in self.comparisons if each.verdict == "changed"}
+        is_whole = self.record.ended == "complete" and not self.unmeasured and not plan.shard
+        return "fail" if is_whole and "undecided" not in outcomes else "undecided"
 
     @property
     def explanations(self) -> list[Explanation]:

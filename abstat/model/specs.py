@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StrictBool
 
-from abstat.model.plan import Caller, Shard, Undecided
+from abstat.model.plan import DEFAULT_MARGIN, Caller, Shard, Undecided
 from abstat.model.validation import Whole
 from abstat.model.values import (
     Confidence,
@@ -49,6 +49,7 @@ class Settings(Spec):
     cpu: str | None = None
     show_output: bool = False
     max_slowdown: Percent | None = None
+    min_speedup: Percent | None = None
     metric: Names = ()
     accept: Names = ()
     accepted_by: Mapping[str, str] = {}  # the commit whose trailer gave each of those, if one did
@@ -56,6 +57,13 @@ class Settings(Spec):
     explain: bool | Literal["failures"] = False
     caller: Caller = "flags"
     shard: Shard | None = None
+
+    @property
+    def margin(self) -> float | None:
+        """The slowdown that is allowed. Asking for a speed-up turns the gate on too."""
+        if self.max_slowdown is None and self.min_speedup is not None:
+            return DEFAULT_MARGIN
+        return self.max_slowdown
 
 
 class VariantSpec(Spec):

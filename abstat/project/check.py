@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from abstat.errors import AbstatError, CandidateBuildError
 from abstat.measure.failures import noexec_hint
+from abstat.model.plan import DEFAULT_MARGIN
 from abstat.model.record import Caveat, Revisions, distinct
 from abstat.model.report import Report
 from abstat.project.builder import Builder, building
@@ -18,7 +19,6 @@ from abstat.project.shards import take_shard
 from abstat.project.suite_changes import changes_since, with_earlier_arguments
 from abstat.session import Session
 
-DEFAULT_MARGIN = 0.02
 MERGE_BASE = "..."  # stands for it, as a baseline
 ACCEPT_TRAILER = "Abstat-Accept"  # in a commit's message, it acts as --accept
 

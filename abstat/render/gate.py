@@ -5,6 +5,7 @@ from abstat.render.phrases import change_text, full_name, some_of, why_no_interv
 from abstat.units import percent, plural, quantity
 
 _SHORT_HASH = 10  # digits
+_SPEEDUP_WORDS = {"pass": "proven", "fail": "ruled out", "undecided": "still open"}
 
 
 def gate_word(comparison: Comparison) -> str:
@@ -48,6 +49,8 @@ def _gate_line(comparison: Comparison, report: Report) -> str:
     reads_as_a_pass = at_most is not None and at_most < (comparison.max_slowdown or 0)
     if reads_as_a_pass and comparison.blocked_by:
         line += ", but a caveat undermines it"
+    if comparison.speedup:
+        line += f"; the gain is {_SPEEDUP_WORDS[comparison.speedup]}"
     if comparison.accepted_by:
         line += f"; accepted by commit {comparison.accepted_by[:_SHORT_HASH]}"
     return line
@@ -85,15 +88,28 @@ def _accepted_name(comparison: Comparison, report: Report) -> str:
     return name
 
 
+def _gain(report: Report) -> str:
+    return f"a gain of {100 * (report.record.plan.min_speedup or 0):g}%"
+
+
+def _with_speedup(report: Report, outcome: Outcome) -> list[Comparison]:
+    return [comparison for comparison in report.comparisons if comparison.speedup == outcome]
+
+
 def _passed(report: Report) -> str:
+    lead = "PASS:"
+    if report.speedup:
+        lead += f" {_gain(report)} is proven in {_names(_with_speedup(report, 'pass'), report)};"
     accepted = [comparison for comparison in report.comparisons if comparison.accepted]
     if not accepted:
-        return "PASS: a slowdown beyond the margin is ruled out."
+        return f"{lead} a slowdown beyond the margin is ruled out."
     names = [_accepted_name(comparison, report) for comparison in accepted]
-    return f"PASS: a slowdown is accepted in {some_of(names)}, and ruled out elsewhere."
+    return f"{lead} a slowdown is accepted in {some_of(names)}, and ruled out elsewhere."
 
 
 def _failed(report: Report) -> str:
+    if not _with_outcome(report, "fail"):
+        return f"FAIL: {_gain(report)} is ruled out in every benchmark that counts."
     names = _names(_with_outcome(report, "fail"), report)
     return f"FAIL: a slowdown beyond the margin is proven in {names}."
 
@@ -109,6 +125,9 @@ def _undecided(report: Report) -> str:
             f"UNDECIDED: abstat could not measure {some_of(report.unmeasured)}. "
             "To go on without it, name it with --accept, or leave it out with --filter."
         )
+    if not _with_outcome(report, "undecided"):
+        where = _names(_with_speedup(report, "undecided"), report) or "what was not measured here"
+        return f"UNDECIDED: {_gain(report)} is neither proven nor ruled out in {where}."
     names = _names(_with_outcome(report, "undecided"), report)
     caveat = report.blocked_by
     if caveat:

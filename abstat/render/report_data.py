@@ -10,7 +10,7 @@ from abstat.model.validation import plain
 from abstat.render.results import results_document
 
 # Programs read CSV by position, so its columns stay as they are.
-_ONLY_IN_JSON = ("accepted", "blocked_by", "accepted_by")
+_ONLY_IN_JSON = ("accepted", "blocked_by", "accepted_by", "speedup", "speedup_at_least")
 HEADER = {"abstat": FORMAT_VERSION, "kind": "record"}
 
 

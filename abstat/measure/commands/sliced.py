@@ -147,7 +147,7 @@ class SlicedRounds:
         large = self._pacing.large_difference
         margin = self._spec.max_slowdown
         if margin is None:
-            margin = self._timer.runner.context.settings.max_slowdown
+            margin = self._timer.runner.context.settings.margin
         if margin is not None:  # a gate must prove it, and on a busy core whole runs cannot
             plain += 2 * margin
             large = plain

@@ -2,7 +2,8 @@
 
 import contextlib
 import datetime
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from abstat.analysis.reports import report_on
@@ -10,6 +11,7 @@ from abstat.errors import AbstatError, NothingJudged
 from abstat.machine.cores import facts_at
 from abstat.machine.footprint import Footprint
 from abstat.machine.protocol import Machine
+from abstat.measure.activity import Activity
 from abstat.measure.commands.building import build_commands
 from abstat.measure.commands.harness import HarnessSuite
 from abstat.measure.commands.harness_listing import list_harness_rows
@@ -57,6 +59,7 @@ class Session:
     warn: Callable[[str], None] = _ignore
     revisions: Revisions | None = None  # those that are being compared
     pacing: Pacing = field(default_factory=Pacing)
+    activity: Activity = field(default_factory=lambda: Activity(time.perf_counter))
 
     def with_settings(self, **changes: object) -> "Session":
         """The same session, with some of its settings changed."""
@@ -82,16 +85,19 @@ class Session:
         specs: Sequence[BenchmarkSpec],
         notes: Sequence[Caveat] = (),
         layouts: Mapping[str, Layouts] | None = None,
+        identical: Collection[str] = (),
     ) -> Report:
         """Measure and judge. `layouts` holds, by name, the specs whose programs have several.
 
+        `identical` names the rows whose sides are proven to run the same bytes.
         After an interrupt or an error, the report holds the finished samples, and says so.
         """
         specs = [expanded for spec in specs for expanded in expand(spec)]
         plan = plan_for(specs, self.settings, self.pacing, self.warn)
         record = Record((), plan, notes=tuple(notes), revisions=self.revisions)
         if specs:
-            record = self._filled_in(record, specs, layouts or {})
+            record = self._filled_in(record, specs, layouts or {}, identical)
+        self.activity.begin("analysing")
         while True:
             try:
                 return report_on(record)
@@ -111,12 +117,21 @@ class Session:
             found[spec.name] = [None] * len(spec.variants)
         with contextlib.suppress(AbstatError), self._context() as context:
             for spec in specs:
+                self.activity.begin("tracing", spec.name)
                 runner = Runner(spec, context)
                 found[spec.name] = [runner.watch(index) for index in range(len(spec.variants))]
         return found
 
+    def traces(self, spec: BenchmarkSpec) -> Mapping[str, Sequence[Footprint | None]]:
+        """The same for each row of a spec, with patience enough to follow a run to its end."""
+        self.activity.begin("tracing", spec.name)
+        with contextlib.suppress(AbstatError), self._context() as context:
+            return _executor_for(spec, context).trace()
+        return {}
+
     def rows_of(self, spec: SuiteSpec) -> tuple[list[SuiteRow], list[Caveat]]:
         """The rows that a suite's variants have, and notes on what they skip."""
+        self.activity.begin("collecting", spec.name)
         with self._context() as context:
             if isinstance(spec, HarnessSuiteSpec):
                 return list_harness_rows(spec, context)
@@ -124,10 +139,14 @@ class Session:
             return list_rows(spec, context)
 
     def _context(self) -> RunContext:
-        return RunContext(self.machine, self.settings, self.pacing, self.announce)
+        return RunContext(self.machine, self.settings, self.pacing, self.announce, self.activity)
 
     def _filled_in(
-        self, blank: Record, specs: Sequence[BenchmarkSpec], layouts: Mapping[str, Layouts]
+        self,
+        blank: Record,
+        specs: Sequence[BenchmarkSpec],
+        layouts: Mapping[str, Layouts],
+        identical: Collection[str],
     ) -> Record:
         """Measure. Whatever goes wrong afterwards, the readings are kept."""
         date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
@@ -136,9 +155,13 @@ class Session:
         try:
             with self._context() as context:
                 build_commands(specs, context)
-                suites = [_suite_for(spec, context, layouts.get(spec.name)) for spec in specs]
+                suites = [
+                    _suite_for(spec, context, layouts.get(spec.name), identical) for spec in specs
+                ]
                 blank = replace(blank, date=date, machine=facts_at(self.machine, context.placement))
-                listeners = Listeners(self.on_progress, self.on_checkpoint, self.warn)
+                listeners = Listeners(
+                    self.on_progress, self.on_checkpoint, self.warn, self.activity
+                )
                 scheduler = Scheduler(suites, blank, self.machine.now, self.pacing, listeners)
                 record = scheduler.run()
                 if record.ended != "complete":
@@ -168,6 +191,7 @@ class Session:
         if not plan.benchmarks:
             return record
         self.announce("sampling, to explain the difference")
+        self.activity.begin("explaining")
         self._save(record)
         return with_profiles(record, suites, plan, context)
 
@@ -183,8 +207,8 @@ def _executor_for(spec: BenchmarkSpec, context: RunContext) -> Executor:
     return TimedCommands(spec, context)
 
 
-def _suite_for(spec: BenchmarkSpec, context: RunContext, layouts: Layouts | None) -> Suite:
-    executor = _executor_for(spec, context)
-    if layouts is None:
-        return Suite(executor)
-    return Suite(executor, LayoutCycle(layouts, context))
+def _suite_for(
+    spec: BenchmarkSpec, context: RunContext, layouts: Layouts | None, identical: Collection[str]
+) -> Suite:
+    cycle = None if layouts is None else LayoutCycle(layouts, context)
+    return Suite(_executor_for(spec, context), cycle, identical=identical)

@@ -5,9 +5,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from abstat.errors import AbstatError
 from abstat.formats.source import printed_source
-from abstat.harnesses.protocol import Output
+from abstat.harnesses.protocol import Output, ProgramFailed
 
 
 def output_of(stdout, stderr=""):
@@ -27,7 +26,7 @@ class LocalRevision:
     def empty_folder(self):
         return Path(tempfile.mkdtemp(prefix=".scratch-", dir=self.folder))
 
-    def run(self, argv, directory=None, env=None):
+    def run(self, argv, directory=None, env=None, may_hang=False):
         done = subprocess.run(
             argv,
             cwd=directory or self.folder,
@@ -36,7 +35,7 @@ class LocalRevision:
             text=True,
         )
         if done.returncode:
-            raise AbstatError(done.stdout + done.stderr)
+            raise ProgramFailed(done.stdout + done.stderr, done.stdout)
         return output_of(done.stdout, done.stderr)
 
     def build(self, harness, text, env=None):

@@ -188,6 +188,9 @@ class SimulatedWorker:
 
     on_stop = on_leave
 
+    def exit_code(self, timeout):
+        return 0
+
     def read(self):
         return self.account
 

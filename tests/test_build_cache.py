@@ -9,6 +9,7 @@ from repositories import SUITE, change
 from support import commit, lines, write
 
 from abstat.project import inventory
+from abstat.project.layouts.products import Product
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -129,3 +130,38 @@ def test_builds_that_an_earlier_release_kept_are_replaced(check):
         write(f"../kept/{side}/tree/built", "999")
     assert check().code == 0
     assert lines("../kept/old/tree/built") == lines("../kept/new/tree/built") == ["100"]
+
+
+def test_yesterdays_candidate_is_todays_baseline(as_json, scratch):
+    flags = "--blocks", 2, "--builds", "../kept", "--build", f"echo >> {scratch}/log; cp cost built"
+    for day, cost in enumerate((200, 400, 800)):
+        change(cost)
+        outcome = as_json("check", "HEAD~1", "HEAD", *flags)
+        assert outcome.comparison("cost")["change"] == 1
+        assert len(lines(scratch / "log")) == 2 + day
+
+
+@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+def test_ccache_hits_across_the_sides_and_from_one_check_to_the_next(as_json, scratch, monkeypatch):
+    monkeypatch.setenv("CCACHE_DIR", str(scratch / "ccache"))
+    monkeypatch.setenv("CCACHE_STATSLOG", str(scratch / "stats"))
+    write("main.c", "int main(void) { return 0; }")
+    commit()
+    build = "ccache cc -g -c $PWD/main.c && cc main.o -o prog && cp cost built"
+    for _ in range(2):
+        assert as_json("check", "HEAD", "--blocks", 2, "--build", build).code == 0
+    assert lines(scratch / "stats").count("cache_miss") == 1
+
+
+def test_layouts_are_kept_with_their_builds(as_json, monkeypatch):
+    write("main.c", '#include <stdio.h>\nint main(void) { puts("100"); }')
+    write("bench.sh", "./prog")
+    commit()
+    linked = []
+    link = Product._link
+    monkeypatch.setattr(Product, "_link", lambda *call: (linked.append(call[1]), link(*call)))
+    flags = "--blocks", 8, "--builds", "../kept", "--build", "cc main.c -o prog"
+    for expected in (16, 2):  # the first is always linked, to see what that costs
+        linked.clear()
+        assert as_json("check", "HEAD", *flags).json["benchmarks"][0]["layouts"] == "paired"
+        assert len(linked) == expected

@@ -280,3 +280,21 @@ def test_a_history_by_commit(on, repository):
     assert commits[7][:10] in Path("../perf.html").read_text()
     assert Path("../perf.jsonl").read_text().count(f'"reference":"{commits[5]}"') == 11
     assert abstat("track", "--commits", git("rev-parse", "HEAD"), *flags).refused("range")
+
+
+def test_a_package_added_to_install_builds_nothing_again(as_json, package, scratch):
+    os.remove("uv.lock")
+    write("backend.py", f"{BACKEND}    \nopen({str(scratch / 'log')!r}, 'a').write('x')\n")
+    wheel(scratch / "wheels", "extra", 1, {"extra.py": ""})
+    commit()
+
+    def builds(install, imports="lib"):
+        write("abstat.toml", f"install = {install}\n{PRINTING.replace('lib,', f'lib, {imports},')}")
+        write(scratch / "log", "")
+        outcome = as_json("check", "HEAD", "HEAD", "--blocks", 2, "--builds", "../builds")
+        return bool((scratch / "log").read_text()), outcome.comparison("cost")["baseline_mean"]
+
+    assert builds('["."]') == (True, 4)
+    assert builds('[".", "extra"]', "extra") == (False, 4)
+    assert builds('[".", "extra", "helper==1"]') == (True, 1)
+    assert builds('["."]') == (True, 4)

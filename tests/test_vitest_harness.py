@@ -56,7 +56,7 @@ class RecordedRevision(LocalRevision):
         place = {"project": project, "file": str(self.folder / file)}
         return json.dumps({**place, "selector": "", "title": title, "number": 1, "skipped": False})
 
-    def run(self, argv, directory=None):
+    def run(self, argv, directory=None, may_hang=False):
         if "--help" in argv:
             return output_of("-t, --testNamePattern <pattern>\n--fileParallelism\n--cache")
         (self.scratch / "results.jsonl").write_text("\n".join(self.lines))

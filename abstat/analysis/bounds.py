@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from abstat.analysis.thresholds import THRESHOLDS
-from abstat.model.caveats import CATALOGUE, INCOMPLETE, NO_DIRECTION
+from abstat.model.caveats import CATALOGUE, CRASHED, EXITS_DIFFER, INCOMPLETE, NO_DIRECTION, NO_TIME
 from abstat.model.plan import Plan
 from abstat.model.record import EVERY_METRIC, Caveat
 from abstat.model.report import Comparison, Finding, Outcome
@@ -14,6 +14,8 @@ from abstat.stats.student import critical_value
 
 _MAY_CLEAR_UP = {kind.code for kind in CATALOGUE if kind.may_clear_up}
 _EXCUSES = {kind.code for kind in CATALOGUE if kind.excuses}
+# These say that the runs were not those of a working benchmark, whatever its bytes.
+_OUTWEIGH_PROOF = {kind.code for kind in (CRASHED, EXITS_DIFFER, INCOMPLETE, NO_TIME)}
 _ROUNDING_ULPS = 8  # by which a slowdown of exactly the margin may seem to exceed it
 
 
@@ -146,8 +148,21 @@ def judge_finding(finding: Finding, terms: Terms) -> Finding:
     return replace(finding, comparison=comparison, is_blocked_for_good=is_blocked_for_good)
 
 
+def judge_identical(finding: Finding, terms: Terms) -> Finding:
+    """Judge sides that run the same bytes. Their figures are only noise, and decide nothing."""
+    comparison = replace(finding.comparison, max_slowdown=terms.margin)
+    for caveat in terms.caveats:
+        if caveat.code in _OUTWEIGH_PROOF and _undermines(caveat, comparison):
+            comparison = replace(comparison, gate="undecided", blocked_by=caveat)
+            return replace(finding, comparison=comparison, is_blocked_for_good=True)
+    comparison = replace(comparison, gate="pass", slowdown_at_least=0.0, slowdown_at_most=0.0)
+    return replace(finding, comparison=comparison)
+
+
 def judge_speedup(finding: Finding, terms: Terms, wanted: float) -> Finding:
     """The finding, saying whether a gain of this size is proven, ruled out or neither."""
+    if finding.comparison.identical:
+        return replace(finding, comparison=replace(finding.comparison, speedup="fail"))
     comparison = replace(finding.comparison, speedup="undecided")
     contrast = finding.contrast
     caveats = [caveat for caveat in terms.caveats if _undermines(caveat, comparison)]

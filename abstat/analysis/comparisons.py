@@ -106,6 +106,7 @@ def _finding(
         baseline_n=baseline_sample.n,
         n=candidate_sample.n,
         verdict="inconclusive",
+        identical=benchmark.identical,
     )
     contrast = _contrast(baseline_sample, candidate_sample, test)
     if contrast is None:
@@ -120,7 +121,7 @@ def _finding(
         comparison,
         low=low,
         high=high,
-        verdict=_verdict(contrast, critical, metric),
+        verdict="inconclusive" if benchmark.identical else _verdict(contrast, critical, metric),
         difference_margin=_finite(contrast.half_width(critical)),
     )
     return Finding(comparison, contrast, test)

@@ -4,11 +4,17 @@ from collections import defaultdict
 from dataclasses import replace
 
 from abstat.analysis.accepting import Acceptance
-from abstat.analysis.bounds import Terms, judge_either_way, judge_finding, judge_speedup
+from abstat.analysis.bounds import (
+    Terms,
+    judge_either_way,
+    judge_finding,
+    judge_identical,
+    judge_speedup,
+)
 from abstat.analysis.samples import fewest_runs
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.errors import AbstatError, NothingJudged
-from abstat.model.caveats import GONE, UNMEASURED
+from abstat.model.caveats import CRASHED, GONE, UNMEASURED
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Caveat
 from abstat.model.report import BenchmarkResult, BlindSpot, Finding, MetricResult, Outcome, Report
@@ -50,7 +56,8 @@ def judge(report: Report) -> Report:
     gated_comparisons = _count_gated(report)
     gone = _gone(report)
     unmeasured = _noted(report, UNMEASURED.code) if plan.margin is not None else []
-    if not gated_comparisons and not gone and not unmeasured:
+    crashed = _noted(report, CRASHED.code) if plan.margin is not None else []
+    if not gated_comparisons and not gone and not unmeasured and not crashed:
         if plan.margin is not None and report.record.ended == "complete" and plan.shard is None:
             raise NothingJudged(
                 "--max-slowdown: no benchmark has both sides, so nothing was judged"
@@ -64,6 +71,7 @@ def judge(report: Report) -> Report:
         results=_gated_results(report, gated_comparisons, acceptance),
         lacking=tuple(name for name in gone if not acceptance.pattern_for(name)),
         unmeasured=tuple(name for name in unmeasured if not acceptance.pattern_for(name)),
+        crashed=tuple(name for name in crashed if not acceptance.pattern_for(name)),
     )
     return replace(report, gate=_overall(report))
 
@@ -78,7 +86,7 @@ def blind_spot_of(report: Report) -> BlindSpot | None:
     runs = [
         fewest_runs(result.benchmark)
         for result in report.results
-        if result.judged and not result.benchmark.is_imported
+        if result.judged and not result.benchmark.is_imported and not result.benchmark.identical
     ]
     if not runs:
         return None
@@ -128,7 +136,9 @@ def _was_cut_short(result: BenchmarkResult, report: Report) -> bool:
 def _gated_metric(result: MetricResult, terms: Terms, accepted_as: str | None) -> MetricResult:
     findings = []
     for finding in result.findings:
-        if result.metric.undirected:
+        if finding.comparison.identical:
+            judged = judge_identical(finding, terms)
+        elif result.metric.undirected:
             judged = judge_either_way(finding, terms)
         else:
             judged = judge_finding(finding, terms)
@@ -172,6 +182,6 @@ def _overall(report: Report) -> Outcome:
     outcomes.add(report.speedup)
     if "fail" in outcomes:
         return "fail"
-    if "undecided" in outcomes or report.lacking or report.unmeasured:
+    if "undecided" in outcomes or report.lacking or report.unmeasured or report.crashed:
         return "undecided"
     return "pass"

@@ -48,7 +48,7 @@ def hints(report: Report) -> Iterator[str]:
         return
     (result,) = report.results
     spent = _seconds_spent(result.benchmark)
-    if result.main is None or spent is None:
+    if result.main is None or spent is None or result.benchmark.identical:
         return
     if all(comparison.verdict != "inconclusive" for comparison in result.main.comparisons):
         return

@@ -14,6 +14,7 @@ from abstat.analysis.details import details_of, geomeans
 from abstat.analysis.hints import hints, imprecise
 from abstat.analysis.ordering import ranking_of, sweeps_of
 from abstat.errors import AbstatError
+from abstat.model.caveats import CRASHED
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Record
 from abstat.model.report import Report
@@ -52,13 +53,27 @@ def _completed(report: Report) -> Report:
     )
 
 
+def _with_error_of_crashes(record: Record) -> Record:
+    """A run that went on past a broken benchmark still ends in an error, unless accepted."""
+    crashes = [note for note in record.notes if note.code == CRASHED.code]
+    if not crashes or record.ended != "complete":
+        return record
+    acceptance = Acceptance(record)
+    errors = [
+        f"{note.benchmark}: {note.text}"
+        for note in crashes
+        if not acceptance.pattern_for(note.benchmark or "")
+    ]
+    return replace(record, error="\n".join(errors) or None)
+
+
 def report_on(record: Record) -> Report:
     """The whole Report. A record that ended on an error is shown even if it cannot be judged."""
-    report = analyse(record)
+    report = analyse(_with_error_of_crashes(record))
     try:
         report = gate.judge(report)
     except AbstatError:
-        if not record.error:
+        if not report.record.error:
             raise
     return _completed(report)
 

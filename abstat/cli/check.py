@@ -44,6 +44,13 @@ def check(
         ),
     ] = None,
     builds: o.Builds = None,
+    measure_identical: Annotated[
+        bool,
+        o.option("--measure-identical", None, "Measure even where both sides run the same bytes."),
+    ] = False,
+    only_list: Annotated[
+        bool, o.option("--list", None, "Only list the benchmarks, with the cost of a call.")
+    ] = False,
     sampling: o.Sampling,
     precision: o.Precision = None,
     explain: o.Explain = None,
@@ -66,8 +73,10 @@ def check(
     from abstat.cli.parsing import pattern, settings_from
     from abstat.model.callers import build as checked
     from abstat.project.check import check as check_project
+    from abstat.project.check import list_rows
     from abstat.project.project import ProjectFlags
     from abstat.project.suite import Overrides
+    from abstat.render.listing import listing_of
 
     destination = Destination(printing)
     settings = settings_from(
@@ -82,7 +91,17 @@ def check(
         shard=_shard(shard),
         layouts=layouts,
         builds=builds,
+        measure_identical=measure_identical,
     )
+    if only_list:
+        with live_session(context, settings) as session:
+            report = list_rows(revisions or (), flags, session)
+        if report.record.ended == "interrupted":
+            raise KeyboardInterrupt
+        destination.emit(listing_of(report), highlight=False)
+        if report.record.error:
+            raise AbstatError(report.record.error)
+        return
     try:
         with live_session(context, settings, destination) as session:
             report = check_project(revisions or (), flags, session)

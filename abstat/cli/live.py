@@ -9,6 +9,7 @@ from abstat.cli.destination import Destination
 from abstat.cli.messages import mention
 from abstat.cli.progress import progress_display
 from abstat.machine.linux import Linux
+from abstat.measure.activity import Activity
 from abstat.model.pacing import Pacing
 from abstat.model.specs import Settings
 from abstat.session import Session
@@ -20,15 +21,17 @@ def live_session(
 ) -> Iterator[Session]:
     """A session on the machine that the command line was run with, or else on this one."""
     machine, pacing = context.obj
+    machine = machine or Linux()
     pacing = pacing or Pacing()
     with progress_display(pacing.log_interval, redraw=not settings.show_output) as display:
         checkpoints = destination.checkpoints() if destination else None
         yield Session(
-            machine or Linux(),
+            machine,
             settings,
             display.show,
             display.announce,
             checkpoints,
             mention,
             pacing=pacing,
+            activity=Activity(machine.now, display.name_activity),
         )

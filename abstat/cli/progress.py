@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -11,9 +12,9 @@ from collections.abc import Iterator
 
 from abstat.cli.messages import mention
 from abstat.measure.progress import Progress
-from abstat.units import percent
+from abstat.units import percent, printable
 
-_BAR = 24
+_BAR = 10
 _REDRAW = 0.25
 _ERASE = "\r\x1b[K"
 
@@ -34,17 +35,30 @@ class OnTerminal:
 
     def __init__(self) -> None:
         self._drawn_at = -math.inf
+        self._progress = ""
+        self._activity = ""
 
     def announce(self, activity: str) -> None:
         self.close()
         mention(activity)
 
+    def name_activity(self, activity: str) -> None:
+        """Show it at once, since it may be the one that hangs."""
+        if activity != self._activity:
+            self._activity = activity
+            self._draw()
+
     def show(self, progress: Progress) -> None:
-        if time.monotonic() - self._drawn_at < _REDRAW:
-            return
-        self._drawn_at = time.monotonic()
         bar = "#" * round(_BAR * min(1.0, progress.fraction))
-        print(f"{_ERASE}[{bar:<{_BAR}}] {_in_words(progress)}", end="", file=sys.stderr, flush=True)
+        self._progress = f"[{bar:<{_BAR}}] {_in_words(progress)}"
+        if time.monotonic() - self._drawn_at >= _REDRAW:
+            self._drawn_at = time.monotonic()
+            self._draw()
+
+    def _draw(self) -> None:
+        line = "; ".join(filter(None, [self._progress, printable(self._activity)]))
+        width = shutil.get_terminal_size().columns - 1  # a line that wraps cannot be erased
+        print(_ERASE + line[:width], end="", file=sys.stderr, flush=True)
 
     def close(self) -> None:
         print(_ERASE, end="", file=sys.stderr, flush=True)
@@ -55,23 +69,27 @@ class InLog:
 
     def __init__(self, interval: float) -> None:
         self._interval = interval
-        self._latest: str | Progress = "warming up"
+        self._activity = "warming up"
+        self._progress: Progress | None = None
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._speak, daemon=True)
         self._thread.start()
 
     def announce(self, activity: str) -> None:
-        self._latest = activity
+        self._activity = activity
+
+    name_activity = announce
 
     def show(self, progress: Progress) -> None:
-        self._latest = progress
+        self._progress = progress
 
     def _speak(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         began = time.monotonic()
         while not self._closed.wait(self._interval):
-            latest = self._latest
-            news = latest if isinstance(latest, str) else _in_words(latest)
+            news = printable(self._activity)
+            if self._progress:
+                news = f"{_in_words(self._progress)}; {news}"
             mention(f"after {time.monotonic() - began:.0f} s: {news}")
 
     def close(self) -> None:

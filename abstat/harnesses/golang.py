@@ -11,7 +11,16 @@ from abstat.errors import AbstatError
 from abstat.formats.tools import golang
 from abstat.harnesses import toolchains
 from abstat.harnesses.go_flags import GoFlags, parse_flags
-from abstat.harnesses.protocol import Command, Harness, Listing, Output, Results, Revision, Work
+from abstat.harnesses.protocol import (
+    Command,
+    Harness,
+    Listing,
+    Output,
+    ProgramFailed,
+    Results,
+    Revision,
+    Work,
+)
 from abstat.model import caveats
 from abstat.model.specs import HarnessRow
 
@@ -25,6 +34,8 @@ _DEFAULTS = ("-test.paniconexit0", "-test.run=^$", "-test.benchmem")
 _LISTED = re.compile(r"(Benchmark(?![a-z])\S*) *\t *\d+(\t.*)?$", re.M)
 _SKIPPED = re.compile(r"(?:\.go:\d+: (.*)\n)?--- SKIP: (Benchmark\S*)")
 _FAILED = re.compile(r"--- FAIL: Benchmark")
+_FAILED_NAME = re.compile(r"--- FAIL: (Benchmark\S*)")
+_ANNOUNCED = re.compile(r"^Benchmark\S*$", re.M)
 _FIGURES = re.compile(r"(?<!\d)[1-9]\d*\t *[\d.]+ ns/op.*")
 _UNIT = re.compile(r"^Unit .*", re.M)
 
@@ -65,6 +76,7 @@ class Go(Harness):
         rows: list[HarnessRow] = []
         skipped: dict[str, str] = {}
         unmeasured: dict[str, str] = {}
+        failed: dict[str, str] = {}
         for package in _built_packages(text, flags, revision.folder):
             # Without -cpu, list as on one core, where Go adds no number to a name.
             for cpus in flags.cpus or [1]:
@@ -72,12 +84,13 @@ class Go(Harness):
                 rows.extend(listing.rows)
                 skipped.update(listing.skipped)
                 unmeasured.update(listing.unmeasured)
-        if not rows and not skipped and not unmeasured:
+                failed.update(listing.failed)
+        if not rows and not skipped and not unmeasured and not failed:
             raise AbstatError(
                 f"go = {text!r} finds no benchmark. Check its packages, -bench and -tags; "
                 "./... names every package in the module"
             )
-        return Listing(rows, skipped, unmeasured)
+        return Listing(rows, skipped, unmeasured, failed)
 
     def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
         """Run one row. It is not verbose, since many suites then log while they are timed."""
@@ -119,11 +132,40 @@ def _built_packages(text: str, flags: GoFlags, suite_folder: Path) -> list[_Pack
     return packages
 
 
-def _list_package(package: _Package, flags: GoFlags, cpus: int, revision: Revision) -> Listing:
+def _run_each_once(
+    package: _Package, flags: GoFlags, cpus: int, revision: Revision
+) -> tuple[str, dict[str, str]]:
+    """What a package's benchmarks print, and why each of those that had to be skipped is broken."""
     argv = [package.program, *_DEFAULTS, *flags.run, f"-test.bench={flags.bench}"]
-    argv += ["-test.benchtime=1x", f"-test.cpu={cpus}", "-test.v", *flags.own]
-    command = Command(argv, _variables(package.directory, revision.scratch))
-    text = toolchains.printed_by(command, revision, package.directory)
+    argv += ["-test.benchtime=1x", f"-test.cpu={cpus}", "-test.v"]
+    variables = _variables(package.directory, revision.scratch)
+    broken: dict[str, str] = {}
+    while True:
+        skips = [f"-test.skip={'|'.join(map(_exactly, broken))}"] if broken else []
+        command = Command([*argv, *skips, *flags.own], variables)
+        try:
+            text = toolchains.printed_by(command, revision, package.directory, may_hang=True)
+        except ProgramFailed as failure:
+            culprit = _culprit_in(failure.stdout)
+            if culprit is None or culprit in broken:
+                raise
+            broken[culprit] = str(failure)
+        else:
+            return text, broken
+
+
+def _culprit_in(text: str) -> str | None:
+    """The first benchmark that Go says has failed, or else the last that it began."""
+    failed: list[str] = _FAILED_NAME.findall(text)
+    for name in failed:
+        if not any(other.startswith(f"{name}/") for other in failed):
+            return name
+    announced: list[str] = _ANNOUNCED.findall(text)
+    return announced[-1] if announced else None
+
+
+def _list_package(package: _Package, flags: GoFlags, cpus: int, revision: Revision) -> Listing:
+    text, broken = _run_each_once(package, flags, cpus, revision)
 
     is_timed = {}
     for printed, figures in _LISTED.findall(text):
@@ -153,7 +195,8 @@ def _list_package(package: _Package, flags: GoFlags, cpus: int, revision: Revisi
             takes_iterations=True,
         )
         rows.append(row)
-    return Listing(rows, skipped, unmeasured)
+    failed = {_row_name(package, selector, flags, cpus): why for selector, why in broken.items()}
+    return Listing(rows, skipped, unmeasured, failed)
 
 
 def _row_name(package: _Package, selector: str, flags: GoFlags, cpus: int) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from abstat.errors import AbstatError
 from abstat.formats.source import Source
 from abstat.model.record import Benchmark, Caveat
 from abstat.model.specs import HarnessRow
@@ -22,6 +23,14 @@ class Output(NamedTuple):
     stderr: Source
 
 
+class ProgramFailed(AbstatError):
+    """A program that a Revision ran has failed or timed out. `stdout` is all that it printed."""
+
+    def __init__(self, message: str, stdout: str) -> None:
+        super().__init__(message)
+        self.stdout = stdout
+
+
 class Revision(Protocol):
     """One revision's copy of the project, after its build."""
 
@@ -33,8 +42,13 @@ class Revision(Protocol):
     def scratch(self) -> Path:
         """An empty folder, for files that a listing needs."""
 
-    def run(self, argv: Sequence[str], directory: Path | None = None) -> Output:
-        """Run a program, untimed, in the revision's environment. Raise AbstatError if it fails."""
+    def run(
+        self, argv: Sequence[str], directory: Path | None = None, *, may_hang: bool = False
+    ) -> Output:
+        """Run a program, untimed, in the revision's environment, or raise ProgramFailed.
+
+        One that `may_hang`, since it runs the benchmarks themselves, has a time limit.
+        """
 
 
 class Listing(NamedTuple):
@@ -43,6 +57,7 @@ class Listing(NamedTuple):
     rows: Sequence[HarnessRow]
     skipped: Mapping[str, str] = {}  # by the project itself
     unmeasured: Mapping[str, str] = {}  # its harness would run them, and abstat cannot
+    failed: Mapping[str, str] = {}  # they broke or hung as they were listed
 
 
 class Work(NamedTuple):

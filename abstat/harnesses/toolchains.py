@@ -46,12 +46,14 @@ def requiring(tool: str, advice: str) -> str:
     return f"command -v {tool} >/dev/null || {{ echo {message} >&2; exit 127; }}"
 
 
-def printed_by(command: Command, revision: Revision, directory: str) -> str:
+def printed_by(
+    command: Command, revision: Revision, directory: str, *, may_hang: bool = False
+) -> str:
     """Run a command untimed, with its variables, and return its standard output."""
     variables = [f"{name}={value}" for name, value in command.env.items()]
     # The shell is there because env would take a program with "=" in its path for a variable.
     argv = ["env", *variables, "sh", "-c", 'exec "$@"', "sh", *command.argv]
-    return revision.run(argv, Path(directory)).stdout.text
+    return revision.run(argv, Path(directory), may_hang=may_hang).stdout.text
 
 
 def package_label(directory: str, suite_folder: Path, otherwise: str) -> str:

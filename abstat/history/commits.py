@@ -43,6 +43,7 @@ def track_commits(commit_range: str, history: str, flags: ProjectFlags, session:
     session = session.with_settings(caller="suite")
     record_links = layouts_asked_for(project, flags) != 1
     has_entries = bool(already_measured)
+    measuring_all = replace(flags, measure_identical=True)
     with building(project, session, flags.builds, record_links=record_links) as builder:
         reference_name = f"the reference ({reference[:_SHORT_HASH]})"
         reference_build = builder.build(Revision(reference_name, reference), specs)
@@ -52,7 +53,7 @@ def track_commits(commit_range: str, history: str, flags: ProjectFlags, session:
                 build = builder.build(Revision(name, commit), specs)
                 builds = builder.with_like_dependencies([reference_build, build])
                 reference_build = builds[0]
-                report = compare_builds(project, builds, benchmarks, flags, session)
+                report = compare_builds(project, builds, benchmarks, measuring_all, session)
                 _check_complete(report)
             except AbstatError as error:
                 session.warn(f"skipped {name}: {error}")

@@ -9,7 +9,7 @@ import hashlib
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -70,8 +70,11 @@ def code_digest(path: Path) -> str:
     return hashlib.sha256(code).hexdigest()
 
 
-def contents_digest(path: Path) -> str:
-    """A digest of all that a program can load or read of itself. Stripping leaves it as it is."""
+def contents_digest(path: Path, adjust: Callable[[bytes], bytes] = bytes) -> str:
+    """A digest of all that a program can load or read of itself. Stripping leaves it as it is.
+
+    `adjust` is applied to each section first.
+    """
     digest = hashlib.sha256()
     with _opened(path) as elf:
         end = elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"]
@@ -83,7 +86,7 @@ def contents_digest(path: Path) -> str:
                 continue
             digest.update(repr((section.name, section["sh_addr"], section["sh_size"])).encode())
             if is_in_file:
-                digest.update(section.data())
+                digest.update(adjust(section.data()))
         elf.stream.seek(end)
         digest.update(elf.stream.read())  # what was appended to it
     return digest.hexdigest()

@@ -1,8 +1,10 @@
 """What a run touched, as native/watch.c logs it, and whether two runs could interfere."""
 
+import itertools
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import PurePath
@@ -56,10 +58,12 @@ class Footprint:
     locked: set[str] = field(default_factory=set)
     bound: set[str] = field(default_factory=set)  # fixed ports, and Unix sockets with no path
     uses_sockets: bool = False  # even if only among its own processes
+    spelt: set[str] = field(default_factory=set)  # every path, as it gave it, with links unfollowed
 
     def add(self, paths: set[str], path: str) -> None:
         """Put a path into one of this footprint's sets, under each name that it has."""
         paths |= _names_of(path)
+        self.spelt.add(path)
 
     def spoils(self, other: "Footprint") -> str | None:
         """A path that this run writes or locks and the other touches, or a port that both bind."""
@@ -90,6 +94,16 @@ class Footprint:
         """
         theirs = {_NUMBER.sub("0", path) for path in other.new}
         return min((path for path in self.new if _NUMBER.sub("0", path) in theirs), default=None)
+
+
+def can_run_together(footprints: Sequence[Footprint | None]) -> bool:
+    """Whether all these runs were traced, and none could interfere with another."""
+    for one, other in itertools.permutations(footprints, 2):
+        if one is None or other is None or one.objection:
+            return False
+        if one.spoils(other) or one.may_come_to_share(other):
+            return False
+    return True
 
 
 def _names_of(path: str) -> set[str]:

@@ -42,6 +42,12 @@ def _nanoseconds(seconds: float) -> int:
     return round(seconds * 1e9)
 
 
+def watched(job: Job, log: str, patience: float) -> Job:
+    """The job, traced for its first `patience` seconds. `footprint_in` reads the log."""
+    argv = PROGRAM, "watch", log, str(_nanoseconds(patience)), job.program, *job.argv
+    return replace(job, program=PROGRAM, argv=argv)
+
+
 def _counted(items: Sequence[str | int]) -> list[str | int]:
     return [len(items), *items]
 
@@ -139,9 +145,7 @@ class NativeLauncher:
         None if it cannot be traced, or does not end normally while it is.
         """
         with tempfile.NamedTemporaryFile(prefix="abstat-") as log:
-            argv = PROGRAM, "watch", log.name, str(_nanoseconds(patience)), job.program, *job.argv
-            watcher = replace(job, program=PROGRAM, argv=argv)
-            (run,) = self.run(Request([watcher], timeout=timeout))
+            (run,) = self.run(Request([watched(job, log.name, patience)], timeout=timeout))
             if run.ending != Ending.EXITED:
                 return None
             if os.waitstatus_to_exitcode(run.status) not in job.ok_exit:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from abstat.machine.cores import place
 from abstat.machine.processes import Launcher
 from abstat.machine.protocol import Machine
+from abstat.measure.activity import Activity
 from abstat.measure.hooks import Hooks
 from abstat.model.pacing import Pacing
 from abstat.model.specs import BenchmarkSpec, Settings
@@ -28,13 +29,19 @@ class RunContext(contextlib.ExitStack):
     """Holds a core and a scratch folder for one run. Closing it undoes set-ups and frees both."""
 
     def __init__(
-        self, machine: Machine, settings: Settings, pacing: Pacing, announce: Callable[[str], None]
+        self,
+        machine: Machine,
+        settings: Settings,
+        pacing: Pacing,
+        announce: Callable[[str], None],
+        activity: Activity,
     ) -> None:
         super().__init__()
         self.machine = machine
         self.settings = settings
         self.pacing = pacing
         self.announce = announce  # tells the user of a phase that has no rounds
+        self.activity = activity
         self.piped_inputs: dict[str, str] = {}  # the copy of each --input that is a pipe
         self.placement = place(machine, settings.cpu, self, pacing.load_watch)
         self._began = machine.now()
@@ -67,6 +74,15 @@ class RunContext(contextlib.ExitStack):
     def judged_metrics(self, spec: BenchmarkSpec) -> tuple[str, ...]:
         """The metrics that the user named for this benchmark, if any."""
         return spec.metric or self.settings.metric
+
+    def patience_for(self, spec: BenchmarkSpec) -> float | None:
+        """Seconds for which a suite's row may keep the others waiting, when it is first run."""
+        if spec.timeout or spec.size == 1 or self.settings.blocks:
+            return None
+        share = self.pacing.open_ended_budget
+        if self.settings.max_time:
+            share = self.settings.max_time / spec.size
+        return max(self.pacing.least_patience, self.pacing.patience_in_shares * share)
 
     def time_interrupts(self) -> None:
         """Improve the estimate of `interrupts`. abstat's thread must be on the pinned core."""

@@ -1,9 +1,11 @@
 """What the scheduler needs from a way of running variants."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from abstat.errors import AbstatError
+from abstat.machine.footprint import Footprint
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.rounds import Round
 from abstat.model.record import Benchmark, Block, Caveat, Variant, is_named_by
@@ -35,12 +37,16 @@ class ReadyRow:
     seconds: float = 0.0  # that its warm-up took, where several rows start together
     is_one_sided: bool = False  # some variant lacks it
     size: int = 1  # its shares of the budget, if it stands for several that run together
+    failure: AbstatError | None = None  # why it could not be warmed up, after all
 
 
 class Started(NamedTuple):
-    """The rows that an executor can measure, and notes on those that it cannot."""
+    """The rows that an executor can measure, and notes on those that it cannot.
 
-    rows: Sequence[ReadyRow]
+    The rows may be warmed up as they are asked for. The notes are whole only after the last.
+    """
+
+    rows: Iterable[ReadyRow]
     notes: Sequence[Caveat] = ()
 
 
@@ -60,6 +66,7 @@ class RowSample:
     observations: Sequence[Observation]
     seconds: float = 0.0  # that were this row's alone; the rest is shared among the rows
     starts_over: bool = False  # the method has changed, so no sample so far counts
+    failure: AbstatError | None = None  # this row has broken, and the others have not
 
 
 class Description(NamedTuple):
@@ -86,6 +93,10 @@ class Executor(Protocol):
     def confirm(self, row: str) -> bool:
         """Check the method once a row has finished. False starts it over, by another method."""
         return True
+
+    def trace(self) -> Mapping[str, Sequence[Footprint | None]]:
+        """What each variant of each row touches, in an untimed run. It needs no `start`."""
+        return {}
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
         """Run an untimed round, and find where each variant of each row spends its time."""

@@ -9,7 +9,7 @@ from abstat.errors import AbstatError
 from abstat.machine.processes import DISCARD, Ending, Job, Run
 from abstat.model.callers import advise
 from abstat.model.plan import Caller
-from abstat.units import printable
+from abstat.units import printable, quantity
 
 _TAIL_BYTES = 4096  # as much as native/logs.c keeps
 _TAIL_LINES = 12
@@ -19,13 +19,24 @@ _NOT_RUN = 126  # shells keep the exit codes from here up for their own failures
 class RunFailed(AbstatError):
     """A command or hook did not end as it should. `summary` is without the advice and the log."""
 
-    def __init__(self, summary: str, advice: str, log: str, job: Job) -> None:
+    def __init__(
+        self, summary: str, advice: str, log: str, job: Job, ending: Ending = Ending.EXITED
+    ) -> None:
         message = summary
         if advice:
             message += f" ({advice})"
         super().__init__(message + log)
         self.summary = summary
         self.job = job
+        self.has_timed_out = ending == Ending.TIMED_OUT
+
+
+def too_slow(name: str, patience: float) -> AbstatError:
+    """The error for a variant of a suite's row that would keep the other rows waiting."""
+    return AbstatError(
+        f"{printable(name)} timed out: one run took over {quantity(patience, 's')}, which is too "
+        "slow for its share of the budget. Give the suite a timeout, or a larger --max-time."
+    )
 
 
 def tail(path: str | Path) -> str:
@@ -80,4 +91,4 @@ def check_run(run: Run, job: Job, name: str, caller: Caller | None = None) -> No
     log = tail(job.stderr)
     if job.trim and job.stderr == DISCARD:
         log = "\nIts stderr is too long to keep while it is timed; see it with --show-output."
-    raise RunFailed(f"{printable(name)} {what}", worded_advice, log, job)
+    raise RunFailed(f"{printable(name)} {what}", worded_advice, log, job, Ending(run.ending))

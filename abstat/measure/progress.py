@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from abstat.measure.activity import Activity
 from abstat.model.record import Record
 
 
@@ -16,8 +17,9 @@ class Progress(NamedTuple):
 
 
 class Listeners(NamedTuple):
-    """Who is told of progress, of a record that is worth saving, and of a warning."""
+    """Who is told of progress, of a record that is worth saving, of a warning and of each phase."""
 
     on_progress: Callable[[Progress], None] | None = None
     on_checkpoint: Callable[[Record], None] | None = None
-    warn: Callable[[str], None] | None = None
+    warn: Callable[[str], None] = lambda text: None
+    activity: Activity | None = None

@@ -26,6 +26,8 @@ class Row:
         share: float,
         plan: Plan,
         pacing: Pacing,
+        *,
+        is_identical: bool = False,
     ) -> None:
         self.name = ready.name
         self.executor = executor
@@ -37,9 +39,14 @@ class Row:
         self.has_result = False
         self.is_empty = False  # a filter has left nothing of it
         self.fewest_samples = pacing.fewest_samples
-        self._is_one_sided = ready.is_one_sided
         if ready.is_one_sided:
             self.fewest_samples = pacing.one_sided_samples
+        elif is_identical:
+            self.fewest_samples = pacing.identical_samples
+        self.is_identical = is_identical
+        self.has_failed = ready.failure is not None
+        self.size = ready.size
+        self._needs_no_verdict = ready.is_one_sided or is_identical
         self._layouts = layouts
         self._plan = plan
         self._observations = list(ready.warmups)
@@ -59,7 +66,9 @@ class Row:
     @property
     def is_complete(self) -> bool:
         """Whether it has all that it can use, whatever time is left."""
-        if self.is_empty or (self._is_one_sided and self.samples >= self.fewest_samples):
+        if self.is_empty or self.has_failed:
+            return True
+        if self._needs_no_verdict and self.samples >= self.fewest_samples:
             return True
         return self._plan.blocks is not None and self.rounds >= self._plan.blocks
 
@@ -161,7 +170,7 @@ class Row:
     def describe(self) -> Description:
         """Its benchmarks and notes, as they stand."""
         if self._description is None:
-            self._description = self.executor.describe(self.name, self._observations)
+            self._description = self._described_by_executor()
         if self._layouts is None:
             return self._description
         benchmarks, notes = self._description
@@ -172,6 +181,14 @@ class Row:
             else:
                 described.append(self._layouts.describe(benchmark))
         return Description(described, notes)
+
+    def _described_by_executor(self) -> Description:
+        if self.has_failed and not self.has_result:
+            return Description([])
+        benchmarks, notes = self.executor.describe(self.name, self._observations)
+        if self.is_identical:
+            benchmarks = [replace(benchmark, identical=True) for benchmark in benchmarks]
+        return Description(benchmarks, notes)
 
     def benchmark_names(self) -> set[str]:
         """The names of all its benchmarks."""

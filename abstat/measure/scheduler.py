@@ -3,7 +3,7 @@
 import contextlib
 import math
 import random
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from abstat.analysis import gate, witness
@@ -11,15 +11,16 @@ from abstat.analysis.as_built import small_verdicts
 from abstat.analysis.reports import analyse
 from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError, explained
-from abstat.measure.executor import Budget, Executor, ReadyRow, SampleRequest
+from abstat.measure.activity import Activity
+from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
+from abstat.measure.forecast import Forecast
 from abstat.measure.layouts import LayoutCycle
 from abstat.measure.progress import Listeners, Progress
 from abstat.measure.rounds import Round, draw_rounds
 from abstat.measure.rows import Row
-from abstat.model.callers import advise
+from abstat.model import caveats
 from abstat.model.pacing import Pacing
 from abstat.model.record import Benchmark, Caveat, Record
-from abstat.units import quantity
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Suite:
     layouts: LayoutCycle | None = None
     rows: list[Row] = field(default_factory=list)  # once it has started
     notes: Sequence[Caveat] = ()
+    identical: Collection[str] = ()  # the rows whose sides are proven to run the same bytes
 
 
 class Scheduler:
@@ -51,7 +53,11 @@ class Scheduler:
         self._pacing = pacing
         self._listeners = listeners or Listeners()
         budget = self._plan.max_time or math.inf
-        self._share = budget / sum(suite.executor.spec.size for suite in suites)  # for each row
+        self._size = sum(suite.executor.spec.size for suite in suites)
+        self._share = budget / self._size  # for each row
+        self._activity = self._listeners.activity or Activity(now)
+        self._forecast = Forecast(self._plan, self._share, pacing, self._listeners.warn)
+        self._failures: dict[str, AbstatError] = {}  # by the name of what failed
         self._rounds: dict[int, Iterator[Round]] = {}  # by the suite's id
         for number, suite in enumerate(suites):
             rng = random.Random(f"{self._plan.seed}/{number}")
@@ -59,7 +65,6 @@ class Scheduler:
         self._began = now()
         self._deadline = self._began + budget
         self._checkpoint_due = self._began + pacing.checkpoint_interval
-        self._has_warned = False
 
     @property
     def rows(self) -> list[Row]:
@@ -72,6 +77,8 @@ class Scheduler:
             for suite in self._suites:
                 self._start(suite)
                 self._measure(suite, suite.rows, spare=None)
+            if self._failures and not any(row.has_result for row in self.rows):
+                raise next(iter(self._failures.values()))
             self._measure_until_settled(self._still_open(self.rows, self.rows))
             self._measure_until_settled(self._rows_to_reexamine())
             self._measure_until_settled(self._rows_to_measure_as_built())
@@ -92,6 +99,8 @@ class Scheduler:
                     benchmarks += row.describe().benchmarks
                 if row.has_result or row.is_empty:  # a note says why a harness skipped it
                     notes += row.describe().notes
+        for name, error in self._failures.items():
+            notes.append(caveats.CRASHED.caveat(name, error=str(error).removeprefix(f"{name}: ")))
         distinct_notes = (*dict.fromkeys(notes), *self._blank.notes)
         return replace(self._blank, benchmarks=tuple(benchmarks), notes=distinct_notes)
 
@@ -114,6 +123,7 @@ class Scheduler:
 
     def _still_open(self, rows: Sequence[Row], served: Sequence[Row]) -> list[Row]:
         """Look at the results, at the cost of the rows that were just served."""
+        self._activity.begin("analysing")
         began = self._now()
         wanted: Collection[str] = ()
         if self._plan.sequential and any(map(self._can_go_on, rows)):
@@ -124,6 +134,8 @@ class Scheduler:
         for row in rows:
             if self._can_go_on(row) and not row.open_benchmarks().isdisjoint(wanted):
                 still_open.append(row)
+            elif row.has_failed or row.is_identical:
+                continue
             elif not row.executor.confirm(row.name):
                 self._start_over(row)
                 still_open.append(row)
@@ -155,6 +167,7 @@ class Scheduler:
         reopened = []
         for suite in suites:
             rows = [row for row in suite.rows if row.open_benchmarks() & small]
+            rows = [row for row in rows if not row.has_failed]
             if rows and self._begin_layouts(suite):
                 for row in rows:
                     row.reexamine(row.open_benchmarks() & small, self._share)
@@ -174,7 +187,7 @@ class Scheduler:
         for suite in self._suites:
             for row in suite.rows:
                 own = {name: reasons[name] for name in row.benchmark_names() & reasons.keys()}
-                if own and suite.layouts:
+                if own and suite.layouts and not row.has_failed:
                     suite.layouts.give_up()
                     row.measure_as_built(own, self._share)
                     reopened.append(row)
@@ -185,6 +198,7 @@ class Scheduler:
 
     @contextlib.contextmanager
     def _outside_the_budget(self) -> Iterator[None]:
+        self._activity.begin("relinking")
         began = self._now()
         yield
         self._began += self._now() - began
@@ -201,22 +215,61 @@ class Scheduler:
             if not suite.layouts.only_for_failures:
                 self._begin_layouts(suite)
             suite.layouts.arrange_as_built()
+        self._activity.begin("warming up", suite.executor.spec.name)
+        try:
+            self._warm_up(suite)
+        except AbstatError as error:
+            self._give_up(suite.executor.spec.name, error)
+            for row in suite.rows:
+                row.has_failed = True
+
+    def _warm_up(self, suite: Suite) -> None:
+        self._forecast.begin_spec()
         began = self._now()
+        accounted = 0.0
         budget = Budget(self._share if math.isfinite(self._share) else None, self._plan.blocks)
         ready_rows, suite.notes = suite.executor.start(budget)
-        warming = self._now() - began
-        shared = (warming - sum(ready.seconds for ready in ready_rows)) / len(ready_rows)
         for ready in ready_rows:
-            share = ready.size * self._share
-            row = Row(ready, suite.executor, suite.layouts, share, self._plan, self._pacing)
-            row.used = ready.seconds + shared
+            row = self._row_of(ready, suite)
+            row.used = ready.seconds
             suite.rows.append(row)
-        self._warn_of_overrun(suite, ready_rows, warming)
+            seconds = self._now() - began - accounted
+            accounted += seconds
+            if ready.failure:
+                self._give_up_row(row, ready.failure)
+            else:
+                self._forecast.add(suite.executor.spec, ready, seconds, row.fewest_samples)
+        shared = self._now() - began - sum(row.used for row in suite.rows)
+        for row in suite.rows:
+            row.used += shared / len(suite.rows)
+
+    def _row_of(self, ready: ReadyRow, suite: Suite) -> Row:
+        return Row(
+            ready,
+            suite.executor,
+            suite.layouts,
+            ready.size * self._share,
+            self._plan,
+            self._pacing,
+            is_identical=ready.name in suite.identical,
+        )
+
+    def _give_up(self, name: str, error: AbstatError) -> None:
+        """Note that a benchmark has broken. The run goes on, if there are others."""
+        if self._size == 1:
+            raise error
+        self._failures.setdefault(name, error)
+
+    def _give_up_row(self, row: Row, error: AbstatError) -> None:
+        row.has_failed = True
+        # Accepting one of the benchmarks that share a process must not accept the rest.
+        self._give_up(row.name if row.size == 1 else row.executor.spec.name, error)
 
     def _measure(self, suite: Suite, rows: Sequence[Row], spare: float | None) -> None:
         """Sample rows until the next look, in their own time or else in `spare` seconds each."""
         for row in rows:
             row.allow(row.share - row.used if spare is None else spare)
+        rows = [row for row in rows if not row.has_failed]
         while rows:
             self._take_sample(suite, rows)
             self._show_progress(rows[0])
@@ -232,7 +285,7 @@ class Scheduler:
         budgets = {row.name: row.budget_left for row in rows}
         request = SampleRequest(round, budgets, counts=layouts is None or layouts.counts)
         began = self._now()
-        samples = suite.executor.take_sample(request)
+        samples = self._samples_of(suite, request)
         own_times = sum(sample.seconds for sample in samples.values())
         shared = (self._now() - began - own_times) / len(rows)
         has_measured = False
@@ -240,6 +293,9 @@ class Scheduler:
             sample = samples.get(row.name)
             if sample is None:
                 row.is_empty = True
+                continue
+            if sample.failure:
+                self._give_up_row(row, sample.failure)
                 continue
             observations = sample.observations
             has_measured |= any(seen.block.role == "measured" for seen in observations)
@@ -251,22 +307,14 @@ class Scheduler:
         if layouts and has_measured:
             layouts.advance()
 
-    # Telling the caller.
+    def _samples_of(self, suite: Suite, request: SampleRequest) -> Mapping[str, RowSample]:
+        self._activity.begin("measuring", suite.executor.spec.name)
+        try:
+            return suite.executor.take_sample(request)
+        except AbstatError as error:
+            return dict.fromkeys(request.rows, RowSample([], failure=error))
 
-    def _warn_of_overrun(self, suite: Suite, rows: Sequence[ReadyRow], warming: float) -> None:
-        samples = min(self._pacing.fewest_samples, self._plan.blocks or math.inf)
-        needed = warming + samples * sum(row.sample_time for row in rows)
-        spec = suite.executor.spec
-        is_over = needed > self._pacing.noticeable_overrun * self._share * spec.size
-        if not is_over or self._has_warned or self._listeners.warn is None:
-            return
-        self._has_warned = True
-        lead = f"{spec.name}: " if spec.named else ""
-        flag = advise("[--max-time]", self._plan.caller)
-        self._listeners.warn(
-            f"{lead}the least that gives an answer will take about {quantity(needed, 's')}, "
-            f"which is beyond the budget ({flag})"
-        )
+    # Telling the caller.
 
     def _checkpoint(self) -> None:
         began = self._now()

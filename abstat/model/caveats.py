@@ -218,6 +218,7 @@ USED_UP = CaveatKind(
     TIMES,
 )
 UNMEASURED = CaveatKind("unmeasured", "abstat could not measure it, since {why}.")
+CRASHED = CaveatKind("crashed", "{error}", _ALL)
 ONE_LAYOUT = CaveatKind(
     "one-layout",
     "This ran in one process, so it saw one memory layout, and that alone can be worth a few "

@@ -26,6 +26,16 @@ class Pacing:
     """Share of the time spent on abandoned samples, which their replacements get at least."""
     noticeable_overrun: float = 1.1
     """Times the budget, beyond which the user is warned. The forecast is no more exact."""
+    patience_in_shares: float = 2.0
+    """Times a row's share of the budget that its first run may take. It needs some forty."""
+    least_patience: float = 10.0
+    """Seconds that it may take in any case, since a suite's fixtures come with its first row."""
+    listing_timeout: float = 120.0
+    """Seconds for a program that can list its benchmarks only by running each once."""
+    identical_samples: int = 2
+    """Samples of a row that passes by proof: the fewest that give its figures an interval."""
+    proof_watch: float = 60.0
+    """Seconds for which a run is traced to prove it identical. A longer one is measured."""
     checkpoint_interval: float = 10.0
     """Seconds between saves of an unfinished record: the most that a crash should lose."""
     checkpoint_cost: float = 0.02
@@ -168,6 +178,8 @@ class Pacing:
     """Seconds for the quickest variant's block: over a thousand readings of the clock."""
     longest_kernel_block: float = 50e-3
     """Seconds for the slowest variant's block, unless one call takes longer."""
+    shortest_call_in_turns: float = 0.01
+    """Seconds. Linux swaps two workers every 1 to 4 ms, so shorter calls gain little from it."""
     plain_block: float = 0.01
     """Seconds of calls that are left to run, as a witness: ten times a usual block, and long
     enough that Linux's account of them is exact to 1%."""

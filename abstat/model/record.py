@@ -178,6 +178,7 @@ class Benchmark:
     aligned: Sparse[bool] = False  # its functions were relinked to start on cache lines
     fixed_layout: str | None = None  # why some of its code was measured only as built
     layouts_given_up: str | None = None  # why it was measured as built, after all
+    identical: Sparse[bool] = False  # both sides are proven to run the same bytes
     tool: str | None = None  # whose suite it is a row of, if abstat times its calls
     unexplained: str | None = None  # why it could not be sampled
     floor: Number | None = None  # seconds that a run of nothing takes
@@ -246,6 +247,7 @@ class Record:
     ended: Literal["complete", "interrupted", "failed"] = "complete"
     error: str | None = None
     revisions: Revisions | None = None
+    phases: Sparse[Mapping[str, Amount]] = field(default_factory=dict)  # seconds in each
     mentions: Annotated[tuple[str, ...], Field(exclude=True)] = ()  # what reading a file skipped
     has_baseline: Annotated[bool, Field(exclude=True)] = True  # its variants' order means something
 

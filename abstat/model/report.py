@@ -45,6 +45,7 @@ class Comparison:
     accepted_by: str | None = None  # the commit whose trailer accepted it
     speedup: Outcome | None = None  # whether the gain that was asked for is proven or ruled out
     speedup_at_least: float | None = None  # the bound by which it is proven
+    identical: bool = False  # it passes by proof, since both sides run the same bytes
 
     @property
     def difference(self) -> float:
@@ -277,6 +278,7 @@ class Report:
     hints: tuple[str, ...] = ()
     lacking: tuple[str, ...] = ()  # the baseline's benchmarks that are gone, and not accepted
     unmeasured: tuple[str, ...] = ()  # those that abstat could not measure, unless accepted
+    crashed: tuple[str, ...] = ()  # those that failed or timed out, unless accepted
     idle_accepts: tuple[str, ...] = ()  # the plan's accepted patterns that name no benchmark
     imprecise: tuple[Comparison, ...] = ()  # those that missed the plan's precision
     geomeans: Mapping[TableKey, Mapping[str, Geomean]] = field(default_factory=dict)  # by candidate
@@ -303,7 +305,8 @@ class Report:
             return "pass"
         # A figure of unknown direction that has changed may be the gain.
         outcomes |= {each.gate for each in self.comparisons if each.verdict == "changed"}
-        is_whole = self.record.ended == "complete" and not self.unmeasured and not plan.shard
+        is_whole = self.record.ended == "complete" and not plan.shard
+        is_whole = is_whole and not self.unmeasured and not self.crashed
         return "fail" if is_whole and "undecided" not in outcomes else "undecided"
 
     @property

@@ -213,6 +213,9 @@ static int inspect_stop(pid_t thread, int status) {
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) {
         note(STARTED, "");
     }
+    if (event == PTRACE_EVENT_EXEC) {
+        note_mapped_files(thread);
+    }
     if (event != 0) {
         return 0;
     }

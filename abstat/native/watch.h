@@ -75,6 +75,7 @@ void note(enum entry kind, const char *text);
 /* watch_paths.c */
 bool complete_path(pid_t thread, int folder, const char *given, char *path);
 void note_write(const char *path);
+void note_mapped_files(pid_t thread);
 void note_paths(pid_t thread, const struct call *call);
 
 /* watch_sockets.c */

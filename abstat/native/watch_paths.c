@@ -202,6 +202,26 @@ static void note_path(pid_t thread, const struct path_call *shape, const struct 
     }
 }
 
+/* Logs what Linux itself has loaded for a new program, such as a script's interpreter. */
+void note_mapped_files(pid_t thread) {
+    char name[PROC_PATH_SIZE];
+    snprintf(name, sizeof name, "/proc/%d/maps", thread);
+    FILE *maps = fopen(name, "re");
+    if (!maps) {
+        note(OBJECTION, "cannot be inspected");
+        return;
+    }
+    char line[FULL_PATH_SIZE];
+    while (fgets(line, sizeof line, maps)) {
+        line[strcspn(line, "\n")] = '\0';
+        const char *path = strchr(line, '/');
+        if (path) {
+            note(READ, path);
+        }
+    }
+    fclose(maps);
+}
+
 static bool locks_a_file(const struct call *call) {
     if (call->number != SYS_fcntl) {
         return call->number == SYS_flock;

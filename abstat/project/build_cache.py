@@ -51,6 +51,7 @@ class Manifest:
     interpreter: str | None
     variables: dict[str, str]  # a hint of each one's value
     contents: dict[str, str]  # see inventory.py
+    named_packages: list[str]  # of its installation; they are not in the key
 
 
 @contextlib.contextmanager
@@ -79,7 +80,7 @@ def make_empty(root: Path) -> None:
         raise AbstatError(f"--builds: {root} is not one of abstat's builds; choose another folder")
     # In this order, a root that is half emptied is still abstat's, and is not taken for a build.
     (root / _OWNERSHIP_MARK).touch()
-    (root / _MANIFEST).unlink(missing_ok=True)
+    forget_manifest(root)
     for path in root.iterdir():
         if path.name != _OWNERSHIP_MARK:
             inventory.remove(path)
@@ -97,6 +98,11 @@ def read_manifest(root: Path) -> Manifest | None:
 def write_manifest(root: Path, manifest: Manifest) -> None:
     """Mark the build in `root` as finished."""
     (root / _MANIFEST).write_text(json.dumps(asdict(manifest)))
+
+
+def forget_manifest(root: Path) -> None:
+    """Mark the build in `root` as unfinished."""
+    (root / _MANIFEST).unlink(missing_ok=True)
 
 
 def key_of(*inputs: object) -> str:

@@ -1,13 +1,15 @@
 """Building each revision in a clean folder of its own."""
 
 import contextlib
+import functools
+import math
 import os
 import shlex
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from abstat.errors import AbstatError
@@ -27,7 +29,7 @@ from abstat.project.builds import (
     files_in,
 )
 from abstat.project.carry import carried_digests, carry_into
-from abstat.project.environments.dependencies import resolved_by
+from abstat.project.environments.dependencies import installed_versions, resolved_by
 from abstat.project.environments.install import Installation, plan_installation
 from abstat.project.environments.installed_modules import prefer_installed_modules
 from abstat.project.environments.interpreters import name_and_version
@@ -42,8 +44,7 @@ from abstat.session import Session
 from abstat.units import printable
 
 # Equally long, since the length of a path can move a program's stack, and so change its speed.
-_BASELINE_ROOT = "old"
-_CANDIDATE_ROOT = "new"
+_ROOTS = ("old", "new")
 _SUBMODULE_HINT = "Submodules are empty; run: git submodule update --init --recursive"
 _INSTALL_HINT = "The suite's `install` key says what is installed; [] installs nothing."
 
@@ -65,6 +66,7 @@ class _Recipe:
 
     name: str
     snapshot: Snapshot
+    installation: Installation
     steps: Sequence[_Step]
     root: Path
     key: str  # as in its manifest
@@ -87,16 +89,46 @@ class Builder:
         self._scratch = scratch
         self._cache = cache
         self._record_links = record_links
-        self._next_root = (cache or scratch) / _BASELINE_ROOT
-        self._latest: dict[Path, tuple[Revision, Sequence[BenchmarkSpec]]] = {}  # by root
+        self._roots = [(cache or scratch) / name for name in _ROOTS]
+        self._later_root: Path | None = None  # the one that the first build did not take
+        self._latest: dict[Path, _Recipe] = {}  # by root
 
-    def build(self, revision: Revision, specs: Sequence[BenchmarkSpec]) -> Build:
-        """Check a revision out and build it for these benchmarks, unless the cache holds that."""
-        root = self._next_root
-        build = self._build_in(root, revision, specs, may_reuse=True)
-        self._latest[root] = (revision, specs)
-        self._next_root = root.with_name(_CANDIDATE_ROOT)
+    def build(
+        self, revision: Revision, specs: Sequence[BenchmarkSpec], *, is_candidate: bool = False
+    ) -> Build:
+        """Check a revision out and build it for these benchmarks, unless the cache holds that.
+
+        `is_candidate` is for a first build that should leave a kept baseline alone.
+        """
+        self._session.activity.begin("building", revision.name)
+        repository = self._project.repository
+        if revision.commit:
+            snapshot = checkout.of_commit(repository, revision.commit)
+        else:
+            snapshot = checkout.of_working_tree(repository, self._scratch)
+        recipe_for = functools.partial(self._recipe, revision.name, snapshot, specs)
+        if self._later_root:
+            recipe = recipe_for(self._later_root)
+        else:
+            recipe = self._first_recipe(recipe_for, is_candidate)
+        build = self._build_by(recipe, may_reuse=True)
+        self._latest[recipe.root] = recipe
+        if self._later_root is None:  # only now, since a first build that fails may be tried again
+            (self._later_root,) = set(self._roots) - {recipe.root}
         return build
+
+    def _first_recipe(self, recipe_for: Callable[[Path], _Recipe], is_candidate: bool) -> _Recipe:
+        """In whichever root holds it already, since yesterday's candidate is today's baseline."""
+        built_at = {}
+        for root in self._roots:
+            if kept := build_cache.read_manifest(root):
+                built_at[root] = kept.ended
+                recipe = recipe_for(root)
+                if recipe.key == kept.key:
+                    return recipe
+        if not is_candidate:
+            return recipe_for(self._roots[0])
+        return recipe_for(max(reversed(self._roots), key=lambda root: built_at.get(root, math.inf)))
 
     def with_like_dependencies(self, builds: Sequence[Build]) -> list[Build]:
         """These builds, but made anew where a kept one may have another day's dependencies."""
@@ -108,33 +140,35 @@ class Builder:
         renewed = []
         for build in builds:
             if build.is_reused:
-                build = self._build_in(build.root, *self._latest[build.root], may_reuse=False)
+                build = self._build_by(self._latest[build.root], may_reuse=False)
             renewed.append(build)
         return renewed
 
-    def _build_in(
-        self, root: Path, revision: Revision, specs: Sequence[BenchmarkSpec], *, may_reuse: bool
-    ) -> Build:
-        project = self._project
-        if revision.commit:
-            snapshot = checkout.of_commit(project.repository, revision.commit)
-        else:
-            snapshot = checkout.of_working_tree(project.repository, self._scratch)
+    def _recipe(
+        self, name: str, snapshot: Snapshot, specs: Sequence[BenchmarkSpec], root: Path
+    ) -> _Recipe:
         installation = self._installation(snapshot, root)
-        steps = self._steps(installation, specs)
-        variables = build_cache.variables_of([step.command for step in steps])
-        key = self._cache_key(snapshot, steps, variables, root) if self._cache else ""
-        recipe = _Recipe(revision.name, snapshot, steps, root, key, build_cache.hints_of(variables))
+        steps = self._steps(installation.commands, specs)
+        shaping = self._steps(installation.without_named, specs)
+        variables = build_cache.variables_of([step.command for step in shaping])
+        key = self._cache_key(snapshot, shaping, variables, root) if self._cache else ""
+        hints = build_cache.hints_of(variables)
+        return _Recipe(name, snapshot, installation, steps, root, key, hints)
 
-        manifest = build_cache.read_manifest(root) if self._cache else None
+    def _build_by(self, recipe: _Recipe, *, may_reuse: bool) -> Build:
+        project = self._project
+        root = recipe.root
+        kept = build_cache.read_manifest(root) if self._cache else None
+        manifest = None
         why = ""
-        if manifest:
-            why = (
-                self._why_stale(manifest, recipe) if may_reuse else "the sides' dependencies differ"
-            )
-        is_reused = manifest is not None and not why
-        if manifest is None or why:
-            self._session.announce(f"building {revision.name}" + (why and f", since {why}"))
+        if kept:
+            why = self._why_stale(kept, recipe) if may_reuse else "the sides' dependencies differ"
+        if kept and not why:
+            manifest = self._with_new_packages(kept, recipe)
+            why = "the new packages change the others"
+        is_reused = manifest is not None
+        if manifest is None:
+            self._session.announce(f"building {recipe.name}" + (why and f", since {why}"))
             manifest = self._build_afresh(recipe)
             build_cache.write_manifest(root, manifest)
 
@@ -142,7 +176,7 @@ class Builder:
         if project.has_environment:
             python = shlex.quote(str(root / VENV / "bin/python"))
         return Build(
-            name=revision.name,
+            name=recipe.name,
             root=root,
             folder=self._suite_folder(root),
             env=self._variables(root),
@@ -152,8 +186,9 @@ class Builder:
             began=manifest.began,
             ended=manifest.ended,
             is_reused=is_reused,
-            is_modified=snapshot.is_modified,
-            ignored_locks=installation.ignored_locks,
+            is_kept=self._cache is not None,
+            is_modified=recipe.snapshot.is_modified,
+            ignored_locks=recipe.installation.ignored_locks,
         )
 
     def _suite_folder(self, root: Path) -> Path:
@@ -180,9 +215,9 @@ class Builder:
         except AbstatError as error:
             raise BuildFailed(str(error)) from None
 
-    def _steps(self, installation: Installation, specs: Sequence[BenchmarkSpec]) -> list[_Step]:
+    def _steps(self, installing: Sequence[str], specs: Sequence[BenchmarkSpec]) -> list[_Step]:
         steps = []
-        for command in installation.commands:
+        for command in installing:
             steps.append(_Step(command, repr(command), hint=_INSTALL_HINT))
         if own_build := self._project.suite.settings.build:
             steps.append(_Step(own_build, repr(own_build)))
@@ -214,9 +249,32 @@ class Builder:
             return "the kept build is of other files, or by other tools"
         if kept.interpreter != self._interpreter_of(recipe.root):
             return "its interpreter is gone"
+        if not set(kept.named_packages) <= set(recipe.installation.named):
+            return "the kept build has other packages"
         if not inventory.restore(recipe.root, kept.contents):
             return "the kept build has been written to"
         return ""
+
+    def _with_new_packages(self, kept: Manifest, recipe: _Recipe) -> Manifest | None:
+        """Install what the suite has come to ask for. None if that would change what was there."""
+        added = [name for name in recipe.installation.named if name not in kept.named_packages]
+        if not added:
+            return kept
+        self._session.announce(f"installing {' '.join(added)} for {recipe.name}")
+        build_cache.forget_manifest(recipe.root)
+        before = installed_versions(recipe.root)
+        command = f"{recipe.installation.installer} {shlex.join(recipe.installation.named)}"
+        step = _Step(command, repr(command), hint=_INSTALL_HINT)
+        self._run_steps(recipe, [step], record_links=False)
+        if not before.items() <= installed_versions(recipe.root).items():
+            return None
+        manifest = replace(
+            kept,
+            contents=inventory.contents_of(recipe.root),
+            named_packages=list(recipe.installation.named),
+        )
+        build_cache.write_manifest(recipe.root, manifest)
+        return manifest
 
     def _interpreter_of(self, root: Path) -> str | None:
         if not self._project.has_environment:
@@ -258,6 +316,7 @@ class Builder:
             interpreter=self._interpreter_of(root),
             variables=recipe.variables,
             contents=inventory.contents_of(root) if self._cache else {},
+            named_packages=list(recipe.installation.named),
         )
 
     def _place_of(self, step: _Step, root: Path, record_links: bool) -> VariantSpec:
@@ -267,6 +326,9 @@ class Builder:
             # Made anew for each step, since recording adds to variables that a step may set.
             shutil.rmtree(root / LINKS / SHIMS, ignore_errors=True)
             env = recording_environment(env, root / LINKS)
+        # ccache would tell the two copies apart by their paths.
+        env.setdefault("CCACHE_BASEDIR", str(root))
+        env.setdefault("CCACHE_NOHASHDIR", "1")
         return VariantSpec(text="", directory=str(self._suite_folder(root)), base_env=env)
 
     def _run_steps(self, recipe: _Recipe, steps: Sequence[_Step], record_links: bool) -> None:

@@ -52,6 +52,7 @@ class Build:
     is_reused: bool  # from the build cache
     is_modified: bool  # it differs from its commit
     ignored_locks: dict[str, bytes]  # the lock files that it was not installed from, by name
+    is_kept: bool = False  # in the build cache, for a later check
 
     @property
     def tree(self) -> Path:

@@ -14,11 +14,14 @@ from abstat.project.comparison import compare_builds
 from abstat.project.git.merge_base import find_merge_base
 from abstat.project.git.trailers import trailers
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
-from abstat.project.selection import SelectedBenchmark, select_benchmarks
+from abstat.project.rows import select_rows
+from abstat.project.selection import SelectedBenchmark, no_match, select_benchmarks
 from abstat.project.shards import take_shard
 from abstat.project.suite_changes import changes_since, with_earlier_arguments
 from abstat.session import Session
 
+_ROUNDS_TO_LIST = 2
+_SECONDS_TO_LIST = 0.001  # a budget that leaves each row only those
 MERGE_BASE = "..."  # stands for it, as a baseline
 ACCEPT_TRAILER = "Abstat-Accept"  # in a commit's message, it acts as --accept
 
@@ -58,7 +61,37 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
         session = replace(session, revisions=revisions)
         builds = builder.with_like_dependencies([baseline_build, candidate_build])
         report = compare_builds(project, builds, benchmarks, flags, session, notes)
-    return _with_noexec_hint(report)
+    record = replace(report.record, phases=session.activity.seconds_by_phase())
+    return _with_noexec_hint(replace(report, record=record))
+
+
+def list_rows(revision_names: Sequence[str], flags: ProjectFlags, session: Session) -> Report:
+    """Build the candidate, and run each of the suite's rows just enough to give its cost."""
+    project = open_project(flags)
+    candidate = WORKING_TREE
+    if len(revision_names) > 1:
+        _, candidate = _resolve_revisions(project, revision_names)
+    templates = [each.spec for each in select_benchmarks(project.suite, flags, session.settings)]
+    project = project.set_up_for(templates)
+    record_links = layouts_asked_for(project, flags) != 1
+    with building(project, session, flags.builds, record_links=record_links) as builder:
+        build = builder.build(candidate, templates, is_candidate=True)
+        ungated: dict[str, object] = {"max_slowdown": None, "margins": {}}
+        specs = [build.alone(spec.model_copy(update=ungated)) for spec in templates]
+        specs, notes, _ = select_rows(specs, [build], session)
+        if not specs and flags.filter:
+            raise no_match(flags.filter)
+        session = replace(session, pacing=replace(session.pacing, fewest_samples=_ROUNDS_TO_LIST))
+        session = session.with_settings(
+            blocks=None,
+            max_time=session.settings.max_time or _SECONDS_TO_LIST,
+            max_slowdown=None,
+            min_speedup=None,
+            precision=None,
+            explain=False,
+            caller="suite",
+        )
+        return replace(session, warn=lambda overrun: None).measure(specs, notes)
 
 
 def _build_baseline(

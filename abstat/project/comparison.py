@@ -11,15 +11,24 @@ from abstat.measure.kernels import sources
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.model.report import Report
-from abstat.model.specs import BenchmarkSpec, HarnessSuiteSpec, KernelVariant, VariantSpec
+from abstat.model.specs import (
+    BenchmarkSpec,
+    CommandSpec,
+    HarnessSuiteSpec,
+    KernelVariant,
+    SuiteSpec,
+    VariantSpec,
+)
 from abstat.project import same_code
 from abstat.project.builds import Build, BuildFailed
 from abstat.project.environments.dependencies import ignored_pin_caveats
 from abstat.project.environments.locks import ignored_lock_caveats
 from abstat.project.files_used import FilesUsed, find_files_used
 from abstat.project.identical import are_identical
+from abstat.project.layouts.links import recorded_links
 from abstat.project.layouts.relinking import layouts_by_benchmark
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for
+from abstat.project.proof import Prover
 from abstat.project.rows import select_rows
 from abstat.project.same_harness import check_own_rows
 from abstat.project.selection import SelectedBenchmark, no_match
@@ -66,14 +75,21 @@ def compare_builds(
     for spec in specs:
         _check_that_kernels_compile(spec)
 
+    external_names = {benchmark.spec.name for benchmark in benchmarks if benchmark.external}
+    identical: set[str] = set()
+    if _may_pass_by_proof(flags, session, notes):
+        own_specs = [spec for spec in specs if spec.name not in external_names]
+        identical = Prover(builds, session).identical_rows(own_specs)
+    specs = [_in_whole_runs(spec) if _is_all_in(identical, spec) else spec for spec in specs]
+
     files_used: FilesUsed = {}
     compared = [spec for spec in specs if len(spec.variants) > 1]
+    compared = [spec for spec in compared if not _is_all_in(identical, spec)]
     if not project.suite.settings.build and not project.has_environment:
         # Nothing else has been built.
         compared = [spec for spec in compared if isinstance(spec, HarnessSuiteSpec)]
     if compared:
         files_used = find_files_used(compared, builds, session)
-    external_names = {benchmark.spec.name for benchmark in benchmarks if benchmark.external}
     for spec in compared:
         if spec.name in external_names:
             continue
@@ -82,13 +98,41 @@ def compare_builds(
             check_own_rows(spec, builds, project.repository.top)
 
     asked_for = layouts_asked_for(project, flags)
+    if baseline.is_kept and session.settings.seed is None and recorded_links(baseline.links):
+        # The seed chooses the layouts, so it must stay for as long as they are kept.
+        session = session.with_settings(seed=int(baseline.ended))
+    session.activity.begin("relinking")
     with layouts_by_benchmark(specs, files_used, builds, session, asked_for) as layouts:
         try:
-            return session.measure(specs, notes, layouts)
+            return session.measure(specs, notes, layouts, identical)
         except NothingJudged:
             if flags.filter:  # it matched none of the rows that the programs reported
                 raise no_match(flags.filter) from None
             raise
+
+
+def _may_pass_by_proof(flags: ProjectFlags, session: Session, notes: Sequence[Caveat]) -> bool:
+    """False if the user wants figures, or if the commit changes what the builds do not show."""
+    settings = session.settings
+    if flags.measure_identical or settings.blocks or settings.precision:
+        return False
+    return not any(
+        note.code == caveats.SUITE_CHANGED.code or (note.undermines and note.benchmark is None)
+        for note in notes
+    )
+
+
+def _is_all_in(rows: set[str], spec: BenchmarkSpec) -> bool:
+    if isinstance(spec, SuiteSpec):
+        return all(f"{spec.name}/{row.name}" in rows for row in spec.found)
+    return spec.name in rows
+
+
+def _in_whole_runs(spec: BenchmarkSpec) -> BenchmarkSpec:
+    """Finding whether it can take turns would cost more runs than it is to get."""
+    if isinstance(spec, CommandSpec | HarnessSuiteSpec):
+        return spec.model_copy(update={"slice": False})
+    return spec
 
 
 def _check_that_kernels_compile(spec: BenchmarkSpec) -> None:

@@ -24,6 +24,7 @@ class ProjectFlags:
     shard: tuple[int, int] | None = None  # which one, counting from 1, and of how many
     layouts: int | None = None
     builds: str | None = None  # the folder of the build cache
+    measure_identical: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """How and where a report's benchmarks were measured, in words."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from abstat.model.record import Benchmark
 from abstat.model.report import AmountMeasured, BenchmarkResult
 from abstat.render.phrases import some_of
-from abstat.units import plural
+from abstat.units import plural, quantity
+
+_BY_PROOF = "both sides run the same bytes, so the figures are noise (see --measure-identical)"
 
 
 def _rounds(benchmarks: Sequence[Benchmark], amounts: Sequence[AmountMeasured]) -> str:
@@ -59,7 +61,9 @@ def _retaken(amounts: Sequence[AmountMeasured]) -> str:
 def _methods(benchmarks: Sequence[Benchmark]) -> list[str]:
     names_by_method: dict[str, list[str]] = defaultdict(list)
     for benchmark in benchmarks:
-        if benchmark.method:
+        if benchmark.identical:
+            names_by_method[_BY_PROOF].append(benchmark.name)
+        elif benchmark.method:
             names_by_method[benchmark.method].append(benchmark.name)
     if len(benchmarks) == 1:
         return list(names_by_method)
@@ -77,3 +81,9 @@ def condition_lines(results: Sequence[BenchmarkResult]) -> list[str]:
         summary += _levels(benchmarks[0], amounts[0])
     summary += _cpus(benchmarks) + _clocks(amounts) + _retaken(amounts)
     return [summary, *_methods(benchmarks)]
+
+
+def phase_lines(phases: Mapping[str, float]) -> list[str]:
+    """Where the time of a check went, if that is known."""
+    times = [f"{phase} {quantity(seconds, 's')}" for phase, seconds in phases.items()]
+    return [f"phases: {', '.join(times)}"] if times else []

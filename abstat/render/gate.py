@@ -20,6 +20,8 @@ def margin_text(comparison: Comparison) -> str:
 
 def gate_evidence(comparison: Comparison) -> str:
     """The gate's bounds, in words."""
+    if comparison.identical:
+        return "identical, so it cannot be slower"
     least = comparison.slowdown_at_least
     most = comparison.slowdown_at_most
     if least is None or most is None:
@@ -115,6 +117,11 @@ def _failed(report: Report) -> str:
 
 
 def _undecided(report: Report) -> str:
+    if report.crashed:
+        return (
+            f"UNDECIDED: {some_of(report.crashed)} failed or timed out. "
+            "To go on without it, name it with --accept, or leave it out with --filter."
+        )
     if report.lacking:
         return (
             f"UNDECIDED: the candidate lacks {some_of(report.lacking)}, which the baseline has. "

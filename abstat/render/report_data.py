@@ -10,7 +10,14 @@ from abstat.model.validation import plain
 from abstat.render.results import results_document
 
 # Programs read CSV by position, so its columns stay as they are.
-_ONLY_IN_JSON = ("accepted", "blocked_by", "accepted_by", "speedup", "speedup_at_least")
+_ONLY_IN_JSON = (
+    "accepted",
+    "blocked_by",
+    "accepted_by",
+    "speedup",
+    "speedup_at_least",
+    "identical",
+)
 HEADER = {"abstat": FORMAT_VERSION, "kind": "record"}
 
 

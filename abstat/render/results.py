@@ -127,6 +127,7 @@ def results_document(report: Report) -> Fields:
         "blind_spot": _blind_spot(report),
         "lacking": report.lacking,
         "unmeasured": report.unmeasured,
+        "crashed": report.crashed,
         "imprecise": [_names(comparison) for comparison in report.imprecise],
         "as_built": _as_built(report),
         "ranking": _ranking(report.ranking),

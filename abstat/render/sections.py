@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from abstat.model.report import BenchmarkResult, MetricResult, Report
 from abstat.render import ministat_style, revisions, sentences
 from abstat.render.changes import change_tables, listed_comparisons
-from abstat.render.conditions import condition_lines
+from abstat.render.conditions import condition_lines, phase_lines
 from abstat.render.explanations import explanation_parts
 from abstat.render.gate import blind_spot_lines, gate_lines, outcome_lines
 from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, machine_table
@@ -109,6 +109,8 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
         parts += [Bullets(sections.conditions, "", ""), *suite_tables(report, verbose=verbose)]
         parts.append(Bullets(legend(report), "", ""))
     parts += [Bullets(sections.remarks, "", _HANG), *sections.detail, *sweep_figures(report)]
+    if verbose:
+        parts.append(Bullets(phase_lines(report.record.phases), "", _HANG))
     if verbose and report.record.machine:
         facts = (" ".join(row) for row in machine_table(report.record.machine).rows)
         parts.append(Bullets(["; ".join(facts)], "machine: ", _HANG))
@@ -150,6 +152,8 @@ def document_page(report: Report, *, verbose: bool) -> Page:
     if len(report.results) > 1 or not listed_comparisons(report):
         parts.append(Folded("All figures", suite_tables(report, verbose=verbose)))
     method: list[Part] = [Bullets([*(f"{line}." for line in sections.conditions), *legend(report)])]
+    if verbose:
+        method += map(Paragraph, phase_lines(report.record.phases))
     if report.record.machine:
         method.append(machine_table(report.record.machine))
     parts.append(Folded("Method and machine", method))

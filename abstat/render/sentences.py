@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 
 from abstat.model.callers import advise
-from abstat.model.caveats import SUITE_CHANGED
+from abstat.model.caveats import CRASHED, SUITE_CHANGED
 from abstat.model.metrics import is_ours
+from abstat.model.record import Caveat
 from abstat.model.report import BenchmarkResult, Comparison, LoneMean, MetricResult, Report
 from abstat.render.phrases import (
     ends_text,
@@ -64,6 +65,8 @@ def _higher_or_lower(comparison: Comparison) -> str:
 
 
 def _main_clause(comparison: Comparison) -> str:
+    if comparison.identical:
+        return f"{comparison.candidate} and {comparison.baseline} run the same bytes"
     if comparison.difference_margin is None:
         return (
             f"{comparison.candidate} reads {signed_size(comparison)} against "
@@ -117,6 +120,8 @@ def _tally_text(tally: Counter[str]) -> str:
         f"in {plural(tally.total(), 'benchmark')}: {tally['better']} better, "
         f"{tally['worse']} worse, {tally['inconclusive']} with no difference found"
     )
+    if tally["identical"]:
+        text += f", {tally['identical']} identical"
     if tally["changed"]:
         text += f", {tally['changed']} changed with no known direction"
     if tally["no interval"]:
@@ -132,7 +137,9 @@ def _tallies(report: Report) -> list[str]:
             on = "" if metric is result.main else f", on {metric.title}"
             for comparison in metric.comparisons:
                 tally = tallies[f"{comparison.candidate} against {comparison.baseline}{on}"]
-                if comparison.difference_margin is None:
+                if comparison.identical:
+                    tally["identical"] += 1
+                elif comparison.difference_margin is None:
                     tally["no interval"] += 1
                 else:
                     tally[comparison.verdict] += 1
@@ -199,13 +206,21 @@ def answers(report: Report) -> list[str]:
     return ["Nothing was compared: no benchmark has results for a second variant."]
 
 
+def _in_brief(caveat: Caveat) -> str:
+    """Of a crash, the first line and the last. The error message has its whole log."""
+    if caveat.code != CRASHED.code:
+        return caveat.text
+    first, *rest = caveat.text.splitlines()
+    return " ... ".join([first, *map(str.strip, rest[-1:])])
+
+
 def caveat_lines(report: Report) -> list[str]:
     """Caveats as sentences. One that holds for several benchmarks is said once."""
     names_by_text: dict[str, list[str]] = {}
     for caveat in report.caveats:
         if caveat.code == SUITE_CHANGED.code:  # it heads the report
             continue
-        names = names_by_text.setdefault(caveat.text, [])
+        names = names_by_text.setdefault(_in_brief(caveat), [])
         if caveat.benchmark:
             names.append(caveat.benchmark)
     lines = []

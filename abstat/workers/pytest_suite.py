@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _MARKERS = ("benchmark", "codspeed_benchmark")
 _FIXTURES = (*_MARKERS, "benchmark_weave")
+_PROSE = re.compile(r".*\.(md|rst|txt|adoc)|README|NEWS|CHANGES|CHANGELOG|LICENSE|AUTHORS")
 # The options and hooks of the plugins that this stands in for, which projects' files name.
 _SWITCHES = "skip disable enable only disable-gc autosave save-data verbose quiet"
 _OPTIONS = (
@@ -154,6 +155,11 @@ class Plugin:
         arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
         BenchmarkFixture(pyfuncitem, self._suite.execution)(pyfuncitem.obj, **arguments)
         return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        # pytest would look each one up, and then editing it would spoil the proof of sameness.
+        return True if _PROSE.fullmatch(collection_path.name) else None
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:

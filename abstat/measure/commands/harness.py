@@ -8,6 +8,7 @@ from statistics import fmean
 
 from abstat.errors import AbstatError
 from abstat.harnesses.known import HARNESSES
+from abstat.machine.footprint import Footprint
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.commands.harness_runs import HarnessRuns
 from abstat.measure.commands.profiled import groups_of
@@ -38,6 +39,7 @@ class _Process:
         self.name = f"{spec.name}/{rows[0].name}"
         self.size = len(rows)
         self._spec = spec
+        self._patience = context.patience_for(spec) if self.size == 1 else None
         self._selectors = {f"{spec.name}/{row.name}": row.keys for row in rows}
         self._present: list[int] = []  # the variants; the commands below know them by position
         rows_by_position = []
@@ -71,7 +73,7 @@ class _Process:
 
     def start(self, budget: Budget) -> ReadyRow:
         with self._naming_failures():
-            self._runs.calibrate(self._commands.runner, budget)
+            self._runs.calibrate(self._commands.runner, budget, self._patience)
             (ready,) = self._commands.start(budget).rows
         is_one_sided = len(self._present) < len(self._spec.variants)
         return replace(ready, name=self.name, size=self.size, is_one_sided=is_one_sided)
@@ -93,6 +95,9 @@ class _Process:
         with self._naming_failures():
             samples = self._commands.take_sample(replace(request, round=round))
         return samples.get(self._spec.name)
+
+    def trace(self) -> list[Footprint | None]:
+        return self._commands.runner.watch_each(self._patience)
 
     def confirm(self) -> bool:
         return self._commands.confirm(self.name)
@@ -148,26 +153,43 @@ class HarnessSuite(Executor):
 
     def start(self, budget: Budget) -> Started:
         """Find how much work each row needs, and whether it can take turns."""
+        return Started(self._warmed_up(rows, budget) for rows in _by_process(self.spec.found))
+
+    def _warmed_up(self, rows: Sequence[SuiteRow], budget: Budget) -> ReadyRow:
         now = self._context.machine.now
-        ready_rows = []
-        for rows in _by_process(self.spec.found):
-            began = now()
-            process = _Process(rows, self.spec, self._context)
-            self._context.announce(f"warming up {process.name}")
+        began = now()
+        process = _Process(rows, self.spec, self._context)
+        self._context.activity.begin("warming up", process.name)
+        try:
             ready = process.start(budget)
             self._processes[process.name] = process
-            ready_rows.append(replace(ready, seconds=now() - began))
-        return Started(ready_rows)
+        except AbstatError as error:
+            ready = ReadyRow(process.name, size=process.size, failure=error)
+        return replace(ready, seconds=now() - began)
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
         """Run one round of each row."""
         now = self._context.machine.now
         samples = {}
         for name in request.rows:
+            self._context.activity.begin("measuring", name)
             began = now()
-            if sample := self._processes[name].take_sample(request):
+            try:
+                sample = self._processes[name].take_sample(request)
+            except AbstatError as error:
+                sample = RowSample([], failure=error)
+            if sample:
                 samples[name] = replace(sample, seconds=now() - began)
         return samples
+
+    def trace(self) -> Mapping[str, Sequence[Footprint | None]]:
+        """Trace a short run of each row."""
+        footprints = {}
+        for rows in _by_process(self.spec.found):
+            process = _Process(rows, self.spec, self._context)
+            self._context.activity.begin("tracing", process.name)
+            footprints[process.name] = process.trace()
+        return footprints
 
     def confirm(self, row: str) -> bool:
         """Check a row's turns against all of its controls."""

@@ -1,12 +1,12 @@
 """Listing the rows of a harness's suite, in each variant."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from abstat.errors import AbstatError
 from abstat.harnesses.known import HARNESSES
-from abstat.harnesses.protocol import Listing, Output
+from abstat.harnesses.protocol import Listing, Output, ProgramFailed
 from abstat.machine.processes import INHERIT, STDERR, Job, Request
 from abstat.measure import shell
 from abstat.measure.commands.results import CapturedOutput
@@ -29,7 +29,9 @@ class _BuiltRevision:
         self._spec = spec
         self._context = context
 
-    def run(self, argv: Sequence[str], directory: Path | None = None) -> Output:
+    def run(
+        self, argv: Sequence[str], directory: Path | None = None, *, may_hang: bool = False
+    ) -> Output:
         context = self._context
         context.hooks.enter(self._variant, self._spec.shell)
         folder = str(directory or self.folder)
@@ -40,12 +42,16 @@ class _BuiltRevision:
         name = "listing its benchmarks"
         output = CapturedOutput(name, job, self._logs)
         context.launcher.pin(context.machine.allowed_cpus())
-        (run,) = context.launcher.run(Request([output.job]))
+        timeout = None
+        if may_hang:
+            timeout = self._spec.timeout or context.pacing.listing_timeout
+        (run,) = context.launcher.run(Request([output.job], timeout=timeout))
         try:
             check_run(run, output.job, name)
         except RunFailed as failure:
             # Test runners say what went wrong on stdout.
-            raise AbstatError(f"{failure}{tail(failure.job.stdout)}") from None
+            stdout, _ = output.read()
+            raise ProgramFailed(f"{failure}{tail(failure.job.stdout)}", stdout.text) from None
         return Output(*output.read())
 
 
@@ -68,11 +74,24 @@ def list_harness_rows(
             notes.append(caveats.SKIPPED.caveat(name=f"{spec.name}/{name}", why=f" ({why})"))
         for name, why in listing.unmeasured.items():
             notes.append(caveats.UNMEASURED.caveat(f"{spec.name}/{name}", why=why))
+    crashes: dict[str, Caveat] = {}
+    for variant, listing in zip(spec.variants, listings, strict=True):
+        for name, why in listing.failed.items():
+            error = f"in {variant.label}, {why}"
+            crashes[name] = caveats.CRASHED.caveat(f"{spec.name}/{name}", error=error)
+    by_name = {name: own for name, own in by_name.items() if not _lies_in(name, crashes)}
+    notes += crashes.values()
     if not by_name:
+        if crashes:
+            raise AbstatError(f"{notes[-1].benchmark}: {notes[-1].text}")
         message = f"{spec.name}: {spec.tool} finds no benchmark in {spec.variants[-1].text!r}."
         raise AbstatError(f"{message} {notes[0].text}" if notes else message)
     rows = [_suite_row(name, in_harness) for name, in_harness in by_name.items()]
     return rows, list(dict.fromkeys(notes))
+
+
+def _lies_in(name: str, benchmarks: Collection[str]) -> bool:
+    return any(name == other or name.startswith(f"{other}/") for other in benchmarks)
 
 
 def _listing_of(variant: VariantSpec, spec: HarnessSuiteSpec, context: RunContext) -> Listing:

@@ -27,6 +27,7 @@ from abstat.measure.commands.results import CapturedOutput
 from abstat.measure.commands.runner import Runner
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget
+from abstat.measure.failures import RunFailed, too_slow
 from abstat.model.record import Benchmark, Record
 from abstat.model.specs import HarnessRow, VariantSpec
 
@@ -68,6 +69,7 @@ class HarnessRuns:
         self._usual_seconds = context.pacing.harness_run  # of timed work in each row
         self._work = Work(self._usual_seconds)
         self._costs = Costs()
+        self._patience: float | None = None
 
     def adapt(self, variant: int, job: Job) -> Job:
         """The job that runs a variant's rows, with the work that is planned."""
@@ -123,9 +125,13 @@ class HarnessRuns:
             named.append({benchmark.name: benchmark for benchmark in record.benchmarks})
         return named
 
-    def calibrate(self, runner: Runner, budget: Budget) -> None:
-        """Choose the work of a run, from runs of several lengths. `budget` is for each row."""
+    def calibrate(self, runner: Runner, budget: Budget, patience: float | None) -> None:
+        """Choose the work of a run, from runs of several lengths. `budget` is for each row.
+
+        No run may take more than `patience` seconds.
+        """
         pacing = self._context.pacing
+        self._patience = patience
         longest_trial = pacing.longest_trial
         longest_run = math.inf
         rows = max(map(len, self._rows))
@@ -154,7 +160,12 @@ class HarnessRuns:
     def _trial(self, runner: Runner, variant: int, work: Work) -> Trial:
         self._work = work
         results = self.expect(variant, runner.job(variant))
-        (run,) = runner.launch([variant], Request([results.job]))
+        try:
+            (run,) = runner.launch([variant], Request([results.job], timeout=self._patience))
+        except RunFailed as failure:
+            if failure.has_timed_out and self._patience:
+                raise too_slow(runner.spec.variants[variant].label, self._patience) from None
+            raise
         iteration = 0.0
         for benchmark in results.read().benchmarks:
             (reported,) = benchmark.variants

@@ -8,6 +8,7 @@ from statistics import fmean
 from abstat.analysis import witness
 from abstat.analysis.samples import reading, sample_of, series_of
 from abstat.errors import AbstatError
+from abstat.machine.footprint import Footprint
 from abstat.measure.commands import guards
 from abstat.measure.commands.method import Method
 from abstat.measure.commands.proof import can_have_clock, doubt_about_clock
@@ -148,6 +149,10 @@ class ReportedCommands(Executor):
         self._method.review()
         self._review_figures(may_wait=False)
         return self._method.takes_turns
+
+    def trace(self) -> Mapping[str, Sequence[Footprint | None]]:
+        """Trace a run of each command."""
+        return {self.spec.name: self.runner.watch_each()}
 
     def _observe_round(
         self, runs: Mapping[int, Sequence[ReportedRun]], role: Role

@@ -128,7 +128,13 @@ class Runner:
             context.hooks.run(variant.conclude, "--conclude", variant, self.spec.shell)
         return runs
 
-    def watch(self, index: int, length: float = 1.0, cpus: Sequence[int] = ()) -> Footprint | None:
+    def watch(
+        self,
+        index: int,
+        length: float = 1.0,
+        cpus: Sequence[int] = (),
+        timeout: float | None = None,
+    ) -> Footprint | None:
         """What one more untimed run touches, its stdin and stdout too. `length` is in seconds."""
         context = self.context
         variant = self._numbered(index, 1)
@@ -136,7 +142,8 @@ class Runner:
         job = replace(job, env={**job.env, RUN_VARIABLE: variant.env[RUN_VARIABLE]})
         context.hooks.run(variant.prepare, "--prepare", variant, self.spec.shell)
         patience = context.pacing.watch_patience + _SLOWDOWN_WHEN_TRACED * length
-        timeout = self.spec.timeout and self.spec.timeout + patience
+        if self.spec.timeout:
+            timeout = self.spec.timeout + patience
         self.pin(cpus)
         footprint = context.launcher.watch(job, patience, timeout)
         if footprint:
@@ -144,6 +151,13 @@ class Runner:
             footprint.add(footprint.written, job.stdout)
         context.hooks.run(variant.conclude, "--conclude", variant, self.spec.shell)
         return footprint
+
+    def watch_each(self, timeout: float | None = None) -> list[Footprint | None]:
+        """What one run of each variant touches, from its start to its end."""
+        length = self.context.pacing.proof_watch / _SLOWDOWN_WHEN_TRACED
+        return [
+            self.watch(index, length, timeout=timeout) for index in range(len(self.spec.variants))
+        ]
 
     def notes(self, row: str) -> list[Caveat]:
         """Caveats on variants that have not ended as the baseline has."""

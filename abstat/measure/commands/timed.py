@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from abstat.errors import AbstatError
+from abstat.machine.footprint import Footprint
 from abstat.machine.sampling import Profile
 from abstat.measure.commands import counted
 from abstat.measure.commands.method import Method, may_slice
@@ -74,6 +75,10 @@ class TimedCommands(Executor):
         took_turns = self._method.takes_turns
         self._method.review()
         return took_turns == self._method.takes_turns
+
+    def trace(self) -> Mapping[str, Sequence[Footprint | None]]:
+        """Trace a run of each command."""
+        return {self.spec.name: self._runner.watch_each()}
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
         """Profile a round, by the method that was used to time them."""

@@ -38,7 +38,7 @@ class KernelTimer:
         self._context = context
         self._life: dict[int, _Taken] = {}  # all the blocks since `begin_life`
         self._is_pinned = len(calibration.cpus) == 1
-        self._can_take_out = self._is_pinned  # all the time that other work takes can be proven
+        self.can_take_out = self._is_pinned  # all the time that other work takes can be proven
 
     def begin_life(self) -> None:
         """Start a new account of blocks, for `witness_life`."""
@@ -49,7 +49,7 @@ class KernelTimer:
         observations = []
         for variant, taken in self._life.items():
             timing = taken.timing
-            excluded = timing.lost if self._can_take_out else 0.0
+            excluded = timing.lost if self.can_take_out else 0.0
             seconds = max(timing.wall - excluded, timing.at_least)
             readings = {"wall": (seconds / taken.calls,)}
             block = Block(readings, taken.calls, life=number, start=taken.start, role="plain")
@@ -74,15 +74,19 @@ class KernelTimer:
         allocations: Mapping[int, float],
     ) -> list[Observation]:
         """Run so many blocks of each variant. `labels` holds their levels and their role."""
+        calls = self._calibration.calls
         taken: dict[int, _Taken] = {}
         for _ in range(blocks):
-            for variant in next(orders):
+            order = next(orders)
+            in_turns = self._calls_in_turns(order) if self._calibration.takes_turns else {}
+            for variant in order:
                 if variant not in taken:
                     taken[variant] = _Taken(self._context.elapsed())
-                self._run_block(variant, taken[variant])
+                timing = in_turns.get(variant) or self._workers[variant].time(calls)
+                self._add_block(variant, timing, taken[variant])
         # Taking out only one variant's share of a neighbour would favour that variant.
         if any(own.timing.in_threads or own.timing.has_children for own in taken.values()):
-            self._can_take_out = False
+            self.can_take_out = False
         for variant, own in taken.items():
             self._life.setdefault(variant, _Taken(own.start)).add(own.timing, own.calls)
         return [
@@ -90,8 +94,21 @@ class KernelTimer:
             for variant, own in taken.items()
         ]
 
-    def _run_block(self, variant: int, taken: _Taken) -> None:
-        timing = self._workers[variant].time(self._calibration.calls)
+    def _calls_in_turns(self, order: Sequence[int]) -> dict[int, Timing]:
+        """One call of each, all at once. Linux gives the turns, and accounts for them."""
+        for variant in order:
+            self._workers[variant].begin_call()
+        timings = {variant: self._workers[variant].finish_call() for variant in order}
+        all_cpu = sum(timing.cpu for timing in timings.values())
+        own = {}
+        for variant, timing in timings.items():
+            in_others = min(timing.lost, all_cpu - timing.cpu)
+            own[variant] = timing._replace(
+                wall=timing.wall - in_others, lost=timing.lost - in_others
+            )
+        return own
+
+    def _add_block(self, variant: int, timing: Timing, taken: _Taken) -> None:
         if self._is_pinned and (ghz := self._context.machine.probe()):
             taken.clocks.append(ghz)
         taken.add(timing, self._calibration.calls)
@@ -103,7 +120,7 @@ class KernelTimer:
     ) -> Block:
         timing = taken.timing
         calls = taken.calls
-        excluded = timing.lost if self._can_take_out else 0.0
+        excluded = timing.lost if self.can_take_out else 0.0
         conditions = Conditions(
             span=timing.wall - excluded,
             lost=timing.lost - excluded,

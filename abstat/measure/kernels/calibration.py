@@ -34,6 +34,7 @@ class Speed:
     cost: float  # seconds for a call with whatever surrounds it, such as making fresh input
     settling_calls: int  # that a new worker needs to reach this speed
     is_parallel: bool
+    only_computes: bool  # in one thread, with no sleep
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Calibration:
     cpus: tuple[int, ...]  # empty for no pinning
     floor: float  # seconds for each pass of the empty loop
     notes: Sequence[Caveat]
+    takes_turns: bool = False  # the variants' calls run at once, and share the core
 
     @property
     def round_time(self) -> float:
@@ -129,7 +131,14 @@ def _speed_of(worker: Worker, context: RunContext) -> Speed:
         if is_steady and (not is_parallel or age > pacing.pool_spin_time):
             break
     settling_calls = next(made for made, time in history if time < pacing.still_warming * best)
-    return Speed(best, cost, settling_calls, is_parallel)
+    return Speed(best, cost, settling_calls, is_parallel, _only_computes(window, pacing))
+
+
+def _only_computes(timings: Sequence[Timing], pacing: Pacing) -> bool:
+    if any(timing.in_threads or timing.has_children for timing in timings):
+        return False
+    own_time = sum(timing.wall - timing.lost for timing in timings)
+    return sum(timing.cpu for timing in timings) > (1 - pacing.material_wait) * own_time
 
 
 def _is_parallel(timings: Sequence[Timing], pacing: Pacing) -> bool:

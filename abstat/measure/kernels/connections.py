@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from abstat.errors import AbstatError
 from abstat.machine.processes import Job
 from abstat.measure.context import RunContext
-from abstat.measure.failures import describe_exit, tail
+from abstat.measure.failures import describe_exit, tail, too_slow
 from abstat.model.callers import advise
 from abstat.model.specs import Call
 from abstat.units import printable, quantity
@@ -25,8 +25,11 @@ class Connection(Protocol):
     def send(self, request: Mapping[str, Any]) -> None:
         """Send a request, without waiting for its reply."""
 
-    def receive(self) -> object:
-        """Wait for the next reply."""
+    def receive(self, patience: float | None = None) -> object:
+        """Wait for the next reply. A row that outlasts its `patience` is too slow."""
+
+    def wait_for_end(self) -> None:
+        """Wait until a worker that has stopped is gone."""
 
     def pin(self, cpus: Collection[int]) -> None:
         """Move all the worker's threads."""
@@ -51,12 +54,14 @@ class ProcessConnection:
     def send(self, request: Mapping[str, Any]) -> None:
         self._peer.send(json.dumps(request).encode())
 
-    def receive(self) -> object:
-        line = self._peer.receive(self._timeout)
+    def receive(self, patience: float | None = None) -> object:
+        line = self._peer.receive(patience or self._timeout)
+        if line is None and patience:
+            raise too_slow(self._name, patience)
         if line is None:
-            patience = quantity(self._timeout, "s")
+            waited = quantity(self._timeout, "s")
             advice = advise("[--timeout]", self._caller)
-            raise AbstatError(f"{self._name} hung: no answer in {patience} (see {advice})")
+            raise AbstatError(f"{self._name} hung: no answer in {waited} (see {advice})")
         if not line:
             code = self._peer.exit_code(self._timeout)
             ending = "closed its pipe to abstat" if code is None else describe_exit(code)
@@ -65,6 +70,9 @@ class ProcessConnection:
             return json.loads(line)
         except ValueError:
             raise AbstatError(f"the worker for {self._name} sent {line!r:.60}, not JSON") from None
+
+    def wait_for_end(self) -> None:
+        self._peer.exit_code(self._timeout)
 
     def pin(self, cpus: Collection[int]) -> None:
         self._peer.pin(cpus)
@@ -100,8 +108,11 @@ class LocalConnection:
         is_stop = request["request"] == "stop"
         self._replies.append({} if is_stop else self._kernel.answer(dict(request)))
 
-    def receive(self) -> object:
+    def receive(self, patience: float | None = None) -> object:
         return self._replies.popleft()
+
+    def wait_for_end(self) -> None:
+        """There is no process to wait for."""
 
     def pin(self, cpus: Collection[int]) -> None:
         """It runs on abstat's own thread, which is pinned already."""

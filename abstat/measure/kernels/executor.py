@@ -1,10 +1,15 @@
 """The executor for kernels and suites. A kernel is a suite of one row."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from abstat.errors import AbstatError
+from abstat.machine.footprint import Footprint, can_run_together
 from abstat.machine.sampling import CannotSample, Profile
+from abstat.measure.activity import Phase
 from abstat.measure.context import RunContext
 from abstat.measure.executor import (
     Budget,
@@ -24,6 +29,8 @@ from abstat.measure.rounds import Round
 from abstat.model import caveats
 from abstat.model.record import Caveat
 
+T = TypeVar("T")
+
 
 class Kernels(Executor):
     """A sample is a life: a new worker for each variant, which runs every row that is due."""
@@ -38,28 +45,75 @@ class Kernels(Executor):
 
     def start(self, budget: Budget) -> Started:
         """Run each row once as its author wrote it, and then see how to time it."""
-        now = self._context.machine.now
-        specs = row_specs(self.spec)
-        ready_rows = []
         notes: list[Caveat] = []
-        with self._workers.trial_life():
-            share_of_starting = self._workers.starting_time / len(specs)
-            for row_spec in specs:
-                began = now()
-                if ready := self._try_out(row_spec, budget, notes):
-                    sample_time = ready.sample_time + share_of_starting
-                    ready_rows.append(
-                        replace(ready, seconds=now() - began, sample_time=sample_time)
-                    )
-        if not ready_rows:
+        return Started(self._warmed_up(budget, notes), notes)
+
+    def _warmed_up(self, budget: Budget, notes: list[Caveat]) -> Iterator[ReadyRow]:
+        specs = {row.name: row for row in row_specs(self.spec)}
+        has_rows = False
+        for name, seconds, ready in self._each_row(
+            specs,
+            "warming up",
+            self._workers.trial_life,
+            lambda name: self._try_out(specs[name], budget, notes),
+        ):
+            if isinstance(ready, AbstatError):
+                ready = ReadyRow(name, failure=ready)
+            if ready:
+                has_rows = True
+                sample_time = ready.sample_time + self._workers.starting_time / len(specs)
+                yield replace(ready, seconds=seconds, sample_time=sample_time)
+        if not has_rows:
             raise AbstatError(f"{self.spec.name}: nothing runs. {notes[0].text}")
-        return Started(ready_rows, notes)
+        self._let_long_calls_take_turns()
+
+    def _each_row(
+        self,
+        names: Iterable[str],
+        phase: Phase,
+        life: Callable[[], AbstractContextManager[None]],
+        act: Callable[[str], T],
+    ) -> Iterator[tuple[str, float, T | AbstatError]]:
+        """Act on each row, and give its seconds and the result, or the error by which it broke.
+
+        That ends the life, and the other rows get a new one.
+        """
+        now = self._context.machine.now
+        waiting = deque(names)
+        while waiting:
+            name = None  # of the row that is running
+            try:
+                with life():
+                    while waiting:
+                        name = waiting.popleft()
+                        self._context.activity.begin(phase, name)
+                        began = now()
+                        result = act(name)
+                        yield name, now() - began, result
+                    name = None
+            except AbstatError as error:
+                if name is None:
+                    raise
+                yield name, now() - began, error
+
+    def _let_long_calls_take_turns(self) -> None:
+        rows = [row for row in self._timed_rows().values() if row.would_gain_from_turns]
+        if not rows or not self._context.hooks.can_coexist(self.spec.variants):
+            return
+        self._context.activity.begin("tracing", self.spec.name)
+        with suppress(AbstatError):  # whole calls need no evidence
+            if can_run_together(self._workers.trace([row.keys for row in rows])):
+                for row in rows:
+                    row.take_turns()
 
     def _try_out(self, row_spec: RowSpec, budget: Budget, notes: list[Caveat]) -> ReadyRow | None:
         """Make a row ready, unless every variant skips it. Each skip is added to `notes`."""
+        patience = self._context.patience_for(self.spec)
         trials = {}
         for variant, key in row_spec.keys.items():
-            trial = self._workers[variant].try_row(key, keep_value=row_spec.same_output)
+            trial = self._workers[variant].try_row(
+                key, keep_value=row_spec.same_output, patience=patience
+            )
             if trial.unmeasured:
                 notes.append(caveats.UNMEASURED.caveat(row_spec.name, why=trial.unmeasured))
             elif trial.skipped is None:
@@ -81,14 +135,24 @@ class Kernels(Executor):
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
         """Give the rows one life."""
-        now = self._context.machine.now
         samples = {}
-        with self._workers.living(request.round, self._cpus_for_loading()):
-            for name in request.rows:
-                began = now()
-                observations = self._rows[name].live(request)
-                samples[name] = RowSample(observations, seconds=now() - began)
+        for name, seconds, observations in self._each_row(
+            request.rows,
+            "measuring",
+            lambda: self._workers.living(request.round, self._cpus_for_loading()),
+            lambda name: self._rows[name].live(request),
+        ):
+            if isinstance(observations, AbstatError):
+                samples[name] = RowSample([], seconds, failure=observations)
+            else:
+                samples[name] = RowSample(observations, seconds)
         return samples
+
+    def trace(self) -> Mapping[str, Sequence[Footprint | None]]:
+        """Trace one life of all the rows, since what one reads may be kept for another."""
+        rows = row_specs(self.spec)
+        footprints = self._workers.trace([row.keys for row in rows])
+        return {row.name: footprints for row in rows}
 
     def _timed_rows(self) -> dict[str, TimedRow]:
         return {name: row for name, row in self._rows.items() if isinstance(row, TimedRow)}
@@ -112,7 +176,7 @@ class Kernels(Executor):
         timed = {name: row for name, row in self._timed_rows().items() if name in rows}
         if not timed:
             raise CannotSample("it gives its own figure, and is not timed")
-        with self._workers.living(round, self._cpus_for_loading(), for_profile=True):
+        with self._workers.living(round, self._cpus_for_loading(), "profile"):
             share_of_starting = self._workers.starting_time / len(timed)
             seconds = max(self._context.pacing.profiled_life, share_of_starting)
             return {name: row.profile(round.draw, seconds) for name, row in timed.items()}

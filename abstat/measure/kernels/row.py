@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median, median_low
 
@@ -103,6 +103,26 @@ class TimedRow:
         self._seconds_in_blocks = 0.0
         self._blocks = 0  # of each variant
 
+    @property
+    def keys(self) -> Mapping[int, str]:
+        """What each variant that has it calls it."""
+        return self._row.keys
+
+    @property
+    def would_gain_from_turns(self) -> bool:
+        """Whether its calls are long, and of a kind that can share the core."""
+        calibration = self.calibration
+        if self._is_local or len(calibration.cpus) != 1 or calibration.calls > 1:
+            return False
+        shortest = self._context.pacing.shortest_call_in_turns
+        speeds = calibration.speeds.values()
+        are_fit = all(speed.only_computes and speed.per_call >= shortest for speed in speeds)
+        return are_fit and len(speeds) > 1
+
+    def take_turns(self) -> None:
+        """Run the variants' calls at once from now on."""
+        self._begin(replace(self.calibration, takes_turns=True))
+
     def live(self, request: SampleRequest) -> list[Observation]:
         """Enter the row in the workers that are alive, run one life's blocks, and leave."""
         now = self._context.machine.now
@@ -130,6 +150,8 @@ class TimedRow:
     def _longer_block(self) -> int | None:
         """The calls in a block that is left to run, unless its usual blocks are about as long."""
         calibration = self.calibration
+        if calibration.takes_turns:
+            return calibration.calls
         usual = calibration.round_time / len(calibration.speeds)
         times_longer = round(self._context.pacing.plain_block / usual)
         if times_longer < 2 or self._objection or self._spec.runs_per_block:
@@ -150,8 +172,10 @@ class TimedRow:
         # As if it were the only row: a false objection here costs only time.
         tail = THRESHOLDS.witness_level / (2 * len(self._row.keys))
         self._objection = witness.testimony(self._so_far(), "plain", tail)
+        if self.calibration.takes_turns and not self._timer.can_take_out:
+            self._objection = "it starts threads or processes, which cannot take turns"
         if self._objection:
-            self._begin(replace(self.calibration, calls=calls))
+            self._begin(replace(self.calibration, calls=calls, takes_turns=False))
         return self._objection is None
 
     def _so_far(self) -> Benchmark:
@@ -297,6 +321,8 @@ class TimedRow:
 
     def _method(self) -> str | None:
         blocks = f"in long blocks, since {self._objection}" if self._objection else None
+        if self.calibration.takes_turns:
+            blocks = "its long calls took turns"
         if self._row.tool is None:
             return blocks
         late_costs = "no process had a long life, for want of budget; late costs could be missed"

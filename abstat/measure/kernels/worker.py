@@ -42,6 +42,7 @@ class Worker:
         self._abilities: Collection[str] = ()
         self._accounts: Accounts | None = None
         self._last_account: Account | None = None
+        self._before_call: Account | None = None
         self._cpus: Collection[int] | None = None
         self._entry: Mapping[str, Any] = {}  # the request by which it entered its present row
         self._calls_left: int | None = None  # before the row must be entered again
@@ -50,8 +51,8 @@ class Worker:
         self._context.hooks.enter(self._variant, self._shell)
         self._connection.send({"request": request, **fields})
 
-    def _receive(self, kind: type[R]) -> R:
-        reply = self._connection.receive()
+    def _receive(self, kind: type[R], patience: float | None = None) -> R:
+        reply = self._connection.receive(patience)
         try:
             return validated(kind, reply)
         except AbstatError as error:
@@ -82,12 +83,12 @@ class Worker:
             self._accounts.close()
         self._accounts = self._context.machine.accounts(pid, self._connection.thread or pid)
 
-    def try_row(self, key: str, *, keep_value: bool) -> replies.Tried:
+    def try_row(self, key: str, *, keep_value: bool, patience: float | None) -> replies.Tried:
         """Execute a row once, untimed, and learn how it must be measured."""
         if keep_value:
             self._require("compare", "--same-output")
         self._send("try", row=key, keep_value=keep_value)
-        return self._receive(replies.Tried)
+        return self._receive(replies.Tried, patience)
 
     def has_same_value(self, value: Mapping[str, Any]) -> bool:
         """Whether the value that it kept equals one that another worker kept."""
@@ -145,6 +146,17 @@ class Worker:
             total = total.plus(timing)
         return total
 
+    def begin_call(self) -> None:
+        """Start one timed call, which shares the core with other workers' until `finish_call`."""
+        next(self._allowed_parts(1))
+        self._before_call = self._begin_block("time", 1, empty=False)
+
+    def finish_call(self) -> Timing:
+        """Wait for that call. What the other workers took of its time is in `lost`."""
+        timed = self._receive(replies.Timed)
+        # Its reply may have waited while abstat read another's, so the round trip says nothing.
+        return self._timing_of(timed, 1, timed.wall, self._before_call)
+
     def time_empty_loop(self, calls: int) -> float:
         """Seconds that the loop takes with nothing in it."""
         self._send("time", calls=calls, empty=True)
@@ -153,17 +165,26 @@ class Worker:
     def _run_block(
         self, request: str, calls: int, **fields: object
     ) -> tuple[Timing, replies.Timed]:
-        assert self._accounts is not None
         now = self._context.machine.now
         self._context.hooks.enter(self._variant, self._shell)
-        before = self._accounts.read()
         began = now()
-        self._send(request, calls=calls, **fields)
+        before = self._begin_block(request, calls, **fields)
         timed = self._receive(replies.Timed)
-        round_trip = now() - began
+        return self._timing_of(timed, calls, now() - began, before), timed
+
+    def _begin_block(self, request: str, calls: int, **fields: object) -> Account | None:
+        assert self._accounts is not None
+        before = self._accounts.read()
+        self._send(request, calls=calls, **fields)
+        return before
+
+    def _timing_of(
+        self, timed: replies.Timed, calls: int, round_trip: float, before: Account | None
+    ) -> Timing:
+        assert self._accounts is not None
         after = self._accounts.read()
         if before is None or after is None:
-            return unaccounted(timed), timed
+            return unaccounted(timed)
         timing = accounted(timed, round_trip, self._last_account, before, after)
         timing = timing._replace(at_least=least_time(timed, calls, before, after))
         self._last_account = after
@@ -172,7 +193,7 @@ class Worker:
         # Children on the same core would pass for other work.
         if timing.wall > timing.cpu and self._accounts.had_children():
             timing = timing._replace(lost=0.0, has_children=True)
-        return timing, timed
+        return timing
 
     def _require(self, ability: str, flag: str) -> None:
         if ability not in self._abilities:
@@ -228,6 +249,10 @@ class Worker:
     def finish_stopping(self) -> None:
         """Wait until it has."""
         self._receive(replies.Done)
+
+    def wait_for_end(self) -> None:
+        """Wait until it is gone, once it has stopped."""
+        self._connection.wait_for_end()
 
     def close(self) -> None:
         """End it, in whatever state it is."""

@@ -3,8 +3,10 @@
 import contextlib
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
+from abstat.machine.footprint import Footprint, footprint_in
+from abstat.machine.launcher import watched
 from abstat.machine.own_clock import with_own_clock
 from abstat.machine.processes import DISCARD, STDERR, Job
 from abstat.machine.sampling import sampled
@@ -19,6 +21,8 @@ from abstat.model.specs import KernelSpec, KernelVariant, PythonSuiteSpec
 from abstat.workers.kernel import Statement
 
 WorkerSpec = KernelSpec | PythonSuiteSpec
+Purpose = Literal["time", "profile", "trace"]
+"""What a life is for."""
 
 
 class WorkerFactory:
@@ -30,6 +34,7 @@ class WorkerFactory:
         self._variant = spec.variants[index]
         self._context = context
         self._folder = context.new_folder()
+        self._trace_log = self._folder / "trace"
 
     @functools.cached_property
     def _program(self) -> sources.Program:
@@ -44,7 +49,7 @@ class WorkerFactory:
             return local_kernel(self._variant.function)
         return None
 
-    def start(self, variables: Mapping[str, str], *, for_profile: bool) -> Worker:
+    def start(self, variables: Mapping[str, str], purpose: Purpose) -> Worker:
         """A worker that has begun loading. The user's own variables win over these."""
         context = self._context
         variant = self._variant
@@ -57,7 +62,10 @@ class WorkerFactory:
         load = program.next_load()
         job = with_own_clock(self._job(program.argv, variables), self._folder)
         sample_log = None
-        if for_profile and program.is_native:
+        if purpose == "trace":
+            self._trace_log.write_bytes(b"")
+            job = watched(job, str(self._trace_log), context.pacing.proof_watch)
+        if purpose == "profile" and program.is_native:
             sample_log = self._folder / "samples"
             job = sampled(job, str(sample_log))
         hint = noexec_hint() if program.library else ""
@@ -65,6 +73,10 @@ class WorkerFactory:
         worker = Worker(connection, variant, self._spec.shell, context, sample_log)
         worker.begin_loading(load)
         return worker
+
+    def footprint(self) -> Footprint | None:
+        """What its last traced worker touched."""
+        return footprint_in(self._trace_log.read_bytes())
 
     def _job(self, argv: Sequence[str], variables: Mapping[str, str]) -> Job:
         env = {**variables, **environment(self._variant)}
@@ -98,27 +110,38 @@ class Workers:
 
     @contextlib.contextmanager
     def living(
-        self, round: Round, cpus: Sequence[int], *, for_profile: bool = False
+        self, round: Round, cpus: Sequence[int], purpose: Purpose = "time"
     ) -> Iterator[None]:
         """One life. Each loads on as many cores as `cpus` has, and sizes its thread pools so."""
         try:
-            self._start(round, cpus, for_profile)
+            self._start(round, cpus, purpose)
             yield
             for batch in self._batches(round.order):
                 for variant in batch:
                     self._alive[variant].begin_stopping()
                 for variant in batch:
                     self._alive[variant].finish_stopping()
+                    if purpose == "trace":  # its log is whole only then
+                        self._alive[variant].wait_for_end()
         finally:
             while self._alive:
                 _, worker = self._alive.popitem()
                 worker.close()
 
-    def trial_life(self) -> contextlib.AbstractContextManager[None]:
+    def trial_life(self, purpose: Purpose = "time") -> contextlib.AbstractContextManager[None]:
         """A life in which nothing is pinned: a library loaded on one core starts no threads."""
-        return self.living(Round(0, tuple(range(len(self._factories))), 0), cpus=())
+        return self.living(Round(0, tuple(range(len(self._factories))), 0), (), purpose)
 
-    def _start(self, round: Round, cpus: Sequence[int], for_profile: bool) -> None:
+    def trace(self, rows: Sequence[Mapping[int, str]]) -> list[Footprint | None]:
+        """What each variant touches in a life that runs these rows once. Each has its keys."""
+        patience = self._context.patience_for(self._spec)
+        with self.trial_life("trace"):
+            for keys in rows:
+                for variant, key in keys.items():
+                    self._alive[variant].try_row(key, keep_value=False, patience=patience)
+        return [factory.footprint() for factory in self._factories]
+
+    def _start(self, round: Round, cpus: Sequence[int], purpose: Purpose) -> None:
         if not self._have_set_up:  # only running the set-ups shows whether they can coexist
             self._have_set_up = True
             for variant_spec in self._spec.variants:
@@ -128,7 +151,7 @@ class Workers:
         self._context.pin_self(cpus)
         for batch in self._batches(round.order):
             for variant, own_cpus in self._spread(batch, cpus).items():
-                worker = self._factories[variant].start(variables, for_profile=for_profile)
+                worker = self._factories[variant].start(variables, purpose)
                 self._alive[variant] = worker
                 worker.pin(own_cpus)
             for variant in batch:

@@ -19,10 +19,10 @@ _FOR_DOCS = re.compile(r"(?<![a-z])docs?(?![a-z])")
 _TOOLS = ("pip", "pytest", "setuptools", "wheel")  # installed for abstat's sake, not the project's
 
 
-def installed_versions(build: Build) -> dict[str, str]:
-    """The Python packages that a build took from an index."""
+def installed_versions(root: Path) -> dict[str, str]:
+    """The Python packages that the build in this root took from an index."""
     versions = {}
-    for about in build.root.glob(f"{VENV}/lib/*/site-packages/*.dist-info"):
+    for about in root.glob(f"{VENV}/lib/*/site-packages/*.dist-info"):
         if not (about / "direct_url.json").exists():
             name, _, version = about.stem.partition("-")
             versions[str(canonicalize_name(name))] = version
@@ -32,7 +32,7 @@ def installed_versions(build: Build) -> dict[str, str]:
 def resolved_by(build: Build) -> dict[object, object]:
     """The versions that a build chose for itself, and might choose otherwise on another day."""
     resolved: dict[object, object] = {}
-    resolved.update(installed_versions(build))
+    resolved.update(installed_versions(build.root))
     for path in files_in(build.tree) - build.sources:
         if path.name in _LOCKS and (build.tree / path).is_file():
             resolved[path] = (build.tree / path).read_bytes()
@@ -42,7 +42,7 @@ def resolved_by(build: Build) -> dict[object, object]:
 def ignored_pin_caveats(baseline: Build, candidate: Build) -> list[Caveat]:
     """A caveat for each requirements file whose change did not reach what was installed."""
     builds = (baseline, candidate)
-    installed = [installed_versions(build) for build in builds]
+    installed = [installed_versions(build.root) for build in builds]
     in_use = (installed[0].keys() & installed[1].keys()) - set(_TOOLS)
     notes = []
     for path in sorted(baseline.sources | candidate.sources):

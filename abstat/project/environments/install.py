@@ -1,10 +1,15 @@
 """The commands that make a revision's Python environment, and install the project in it."""
 
+import contextlib
+import itertools
 import re
 import shlex
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
 
 from abstat.errors import AbstatError
 from abstat.model.specs import PythonSuiteSpec
@@ -27,6 +32,9 @@ class Installation:
 
     commands: list[str]  # for the shell, in the revision's copy of the suite's folder
     ignored_locks: dict[str, bytes]  # the lock files that they do not install from, by name
+    named: Sequence[str] = ()  # the packages that they fetch by name, on which nothing built rests
+    without_named: Sequence[str] = ()  # the commands, if those were left out
+    installer: str = ""  # the command that installs more
 
 
 def plan_installation(project: Project, snapshot: Snapshot, venv: Path) -> Installation:
@@ -57,9 +65,24 @@ def plan_installation(project: Project, snapshot: Snapshot, venv: Path) -> Insta
     else:
         commands = [[python, "-m", "venv", str(venv)]]
         install = ["python", "-m", "pip", "install", "--disable-pip-version-check"]
-    if packages:
-        commands.append([*install, *packages])
-    return Installation([shlex.join(command) for command in commands], locks)
+    named = _named_among(packages, project)
+    others = [package for package in packages if package not in named]
+    first = [shlex.join(command) for command in commands]
+    last = [shlex.join([*install, *packages])] if packages else []
+    without_named = [*first, shlex.join([*install, *others])]
+    return Installation([*first, *last], locks, named, without_named, shlex.join(install))
+
+
+def _named_among(packages: Sequence[str], project: Project) -> list[str]:
+    """Those that come from an index, unless the project's own build could see and use them."""
+    if project.suite.settings.build or "--no-build-isolation" in packages:
+        return []
+    named = []
+    for previous, package in itertools.pairwise(["", *packages]):
+        with contextlib.suppress(InvalidRequirement):  # a path or an option
+            if Requirement(package).url is None and not previous.startswith("-"):
+                named.append(package)
+    return named
 
 
 def _nearest_file(project: Project, snapshot: Snapshot, name: str) -> bytes | None:

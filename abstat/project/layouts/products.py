@@ -11,6 +11,7 @@ from abstat.machine import elf
 from abstat.measure.layouts import ALIGNED
 from abstat.project.layouts import go_matching, placement
 from abstat.project.layouts.go_objects import GoPackages
+from abstat.project.layouts.kept import KeptLayouts
 from abstat.project.layouts.links import CannotVary, Link
 
 _LINKERS_WITHOUT_INSERT = ("gold", "mold")  # our script needs that command, so GNU ld stands in
@@ -27,10 +28,13 @@ class Product:
     Making one repeats the link as it was, which proves the recording and shows its functions.
     """
 
-    def __init__(self, link: Link, root: Path, folder: Path) -> None:
+    def __init__(
+        self, link: Link, root: Path, folder: Path, kept: KeptLayouts | None = None
+    ) -> None:
         self.link = link
         self._root = root  # of its build
         self._folder = folder  # for its layouts
+        self._kept = kept
         self._as_built: dict[Path, Path] = {}  # for each of its paths, a hard link to the original
         self._is_swapped = False
         self._is_matched = False
@@ -120,7 +124,8 @@ class Product:
                 self.link, self._root, self.functions, on_both_sides
             )
         began = time.monotonic()
-        self.link_layout(0)
+        self._link(0)
+        self._linked.add(0)
         self.seconds_to_link = time.monotonic() - began
         self.bytes_on_disk = self._file_of(0).stat().st_size * len(self._as_built)
         if not self._has_moved(self._file_of(0)):
@@ -130,6 +135,14 @@ class Product:
         """Link one of the planned layouts, unless that has been done."""
         if layout in self._linked:
             return
+        if self._kept:
+            plan = self.link.contents_digest, self._sections, self._seed, self._go_flags
+            self._kept.provide(plan, layout, self._file_of(layout), lambda: self._link(layout))
+        else:
+            self._link(layout)
+        self._linked.add(layout)
+
+    def _link(self, layout: int) -> None:
         output = self._file_of(layout)
         if self.link.is_go:
             seed = 1 + (self._seed + layout) % _GO_SEEDS
@@ -139,7 +152,6 @@ class Product:
             script.write_text(placement.linker_script(self._sections, self._seed, layout))
             linker = "ld.bfd" if self.link.linker.endswith(_LINKERS_WITHOUT_INSERT) else None
             self.link.repeat(output, "-T", str(script), linker=linker)
-        self._linked.add(layout)
 
     def swap_in(self, layout: int) -> None:
         """Put a layout that has been linked at each of the product's paths."""

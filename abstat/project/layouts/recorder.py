@@ -22,7 +22,9 @@ ARGUMENTS = "link.json"
 OUTPUT = "output"
 TROUBLE = "trouble"  # why a link was not recorded
 
-_KEPT_VARIABLES = re.compile(r"PATH|COMPILER_PATH|COLLECT_.*|LD_.*|LIBRARY_PATH|GO[A-Z0-9]+")
+_KEPT_VARIABLES = re.compile(
+    r"PATH|COMPILER_PATH|ABSTAT_SHIMS|COLLECT_.*|LD_.*|LIBRARY_PATH|GO[A-Z0-9]+"
+)
 _SHARED_LIBRARY = re.compile(r"\.so(\.\d+)*$")
 _THIN_ARCHIVE = b"!<thin>"  # how one starts
 _SPARE_DISK = 1 << 30  # bytes that are left for the build itself

@@ -8,6 +8,7 @@ from pathlib import Path
 from abstat.project.layouts import recorder
 from abstat.project.layouts.links import CannotVary, run_tool
 
+_FORWARDERS = Path(__file__).with_name("linkers")
 _LINKER_NAMES = ("real-ld", "ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold")
 
 
@@ -23,7 +24,9 @@ def recording_environment(env: Mapping[str, str], store: Path) -> dict[str, str]
     _write_script(go_shim, f'case "$1" in */link) exec {record} "$@";; esac\nexec "$@"')
 
     recording = dict(env)
-    recording["COMPILER_PATH"] = str(shims)
+    # ccache hashes COMPILER_PATH, so it names a folder that is the same for every build.
+    recording["COMPILER_PATH"] = str(_FORWARDERS)
+    recording["ABSTAT_SHIMS"] = str(shims)
     if env.get("COMPILER_PATH"):
         recording["COMPILER_PATH"] += f":{env['COMPILER_PATH']}"
     # Go takes one -toolexec, and splits GOFLAGS at spaces.

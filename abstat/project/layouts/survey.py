@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from abstat.machine import elf
 from abstat.project.builds import Build
+from abstat.project.layouts.kept import KeptLayouts
 from abstat.project.layouts.links import (
     CannotVary,
     Link,
@@ -32,6 +33,7 @@ class BuildSurvey:
         self._links = recorded_links(build.links)
         self._folder = build.root / "layouts"
         shutil.rmtree(self._folder, ignore_errors=True)  # a check that was killed leaves it
+        self._kept = KeptLayouts(build.root) if build.is_kept else None
         self._examined: list[Path] = []
         self._by_contents: dict[str, Product] = {}
         self._by_path: dict[Path, Product] = {}
@@ -62,7 +64,9 @@ class BuildSurvey:
         return findings
 
     def close(self) -> None:
-        """Leave the build as it was made, and delete its layouts."""
+        """Leave the build as it was made, and delete the layouts that are not to be kept."""
+        if self._kept:
+            self._kept.forget_other_plans()
         for product in self.products:
             product.restore()
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -77,7 +81,7 @@ class BuildSurvey:
             return  # it was committed or installed, not built
         if link.contents_digest not in self._by_contents:
             folder = self._folder / str(len(self._examined))
-            self._by_contents[link.contents_digest] = Product(link, build.root, folder)
+            self._by_contents[link.contents_digest] = Product(link, build.root, folder, self._kept)
         product = self._by_contents[link.contents_digest]
         product.add_path(path)
         self._by_path[path] = product

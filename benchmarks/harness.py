@@ -62,6 +62,12 @@ def workloads(work_source: Path):
         yield
 
 
+def _spin(cpu: int, seed: int, parent: int) -> None:
+    os.sched_setaffinity(0, {cpu})
+    while os.getppid() == parent:
+        pass
+
+
 def _come_and_go(cpu: int, seed: int, parent: int) -> None:
     os.sched_setaffinity(0, {cpu})
     rng, edge = random.Random(seed), time.monotonic()
@@ -75,11 +81,15 @@ def _come_and_go(cpu: int, seed: int, parent: int) -> None:
 
 @contextlib.contextmanager
 def condition(name: str):
-    """When loaded, every core spins for 1 to 3 s, rests for 1 to 3 s, and so on."""
-    cpus = os.sched_getaffinity(0) if name == "loaded" else ()
+    """When loaded, every core spins for 1 to 3 s, rests for 1 to 3 s, and so on.
+
+    When busy, three jobs spin on every core, all the time.
+    """
+    cpus = [*os.sched_getaffinity(0)] * {"quiet": 0, "loaded": 1, "busy": 3}[name]
+    job = _spin if name == "busy" else _come_and_go
     seed = random.getrandbits(32)
     spinners = [
-        multiprocessing.Process(target=_come_and_go, args=(cpu, seed, os.getpid()), daemon=True)
+        multiprocessing.Process(target=job, args=(cpu, seed, os.getpid()), daemon=True)
         for cpu in cpus
     ]
     for spinner in spinners:

@@ -161,7 +161,15 @@ def trial(name: str, kind: str, number: int) -> dict:
     log.write_text("")
     start = time.monotonic()
     done = subprocess.run(
-        [*harness.ABSTAT, "check", "--no-explain", *flags, "--format", "json"],
+        [
+            *harness.ABSTAT,
+            "check",
+            "--no-explain",
+            "--measure-identical",
+            *flags,
+            "--format",
+            "json",
+        ],
         cwd=folder,
         env={**os.environ, "BUILD_LOG": str(log)},
         stdout=subprocess.PIPE,

@@ -88,6 +88,8 @@ def branch(name: str) -> Path:
 
 def check(folder: Path, *flags: str, program=harness.ABSTAT, baseline="main") -> dict:
     """The record of a check of the current branch, with the seconds that the command took."""
+    if program == harness.ABSTAT:
+        flags += ("--measure-identical",)
     began = time.monotonic()
     command = [*program, "check", baseline, "HEAD", "--builds", f"{folder}-{baseline}", *flags]
     done = subprocess.run([*command, "--format", "json"], cwd=folder, capture_output=True)

@@ -82,6 +82,7 @@ PROJECTS = {
 
 def check(folder: Path, *flags: str) -> dict:
     flags += "--builds", f"{folder}-builds", "--max-time", f"{SECONDS}s", "--no-explain"
+    flags += ("--measure-identical",)
     began = time.time()
     done = subprocess.run(
         [*harness.ABSTAT, "check", "main", *flags, "--format", "json"],

@@ -187,6 +187,8 @@ class Pacing:
     """Lives to each such block, unless the witness wants more."""
     calibration_window: float = 0.03
     """Seconds of calls whose best speed is compared with the best before them."""
+    calibration_share: float = 0.01
+    """Share of a row's budget that such a window may take. Each variant has two or more."""
     longest_calibration: float = 2.0
     """Seconds after which a kernel that is still getting faster is measured as it is."""
     still_warming: float = 1.5

@@ -8,6 +8,7 @@ from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.measure.context import RunContext
+from abstat.measure.executor import Budget
 from abstat.measure.kernels.accounting import Timing
 from abstat.measure.kernels.listing import RowSpec
 from abstat.measure.kernels.replies import Tried
@@ -62,6 +63,7 @@ def calibrate(
     trials: Mapping[int, Tried],
     workers: Workers,
     spec: WorkerSpec,
+    budget: Budget,
     context: RunContext,
 ) -> Calibration:
     """Run a row that has been tried until its speed is known, in the same workers."""
@@ -82,7 +84,10 @@ def calibrate(
     began = context.machine.now()
     entered = workers.enter(entries, cpus=())
     entering_time = context.machine.now() - began + warmup
-    speeds = {variant: _speed_of(workers[variant], context) for variant in trials}
+    window = context.pacing.calibration_window
+    if budget.seconds is not None:
+        window = min(window, context.pacing.calibration_share * budget.seconds)
+    speeds = {variant: _speed_of(workers[variant], window, context) for variant in trials}
     calls = spec.runs_per_block or _calls_in_a_block(list(speeds.values()), context.pacing)
     floor = max(_floor_of(workers[variant], calls) for variant in trials)
     for variant in trials:
@@ -100,7 +105,7 @@ def calibrate(
     return Calibration(entries, speeds, first_calls, entering_time, calls, cpus, floor, notes)
 
 
-def _speed_of(worker: Worker, context: RunContext) -> Speed:
+def _speed_of(worker: Worker, window_length: float, context: RunContext) -> Speed:
     """Call a kernel until it stops getting faster."""
     pacing = context.pacing
     now = context.machine.now
@@ -113,7 +118,7 @@ def _speed_of(worker: Worker, context: RunContext) -> Speed:
     while True:
         best_before = best
         window: list[Timing] = []
-        window_ends = now() + pacing.calibration_window
+        window_ends = now() + window_length
         while not window or now() < window_ends:
             start = now()
             window.append(worker.time(calls))

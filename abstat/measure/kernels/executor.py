@@ -127,7 +127,7 @@ class Kernels(Executor):
         if row_spec.figure:
             self._rows[ready.name] = FigureRow(row_spec, row_spec.figure, self.spec, self._workers)
             return ready
-        calibration = calibrate(row_spec, trials, self._workers, self.spec, self._context)
+        calibration = calibrate(row_spec, trials, self._workers, self.spec, budget, self._context)
         self._rows[ready.name] = TimedRow(
             row_spec, calibration, self.spec, self._workers, budget, self._context
         )

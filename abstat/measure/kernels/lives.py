@@ -76,8 +76,8 @@ def _blocks_in(seconds: float, situation: Situation) -> int:
 
 def _young_life(situation: Situation, pacing: Pacing) -> Life:
     shortest = pacing.shortest_suite_life if situation.is_in_suite else pacing.shortest_life
-    # More lives are worth more than longer ones, until starting them takes most of the time.
-    seconds = max(shortest, situation.overhead / 2)
+    # More lives are worth more than longer ones, until starting them takes half of the time.
+    seconds = max(shortest, situation.overhead)
     if situation.budget.seconds is not None:
         seconds = min(seconds, situation.budget.seconds / 2 / pacing.fewest_samples)
     blocks = _blocks_in(seconds, situation)
@@ -98,5 +98,5 @@ def _first_long_life(situation: Situation, pacing: Pacing) -> float:
     budget = situation.budget.seconds
     if budget is None:
         return seconds
-    # A fifth of the budget, but no less than one variant's share, and never over half.
-    return min(seconds, max(pacing.long_life, budget / 5), budget / 2)
+    # A fifth of the budget, but no less than one variant's share, and never over a quarter.
+    return min(seconds, max(pacing.long_life, budget / 5), budget / 4)

@@ -89,7 +89,7 @@ class Session:
     ) -> Report:
         """Measure and judge. `layouts` holds, by name, the specs whose programs have several.
 
-        `identical` names the rows whose sides are proven to run the same bytes.
+        `identical` names the rows, and the whole specs, whose sides run the same bytes.
         After an interrupt or an error, the report holds the finished samples, and says so.
         """
         specs = [expanded for spec in specs for expanded in expand(spec)]

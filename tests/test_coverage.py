@@ -6,8 +6,11 @@ import random
 
 import numpy as np
 import pytest
-from bare import trial
+from bare import Clock, Times, judged, trial
 from support import ROOT
+
+from abstat.measure.scheduler import Suite
+from abstat.model.plan import Plan
 
 TRIALS = 1200
 
@@ -42,6 +45,25 @@ def test_coverage_with_normal_noise():
 @pytest.mark.parametrize("kind", ["drift", "steps", "periodic", "heavy tails"])
 def test_coverage_in_awkward_noise(kind):
     assert coverage(kind, blocks=20) >= 0.93
+
+
+@pytest.mark.parametrize("own_pauses", [0, 0.1])
+def test_coverage_with_stalls_and_with_a_programs_own_pauses_of_the_same_length(own_pauses):
+    run, pause = 1 / 30, 0.1
+    truth = own_pauses * pause / run
+    covered = 0
+    for seed in range(400):
+        rng = random.Random(seed)
+
+        def stalling(time, rng=rng):
+            return rng.gauss(1, 0.02) + (rng.random() < run / 10) * pause / run  # one in 10 s
+
+        clock = Clock()
+        times = Times("b", (run, run), stalling, clock)
+        times.extra = lambda rng=rng: pause * (rng.random() < own_pauses)
+        (found,) = judged([Suite(times)], Plan(seed=seed, blocks=200), clock).comparisons
+        covered += found.low <= truth <= found.high
+    assert covered / 400 >= 0.93
 
 
 def test_coverage_when_stopping_at_a_precision():

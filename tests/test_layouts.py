@@ -357,6 +357,13 @@ def test_the_interval_covers_the_layouts_however_often_they_are_visited():
     assert {c.n for c in found} == {48} and np.mean([c.low < 0 < c.high for c in found]) >= 0.9
 
 
+@pytest.mark.parametrize(("change", "is_reexamined"), [(0.05, True), (4, False), (-0.08, True)])
+def test_only_a_small_verdict_is_tried_over_layouts(change, is_reexamined):
+    report = over_layouts(1, change, GoLuck(1, 0), min_speedup=0.03)
+    assert report.gate == ("pass" if change < 0 else "fail")
+    assert bool(report.record.benchmarks[0].layouts) == is_reexamined
+
+
 def test_aligning_may_hide_a_small_slowdown():
     report = over_layouts(1, 0, GoLuck(1, 0.05), max_slowdown=0.02)
     text = " ".join(text_of(report).split())

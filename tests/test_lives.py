@@ -112,10 +112,10 @@ AGEING = {"young_lives": 8, "long_lives": 1, "age_matters": True}
     ("changes", "is_long", "seconds"),
     [
         ({}, False, 0.02),
-        ({"overhead": 0.4}, False, 0.2),
+        ({"overhead": 0.4}, False, 0.4),
         ({"overhead": 9.0}, False, 10 / 16),
         ({"young_lives": 7}, True, 2.0),
-        ({"young_lives": 7, "budget": Budget(1.0, None)}, True, 0.5),
+        ({"young_lives": 7, "budget": Budget(1.0, None)}, True, 0.25),
         ({"young_lives": 7, "counts": False}, False, 0.02),
         ({"young_lives": 7, "can_age": False}, False, 0.02),
         ({"young_lives": 7, "round_time": 0.5}, False, 0.5),

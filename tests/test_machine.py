@@ -1,11 +1,15 @@
 """Sysfs readers on trees laid out as the kernel documents them, clock and doctor."""
 
 import contextlib
+import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from simulated import PHASE_MHZ, PHASE_TURNS, SimulatedMachine, laptop_ghz, phase
-from support import needs_two_cores, write
+from support import needs_two_cores, wait_until, write
 
 from abstat.doctor import trace
 from abstat.doctor.advice import diagnose
@@ -13,6 +17,7 @@ from abstat.doctor.clock import ClockSpec, record_trace
 from abstat.doctor.clock_view import clock_rendering
 from abstat.machine.chain import calibrate
 from abstat.machine.cores import place
+from abstat.machine.launcher import PROGRAM
 from abstat.machine.linux import Linux
 from abstat.machine.protocol import Sensors
 from abstat.machine.sysfs import Sysfs
@@ -192,3 +197,26 @@ def test_doctor_runs_for_real(abstat):
     ):
         assert f"{word}: " in text
     assert "with whole runs" in text and "with --slice" in text
+
+
+def test_a_child_that_only_sleeps_or_only_spins_does_not_work_for_its_parent():
+    program = """
+import subprocess, time
+children = subprocess.Popen("cat"), subprocess.Popen([{!r}, "spin"])
+print(flush=True)
+time.sleep(99)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    command = [sys.executable, "-c", program.format(PROGRAM)]
+    with subprocess.Popen(command, **pipes, start_new_session=True) as parent:
+        try:
+            parent.stdout.readline()
+            accounts = Linux().accounts(parent.pid, parent.pid)
+            assert accounts.had_children()
+            wait_until(lambda: not accounts.had_children(), patience=20)
+            parent.stdin.write(b"work\n")
+            parent.stdin.flush()
+            parent.stdout.readline()
+            assert accounts.had_children()
+        finally:
+            os.killpg(parent.pid, signal.SIGKILL)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from abstat.machine.processes import Account
@@ -28,6 +29,24 @@ def _is_ours(pid: int) -> bool:
     return pid != 0
 
 
+def _states_below(pid: int) -> Iterator[tuple[str, object]]:
+    """For each thread of each descendant, its state and how often it has slept."""
+    for child in _children_of(pid):
+        with contextlib.suppress(OSError):  # it has just ended
+            for thread in os.listdir(f"/proc/{child}/task"):
+                status = _SWITCHES.search(Path(f"/proc/{child}/task/{thread}/status").read_bytes())
+                yield thread, status and status.group(1, 2)
+            yield from _states_below(child)
+
+
+def _children_of(pid: int) -> list[int]:
+    children: list[int] = []
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/children") as listing:
+            children += map(int, listing.read().split())
+    return children
+
+
 def _cpu_clock(pid: int) -> int:
     """The id of a process's CPU clock, as clock_getcpuclockid(3) makes it."""
     return ~pid << 3 | 2
@@ -39,7 +58,7 @@ class LinuxAccounts:
     def __init__(self, pid: int, thread: int) -> None:
         self._pid = pid
         self._files: list[int] = []  # held open, since they are read around every block
-        self._faults_in_children = 0
+        self._descendants: object = (0, {})  # as they were last seen
         try:
             if _is_ours(pid):
                 for name in ("schedstat", "status"):
@@ -67,19 +86,17 @@ class LinuxAccounts:
         return Account(process_cpu, ran / 1e9, delay / 1e9, int(sleeps), is_asleep=state == b"S")
 
     def had_children(self) -> bool:
-        """Whether it has a child process, or has waited for one since this was last asked."""
+        """Whether a descendant has begun, ended, woken or gone to sleep since this was last asked.
+
+        One that only sleeps, or only spins, is not working for it.
+        """
         if not self._files:
             return False
+        earlier = self._descendants
         with contextlib.suppress(OSError):
-            earlier = self._faults_in_children
-            self._faults_in_children = _stat_field(self._pid, _FAULTS_IN_REAPED_CHILDREN)
-            if self._faults_in_children != earlier:
-                return True
-            for thread in os.scandir(f"/proc/{self._pid}/task"):
-                with contextlib.suppress(OSError), open(f"{thread.path}/children", "rb") as listing:
-                    if listing.read(1):
-                        return True
-        return False
+            faults = _stat_field(self._pid, _FAULTS_IN_REAPED_CHILDREN)
+            self._descendants = (faults, dict(_states_below(self._pid)))
+        return self._descendants != earlier
 
     def close(self) -> None:
         """Let go of its files."""

@@ -181,7 +181,7 @@ class Accounts(Protocol):
         """The accounts as they stand; None where the system keeps none."""
 
     def had_children(self) -> bool:
-        """Whether it has a child process, or has waited for one since this was last asked."""
+        """Whether a child process may have worked for it since this was last asked."""
 
     def close(self) -> None:
         """Stop reading them."""

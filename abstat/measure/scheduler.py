@@ -31,7 +31,7 @@ class Suite:
     layouts: LayoutCycle | None = None
     rows: list[Row] = field(default_factory=list)  # once it has started
     notes: Sequence[Caveat] = ()
-    identical: Collection[str] = ()  # the rows whose sides are proven to run the same bytes
+    identical: Collection[str] = ()  # the rows, and whole specs, whose sides run the same bytes
 
 
 class Scheduler:
@@ -228,6 +228,8 @@ class Scheduler:
         began = self._now()
         accounted = 0.0
         budget = Budget(self._share if math.isfinite(self._share) else None, self._plan.blocks)
+        if suite.executor.spec.name in suite.identical:
+            budget = Budget(self._pacing.identical_budget, self._pacing.identical_samples)
         ready_rows, suite.notes = suite.executor.start(budget)
         for ready in ready_rows:
             row = self._row_of(ready, suite)
@@ -334,6 +336,8 @@ class Scheduler:
         by_time = elapsed / (self._deadline - self._began)
         by_samples = sum(min(1.0, row.samples / row.fewest_samples) for row in rows) / count
         fraction = min(by_time, by_samples)
+        if all(row.is_identical for row in rows):
+            fraction = by_samples
         if blocks := self._plan.blocks:
             by_rounds = sum(min(1.0, row.rounds / blocks) for row in rows) / count
             fraction = max(fraction, by_rounds)

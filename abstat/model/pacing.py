@@ -34,6 +34,8 @@ class Pacing:
     """Seconds for a program that can list its benchmarks only by running each once."""
     identical_samples: int = 2
     """Samples of a row that passes by proof: the fewest that give its figures an interval."""
+    identical_budget: float = 0.5
+    """Seconds by which such a row's warm-up and blocks are sized, since they decide nothing."""
     proof_watch: float = 60.0
     """Seconds for which a run is traced to prove it identical. A longer one is measured."""
     checkpoint_interval: float = 10.0

@@ -80,11 +80,11 @@ def compare_builds(
     if _may_pass_by_proof(flags, session, notes):
         own_specs = [spec for spec in specs if spec.name not in external_names]
         identical = Prover(builds, session).identical_rows(own_specs)
-    specs = [_in_whole_runs(spec) if _is_all_in(identical, spec) else spec for spec in specs]
+    identical |= {spec.name for spec in specs if _is_all_in(identical, spec)}
+    specs = [_in_whole_runs(spec) if spec.name in identical else spec for spec in specs]
 
     files_used: FilesUsed = {}
-    compared = [spec for spec in specs if len(spec.variants) > 1]
-    compared = [spec for spec in compared if not _is_all_in(identical, spec)]
+    compared = [spec for spec in specs if len(spec.variants) > 1 and spec.name not in identical]
     if not project.suite.settings.build and not project.has_environment:
         # Nothing else has been built.
         compared = [spec for spec in compared if isinstance(spec, HarnessSuiteSpec)]

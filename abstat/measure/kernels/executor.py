@@ -65,7 +65,8 @@ class Kernels(Executor):
                 yield replace(ready, seconds=seconds, sample_time=sample_time)
         if not has_rows:
             raise AbstatError(f"{self.spec.name}: nothing runs. {notes[0].text}")
-        self._let_long_calls_take_turns()
+        if budget.rounds is None or budget.rounds > self._context.pacing.identical_samples:
+            self._let_long_calls_take_turns()
 
     def _each_row(
         self,

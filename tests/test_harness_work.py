@@ -90,7 +90,7 @@ def test_a_row_that_mostly_stops_its_timer_is_bounded_by_the_time_it_takes():
     assert row.elapsed < 1
 
 
-@pytest.mark.parametrize(("cost", "iterations"), [(0.3, 1), (5.0, 1), (1e-15, 10**9)])
+@pytest.mark.parametrize(("cost", "iterations"), [(0.3, 3), (5.0, 1), (1e-15, 10**9)])
 def test_the_slowest_and_the_emptiest_rows_end(cost, iterations):
     row = Row(lambda count: cost * count)
     assert work_of(row).iterations == iterations
@@ -103,3 +103,11 @@ def test_the_slowest_and_the_emptiest_rows_end(cost, iterations):
 )
 def test_a_run_that_mostly_starts_up_gets_more_work(start_up, longest_run, seconds):
     assert Costs(start_up).seconds_for_each(2, longest_run, PACING) == pytest.approx(seconds)
+
+
+def test_a_slow_row_makes_several_iterations_if_the_budget_allows():
+    costs = Costs(start_up=0.002, iteration=0.06)
+    counts = [
+        costs.work_for(costs.seconds_for_each(1, room, Pacing())).iterations for room in (1, 0.05)
+    ]
+    assert counts == [5, 1]

@@ -57,7 +57,7 @@ def test_a_docs_only_commit_passes_with_two_real_rounds(check, abstat, program):
     assert wall["baseline_mean"] > 0 and wall["difference_margin"] > 0
     assert wall["verdict"] == "inconclusive" and outcome.json["blind_spot"] is None
     again = abstat("report", "../r.json")
-    assert again.code == 0 and "pass: b: identical" in again.text
+    assert again.code == 0 and "pass: b (time): identical" in again.text
     assert abstat("report", "../r.json", "--min-speedup", "1%").code == 1
 
 
@@ -98,6 +98,7 @@ def relink():
         ("cat link/inner.sh", relink),
         ("cat input$((ABSTAT_RUN / 3))", lambda: write("input1", "longer")),
         ("cat $(ls two/*.in | head -1)", lambda: write("two/b.in", "longer")),
+        ("cat two/a.in", lambda: write("two/inner.sh", "for a later iteration")),
         ("./by-own-shell", lambda: shutil.copy("/bin/true", "shell")),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -157,10 +158,22 @@ def test_a_program_that_a_build_left_outside_is_still_refused(check, scratch):
 
 def test_only_the_benchmark_that_changed_is_measured(check):
     for name in "bc":
-        write(f"{name}.sh", "true")
-    suite('run = "sh b.sh"\n[benchmarks.c]\nrun = "sh c.sh"')
-    write("c.sh", "true; true")
-    assert [row.get("identical") for row in check().json["benchmarks"]] == [True, None]
+        write(f"{name}/run.sh", "true")
+    suite('run = "sh b/run.sh"\n[benchmarks.c]\nrun = "sh c/run.sh"')
+    write("c/run.sh", "true; true")
+    record = check().json
+    assert [row.get("identical") for row in record["benchmarks"]] == [True, None]
+    assert record["not_identical"] == {"c": "tree/c/run.sh differs"}
+
+
+@pytest.mark.parametrize(("script", "expected"), [("./prog", True), ("cat prog", False)])
+def test_debugging_information_counts_where_a_program_is_read_as_data(is_proven, script, expected):
+    write("main.c", "int main(void) { return 0; }")
+    write("bench.sh", script)
+    write("flags", "-g")
+    suite('run = "sh bench.sh"', "cc @flags main.c -o prog")
+    write("flags", "-g3")
+    assert is_proven() == expected
 
 
 def test_a_kernel_in_c_is_known_by_what_it_compiles_to(is_proven):

@@ -23,6 +23,7 @@ class _Entry(StrEnum):
     APPENDED = "a"
     NEW = "n"
     READ = "r"
+    LOADED = "m"
     LISTED = "l"
     LOCKED = "k"
     USED_SOCKET = "u"
@@ -58,6 +59,7 @@ class Footprint:
     locked: set[str] = field(default_factory=set)
     bound: set[str] = field(default_factory=set)  # fixed ports, and Unix sockets with no path
     uses_sockets: bool = False  # even if only among its own processes
+    loaded: set[str] = field(default_factory=set)  # the part of `read` that it ran as code
     spelt: set[str] = field(default_factory=set)  # every path, as it gave it, with links unfollowed
 
     def add(self, paths: set[str], path: str) -> None:
@@ -177,6 +179,9 @@ def _add_paths(found: Footprint, log: _Log) -> None:
                 made |= _names_of(path) - found.written - found.attempted
             case _Entry.READ:
                 found.add(found.read, path)
+            case _Entry.LOADED:
+                found.add(found.read, path)
+                found.add(found.loaded, path)
             case _Entry.LISTED:
                 found.add(found.listed, path)
             case _Entry.LOCKED:

@@ -260,7 +260,8 @@ PIN_IGNORED = CaveatKind(
 REUSED = CaveatKind("reused", "The build of {name} is one that --builds had kept, from {date}.")
 IDENTICAL_BUILDS = CaveatKind(
     "identical-builds",
-    "The two builds are identical, so any difference is noise. Check the revisions.",
+    "The two builds' programs are identical, so any difference is noise, or comes from their "
+    "input. Check the revisions.",
 )
 
 # About other tools' files.

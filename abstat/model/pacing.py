@@ -147,6 +147,8 @@ class Pacing:
     harness_run: float = 0.02
     """Seconds of timed work in one run of a harness's row. Processes differ, so many are best:
     40 ms gave Go wider intervals in the same time, and 10 ms no narrower ones."""
+    several_iterations: int = 5
+    """That a run should make, since a slow row may go through its inputs one to an iteration."""
     harness_run_spread: float = 0.3
     """Share by which that varies between rounds: about one collection in a run that has three."""
     harness_calibration: float = 0.01

@@ -248,6 +248,7 @@ class Record:
     error: str | None = None
     revisions: Revisions | None = None
     phases: Sparse[Mapping[str, Amount]] = field(default_factory=dict)  # seconds in each
+    not_identical: Sparse[Mapping[str, str]] = field(default_factory=dict)  # why, by benchmark
     mentions: Annotated[tuple[str, ...], Field(exclude=True)] = ()  # what reading a file skipped
     has_baseline: Annotated[bool, Field(exclude=True)] = True  # its variants' order means something
 

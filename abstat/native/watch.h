@@ -6,6 +6,7 @@
  *   a PATH     it opened this only to append to it
  *   n PATH     this is not there yet, and the next entry is to make it
  *   r PATH     it read this, or asked about it
+ *   m PATH     it loaded this as code
  *   l PATH     it listed this folder
  *   k PATH     it locked this
  *   u          it made a network socket, or bound any socket
@@ -47,6 +48,7 @@ enum entry {
     APPENDED = 'a',
     NEW = 'n',
     READ = 'r',
+    LOADED = 'm',
     LISTED = 'l',
     LOCKED = 'k',
     USED_SOCKET = 'u',

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -216,7 +217,7 @@ void note_mapped_files(pid_t thread) {
         line[strcspn(line, "\n")] = '\0';
         const char *path = strchr(line, '/');
         if (path) {
-            note(READ, path);
+            note(LOADED, path);
         }
     }
     fclose(maps);
@@ -240,8 +241,19 @@ static void note_lock(pid_t thread, int fd) {
     }
 }
 
-/* Logs the files that a call names or locks. */
+static void note_mapping(pid_t thread, const struct call *call) {
+    char path[PATH_MAX] = "";
+    bool is_code = (call->args[2] & PROT_EXEC) && !(call->args[3] & MAP_ANONYMOUS);
+    if (is_code && copy_descriptor_path(thread, (int)call->args[4], path)) {
+        note(LOADED, path);
+    }
+}
+
+/* Logs the files that a call names, loads or locks. */
 void note_paths(pid_t thread, const struct call *call) {
+    if (call->number == SYS_mmap) {
+        note_mapping(thread, call);
+    }
     if (locks_a_file(call)) {
         note_lock(thread, (int)call->args[0]);
     }

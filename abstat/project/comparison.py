@@ -67,8 +67,6 @@ def compare_builds(
     selected = select_rows(specs, builds, session, flags.shard)
     specs = selected.specs
     notes += selected.notes
-    if are_identical(specs, builds):
-        notes.append(caveats.IDENTICAL_BUILDS.caveat())
     if shard := session.settings.shard:
         shard = replace(shard, elsewhere=shard.elsewhere + selected.comparisons_elsewhere)
         session = session.with_settings(shard=shard)
@@ -77,10 +75,13 @@ def compare_builds(
 
     external_names = {benchmark.spec.name for benchmark in benchmarks if benchmark.external}
     identical: set[str] = set()
+    prover = Prover(builds, session)
     if _may_pass_by_proof(flags, session, notes):
         own_specs = [spec for spec in specs if spec.name not in external_names]
-        identical = Prover(builds, session).identical_rows(own_specs)
+        identical = prover.identical_rows(own_specs)
     identical |= {spec.name for spec in specs if _is_all_in(identical, spec)}
+    if not identical and are_identical(specs, builds):
+        notes.append(caveats.IDENTICAL_BUILDS.caveat())
     specs = [_in_whole_runs(spec) if spec.name in identical else spec for spec in specs]
 
     files_used: FilesUsed = {}
@@ -104,11 +105,12 @@ def compare_builds(
     session.activity.begin("relinking")
     with layouts_by_benchmark(specs, files_used, builds, session, asked_for) as layouts:
         try:
-            return session.measure(specs, notes, layouts, identical)
+            report = session.measure(specs, notes, layouts, identical)
         except NothingJudged:
             if flags.filter:  # it matched none of the rows that the programs reported
                 raise no_match(flags.filter) from None
             raise
+    return replace(report, record=replace(report.record, not_identical=prover.doubts))
 
 
 def _may_pass_by_proof(flags: ProjectFlags, session: Session, notes: Sequence[Caveat]) -> bool:

@@ -1,8 +1,10 @@
 """The same bytes cannot be slower: finding the rows that pass by proof. Any doubt means no."""
 
+import functools
 import os
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -25,6 +27,7 @@ from abstat.project.twins import CACHES, Twins
 from abstat.session import Session
 
 _NUMBER = re.compile(r"\d+")
+_PROSE = re.compile(r".*\.(md|rst|adoc)|README.*")
 
 
 class Prover:
@@ -34,49 +37,68 @@ class Prover:
         self._builds = builds
         self._session = session
         self._twins = Twins(builds)
+        self.doubts: dict[str, str] = {}  # by spec, the first reason why it must be measured
 
     def identical_rows(self, specs: Sequence[BenchmarkSpec]) -> set[str]:
         """The names of the rows that are proven identical."""
-        specs = [spec for spec in specs if self._is_run_alike(spec)]
         names: set[str] = set()
-        try:
-            # A module that is imported only now and then would not show in a trace.
-            if not specs or self._twins.first_unlike_in(Path(VENV, "lib")):
-                return names
-            for spec in specs:
-                names |= self._identical_rows_of(spec)
-        except (OSError, elf.Unreadable):
-            return set()
+        for spec in specs:
+            try:
+                if doubt := self._doubt_before_running(spec):
+                    self.doubts[spec.name] = doubt
+                else:
+                    names |= self._identical_when_traced(spec)
+            except (OSError, elf.Unreadable) as error:
+                self.doubts[spec.name] = f"a file could not be compared ({error})"
         return names
 
-    def _identical_rows_of(self, spec: BenchmarkSpec) -> set[str]:
+    def _identical_when_traced(self, spec: BenchmarkSpec) -> set[str]:
         if isinstance(spec, HarnessSuiteSpec):
             rows = tuple(filter(self._has_same_program, spec.found))
+            if len(rows) < len(spec.found):
+                self.doubts[spec.name] = "a program of its differs"
             spec = spec.model_copy(update={"found": rows})
-        elif isinstance(spec, SuiteSpec):
-            if not all(len(set(row.keys)) == 1 for row in spec.found):
-                return set()
-        elif not self._names_same_files(spec) or not self._compiles_alike(spec):
-            return set()
+        traces = self._session.traces(spec)
+        if not traces:
+            self.doubts.setdefault(spec.name, "its traced run failed")
         names = set()
         doubts: dict[int, str | None] = {}  # by the identity of footprints, which rows may share
         is_compiled_here = sources.is_c_source(spec.variants[0].text)
-        for name, footprints in self._session.traces(spec).items():
+        for name, footprints in traces.items():
             if id(footprints) not in doubts:
-                doubts[id(footprints)] = self.doubt(footprints, is_compiled_here)
-            if doubts[id(footprints)] is None:
+                doubts[id(footprints)] = self._doubt_in(footprints, is_compiled_here)
+            if doubt := doubts[id(footprints)]:
+                self.doubts.setdefault(spec.name, doubt)
+            else:
                 names.add(name)
         return names
 
-    # What can be seen with no run.
+    # What can be seen with no run, which spares most commits a traced one.
 
-    def _is_run_alike(self, spec: BenchmarkSpec) -> bool:
-        if len(spec.variants) != len(self._builds) or any(map(_has_hooks, spec.variants)):
-            return False
+    def _doubt_before_running(self, spec: BenchmarkSpec) -> str | None:
+        if any(map(_has_hooks, spec.variants)):
+            return "it has hooks"
         if isinstance(spec, HarnessSuiteSpec) and not HARNESSES[spec.tool].is_native:
-            return False
-        old, new = (repr(variant.model_dump(exclude={"name"})) for variant in spec.variants)
-        return self._twins.as_in_new(old) == self._twins.as_in_new(new)
+            return f"abstat does not trace {spec.tool}"
+        texts = {repr(variant.model_dump(exclude={"name"})) for variant in spec.variants}
+        if len(spec.variants) == 1 or len(set(map(self._twins.as_in_new, texts))) > 1:
+            return "the sides are not run alike"
+        if self._unlike_installed:
+            return f"{self._unlike_installed} differs"
+        if isinstance(spec, SuiteSpec):
+            has_same_rows = all(len(set(row.keys)) == 1 for row in spec.found)
+            is_by_row = isinstance(spec, HarnessSuiteSpec)
+            return None if has_same_rows or is_by_row else "the sides have other rows"
+        for word in words_of(spec.variants[0].text):
+            path = self._twins.own(str(self._builds[-1].folder / word))
+            if path and not self._twins.are_alike(path):
+                return f"{path} differs"
+        return None if self._compiles_alike(spec) else "it compiles to other code"
+
+    @functools.cached_property
+    def _unlike_installed(self) -> Path | None:
+        """A module that is imported only now and then would not show in a trace."""
+        return self._twins.first_unlike_in(Path(VENV, "lib"))
 
     def _has_same_program(self, row: SuiteRow) -> bool:
         old, new = row.in_harness
@@ -84,12 +106,6 @@ class Prover:
             return False
         program = self._twins.own(new.program)
         return program is not None and self._twins.are_alike(program)
-
-    def _names_same_files(self, spec: BenchmarkSpec) -> bool:
-        """This spares most commits a traced run."""
-        folder = self._builds[-1].folder
-        paths = [self._twins.own(str(folder / word)) for word in words_of(spec.variants[0].text)]
-        return all(self._twins.are_alike(path) for path in paths if path)
 
     def _compiles_alike(self, spec: BenchmarkSpec) -> bool:
         """abstat compiles a C kernel itself, so its sources are in no trace."""
@@ -106,7 +122,9 @@ class Prover:
 
     # What the traces show.
 
-    def doubt(self, footprints: Sequence[Footprint | None], is_compiled_here: bool) -> str | None:
+    def _doubt_in(
+        self, footprints: Sequence[Footprint | None], is_compiled_here: bool
+    ) -> str | None:
         """The first reason why these runs, one of each side, are not proven identical."""
         traced = [footprint for footprint in footprints if footprint]
         if len(traced) < len(self._builds):
@@ -131,17 +149,19 @@ class Prover:
 
     def _own(self, paths: set[str]) -> set[Path]:
         own = [self._twins.own(path) for path in paths]
-        return {path for path in own if path and CACHES.isdisjoint(path.parts)}
+        return {path for path in own if path and not _follows_from_others(path)}
 
     def _differences(
         self, footprints: Sequence[Footprint], is_compiled_here: bool
     ) -> Iterator[str]:
         touched: set[Path] = set()
         listed: set[Path] = set()
+        loaded: set[str] = set()
         made_by_each = []
         for footprint in footprints:
             made = self._own(footprint.new | footprint.temporary)
             made_by_each.append(made)
+            loaded |= footprint.loaded
             for path in self._own(footprint.written) - made:
                 yield f"it changes {path}, so what that held is not known"
             touched |= self._own(footprint.spelt | footprint.read | footprint.attempted) - made
@@ -149,9 +169,13 @@ class Prover:
         files = {path for path in touched if (self._builds[-1].root / path).is_file()}
         if not files and not is_compiled_here:
             yield "it uses no file of the project's"
-        for path in sorted(touched | self._others_like(files, listed)):
+        for path in sorted(touched | self._others_like(files)):
             if not self._twins.are_alike(path):
                 yield f"{path} differs"
+        for file in sorted(files):
+            is_code = os.path.realpath(self._builds[-1].root / file) in loaded
+            if not is_code and not self._twins.are_alike_as_data(file):
+                yield f"{file} differs"
         for folder in listed:
             if not self._twins.have_same_names(folder, set[Path]().union(*made_by_each)):
                 yield f"{folder} holds other names"
@@ -159,17 +183,35 @@ class Prover:
             if unlike := self._twins.first_unlike_in(package):
                 yield f"{unlike} differs"
 
-    def _others_like(self, files: set[Path], listed: set[Path]) -> set[Path]:
-        """The files that another run may choose in place of these, by number or from a list."""
+    def _others_like(self, files: set[Path]) -> set[Path]:
+        """The files that a later run, or a later iteration, may read in place of these.
+
+        At the top of a project those are the ones of the same kind. Below it, they are all that
+        lie beside a file of data.
+        """
+        build = self._builds[-1]
+        tops = (build.tree, build.folder)
+        by_folder: dict[Path, list[Path]] = defaultdict(list)
+        for file in files:
+            if file.parts[0] != VENV and not elf.is_binary(build.root / file):
+                by_folder[file.parent].append(file)
         others = set()
-        for folder in {file.parent for file in files if file.parts[0] != VENV}:
-            used = [file for file in files if file.parent == folder]
-            numbered = {_NUMBER.sub("0", file.name) for file in used}
-            suffixes = {file.suffix for file in used if file.suffix and folder in listed}
+        for folder, used in by_folder.items():
+            kinds = set(map(_kind_of, used))
+            holds_data = build.root / folder not in tops
             for name in self._twins.names_in(folder):
-                if _NUMBER.sub("0", name) in numbered or Path(name).suffix in suffixes:
+                if _kind_of(Path(name)) in kinds or (holds_data and not _PROSE.fullmatch(name)):
                     others.add(folder / name)
         return others
+
+
+def _follows_from_others(path: Path) -> bool:
+    """True of a cache, and of an installer's list of digests, which cover the copy's own path."""
+    return path.match("*.dist-info/RECORD") or not CACHES.isdisjoint(path.parts)
+
+
+def _kind_of(file: Path) -> str:
+    return file.suffix or _NUMBER.sub("0", file.name)
 
 
 def _has_hooks(variant: VariantSpec) -> bool:

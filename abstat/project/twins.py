@@ -49,6 +49,15 @@ class Twins:
             return True
         if elf.is_binary(old) and elf.is_binary(new):
             return elf.contents_digest(old, self._moved) == elf.contents_digest(new, self._moved)
+        return self._have_same_bytes(old, new)
+
+    def are_alike_as_data(self, file: Path) -> bool:
+        """Whether a file that `are_alike` is the same in every byte, even if it is a program."""
+        old = self._old / file
+        new = self._new / file
+        return not elf.is_binary(new) or self._have_same_bytes(old, new)
+
+    def _have_same_bytes(self, old: Path, new: Path) -> bool:
         if old.stat().st_size != new.stat().st_size:
             return False
         return self._moved(old.read_bytes()) == new.read_bytes()

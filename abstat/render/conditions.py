@@ -1,9 +1,9 @@
 """How and where a report's benchmarks were measured, in words."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from abstat.model.record import Benchmark
+from abstat.model.record import Benchmark, Record
 from abstat.model.report import AmountMeasured, BenchmarkResult
 from abstat.render.phrases import some_of
 from abstat.units import plural, quantity
@@ -83,7 +83,12 @@ def condition_lines(results: Sequence[BenchmarkResult]) -> list[str]:
     return [summary, *_methods(benchmarks)]
 
 
-def phase_lines(phases: Mapping[str, float]) -> list[str]:
-    """Where the time of a check went, if that is known."""
-    times = [f"{phase} {quantity(seconds, 's')}" for phase, seconds in phases.items()]
-    return [f"phases: {', '.join(times)}"] if times else []
+def effort_lines(record: Record) -> list[str]:
+    """Where the time of a check went, and why each benchmark had to be measured."""
+    lines = [
+        f"{name}: not proven identical, since {why}" for name, why in record.not_identical.items()
+    ]
+    times = [f"{phase} {quantity(seconds, 's')}" for phase, seconds in record.phases.items()]
+    if times:
+        lines.append(f"phases: {', '.join(times)}")
+    return lines

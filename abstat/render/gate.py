@@ -1,5 +1,6 @@
 """The gate's outcomes in words."""
 
+from abstat.model.caveats import CRASHED
 from abstat.model.report import Comparison, Outcome, Report
 from abstat.render.phrases import change_text, full_name, some_of, why_no_interval
 from abstat.units import percent, plural, quantity
@@ -21,7 +22,7 @@ def margin_text(comparison: Comparison) -> str:
 def gate_evidence(comparison: Comparison) -> str:
     """The gate's bounds, in words."""
     if comparison.identical:
-        return "identical, so it cannot be slower"
+        return "identical"
     least = comparison.slowdown_at_least
     most = comparison.slowdown_at_most
     if least is None or most is None:
@@ -102,6 +103,9 @@ def _passed(report: Report) -> str:
     lead = "PASS:"
     if report.speedup:
         lead += f" {_gain(report)} is proven in {_names(_with_speedup(report, 'pass'), report)};"
+    broken = [note.benchmark or "" for note in report.caveats if note.code == CRASHED.code]
+    if broken:
+        lead += f" it is accepted that {some_of(broken)} failed or timed out;"
     accepted = [comparison for comparison in report.comparisons if comparison.accepted]
     if not accepted:
         return f"{lead} a slowdown beyond the margin is ruled out."
@@ -119,7 +123,7 @@ def _failed(report: Report) -> str:
 def _undecided(report: Report) -> str:
     if report.crashed:
         return (
-            f"UNDECIDED: {some_of(report.crashed)} failed or timed out. "
+            f"ERROR: {some_of(report.crashed)} failed or timed out. "
             "To go on without it, name it with --accept, or leave it out with --filter."
         )
     if report.lacking:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from abstat.model.report import BenchmarkResult, MetricResult, Report
 from abstat.render import ministat_style, revisions, sentences
 from abstat.render.changes import change_tables, listed_comparisons
-from abstat.render.conditions import condition_lines, phase_lines
+from abstat.render.conditions import condition_lines, effort_lines
 from abstat.render.explanations import explanation_parts
 from abstat.render.gate import blind_spot_lines, gate_lines, outcome_lines
 from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, machine_table
@@ -110,7 +110,7 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
         parts.append(Bullets(legend(report), "", ""))
     parts += [Bullets(sections.remarks, "", _HANG), *sections.detail, *sweep_figures(report)]
     if verbose:
-        parts.append(Bullets(phase_lines(report.record.phases), "", _HANG))
+        parts.append(Bullets(effort_lines(report.record), "", _HANG))
     if verbose and report.record.machine:
         facts = (" ".join(row) for row in machine_table(report.record.machine).rows)
         parts.append(Bullets(["; ".join(facts)], "machine: ", _HANG))
@@ -153,7 +153,7 @@ def document_page(report: Report, *, verbose: bool) -> Page:
         parts.append(Folded("All figures", suite_tables(report, verbose=verbose)))
     method: list[Part] = [Bullets([*(f"{line}." for line in sections.conditions), *legend(report)])]
     if verbose:
-        method += map(Paragraph, phase_lines(report.record.phases))
+        method += map(Paragraph, effort_lines(report.record))
     if report.record.machine:
         method.append(machine_table(report.record.machine))
     parts.append(Folded("Method and machine", method))

@@ -47,9 +47,11 @@ class Costs(NamedTuple):
     def seconds_for_each(self, rows: int, longest_run: float, pacing: Pacing) -> float:
         """The timed work for each of so many rows in a process.
 
-        A run that would mostly start up gets more, as far as `longest_run` seconds allow.
+        A run that would mostly start up, or make few iterations, gets more, as far as `longest_run`
+        seconds allow.
         """
         wanted = pacing.work_per_start_up * self.start_up
+        wanted = max(wanted, pacing.several_iterations * self.iteration * rows)
         affordable = longest_run - self.start_up
         return max(pacing.harness_run, self.least_work, min(wanted, affordable) / rows)
 

@@ -114,6 +114,8 @@ class TimedRow:
         calibration = self.calibration
         if self._is_local or len(calibration.cpus) != 1 or calibration.calls > 1:
             return False
+        if self._spec.runs_per_block:
+            return False
         shortest = self._context.pacing.shortest_call_in_turns
         speeds = calibration.speeds.values()
         are_fit = all(speed.only_computes and speed.per_call >= shortest for speed in speeds)

@@ -19,6 +19,12 @@ from projects import commit, git, pypi_source
 
 YARL = 'install = [".", "hypothesis"]\n[benchmarks.s]\npytest = "tests/test_url_benchmarks.py"\n'
 GRAPHQL = 'install = [".", "pytest-asyncio"]\n[benchmarks.s]\npytest = "tests/benchmarks"\n'
+LONG_CALL = "def f(): return sum(i * i % 7 for i in range(400_000))\n"
+LONG_CALL_WAYS = {
+    "a kernel in turns": ("kernel", "long.py:f", "long.py:f"),
+    "a kernel in whole calls": ("kernel", "long.py:f", "long.py:f", "--runs-per-block", "1"),
+    "a command": ("compare", *[f"{harness.ABSTAT[0]} -S -c 'import long; long.f()'"] * 2),
+}
 MANY_TESTS = """
 import pytest
 @pytest.mark.parametrize("size", range(100, 100 + {rows}))
@@ -127,6 +133,15 @@ def short_budget(language: str, baseline: int, candidate: int, seconds: int, num
     return {"verdict": record["comparisons"][0]["verdict"], "seconds": record["seconds"]}
 
 
+def long_calls(way: str, number: int) -> dict:
+    """Identical sides whose one call takes about 30 ms."""
+    Path("long.py").write_text(LONG_CALL)
+    record = timed(Path(), *LONG_CALL_WAYS[way], "--max-time", "10s")
+    wall = record["comparisons"][0]
+    half_width = (wall["high"] - wall["low"]) / 2
+    return {"verdict": wall["verdict"], "seconds": record["seconds"], "half_width": half_width}
+
+
 def after_an_edit(number: int) -> dict:
     folder = repository("graphql-core")
     for edit in range(2):  # the first makes sure that the baseline is kept
@@ -172,6 +187,8 @@ def show(trials: list[dict]) -> None:
         time_text = f"{statistics.median(seconds):.1f} s (at most {max(seconds):.1f})"
         if "plain" in own[0]:
             time_text += f"; a plain run takes {own[0]['plain']:.1f} s"
+        if "half_width" in own[0]:
+            counts += f"; ±{statistics.median(each['half_width'] for each in own):.2%}"
         rows.append([case, state, counts, time_text])
     harness.show(["case", "machine", "outcome", "time"], rows)
 
@@ -189,6 +206,7 @@ PLAN = [
     ("5 s: Python, +2%", functools.partial(short_budget, "py", 1000, 1020, 5), 20, "quiet"),
     ("1 s: C, identical", functools.partial(short_budget, "c", 20_000, 20_000, 1), 50, "quiet"),
     ("1 s: Python, identical", functools.partial(short_budget, "py", 1000, 1000, 1), 50, "quiet"),
+    *[(f"30 ms: {way}", functools.partial(long_calls, way), 3, "quiet") for way in LONG_CALL_WAYS],
     ("after an edit: graphql-core", after_an_edit, 3, "quiet"),
     ("100 to 1,000 tests", functools.partial(growth, many_tests, 100), 1, "quiet"),
     ("200 to 2,000 results", functools.partial(growth, many_results, 200), 1, "quiet"),

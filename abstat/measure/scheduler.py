@@ -226,7 +226,6 @@ class Scheduler:
     def _warm_up(self, suite: Suite) -> None:
         self._forecast.begin_spec()
         began = self._now()
-        accounted = 0.0
         budget = Budget(self._share if math.isfinite(self._share) else None, self._plan.blocks)
         if suite.executor.spec.name in suite.identical:
             budget = Budget(self._pacing.identical_budget, self._pacing.identical_samples)
@@ -235,8 +234,7 @@ class Scheduler:
             row = self._row_of(ready, suite)
             row.used = ready.seconds
             suite.rows.append(row)
-            seconds = self._now() - began - accounted
-            accounted += seconds
+            seconds = ready.seconds or self._now() - began
             if ready.failure:
                 self._give_up_row(row, ready.failure)
             else:

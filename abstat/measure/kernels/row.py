@@ -200,7 +200,9 @@ class TimedRow:
             speed = calibration.speeds[variant]
             if speed.settling_calls:
                 self._workers[variant].time(speed.settling_calls)
-            if speed.cost < self._context.pacing.longest_kernel_block:
+            # A call that is long enough for turns has warmed the caches in entering.
+            is_short = speed.cost < self._context.pacing.longest_kernel_block
+            if is_short and not calibration.takes_turns:
                 self._workers[variant].time(calibration.calls)
         return self._orders
 

@@ -130,7 +130,10 @@ def short_budget(language: str, baseline: int, candidate: int, seconds: int, num
         f"{name}.{language}:f" for name in kernels.write_kernels(language, baseline, candidate)
     ]
     record = timed(Path(), "kernel", *names, "--max-time", f"{seconds}s")
-    return {"verdict": record["comparisons"][0]["verdict"], "seconds": record["seconds"]}
+    wall = record["comparisons"][0]
+    found = {key: wall[key] for key in ("verdict", "change", "low", "high")}
+    caveats = [caveat["code"] for caveat in record["caveats"]]
+    return {**found, "caveats": caveats, "seconds": record["seconds"]}
 
 
 def long_calls(way: str, number: int) -> dict:

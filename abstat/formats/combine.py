@@ -171,6 +171,7 @@ def merged(files: Sequence[Named]) -> Record:
 
 
 def with_directions(record: Record, higher_is_better: Sequence[str]) -> Record:
+    """The record, with more taken as better for the metrics of these names."""
     known = {name for benchmark in record.benchmarks for name in benchmark.metrics}
     for name in higher_is_better:
         if name not in known:

@@ -36,7 +36,7 @@ def track_commits(commit_range: str, history: str, flags: ProjectFlags, session:
     if not wanted:
         return
     gated = select_benchmarks(project.suite, flags, session.settings)
-    benchmarks = [_ungated(benchmark) for benchmark in gated]
+    benchmarks = [benchmark.ungated() for benchmark in gated]
     project = _carrying_todays_benchmarks(project, benchmarks)
     specs = [benchmark.spec for benchmark in benchmarks]
     project = project.set_up_for(specs)
@@ -92,14 +92,6 @@ def _position(repository: Repository, reference: str, commit: str) -> int:
     ahead = _first_parents(repository, reference, commit)
     behind = _first_parents(repository, commit, reference)
     return len(ahead) - len(behind)
-
-
-def _ungated(benchmark: SelectedBenchmark) -> SelectedBenchmark:
-    """A benchmark without its margins, since a history records and does not judge."""
-    benchmark = benchmark.with_spec(max_slowdown=None, metric=())
-    if hasattr(benchmark.spec, "margins"):
-        return benchmark.with_spec(margins={})
-    return benchmark
 
 
 def _carrying_todays_benchmarks(

@@ -98,14 +98,14 @@ class Footprint:
         return min((path for path in self.new if _NUMBER.sub("0", path) in theirs), default=None)
 
 
-def can_run_together(footprints: Sequence[Footprint | None]) -> bool:
-    """Whether all these runs were traced, and none could interfere with another."""
-    for one, other in itertools.permutations(footprints, 2):
-        if one is None or other is None or one.objection:
-            return False
-        if one.spoils(other) or one.may_come_to_share(other):
-            return False
-    return True
+def shared_path(footprints: Sequence[Footprint], names: Sequence[str]) -> str | None:
+    """How one of these runs could interfere with another, in words. None if none could."""
+    for writer, other in itertools.permutations(range(len(names)), 2):
+        if path := footprints[writer].spoils(footprints[other]):
+            return f"{names[writer]} writes {path}, which {names[other]} also uses"
+        if path := footprints[writer].may_come_to_share(footprints[other]):
+            return f"each run makes a new file such as {path}, and two at once may make the same"
+    return None
 
 
 def _names_of(path: str) -> set[str]:

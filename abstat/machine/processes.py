@@ -17,6 +17,8 @@ PROBE_INTERVAL = 0.02
 
 
 class Ending(IntEnum):
+    """How a run ended."""
+
     EXITED = 1
     TIMED_OUT = 2
     NOT_STARTED = 3
@@ -130,6 +132,8 @@ class Run(NamedTuple):
 
 
 class Launcher(Protocol):
+    """What starts, times and reaps jobs."""
+
     def run(self, request: Request) -> list[Run]: ...
 
     def watch(self, job: Job, patience: float, timeout: float | None) -> Footprint | None:

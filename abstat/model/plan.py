@@ -20,6 +20,8 @@ Undecided = Literal["pass", "fail", "skip"]
 
 @dataclass(frozen=True)
 class Shard:
+    """Which part of a check a record holds, and what merging it with the others must know."""
+
     index: Count
     count: Count
     suite: str  # a digest of the definitions and revisions, equal for all shards of one check

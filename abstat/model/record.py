@@ -135,6 +135,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Variant:
+    """One of the things that a benchmark compares, with its readings."""
+
     name: str
     blocks: Sparse[tuple[Block, ...]] = ()
     summaries: Sparse[Mapping[str, Summary]] = field(default_factory=dict)

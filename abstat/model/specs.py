@@ -30,6 +30,8 @@ NotAKey = Annotated[T, _NOT_A_KEY]
 
 
 class Spec(BaseModel):
+    """The base of every spec: it is frozen, and refuses fields that it does not know."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
@@ -67,6 +69,8 @@ class Settings(Spec):
 
 
 class VariantSpec(Spec):
+    """One of the things to compare: what it runs, where, and with which hooks."""
+
     text: NotAKey[str]
     name: NotAKey[str | None] = None
     directory: NotAKey[str] = ""

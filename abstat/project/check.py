@@ -71,13 +71,13 @@ def list_rows(revision_names: Sequence[str], flags: ProjectFlags, session: Sessi
     candidate = WORKING_TREE
     if len(revision_names) > 1:
         _, candidate = _resolve_revisions(project, revision_names)
-    templates = [each.spec for each in select_benchmarks(project.suite, flags, session.settings)]
+    benchmarks = select_benchmarks(project.suite, flags, session.settings)
+    templates = [benchmark.ungated().spec for benchmark in benchmarks]
     project = project.set_up_for(templates)
     record_links = layouts_asked_for(project, flags) != 1
     with building(project, session, flags.builds, record_links=record_links) as builder:
         build = builder.build(candidate, templates, is_candidate=True)
-        ungated: dict[str, object] = {"max_slowdown": None, "margins": {}}
-        specs = [build.alone(spec.model_copy(update=ungated)) for spec in templates]
+        specs = [build.alone(template) for template in templates]
         specs, notes, _ = select_rows(specs, [build], session)
         if not specs and flags.filter:
             raise no_match(flags.filter)

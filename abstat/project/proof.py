@@ -16,7 +16,7 @@ from abstat.model.specs import (
     BenchmarkSpec,
     CommandVariant,
     HarnessSuiteSpec,
-    KernelVariant,
+    KernelSpec,
     SuiteRow,
     SuiteSpec,
     VariantSpec,
@@ -57,6 +57,8 @@ class Prover:
             rows = tuple(filter(self._has_same_program, spec.found))
             if len(rows) < len(spec.found):
                 self.doubts[spec.name] = "a program of its differs"
+            if not rows:
+                return set()
             spec = spec.model_copy(update={"found": rows})
         traces = self._session.traces(spec)
         if not traces:
@@ -109,13 +111,11 @@ class Prover:
 
     def _compiles_alike(self, spec: BenchmarkSpec) -> bool:
         """abstat compiles a C kernel itself, so its sources are in no trace."""
-        if not sources.is_c_source(spec.variants[0].text):
+        if not isinstance(spec, KernelSpec) or not sources.is_c_source(spec.variants[0].text):
             return True
         with tempfile.TemporaryDirectory(prefix="abstat-") as scratch:
             libraries = []
             for variant in spec.variants:
-                if not isinstance(variant, KernelVariant):
-                    return True
                 program = sources.prepare(variant, Path(tempfile.mkdtemp(dir=scratch)))
                 libraries.append(Path(program.library or ""))
             return self._twins.have_same_contents(*libraries)
@@ -157,10 +157,10 @@ class Prover:
         touched: set[Path] = set()
         listed: set[Path] = set()
         loaded: set[str] = set()
-        made_by_each = []
+        made_by_any: set[Path] = set()
         for footprint in footprints:
             made = self._own(footprint.new | footprint.temporary)
-            made_by_each.append(made)
+            made_by_any |= made
             loaded |= footprint.loaded
             for path in self._own(footprint.written) - made:
                 yield f"it changes {path}, so what that held is not known"
@@ -177,7 +177,7 @@ class Prover:
             if not is_code and not self._twins.are_alike_as_data(file):
                 yield f"{file} differs"
         for folder in listed:
-            if not self._twins.have_same_names(folder, set[Path]().union(*made_by_each)):
+            if not self._twins.have_same_names(folder, made_by_any):
                 yield f"{folder} holds other names"
         for package in _packages_of(files):
             if unlike := self._twins.first_unlike_in(package):

@@ -39,6 +39,13 @@ class SelectedBenchmark:
         """The same benchmark, with some fields of its spec changed."""
         return replace(self, spec=self.spec.model_copy(update=changes))
 
+    def ungated(self) -> "SelectedBenchmark":
+        """The same benchmark without its margins, for a history or a list, which do not judge."""
+        benchmark = self.with_spec(max_slowdown=None, metric=())
+        if hasattr(self.spec, "margins"):
+            return benchmark.with_spec(margins={})
+        return benchmark
+
 
 def select_benchmarks(
     suite: Suite, flags: ProjectFlags, settings: Settings

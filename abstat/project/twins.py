@@ -88,11 +88,11 @@ class Twins:
         """A path below a folder that differs. An installer's notes on a package do not count."""
         for name in sorted(self.names_in(folder)):
             path = folder / name
-            if path.suffix == ".dist-info" and self.are_alike(path):
-                continue
             if not self.are_alike(path):
                 return path
-            if not (self._new / path).is_symlink() and (unlike := self.first_unlike_in(path)):
+            if path.suffix == ".dist-info" or (self._new / path).is_symlink():
+                continue
+            if unlike := self.first_unlike_in(path):
                 return unlike
         return None
 

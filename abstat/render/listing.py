@@ -26,13 +26,16 @@ def _rows(report: Report) -> list[_Row]:
     return rows
 
 
+def _cost_text(cost: float | None, unit: str | None) -> str:
+    if cost is None:
+        return "unavailable"
+    return quantity(cost, unit or "")
+
+
 def listing_of(report: Report) -> Rendering:
     """From a report on the candidate alone. A row that gives its own figure shows that."""
     rows = _rows(report)
-    cells = [
-        [name, "unavailable" if cost is None else quantity(cost, unit or "")]
-        for name, cost, unit in rows
-    ]
+    cells = [[name, _cost_text(cost, unit)] for name, cost, unit in rows]
     notes = caveat_lines(replace(report, caveats=report.record.notes))
     parts: list[Part] = [
         Table(["benchmark", "one call, roughly"], cells),

@@ -1,11 +1,10 @@
 """Whether commands can run side by side: what forbids it, and the evidence that it is safe."""
 
-import itertools
 import os
 from collections.abc import Sequence
 
 from abstat.analysis.checks import uses_memory_differently
-from abstat.machine.footprint import Footprint
+from abstat.machine.footprint import Footprint, shared_path
 from abstat.measure.commands.results import STDOUT
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.warmup import WarmUp
@@ -60,7 +59,8 @@ def reason_for_whole_runs(runner: Runner, warmup: WarmUp) -> str | None:
         if footprint.objection:
             return f"{variant.label} {footprint.objection}"
         footprints.append(footprint)
-    return _shared_path(runner, footprints) or _lack_of_memory(runner, peaks, footprints)
+    names = [variant.label for variant in variants]
+    return shared_path(footprints, names) or _lack_of_memory(runner, peaks, footprints)
 
 
 def _shared_results(runner: Runner) -> str | None:
@@ -77,16 +77,6 @@ def _shared_results(runner: Runner) -> str | None:
 
 def _no_evidence(runner: Runner, why: str) -> str:
     return advise(f"{why}; [--slice] slices them all the same", runner.context.settings.caller)
-
-
-def _shared_path(runner: Runner, footprints: Sequence[Footprint]) -> str | None:
-    names = [variant.label for variant in runner.spec.variants]
-    for writer, other in itertools.permutations(range(len(names)), 2):
-        if path := footprints[writer].spoils(footprints[other]):
-            return f"{names[writer]} writes {path}, which {names[other]} also uses"
-        if path := footprints[writer].may_come_to_share(footprints[other]):
-            return f"each run makes a new file such as {path}, and two at once may make the same"
-    return None
 
 
 def _lack_of_memory(

@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TypeVar
 
 from abstat.errors import AbstatError
-from abstat.machine.footprint import Footprint, can_run_together
+from abstat.machine.footprint import Footprint, shared_path
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.activity import Phase
 from abstat.measure.context import RunContext
@@ -65,6 +65,7 @@ class Kernels(Executor):
                 yield replace(ready, seconds=seconds, sample_time=sample_time)
         if not has_rows:
             raise AbstatError(f"{self.spec.name}: nothing runs. {notes[0].text}")
+        # A traced life would cost more than the two rounds of a suite that is identical.
         if budget.rounds is None or budget.rounds > self._context.pacing.identical_samples:
             self._let_long_calls_take_turns()
 
@@ -102,10 +103,16 @@ class Kernels(Executor):
         if not rows or not self._context.hooks.can_coexist(self.spec.variants):
             return
         self._context.activity.begin("tracing", self.spec.name)
-        with suppress(AbstatError):  # whole calls need no evidence
-            if can_run_together(self._workers.trace([row.keys for row in rows])):
-                for row in rows:
-                    row.take_turns()
+        try:
+            traces = self._workers.trace([row.keys for row in rows])
+        except AbstatError:  # whole calls need no evidence
+            return
+        footprints = [trace for trace in traces if trace and not trace.objection]
+        names = [variant.label for variant in self.spec.variants]
+        if len(footprints) < len(names) or shared_path(footprints, names):
+            return
+        for row in rows:
+            row.take_turns()
 
     def _try_out(self, row_spec: RowSpec, budget: Budget, notes: list[Caveat]) -> ReadyRow | None:
         """Make a row ready, unless every variant skips it. Each skip is added to `notes`."""

@@ -149,7 +149,8 @@ class Worker:
     def begin_call(self) -> None:
         """Start one timed call, which shares the core with other workers' until `finish_call`."""
         next(self._allowed_parts(1))
-        self._before_call = self._begin_block("time", 1, empty=False)
+        self._before_call = self._account()
+        self._send("time", calls=1, empty=False)
 
     def finish_call(self) -> Timing:
         """Wait for that call. What the other workers took of its time is in `lost`."""
@@ -167,22 +168,21 @@ class Worker:
     ) -> tuple[Timing, replies.Timed]:
         now = self._context.machine.now
         self._context.hooks.enter(self._variant, self._shell)
+        before = self._account()
         began = now()
-        before = self._begin_block(request, calls, **fields)
+        self._send(request, calls=calls, **fields)
         timed = self._receive(replies.Timed)
         return self._timing_of(timed, calls, now() - began, before), timed
 
-    def _begin_block(self, request: str, calls: int, **fields: object) -> Account | None:
+    def _account(self) -> Account | None:
         assert self._accounts is not None
-        before = self._accounts.read()
-        self._send(request, calls=calls, **fields)
-        return before
+        return self._accounts.read()
 
     def _timing_of(
         self, timed: replies.Timed, calls: int, round_trip: float, before: Account | None
     ) -> Timing:
         assert self._accounts is not None
-        after = self._accounts.read()
+        after = self._account()
         if before is None or after is None:
             return unaccounted(timed)
         timing = accounted(timed, round_trip, self._last_account, before, after)

@@ -1,5 +1,6 @@
 """Paths, programs and small helpers that several test modules use."""
 
+import math
 import os
 import subprocess
 import sys
@@ -28,6 +29,10 @@ HURRIED = replace(
     shortest_life=0.005,
     profiled_life=0.02,
     profiled_command_round=0.0,
+    # Nor may a busy machine's noise change the method. The simulated machine tests these guards.
+    objection_tail=1e-30,
+    suspicious_gap=math.inf,
+    proof_attempts=8,
 )
 # For suites, whose every life starts pytest.
 FEW_LIVES = replace(HURRIED, fewest_samples=2, shortest_suite_life=0.005, calibration_window=0.002)

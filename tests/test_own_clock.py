@@ -286,6 +286,21 @@ def test_a_core_that_halves_its_speed_after_the_first_controls_keeps_its_turns()
     assert "sliced" in method_for_figures(lambda _, sliced_runs: 200 if sliced_runs else 100)
 
 
+@pytest.mark.parametrize(("figure", "power"), [("cost", 1), ("throughput", -1)])
+@pytest.mark.parametrize(("in_turns", "keeps_turns"), [(1, True), (6, False)])
+def test_other_work_in_the_controls_is_not_held_against_turns(figure, power, in_turns, keeps_turns):
+    """A program that keeps reading its clock sees other work in whole runs, and none in turns."""
+
+    def report(job, slowness):
+        Path(job.stdout).write_text(f"took {1000 * slowness**power}")
+        return Work(0.3, when_sliced=lambda turn: report(job, in_turns))
+
+    machine = SimulatedMachine(*[lambda job: report(job, 2)] * 2, neighbour=lambda time: 0.5)
+    machine.distort = lambda run: run._replace(own_time=run.turns if run.sleeps == 1 else run.cpu)
+    measured = simulate(machine, blocks=30, slice=True, extract={figure: r"took ([\d.]+)"})
+    assert (measured.record.benchmarks[0].unsliced is None) == keeps_turns
+
+
 @pytest.mark.parametrize("is_serial", [True, False])
 def test_a_parallel_start_up_does_not_unpin_serial_work(monkeypatch, is_serial):
     def program(job):

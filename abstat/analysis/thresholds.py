@@ -36,6 +36,8 @@ class Thresholds:
     """Share by which a trick must change a side's time, before the witness may object."""
     witness_level: float = 0.01
     """Chance that it objects falsely to a trick, anywhere in a suite."""
+    uneven_loss: float = 1.5
+    """Times what other work took of a whole run, that it may have taken of the timed part."""
     fewest_witnesses: int = 3
     """Plain samples that an objection needs: two may both meet one spell of drift."""
     most_witnesses: int = 8

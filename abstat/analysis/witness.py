@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstat.analysis.samples import Measure, mean_of, reading
+from abstat.analysis.samples import mean_of, reading
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
 from abstat.model.record import Array, Benchmark, Block, Caveat, Record, Role, Variant
@@ -43,40 +43,52 @@ class _Timeline(NamedTuple):
     """Samples in the order in which they were taken."""
 
     starts: Array
-    logarithms: Array
+    logarithms: Array  # of the main metric, and negated if more of it is better
+    excuses: Array  # by how much the other work that is left in each may have raised that
 
 
-def _timeline(blocks: Sequence[Block], measure: Measure) -> _Timeline:
+def _sign(benchmark: Benchmark) -> int:
+    """1 if other work would raise the main metric, and -1 if it would lower it."""
+    metric = next(iter(benchmark.metrics.values()))
+    return -1 if metric.higher_is_better else 1
+
+
+def _timeline(blocks: Sequence[Block], benchmark: Benchmark) -> _Timeline:
     """A layout that is visited again gives a sample for each visit."""
-    by_sample: dict[int | None, list[tuple[float, float]]] = defaultdict(list)
+    measure = reading(next(iter(benchmark.metrics)))
+    by_sample: dict[int | None, list[tuple[float, float, float]]] = defaultdict(list)
     for block in blocks:
         mean = mean_of(measure, block)
         if mean is not None and block.start is not None:
             number = block.round if block.life is None else block.life
-            by_sample[number].append((block.start, mean))
-    starts = []
-    means = []
-    for own in by_sample.values():
-        starts.append(fmean(start for start, _ in own))
-        means.append(fmean(mean for _, mean in own))
-    return _Timeline(np.array(starts), np.log(np.maximum(means, _TINY)))
+            by_sample[number].append((block.start, mean, block.conditions.lost_share))
+    samples = [[fmean(column) for column in zip(*own, strict=True)] for own in by_sample.values()]
+    starts, means, lost_shares = np.array(samples).reshape(-1, 3).T
+    logarithms = _sign(benchmark) * np.log(np.maximum(means, _TINY))
+    kept_shares = 1 - np.minimum(lost_shares, THRESHOLDS.most_lost_share)
+    excuses = -THRESHOLDS.uneven_loss * np.log(kept_shares)
+    return _Timeline(starts, logarithms, excuses)
 
 
-def _timelines(variant: Variant, role: Role, measure: Measure) -> tuple[_Timeline, _Timeline]:
+def _timelines(variant: Variant, role: Role, benchmark: Benchmark) -> tuple[_Timeline, _Timeline]:
     """Under the trick, and plain. Plain samples from before a row started over are too old."""
-    trick = _timeline(variant.measured, measure)
-    plain = _timeline(variant.with_role(role), measure)
+    trick = _timeline(variant.measured, benchmark)
+    plain = _timeline(variant.with_role(role), benchmark)
     if len(trick.starts) < 2:
         return trick, plain
     first, second = trick.starts[:2]
     is_recent = plain.starts >= first - _MOST_STEPS_BEFORE * (second - first)
-    return trick, _Timeline(plain.starts[is_recent], plain.logarithms[is_recent])
+    return trick, _Timeline(*(column[is_recent] for column in plain))
 
 
 def _gaps(trick: _Timeline, plain: _Timeline) -> Array:
-    """Each plain sample against the nearest under the trick, so that drift cancels."""
+    """Each plain sample against the nearest under the trick, so that drift cancels.
+
+    What is known to be other work is no part of a gap.
+    """
     nearest = [np.abs(trick.starts - start).argmin() for start in plain.starts]
-    return np.asarray(plain.logarithms - trick.logarithms[nearest])
+    gaps = plain.logarithms - trick.logarithms[nearest]
+    return np.asarray(gaps - np.clip(gaps, -trick.excuses[nearest], plain.excuses))
 
 
 def _limit(trick: _Timeline, plain_samples: int, tail: float) -> float:
@@ -97,22 +109,26 @@ def _agree_beyond(gaps: Array, limit: float) -> bool:
     return bool(max((gaps > limit).sum(), (gaps < -limit).sum()) >= needed)
 
 
-def _leans_away(variant: Variant, role: Role, measure: Measure) -> bool:
-    trick, plain = _timelines(variant, role, measure)
+def _leans_away(variant: Variant, role: Role, benchmark: Benchmark) -> bool:
+    trick, plain = _timelines(variant, role, benchmark)
     if not len(trick.starts) or not len(plain.starts):
         return False
     return _agree_beyond(_gaps(trick, plain), math.log1p(THRESHOLDS.witness_gap))
 
 
-def _objection_of(variant: Variant, role: Role, measure: Measure, tail: float) -> _Objection | None:
+def _objection_of(
+    variant: Variant, role: Role, benchmark: Benchmark, tail: float
+) -> _Objection | None:
     if not variant.with_role(role):
         return None
-    trick, plain = _timelines(variant, role, measure)
+    trick, plain = _timelines(variant, role, benchmark)
     if len(plain.starts) < THRESHOLDS.fewest_witnesses or len(trick.starts) < _FEWEST_SAMPLES:
         return None
     if not _agree_beyond(_gaps(trick, plain), _limit(trick, len(plain.starts), tail)):
         return None
-    usual = [math.exp(float(np.median(each.logarithms))) for each in (trick, plain)]
+    usual = [
+        math.exp(_sign(benchmark) * float(np.median(each.logarithms))) for each in (trick, plain)
+    ]
     return _Objection(*(0.0 if figure < 2 * _TINY else figure for figure in usual))
 
 
@@ -123,9 +139,9 @@ def testimony(benchmark: Benchmark, role: Role, tail: float) -> str | None:
     """
     if not benchmark.metrics:
         return None
-    name, metric = next(iter(benchmark.metrics.items()))
+    metric = next(iter(benchmark.metrics.values()))
     for variant in benchmark.variants:
-        if objection := _objection_of(variant, role, reading(name), tail):
+        if objection := _objection_of(variant, role, benchmark, tail):
             under_trick, plain = (quantity(figure, metric.unit) for figure in objection)
             return f"{variant.name} reads {_CONTRASTS[role].format(under_trick, plain)}"
     return None
@@ -135,10 +151,9 @@ def wants_more(benchmark: Benchmark, role: Role) -> bool:
     """Whether some side's plain samples lean away on the main metric, and are still few."""
     if not benchmark.metrics:
         return False
-    measure = reading(next(iter(benchmark.metrics)))
     for variant in benchmark.variants:
         are_few = len(variant.with_role(role)) < THRESHOLDS.most_witnesses
-        if are_few and _leans_away(variant, role, measure):
+        if are_few and _leans_away(variant, role, benchmark):
             return True
     return False
 

@@ -42,7 +42,8 @@ def test_statements_run_in_at_least_eight_sets_of_workers(kernel):
 
 
 def test_the_report_states_the_loops_cost_and_items_per_cycle(abstat):
-    text = abstat("kernel", "pass", "sum(range(99))", "--work", 99, "--blocks", 8).text
+    flags = ("--work", 99, "--blocks", 8, "--runs-per-block", 1000)
+    text = abstat("kernel", "pass", "sum(range(99))", *flags).text
     assert "the loop's own cost" in text and "pass: at the cost of the timing loop" in text
     assert "items per cycle" in text or "cycles: unavailable" in text
 

@@ -91,6 +91,28 @@ def test_a_cost_that_comes_with_age_is_judged_by_old_workers(kernel, truth, plan
     assert "a worker lived for" in text_of(report) and "the oldest for" in text_of(report)
 
 
+def test_an_unlucky_long_life_does_not_turn_a_slowdown_into_a_gain():
+    """Most processes read +2%, and one in five is far off. So is the long one, which drifts too."""
+    young = [1.02, 1.025, 0.93, 1.015, 1.02, 1.11, 1.03, 1.01, 1.02, 1.02] * 3
+    old = [0.96, 0.93, 0.93, 0.93, 0.93, 0.93, 0.93, 0.93]
+    levels = [{"life": life} for life in range(len(young))]
+    levels += [{"life": 99, "stretch": 100 + part, "role": "old"} for part in range(len(old))]
+
+    def variant(name, costs):
+        blocks = [
+            Block({"wall": (cost,)}, round=5 * number + offset, **level)
+            for number, (cost, level) in enumerate(zip(costs, levels, strict=True))
+            for offset in range(5)
+        ]
+        return Variant(name, tuple(blocks))
+
+    sides = variant("a", [1.0] * len(levels)), variant("b", young + old)
+    benchmark = Benchmark("k", sides, {"wall": Metric("s")}, mode="kernels")
+    plan = simulate(SimulatedMachine(0.01, 0.01), blocks=2).record.plan
+    report = report_on(Record((benchmark,), plan))
+    assert "ageing" in codes(report) and report.comparisons[0].verdict == "inconclusive"
+
+
 def test_steady_kernels_are_judged_by_young_workers():
     for seed in range(10):
         kernels, noise = [steady(1e-5)] * 2, normal_noise(seed, 0.05)

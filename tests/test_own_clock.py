@@ -95,10 +95,16 @@ int main(int argc, char **argv) {
         }
         printf("least %f\n", least);
     }
-    if (IS(mode, "periods")) fprintf(fopen(argv[3], "a"), "%ld\n", (long)compute(0));
+    double waited = 0; /* for the core, which a busy machine adds to the program's own time */
+    if (IS(mode, "periods")) {
+        long periods = (long)compute(0);
+        fscanf(fopen("/proc/self/schedstat", "r"), "%*f %lf", &waited);
+        fprintf(fopen(argv[3], "a"), "%f\n", periods - waited / 5e6);
+    }
     if (IS(mode, "search")) {
         while (own() < began + amount) {}
-        fprintf(fopen(argv[3], "a"), "%f\n", cpu());
+        fscanf(fopen("/proc/self/schedstat", "r"), "%*f %lf", &waited);
+        fprintf(fopen(argv[3], "a"), "%f\n", cpu() + waited / 1e6);
     }
     return 0;
 }

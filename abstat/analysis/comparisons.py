@@ -111,7 +111,7 @@ def _finding(
     contrast = _contrast(baseline_sample, candidate_sample, test)
     if contrast is None:
         return Finding(comparison, None, test)
-    between_layouts = layout_variance(baseline.variant, candidate.variant)
+    between_layouts = layout_variance(baseline.variant, candidate.variant, plan)
     if between_layouts:
         widened = contrast.difference_variance + between_layouts * candidate_sample.mean**2
         contrast = replace(contrast, difference_variance=widened)

@@ -74,6 +74,9 @@ def _timelines(variant: Variant, role: Role, benchmark: Benchmark) -> tuple[_Tim
     """Under the trick, and plain. Plain samples from before a row started over are too old."""
     trick = _timeline(variant.measured, benchmark)
     plain = _timeline(variant.with_role(role), benchmark)
+    if role != "control":  # only turns change how much of other work a program's figures hold
+        trick = trick._replace(excuses=np.zeros_like(trick.excuses))
+        plain = plain._replace(excuses=np.zeros_like(plain.excuses))
     if len(trick.starts) < 2:
         return trick, plain
     first, second = trick.starts[:2]

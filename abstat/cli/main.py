@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from abstat.model.pacing import Pacing
 
 ERROR, INTERRUPTED = 2, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # with the usual 700, collecting is a tenth of the start-up
 
 
 def run(
@@ -45,6 +46,7 @@ def _fill_closed_streams() -> None:
 
 def main() -> NoReturn:
     _fill_closed_streams()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)

@@ -46,6 +46,7 @@ class Plan:
     undecided: Undecided | None = None
     witness: Sparse[bool] = False  # each trick is checked against the plain program
     failures_wait: Sparse[bool] = False  # a small one needs as many runs as a pass does
+    odd_lives_count: Sparse[bool] = False  # in the variance that is added to a long life
     shard: Shard | None = None
     caller: Annotated[Caller, Field(exclude_if=lambda caller: caller == "flags")] = "flags"
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
 from abstat.machine.footprint import Footprint, footprint_in
@@ -35,13 +37,16 @@ class WorkerFactory:
         self._context = context
         self._folder = context.new_folder()
         self._trace_log = self._folder / "trace"
+        self._program: sources.Program | None = None
 
-    @functools.cached_property
-    def _program(self) -> sources.Program:
-        # Compiled when first needed, which is after the set-up.
+    def prepare(self) -> None:
+        """Check the kernel and compile it, if that is still to do. Its set-up must be in force."""
+        if self._program or self._local_kernel:
+            return
         if isinstance(self._spec, PythonSuiteSpec):
-            return sources.prepare_suite(self._variant, self._spec.tool, self._folder)
-        return sources.prepare(self._spec.variants[self._index], self._folder)
+            self._program = sources.prepare_suite(self._variant, self._spec.tool, self._folder)
+        else:
+            self._program = sources.prepare(self._spec.variants[self._index], self._folder)
 
     @functools.cached_property
     def _local_kernel(self) -> Statement | None:
@@ -58,7 +63,9 @@ class WorkerFactory:
             worker = Worker(LocalConnection(self._local_kernel), variant, None, context)
             worker.begin_loading({})
             return worker
+        self.prepare()
         program = self._program
+        assert program
         load = program.next_load()
         job = with_own_clock(self._job(program.argv, variables), self._folder)
         sample_log = None
@@ -146,6 +153,10 @@ class Workers:
             self._have_set_up = True
             for variant_spec in self._spec.variants:
                 self._context.hooks.enter(variant_spec, self._spec.shell)
+            if self._context.hooks.can_coexist(self._spec.variants):
+                with ThreadPoolExecutor(os.cpu_count()) as compilers:
+                    self._context.pin_self(())
+                    list(compilers.map(WorkerFactory.prepare, self._factories))
         began = self._context.machine.now()
         variables = {**round.padding, "PYTHONHASHSEED": str(round.draw)}
         self._context.pin_self(cpus)

@@ -1,7 +1,9 @@
 """The estimate is the long-run mean cost, for programs that are not steady. All are simulated."""
 
 import functools
+import itertools
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from simulated import SimulatedMachine, Work, codes, normal_noise
 from support import text_of
 
 from abstat.analysis.reports import report_on
+from abstat.machine.processes import Run
 from abstat.model.pacing import Pacing
 from abstat.model.record import Benchmark, Block, Metric, Record, Variant
 
@@ -192,6 +195,38 @@ def test_how_soon_a_gate_may_pass(costs, plan, runs):
     n = report.comparisons[0].n
     assert report.gate == "pass" and n in runs
     assert f"rarer than 1 in {n // 3} could have been missed" in " ".join(text_of(report).split())
+
+
+def test_one_control_that_sleeps_is_followed_up_though_the_turns_show_no_sleep():
+    hidden = Work(0.017)
+    whole_runs = itertools.cycle([hidden, Work(0.017, sleep=0.01)])
+
+    def candidate(job):
+        return replace(next(whole_runs), when_sliced=lambda turn: hidden)
+
+    machine = SimulatedMachine(0.02, candidate, noise=normal_noise(1, 0.002))
+    report = simulate(machine, slice=True, max_slowdown=0.02, runs_per_block=1)
+    assert report.gate == "fail"
+
+
+def test_a_sleep_that_is_only_counted_in_turns_is_followed_up():
+    """The first controls miss it, and in turns it passes while the other side has the core."""
+    hidden = Work(0.017)
+    sleeps = itertools.chain([0.0] * 3, itertools.cycle([0.01, 0.01, 0.0]))
+
+    def candidate(job):
+        sleep = next(sleeps)
+        return Work(0.017, sleep=sleep, when_sliced=lambda turn: replace(hidden, sleep=sleep / 1e6))
+
+    machine = SimulatedMachine(0.02, candidate, noise=normal_noise(1, 0.002))
+    report = simulate(machine, slice=True, max_slowdown=0.02, runs_per_block=1)
+    assert report.gate == "fail"
+
+
+def test_a_stop_that_came_too_late_does_not_hide_a_sleep():
+    run = Run(pauses=9, missed_stops=4, sleeps=7)
+    assert not run.never_slept(sliced=True)
+    assert run._replace(sleeps=6).never_slept(sliced=True)
 
 
 def test_a_command_that_sleeps_in_half_its_runs_is_not_sliced():

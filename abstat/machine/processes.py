@@ -87,6 +87,7 @@ class Run(NamedTuple):
     probing: int = 0
     hz: int = 0
     pauses: int = 0  # turns that it did not finish in
+    missed_stops: int = 0  # those after which it was resumed before it had had the core to stop
     own_time: int = 0  # how far its own clock went; 0 unless it had one, and read it
     orphans: int = 0
     looks: int = 0
@@ -127,7 +128,7 @@ class Run(NamedTuple):
     def never_slept(self, *, sliced: bool) -> bool:
         """False also where the kernel does not count, as under gVisor."""
         # Exiting counts as a sleep, and so does each stop.
-        unavoidable = 1 + self.pauses if sliced else 1
+        unavoidable = 1 + self.pauses - self.missed_stops if sliced else 1
         return self.sleeps + self.preemptions > 0 and self.sleeps <= unavoidable
 
 

@@ -119,6 +119,8 @@ class Pacing:
     """Processes of one command that are assumed to be alive together, for that sum."""
     material_wait: float = 0.02
     """Share of its time that a sliced command may wait: the usual margin."""
+    suspicious_wait: float = 0.05
+    """Share of one block spent asleep at which more controls are taken, to see how often it is."""
     shortest_wait: float = 100e-6
     """Seconds of each run that pass for waiting in any program, as it starts and exits."""
     material_gap: float = 0.01

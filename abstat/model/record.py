@@ -60,6 +60,7 @@ class Conditions:
     lost: Sparse[Number] = 0.0  # to other work, and still within `span`
     excluded: Sparse[Number] = 0.0  # taken by other work, and already left out
     asleep: Sparse[Number] = 0.0  # with nothing of its own ready to run
+    napped: Sparse[Number] = 0.0  # the share of its sliced runs that went to sleep by themselves
     steal: Sparse[Number] = 0.0
     throttled: Sparse[Number] = 0.0
     interrupts: Sparse[Number] = 0.0  # their share of CPU time on this core

@@ -227,6 +227,13 @@ void child_wait(struct run *run, int64_t deadline) {
     }
 }
 
+/* Whether a run that was told to stop has done so. On a busy core that can take a while. */
+bool child_has_stopped(const struct run *run) {
+    siginfo_t info = {0};
+    waitid(P_PID, run->pid, &info, WSTOPPED | WNOHANG | WNOWAIT);
+    return info.si_pid != 0;
+}
+
 /* Updates how long the run's main thread has had a core, and how long it has waited for one. */
 void child_read_delay(struct run *run) {
     if (run->schedstat < 0) {

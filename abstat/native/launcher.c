@@ -150,6 +150,7 @@ static void report(FILE *reply, int job, const struct run *run) {
     report_field(reply, "logged", run->logged);
     report_field(reply, "probing", run->probing);
     report_field(reply, "pauses", run->pauses);
+    report_field(reply, "missed_stops", run->missed_stops);
     report_field(reply, "own_time", run->own_time);
     report_field(reply, "orphans", run->orphans);
     report_field(reply, "looks", run->polls);

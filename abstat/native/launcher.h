@@ -118,6 +118,7 @@ struct run {
     int64_t logged;   /* bytes of stderr that were trimmed away */
     int64_t pauses;   /* turns that it did not finish in */
     int64_t own_time; /* how far its own clock went; 0 unless it had one, and read it */
+    int64_t missed_stops; /* those after which it was resumed before it had had the core to stop */
     int64_t exec_stops; /* sleeps that installing its clock caused */
     bool orphans;     /* it left processes running */
 
@@ -176,6 +177,7 @@ bool control_is_readable(void);
 void child_open_streams(const struct job *job, struct run *run);
 void child_spawn(const struct job *job, struct run *run, bool own_group);
 void child_wait(struct run *run, int64_t deadline);
+bool child_has_stopped(const struct run *run);
 void child_read_delay(struct run *run);
 void child_reap(struct run *run, bool own_group);
 void children_sweep(struct run *charged, int64_t grace);

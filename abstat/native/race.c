@@ -77,6 +77,9 @@ void keep_busy(int64_t duration) {
  * last turn ended, and is moved on to the end of this one. */
 static void take_turn(const struct request *request, const struct job *job, struct run *run,
                       int64_t *paused_at) {
+    if (run->stopped && !child_has_stopped(run)) {
+        run->missed_stops++;
+    }
     int64_t cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     int64_t start = now_ns();
     if (!run->pid) {

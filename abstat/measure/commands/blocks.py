@@ -102,7 +102,10 @@ def block_of(
         orphans=float(sum(run.orphans for run in runs)),
         ghz=median(clocks) if clocks else None,
     )
-    if not is_sliced:
+    if is_sliced:
+        napped = fmean(not run.never_slept(sliced=True) for run in runs)
+        conditions = replace(conditions, napped=napped)
+    else:
         lost = _still_lost(runs, conditions, is_corrected=intrusions is not None)
         crowded = 0.0
         if not one_thread:

@@ -38,20 +38,24 @@ def changes_by_round(baseline: Sequence[Block], candidate: Sequence[Block]) -> A
 
 
 def needs_more_controls(benchmark: Benchmark, pacing: Pacing) -> bool:
-    """Whether the controls lean away from the turns, and are too few to prove it."""
+    """Whether a run has slept, or the controls lean away from the turns, and they are still few."""
     baseline, *candidates = benchmark.variants
     if len(baseline.with_role("control")) >= pacing.most_extra_controls:
         return False
+    for variant in benchmark.variants:
+        shares = _waiting_shares(variant.with_role("control"), pacing)
+        if _naps_now_and_then(variant) or max(shares, default=0) > pacing.suspicious_wait:
+            return True
     return any(_lean(baseline, candidate, pacing) for candidate in candidates)
 
 
 def disagreement(benchmark: Benchmark, pacing: Pacing) -> str | None:
     """The first reason, if there is any, not to trust a benchmark's sliced rounds."""
     for variant in benchmark.variants:
-        if reason := _waiting(variant.name, variant.with_role("control"), pacing):
+        if reason := _waiting(variant, variant.with_role("control"), pacing):
             return reason
     for variant in benchmark.variants:
-        if reason := _waiting(variant.name, variant.measured, pacing):
+        if reason := _waiting(variant, variant.measured, pacing):
             return reason
         if _runs_out_of_turn(variant, pacing):
             return f"part of {variant.name} leaves its process group, and runs out of turn"
@@ -90,15 +94,28 @@ def _against_controls(candidate: Variant, gap: _Gap) -> str:
     return f"turns gave {sliced} for {candidate.name}, and whole runs {whole}"
 
 
-def _waiting(name: str, blocks: Sequence[Block], pacing: Pacing) -> str | None:
-    """Timers and I/O go on while a process is stopped, so its waits would be counted short."""
+def _waiting_shares(blocks: Sequence[Block], pacing: Pacing) -> list[float]:
     shares = []
     for block in blocks:
         wait = max(0.0, block.conditions.asleep - pacing.shortest_wait * block.runs)
         shares.append(wait / (block.conditions.span or 1.0))
-    if len(shares) > 1:  # one block may have met a stall that no account shows
+    return shares
+
+
+def _naps_now_and_then(variant: Variant) -> bool:
+    """Whether only some of its sliced runs slept. A sleep may pass unseen in another's turn."""
+    napped = [block.conditions.napped for block in variant.measured]
+    return 0 < sum(napped) < len(napped)
+
+
+def _waiting(variant: Variant, blocks: Sequence[Block], pacing: Pacing) -> str | None:
+    """Timers and I/O go on while a process is stopped, so its waits would be counted short."""
+    shares = _waiting_shares(blocks, pacing)
+    # One block may have met a stall that no account shows.
+    if len(shares) > 1 and not _naps_now_and_then(variant):
         shares.remove(max(shares))
     if shares and (share := float(np.mean(shares))) > pacing.material_wait:
+        name = variant.name
         return f"{name} sleeps or waits for {share:.0%} of its time, which goes on while stopped"
     return None
 

@@ -7,6 +7,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from abstat.machine.process_tree import (
+    cpu_clock,
+    descendants_of,
+    proc_file,
+    stat_fields,
+    threads_of,
+)
 from abstat.machine.processes import Account
 
 _SWITCHES = re.compile(
@@ -19,7 +26,7 @@ _FAULTS_IN_REAPED_CHILDREN = 8
 
 
 def _stat_field(pid: int, field: int) -> int:
-    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[field])
+    return int(stat_fields(Path(f"/proc/{pid}/stat").read_bytes())[field])
 
 
 def _is_ours(pid: int) -> bool:
@@ -29,27 +36,12 @@ def _is_ours(pid: int) -> bool:
     return pid != 0
 
 
-def _states_below(pid: int) -> Iterator[tuple[str, object]]:
+def _states_below(pid: int) -> Iterator[tuple[int, object]]:
     """For each thread of each descendant, its state and how often it has slept."""
-    for child in _children_of(pid):
-        with contextlib.suppress(OSError):  # it has just ended
-            for thread in os.listdir(f"/proc/{child}/task"):
-                status = _SWITCHES.search(Path(f"/proc/{child}/task/{thread}/status").read_bytes())
-                yield thread, status and status.group(1, 2)
-            yield from _states_below(child)
-
-
-def _children_of(pid: int) -> list[int]:
-    children: list[int] = []
-    for thread in os.listdir(f"/proc/{pid}/task"):
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/children") as listing:
-            children += map(int, listing.read().split())
-    return children
-
-
-def _cpu_clock(pid: int) -> int:
-    """The id of a process's CPU clock, as clock_getcpuclockid(3) makes it."""
-    return ~pid << 3 | 2
+    for child in descendants_of(pid):
+        for thread in threads_of(child):
+            status = _SWITCHES.search(proc_file(child, "task", thread, "status"))
+            yield thread, status and status.group(1, 2)
 
 
 class LinuxAccounts:
@@ -72,7 +64,7 @@ class LinuxAccounts:
             return None
         try:
             # First, since reading this clock brings a running thread's own account up to date.
-            process_cpu = time.clock_gettime(_cpu_clock(self._pid))
+            process_cpu = time.clock_gettime(cpu_clock(self._pid))
             schedstat, status = (os.pread(file, _LONGEST_FILE, 0) for file in self._files)
         except OSError:  # it has died, which its next reply will show
             return None

@@ -14,6 +14,8 @@ from pathlib import Path
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprint, footprint_in
 from abstat.machine.own_clock import CLOCK_VARIABLE
+from abstat.machine.ports import ports_of
+from abstat.machine.process_tree import descendants_of
 from abstat.machine.processes import Ending, Job, Request, Run
 from abstat.machine.sysfs import Sysfs
 
@@ -151,6 +153,10 @@ class NativeLauncher:
             if os.waitstatus_to_exitcode(run.status) not in job.ok_exit:
                 return None
             return footprint_in(log.read())
+
+    def ports(self) -> set[int]:
+        """Those on which what its jobs have left running waits for clients."""
+        return ports_of(descendants_of(self._process.pid))
 
     @contextlib.contextmanager
     def _sharing_suspension(self) -> Iterator[None]:

@@ -12,8 +12,10 @@ from abstat.machine.accounts import LinuxAccounts
 from abstat.machine.chain import Calibration, calibrate
 from abstat.machine.launcher import PROGRAM, NativeLauncher
 from abstat.machine.peer import NativePeer
-from abstat.machine.processes import Accounts, Job, Launcher, Peer
+from abstat.machine.ports import free_ports
+from abstat.machine.processes import Accounts, Job, Launcher, Peer, Server
 from abstat.machine.protocol import Core, CoreTime, Machine, Sensors
+from abstat.machine.server import LinuxServer
 from abstat.machine.sysfs import Sysfs
 
 _PROBE_CYCLES = 60_000  # about 20 microseconds
@@ -104,6 +106,12 @@ class Linux(Machine):
 
     def start_peer(self, job: Job) -> Peer:
         return NativePeer(job)
+
+    def free_ports(self, count: int) -> list[int]:
+        return free_ports(count)
+
+    def start_server(self, job: Job) -> Server:
+        return LinuxServer(job)
 
     def accounts(self, pid: int, thread: int) -> Accounts:
         return LinuxAccounts(pid, thread)

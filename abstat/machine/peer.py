@@ -5,11 +5,11 @@ import os
 import select
 import subprocess
 from collections.abc import Collection
-from pathlib import Path
 from typing import IO
 
 from abstat.machine.launcher import PROGRAM
 from abstat.machine.own_clock import WorkerClock
+from abstat.machine.process_tree import descendants_of, threads_of
 from abstat.machine.processes import STDERR, Job
 
 _CHUNK = 1 << 16
@@ -17,11 +17,10 @@ _LONGEST_POLL = 2**31 - 1
 
 
 def _pin_tree(pid: int, cpus: Collection[int]) -> None:
-    for thread in Path(f"/proc/{pid}/task").glob("*"):
-        with contextlib.suppress(ProcessLookupError, FileNotFoundError):
-            os.sched_setaffinity(int(thread.name), cpus)
-            for child in (thread / "children").read_text().split():
-                _pin_tree(int(child), cpus)
+    for process in (pid, *descendants_of(pid)):
+        for thread in threads_of(process):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(thread, cpus)
 
 
 class NativePeer:

@@ -146,6 +146,9 @@ class Launcher(Protocol):
     def pin(self, cpus: Collection[int]) -> None:
         """Choose where it and its later jobs run."""
 
+    def ports(self) -> set[int]:
+        """Those on which what its jobs have left running waits for clients."""
+
     def close(self) -> None:
         """End the launcher, and all that it started."""
 
@@ -167,6 +170,43 @@ class Peer(Protocol):
 
     def close(self) -> None:
         """End it, and all that it started."""
+
+
+class ServerUsage(NamedTuple):
+    """What the system has counted so far for all of a server's processes."""
+
+    cpu: float  # seconds
+    delay: float  # seconds for which its threads were ready and had no core
+    rss: int  # the sum of its processes' peaks, in bytes
+    ignores_children: bool = False  # then Linux keeps no account of those that have ended
+
+
+class Server(Protocol):
+    """A running program that waits for clients."""
+
+    def exit_code(self) -> int | None:
+        """Negative for a signal; None while it runs."""
+
+    def ports(self) -> set[int]:
+        """Those on which its processes wait for clients."""
+
+    def shares(self, port: int) -> bool:
+        """Whether a process that is not its own listens on this port."""
+
+    def accepts(self, port: int) -> bool:
+        """Whether a connection to this port succeeds, on loopback."""
+
+    def usage(self) -> ServerUsage:
+        """What its processes have used so far, those that have ended too."""
+
+    def is_busy(self) -> bool:
+        """Whether any of its threads is running, or is ready to."""
+
+    def files(self) -> set[str]:
+        """The programs and libraries that it has loaded."""
+
+    def close(self) -> None:
+        """Kill it, and all that it started."""
 
 
 class Account(NamedTuple):

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from abstat.machine.chain import Calibration
-from abstat.machine.processes import Accounts, Job, Launcher, Peer
+from abstat.machine.processes import Accounts, Job, Launcher, Peer, Server
 
 
 class Core(NamedTuple):
@@ -93,6 +93,12 @@ class Machine(Protocol):
 
     def start_peer(self, job: Job) -> Peer:
         """Start a program on this thread's cores, with its two pipes' numbers as last arguments."""
+
+    def free_ports(self, count: int) -> list[int]:
+        """So many different ports that nothing uses."""
+
+    def start_server(self, job: Job) -> Server:
+        """Start a program on this thread's cores. Both its outputs go to the job's stderr."""
 
     def accounts(self, pid: int, thread: int) -> Accounts:
         """Open the accounts of a thread of abstat's own, or of a descendant's."""

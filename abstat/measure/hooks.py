@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,25 +29,32 @@ def environment(variant: VariantSpec) -> dict[str, str]:
 class Hooks:
     """Runs hooks on the user's terminal, and keeps track of which set-ups are in force.
 
-    Each folder has at most one in force. What hooks leave running lives until close().
+    Each folder has at most one in force. What hooks leave running lives until close(), but for a
+    server that would answer in another variant's place.
     """
 
     def __init__(self, machine: Machine, scratch: Path, *, show_output: bool = False) -> None:
         self._machine = machine
         self._log = scratch / "hook.log"
         self._show_output = show_output
-        self._launcher: Launcher | None = None
+        self._launchers: dict[int | None, Launcher] = {}  # by the id of a set-up, or of none
         self._known: list[SetUp] = []
         self._in_force: dict[str, SetUp] = {}  # by folder; each can stand beside all the others
 
     def run(
-        self, command: str | None, name: str, variant: VariantSpec, chosen_shell: str | None = None
+        self,
+        command: str | None,
+        name: str,
+        variant: VariantSpec,
+        chosen_shell: str | None = None,
+        *,
+        timeout: float | None = None,
     ) -> None:
         """Run a command in a variant's folder and environment, and raise if it fails."""
         job = self._job_for(command, variant, chosen_shell)
         if job is None:
             return
-        (run,) = self._started_launcher().run(Request([job]))
+        (run,) = self._launcher_for(variant).run(Request([job], timeout=timeout))
         check_run(run, job, f"{name} {command!r}")
 
     def enter(self, variant: VariantSpec, chosen_shell: str | None) -> None:
@@ -62,6 +70,7 @@ class Hooks:
             if variant.directory and self._enter_traced(setup):
                 return
         self._undo(self._rivals_of(setup))
+        self._end_servers_in_the_way_of(variant)
         self._in_force[variant.directory] = setup
         self.run(variant.setup, "--setup", variant, setup.shell)
 
@@ -84,8 +93,25 @@ class Hooks:
 
     def close(self) -> None:
         """End whatever the hooks have left running."""
-        if self._launcher:
-            self._launcher.close()
+        while self._launchers:
+            _, launcher = self._launchers.popitem()
+            launcher.close()
+
+    def _end_servers_in_the_way_of(self, variant: VariantSpec) -> None:
+        """End the servers of undone set-ups that would keep this variant's from its port."""
+        if not variant.setup:
+            return
+        for other in self._known:
+            launcher = self._launchers.get(id(other))
+            is_own = other.identity == identity_of(variant)
+            if launcher is None or is_own or other is self._in_force.get(other.variant.directory):
+                continue
+            ports = launcher.ports()
+            if other.variant.directory == variant.directory:  # each may have a port of its own
+                named = re.findall(r"\d+", f"{variant.setup} {variant.text}")
+                ports = {port for port in ports if str(port) in named}
+            if ports:
+                self._launchers.pop(id(other)).close()
 
     def _find(self, variant: VariantSpec) -> SetUp | None:
         identity = identity_of(variant)
@@ -105,6 +131,7 @@ class Hooks:
         folder = setup.variant.directory
         # Until it shows otherwise, it is taken to touch nothing.
         self._undo(self._rivals_of(replace(setup, footprint=Footprint())))
+        self._end_servers_in_the_way_of(setup.variant)
         self._in_force[folder] = setup
         traced = self._trace(setup)
         if traced is None or traced.is_privileged:
@@ -123,7 +150,7 @@ class Hooks:
         variant = setup.variant
         job = self._job_for(variant.setup, variant, setup.shell)
         if job is not None:
-            return self._started_launcher().watch(job, _PATIENCE, None)
+            return self._launcher_for(variant).watch(job, _PATIENCE, None)
         if variant.cleanup:
             return Footprint(objection="undoes what the benchmark does, which is not seen")
         return Footprint()
@@ -136,11 +163,16 @@ class Hooks:
                 del self._in_force[variant.directory]
                 cleanups.callback(self.run, variant.cleanup, "--cleanup", variant, setup.shell)
 
-    def _started_launcher(self) -> Launcher:
-        if self._launcher is None:
-            self._launcher = self._machine.launcher(for_hooks=True)
-            self._launcher.pin(self._machine.allowed_cpus())
-        return self._launcher
+    def _launcher_for(self, variant: VariantSpec) -> Launcher:
+        """Each set-up has its own, which is the parent of what its variants' hooks leave."""
+        setup = self._in_force.get(variant.directory)
+        if setup is None or setup.variant.setup != variant.setup:
+            setup = self._find(variant)
+        key = id(setup) if setup and variant.setup else None
+        if key not in self._launchers:
+            self._launchers[key] = self._machine.launcher(for_hooks=True)
+            self._launchers[key].pin(self._machine.allowed_cpus())
+        return self._launchers[key]
 
     def _job_for(
         self, command: str | None, variant: VariantSpec, chosen_shell: str | None

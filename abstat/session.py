@@ -27,6 +27,7 @@ from abstat.measure.layouts import LayoutCycle, Layouts
 from abstat.measure.planning import plan_for
 from abstat.measure.progress import Listeners, Progress
 from abstat.measure.scheduler import Scheduler, Suite
+from abstat.measure.servers.executor import Servers
 from abstat.model.expansion import expand
 from abstat.model.pacing import Pacing
 from abstat.model.record import Caveat, Record, Revisions
@@ -71,6 +72,7 @@ class Session:
             is_given = {
                 "--max-slowdown": self.settings.max_slowdown is not None,
                 "--min-speedup": self.settings.min_speedup is not None,
+                "--metric-margin": self.settings.metric_margin,
                 "--explain": self.settings.explain,
                 "--slice": getattr(spec, "slice", None),
                 "--same-output": getattr(spec, "same_output", None),
@@ -118,6 +120,10 @@ class Session:
         with contextlib.suppress(AbstatError), self._context() as context:
             for spec in specs:
                 self.activity.begin("tracing", spec.name)
+                if spec.has_servers:
+                    loaded = Servers(spec, context).files()
+                    found[spec.name] = [Footprint(read=files) for files in loaded]
+                    continue
                 runner = Runner(spec, context)
                 found[spec.name] = [runner.watch(index) for index in range(len(spec.variants))]
         return found
@@ -202,6 +208,8 @@ def _executor_for(spec: BenchmarkSpec, context: RunContext) -> Executor:
     if isinstance(spec, HarnessSuiteSpec):
         return HarnessSuite(spec, context)
     assert isinstance(spec, CommandSpec)
+    if spec.has_servers:
+        return Servers(spec, context)
     if spec.reads_output:
         return ReportedCommands(spec, context)
     return TimedCommands(spec, context)

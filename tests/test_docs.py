@@ -101,6 +101,8 @@ def run(scratch, abstat, monkeypatch):
 def test_the_commands_on_each_page(run, page):
     for line in commands_in(page):
         line = line.replace("../builds", "builds")
+        if "--serve" in line:  # test_servers.py runs those that name real programs
+            continue
         if ".js:" in line and not shutil.which("node"):
             continue
         if "--load" not in line or len(os.sched_getaffinity(0)) > 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from abstat.analysis.margins import margin_of
 from abstat.analysis.samples import change_in_role, metrics_of
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
@@ -52,8 +53,7 @@ def slower_as_built(result: BenchmarkResult, plan: Plan) -> Iterator[Caveat]:
         luck = THRESHOLDS.largest_layout_effect
     else:
         return
-    margin = plan.margin if benchmark.margin is None else benchmark.margin
-    limit = max(luck, margin or 0)
+    limit = max(luck, margin_of(benchmark, plan) or 0)
     for comparison, change, _ in as_built_of(result, plan.confidence):
         if change.interval is None or comparison.change is None:
             continue

@@ -19,7 +19,7 @@ from abstat.analysis.samples import (
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.analysis.witness import objections
 from abstat.model import caveats
-from abstat.model.metrics import TIMES
+from abstat.model.metrics import MOVED_BY_CODE
 from abstat.model.record import Benchmark, Caveat, Record, Variant
 from abstat.model.report import BenchmarkResult, Report
 from abstat.stats.student import t_quantile
@@ -51,7 +51,7 @@ def find_caveats(record: Record, judged: Sequence[Benchmark]) -> tuple[Caveat, .
 
 def _fails_by_little(result: BenchmarkResult) -> bool:
     for metric in result.metrics.values():
-        if metric.name not in TIMES:
+        if metric.name not in MOVED_BY_CODE:
             continue
         for comparison in metric.comparisons:
             is_small = (comparison.change or 0) < THRESHOLDS.largest_layout_effect

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from abstat.analysis.ageing import layout_variance
+from abstat.analysis.margins import metrics_asked_for
 from abstat.analysis.samples import Measure, Series, metrics_of, pairs, sample_of, series_of
 from abstat.model.metrics import measurable
 from abstat.model.plan import Plan
@@ -61,7 +62,7 @@ def _on_metric(
 ) -> MetricResult:
     if _is_from_controls(benchmark, name):
         metric = replace(metric, source=f"{metric.source}, in the unsliced control rounds")
-    if name in (benchmark.judged or plan.judged):  # naming it says that lower is better
+    if name in metrics_asked_for(benchmark, plan):  # naming it says that lower is better
         metric = replace(metric, undirected=False)
     sides = sides_of(benchmark, name, measure)
     samples = {variant: side.sample for variant, side in sides.items()}

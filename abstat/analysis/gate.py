@@ -1,6 +1,7 @@
 """Report to outcome: is a slowdown beyond the margin proven, ruled out, or neither?"""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from abstat.analysis.accepting import Acceptance
@@ -11,20 +12,22 @@ from abstat.analysis.bounds import (
     judge_identical,
     judge_speedup,
 )
+from abstat.analysis.margins import (
+    chosen_metrics,
+    margin_of,
+    margin_of_metric,
+    metric_margins,
+    own_name,
+)
 from abstat.analysis.samples import fewest_runs
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.errors import AbstatError, NothingJudged
 from abstat.model.caveats import CRASHED, GONE, UNMEASURED
 from abstat.model.plan import Plan
-from abstat.model.record import Benchmark, Caveat
+from abstat.model.record import Caveat
 from abstat.model.report import BenchmarkResult, BlindSpot, Finding, MetricResult, Outcome, Report
 
 _LEAST_RARITY = 2  # "rarer than 1 in 1" would say nothing
-
-
-def margin_of(benchmark: Benchmark, plan: Plan) -> float | None:
-    """The slowdown that the gate allows this benchmark, or None if it is not gated."""
-    return plan.margin if benchmark.margin is None else benchmark.margin
 
 
 def _judged_metrics(result: BenchmarkResult, plan: Plan) -> tuple[str, ...]:
@@ -34,18 +37,41 @@ def _judged_metrics(result: BenchmarkResult, plan: Plan) -> tuple[str, ...]:
     if not compared:
         return ()
     main = next(iter(result.metrics))
-    chosen = benchmark.judged or plan.judged
+    chosen = chosen_metrics(benchmark, plan)
     for name in chosen or (main,):
         if name not in compared:
             message = f"--metric {name}: {benchmark.name} does not have it on both sides"
             if name == "cycles" and benchmark.no_cycles:
                 message += f" ({benchmark.no_cycles})"
             raise AbstatError(f"{message}; it has {', '.join(compared)}")
-    if chosen:
-        return chosen
-    if benchmark.is_self_timed:
-        return tuple(name for name in compared if not result.metrics[name].metric.incidental)
-    return (main,)
+    if not chosen and benchmark.is_self_timed:
+        chosen = tuple(name for name in compared if not result.metrics[name].metric.incidental)
+    elif not chosen:
+        chosen = (main,)
+    with_margins = [name for name in metric_margins(benchmark, plan) if name in compared]
+    return tuple(dict.fromkeys((*chosen, *with_margins)))
+
+
+def _check_metric_margins(report: Report) -> None:
+    """Refuse a margin that nothing would be held to, such as one with a misspelt name."""
+    plan = report.record.plan
+    compared = [result for result in report.results if result.judged]
+    for result in compared:
+        for name in result.benchmark.metric_margins:
+            _check_has_metric([result], name, result.benchmark.name)
+    if compared and plan.shard is None:
+        for name in plan.metric_margins:
+            _check_has_metric(compared, name, "what was measured")
+
+
+def _check_has_metric(results: Sequence[BenchmarkResult], name: str, subject: str) -> None:
+    if any(own_name(name, result.benchmark) in result.judged for result in results):
+        return
+    known = dict.fromkeys(metric for result in results for metric in result.metrics)
+    raise AbstatError(
+        f"--metric-margin {name}: {subject} does not have it on both sides; "
+        f"it has {', '.join(known)}"
+    )
 
 
 def judge(report: Report) -> Report:
@@ -53,6 +79,7 @@ def judge(report: Report) -> Report:
     plan = report.record.plan
     results = [replace(result, judged=_judged_metrics(result, plan)) for result in report.results]
     report = replace(report, results=tuple(results))
+    _check_metric_margins(report)
     gated_comparisons = _count_gated(report)
     gone = _gone(report)
     unmeasured = _noted(report, UNMEASURED.code) if plan.margin is not None else []
@@ -120,9 +147,10 @@ def _gated_results(
         caveats = caveats_about[None] + caveats_about[result.benchmark.name]
         terms = Terms(margin, gated_comparisons, plan, caveats, _was_cut_short(result, report))
         accepted_as = acceptance.pattern_for(result.benchmark.name)
-        gated = {
-            name: _gated_metric(result.metrics[name], terms, accepted_as) for name in result.judged
-        }
+        gated = {}
+        for name in result.judged:
+            own_terms = replace(terms, margin=margin_of_metric(name, result.benchmark, plan))
+            gated[name] = _gated_metric(result.metrics[name], own_terms, accepted_as)
         results.append(replace(result, metrics={**result.metrics, **gated}))
     return tuple(results)
 

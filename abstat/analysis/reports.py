@@ -1,6 +1,7 @@
 """Record to Report: the one analysis behind every command."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
@@ -13,6 +14,7 @@ from abstat.analysis.comparisons import compare_variants
 from abstat.analysis.details import details_of, geomeans
 from abstat.analysis.hints import hints, imprecise
 from abstat.analysis.ordering import ranking_of, sweeps_of
+from abstat.analysis.requests import coarse_figures, failed_requests, smaller_replies
 from abstat.errors import AbstatError
 from abstat.model.caveats import CRASHED
 from abstat.model.plan import Plan
@@ -30,6 +32,9 @@ def analyse(record: Record) -> Report:
     caveats = list(find_caveats(record, judged))
     for result in results:
         caveats += slower_as_built(result, record.plan)
+        caveats += failed_requests(result)
+        caveats += smaller_replies(result)
+        caveats += coarse_figures(result, record.plan)
     return Report(record, results, tuple(caveats))
 
 
@@ -94,7 +99,15 @@ def rejudged(record: Record, settings: Settings) -> Record:
     if settings.metric:
         plan = replace(plan, judged=settings.metric)
         benchmarks = tuple(replace(benchmark, judged=()) for benchmark in benchmarks)
+    if settings.metric_margin:
+        plan = replace(plan, metric_margins={**plan.metric_margins, **settings.metric_margin})
+        benchmarks = tuple(_without_margins(each, settings.metric_margin) for each in benchmarks)
     return replace(record, plan=plan, benchmarks=benchmarks)
+
+
+def _without_margins(benchmark: Benchmark, metrics: Collection[str]) -> Benchmark:
+    kept = {name: own for name, own in benchmark.metric_margins.items() if name not in metrics}
+    return replace(benchmark, metric_margins=kept)
 
 
 def _worsening(benchmark: Benchmark, plan: Plan) -> float:

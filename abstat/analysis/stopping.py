@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from abstat.analysis import gate
 from abstat.analysis.hints import is_precise
 from abstat.analysis.lone_mean import lone_mean_of
+from abstat.analysis.margins import margin_of
 from abstat.analysis.reports import analyse
 from abstat.analysis.samples import fewest_runs, measured_blocks
 from abstat.analysis.thresholds import THRESHOLDS
@@ -82,7 +83,7 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
     has_gain = False
     for result in gate.judge(analyse(record)).results:
         benchmark = result.benchmark
-        if plan.precision is None and gate.margin_of(benchmark, plan) is None:
+        if plan.precision is None and margin_of(benchmark, plan) is None:
             continue
         seen_enough = _has_seen_enough(benchmark, plan, budget_used[benchmark.name])
         if not _is_lone_mean_settled(result, plan, seen_enough):

@@ -125,6 +125,15 @@ class Thresholds:
     fewest_early_rounds: int = 3
     """Rounds that stand for the start of a long life: the fewest whose median resists one pause."""
 
+    # Loads.
+
+    most_failed_requests: float = 0.01
+    """Share of a side's requests that may fail. Were they free, they would hide half a margin."""
+    least_reply_share: float = 0.5
+    """Share of the baseline's size below which a candidate's replies may not be the same work."""
+    negligible_step: float = 0.002
+    """Share of a figure to which it may be rounded with no caveat: a tenth of the usual margin."""
+
     # A variant that is measured alone.
 
     lone_parts: int = 6

@@ -30,6 +30,7 @@ def check(
     run: Annotated[
         o.Texts, o.option("--run", "COMMAND", "A benchmark, in place of the suite's. Repeatable.")
     ] = None,
+    serving: o.Serving,
     gating: o.Gating,
     filter: o.Filter = None,
     shard: Annotated[o.Text, o.option("--shard", "I/N", "Run one share of the benchmarks.")] = None,
@@ -86,6 +87,7 @@ def check(
     flags = ProjectFlags(
         build=build,
         run=run or (),
+        serving=serving,
         overrides=overrides,
         filter=pattern(filter),
         shard=_shard(shard),

@@ -45,6 +45,8 @@ def compare(
         if flags.get("shell", "none") != "none":
             ignored("--shell", "-N forbids a shell")
         flags["shell"] = "none"
+    if len(commands) == 1 and "serve" in flags:  # one load, for each of the servers
+        commands = commands * len(flags["serve"] or ())
     destination = Destination(printing)
     settings = settings_from(sampling, gating, precision=precision, explain=explain)
     spec = benchmark_from(CommandSpec, commands, flags, name="compare", named=False)

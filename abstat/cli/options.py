@@ -111,6 +111,14 @@ class Gating(TypedDict, total=False):
     metric: Annotated[
         Texts, option("--metric", "NAME", "What to judge: wall, cycles, cpu, rss, ... Repeatable.")
     ]
+    metric_margin: Annotated[
+        Texts,
+        option(
+            "--metric-margin",
+            "NAME=PERCENT",
+            "Gate this metric too, at a margin of its own, as in p99=25%. Repeatable.",
+        ),
+    ]
     accept: Annotated[
         Texts,
         option(
@@ -160,7 +168,40 @@ class TimedCommands(_AnyBenchmark, total=False):
     conclude: Annotated[Texts, option("--conclude -C", "COMMAND", "Run after each run. Likewise.")]
 
 
-class Commands(TimedCommands, total=False):
+class _Load(TypedDict, total=False):
+    work: Annotated[
+        float | None,
+        option("--work", "N", "Requests in each run of the load, if it does not count them."),
+    ]
+    fail_on: Annotated[
+        Text, option("--fail-on", "REGEX", "Withhold a pass if the load prints this.")
+    ]
+
+
+class Serving(_Load, total=False):
+    """What check takes, to make each --run the load on a server."""
+
+    serve: Annotated[
+        Text, option("--serve", "COMMAND", "A server on {port} to measure; --run is its load.")
+    ]
+    ready: Annotated[
+        Text, option("--ready", "COMMAND", "Succeeds once it is ready (its port accepts).")
+    ]
+
+
+class Commands(TimedCommands, _Load, total=False):
+    serve: Annotated[
+        Texts,
+        option(
+            "--serve",
+            "COMMAND",
+            "A server on {port} to measure; the command is its load. Once, or once per variant.",
+        ),
+    ]
+    ready: Annotated[
+        Texts,
+        option("--ready", "COMMAND", "Succeeds once it is ready (its port accepts). Likewise."),
+    ]
     params: Params
     build: Annotated[
         Texts, option("--build", "COMMAND", "How to build: run once for each variant, first.")

@@ -72,6 +72,11 @@ class Readings:
         else:
             self.lives.setdefault(life, {})[name] = array
 
+    def add_known(self, name: str, value: float, metric: Metric) -> None:
+        """One value of a metric that its reader describes in full, and in base units."""
+        self.metrics.setdefault(name, metric)
+        self.loose.setdefault(name, []).append(np.array([value]))
+
     def mark_undirected(self, name: str) -> None:
         self.metrics[name] = replace(self.metrics[name], higher_is_better=False, undirected=True)
 

@@ -18,6 +18,7 @@ from abstat.formats.tools import (
     hyperfine,
     jmh,
     libtest,
+    load_testers,
     perfstat,
     pyperf,
     pytest_benchmark,
@@ -27,7 +28,7 @@ from abstat.model.record import Record
 
 # Google Benchmark has no mark of its own, so it is what a list of benchmarks is when nothing else.
 _JSON_READERS = (saved, hyperfine, pyperf, pytest_benchmark, jmh, criterion, gbench)
-_TEXT_READERS = (gbench, jmh, libtest, golang, perfstat, timelog, hyperfine)
+_TEXT_READERS = (load_testers, gbench, jmh, libtest, golang, perfstat, timelog, hyperfine)
 JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[{\]]')
 _GLANCE = 1 << 14
 

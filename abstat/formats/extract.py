@@ -10,6 +10,8 @@ from abstat.formats.builder import Builder
 from abstat.formats.directions import higher_is_better
 from abstat.formats.source import Source
 from abstat.formats.table.cells import decimal_mark, is_unit, parse_cell
+from abstat.formats.tools import load_testers
+from abstat.model.metrics import FAILED_REQUESTS
 from abstat.model.record import Record
 from abstat.units import normalise
 
@@ -45,6 +47,10 @@ class Extractor:
             word = self._next_words.get(name, "")
             higher = higher_is_better(name, word if is_unit(word) else unit)
             builder.readings().add(name, [cell.value], unit, higher=bool(higher))
+        failed = load_testers.failed_percent_in(streams)
+        if failed is not None and FAILED_REQUESTS not in self._patterns:
+            metric = load_testers.metric_of(FAILED_REQUESTS, "the load tester")
+            builder.readings().add_known(FAILED_REQUESTS, failed, metric)
         return builder.record()
 
     def _check_next_word(self, name: str, text: str, position: int, source: Source) -> None:

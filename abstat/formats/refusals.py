@@ -27,7 +27,6 @@ _KNOWN = {
     r"\d+ loops?, best of \d+:": "timeit's best time; use abstat kernel, or pyperf timeit -o FILE",
     r'"result_columns"': "asv's results; run its suite with abstat check",
     r'^\{.*"counter-value"': "perf stat's JSON; use -x, or its plain output",
-    r"Thread Stats +Avg|This is ApacheBench": f"a load tester's summary; {_EXTRACT}",
     r"^ +N +Min +Max +Median +Avg": "ministat's summary; give the numbers behind it",
     r"^benchmark,baseline,candidate,": "abstat's CSV of results; export .json to read a run again",
     r"\A\s*<(\?xml|!doctype|!DOCTYPE|html)": "XML or HTML; export the samples as JSON or CSV",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from abstat.errors import AbstatError
 from abstat.history.entries import RATIO, Entry, Figure, Point
-from abstat.model.metrics import METRICS
+from abstat.model.metrics import METRICS, SERVER_RSS
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
 from abstat.model.specs import BenchmarkSpec, is_timed_command
 from abstat.project.builder import building
@@ -19,7 +19,7 @@ from abstat.stats.student import t_quantile
 
 
 def _against(spec: BenchmarkSpec, reference: str | None) -> BenchmarkSpec:
-    spec = spec.model_copy(update={"max_slowdown": None, "metric": ()})
+    spec = spec.model_copy(update={"max_slowdown": None, "metric": (), "metric_margin": {}})
     if reference is None:
         return spec
     if not is_timed_command(spec):
@@ -72,7 +72,7 @@ def _point(result: BenchmarkResult, confidence: float, reference: str | None) ->
         is_tracked = (
             not metric.metric.incidental if benchmark.is_self_timed else METRICS[name].tracked
         )
-        if own in metric.samples and is_tracked:
+        if own in metric.samples and (is_tracked or name == SERVER_RSS):
             figures[name] = _figure(metric.samples[own], metric, confidence)
             n = metric.samples[own].n
     if result.main and result.main.comparisons and (ratio := _ratio(result.main.comparisons[0])):

@@ -9,7 +9,7 @@ from abstat.machine.footprint import Footprint
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.rounds import Round
 from abstat.model.record import Benchmark, Block, Caveat, Variant, is_named_by
-from abstat.model.specs import BenchmarkSpec
+from abstat.model.specs import BenchmarkSpec, CommandVariant
 
 
 class Observation(NamedTuple):
@@ -121,11 +121,18 @@ def benchmark_of(spec: BenchmarkSpec, observations: Sequence[Observation]) -> Be
             variant.label,
             tuple(own_blocks),
             command=variant.text or None,
+            server=variant.serve if isinstance(variant, CommandVariant) else None,
             interpreter=variant.interpreter,
             parameters=variant.parameters,
         )
         for variant, own_blocks in zip(spec.variants, blocks, strict=True)
     )
     return Benchmark(
-        spec.name, variants, {}, margin=spec.max_slowdown, judged=spec.metric, named=spec.named
+        spec.name,
+        variants,
+        {},
+        margin=spec.max_slowdown,
+        judged=spec.metric,
+        metric_margins=spec.metric_margin,
+        named=spec.named,
     )

@@ -12,7 +12,7 @@ from abstat.machine.sampling import Profile
 from abstat.measure.context import RunContext
 from abstat.measure.rounds import draw_rounds
 from abstat.measure.scheduler import Suite
-from abstat.model.metrics import TIMES
+from abstat.model.metrics import MOVED_BY_CODE
 from abstat.model.pacing import Pacing
 from abstat.model.record import THE_REST, Benchmark, Record
 from abstat.model.specs import HarnessSuiteSpec
@@ -62,7 +62,11 @@ def _failed_on_time(record: Record, suites: Sequence[Suite]) -> list[str]:
         report = report_on(record)
     except AbstatError:
         return []
-    timed = {benchmark.name for benchmark in record.benchmarks if benchmark.is_timed_by_abstat}
+    timed = {
+        benchmark.name
+        for benchmark in record.benchmarks
+        if benchmark.is_timed_by_abstat or benchmark.has_servers
+    }
     for suite in suites:
         if isinstance(suite.executor.spec, HarnessSuiteSpec):  # abstat chooses their work
             for row in suite.rows:
@@ -71,7 +75,7 @@ def _failed_on_time(record: Record, suites: Sequence[Suite]) -> list[str]:
         comparison
         for comparison in report.comparisons
         if comparison.gate == "fail"
-        and comparison.metric in TIMES
+        and comparison.metric in MOVED_BY_CODE
         and comparison.benchmark in timed
     ]
     failures.sort(key=lambda comparison: comparison.change or 0, reverse=True)

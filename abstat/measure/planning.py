@@ -46,6 +46,7 @@ def plan_for(
         sequential=is_sequential,
         stopping=stopping,
         margin=settings.margin,
+        metric_margins=settings.metric_margin,
         min_speedup=settings.min_speedup,
         judged=settings.metric,
         accepted=settings.accept,

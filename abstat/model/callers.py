@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from abstat.errors import AbstatError
 from abstat.model.plan import Caller
-from abstat.model.specs import BenchmarkSpec, CommandSpec, KernelSpec, Spec
+from abstat.model.specs import PORT, BenchmarkSpec, CommandSpec, KernelSpec, Spec
 from abstat.model.validation import complaint, path_of
 
 S = TypeVar("S", bound=Spec)
@@ -80,4 +81,38 @@ def build_benchmark(
     common = {key: value for key, value in values.items() if key in of_variants}
     built = [build(kind.variant_kind, {**common, **own}, caller, where) for own in variants]
     rest = {key: value for key, value in values.items() if key not in of_variants}
-    return build(kind, {**rest, "variants": built}, caller, where)
+    spec = build(kind, {**rest, "variants": built}, caller, where)
+    if isinstance(spec, CommandSpec):
+        _check_servers(spec, caller, where)
+    return spec
+
+
+def _check_servers(spec: CommandSpec, caller: Caller, where: str) -> None:
+    """Refuse what is only for servers where there are none, and the reverse."""
+
+    def spell(field: str) -> str:
+        return flag_of(field) if caller == "flags" else field.replace("_", "-")
+
+    place = f"{where}." if where else ""
+    first = spec.variants[0]
+    if not spec.has_servers:
+        for field, value in {
+            "ready": first.ready,
+            "work": spec.work,
+            "fail_on": spec.fail_on,
+        }.items():
+            if value:
+                raise AbstatError(f"{place}{spell(field)} needs {spell('serve')}")
+        return
+    if not all((variant.serve or "").strip() for variant in spec.variants):
+        raise AbstatError(f"{place}{spell('serve')} is empty")
+    for field, given in {"results": first.results, "margins": spec.margins}.items():
+        if given:
+            raise AbstatError(
+                f"{place}{spell(field)} does not go with {spell('serve')}. The output of ab, wrk "
+                f"and redis-benchmark is read without it; for other figures, use {spell('extract')}"
+            )
+    if spec.higher_is_better and not spec.extract:
+        raise AbstatError(f"{place}{spell('higher_is_better')} needs {spell('extract')}")
+    if PORT in spec.params:
+        raise AbstatError(f"{place}{spell('params')}: abstat chooses {{{PORT}}} for each server")

@@ -6,7 +6,7 @@ In a text, [--flag] is advice that is put in the caller's own words.
 from dataclasses import dataclass
 
 from abstat.model.callers import advise
-from abstat.model.metrics import TIMES
+from abstat.model.metrics import SERVER_CPU, TIMES
 from abstat.model.plan import Caller
 from abstat.model.record import EVERY_METRIC, Caveat
 
@@ -262,6 +262,60 @@ IDENTICAL_BUILDS = CaveatKind(
     "identical-builds",
     "The two builds' programs are identical, so any difference is noise, or comes from their "
     "input. Check the revisions.",
+)
+
+# About servers and their loads.
+
+UNCOUNTED = CaveatKind(
+    "uncounted",
+    "The load gives no count of its requests, so server CPU is for each run, and a load that runs "
+    "for a fixed time would show the same cost on both sides. If it always makes the same "
+    "requests, say how many with [--work]; if it prints a count, [--extract] that as requests.",
+    _ALL,
+)
+FAILED_REQUESTS = CaveatKind(
+    "errors",
+    "{share} of the requests to {variant} failed, so its figures are not those of a working "
+    "server. Run the load by hand. ab counts replies of varying length too, unless it has -l.",
+    _ALL,
+)
+MORE_FAILED_REQUESTS = CaveatKind(
+    "errors", "{share} of the requests to {variant} failed, which is up from {before}.", _ALL
+)
+LOAD_COMPLAINS = CaveatKind(
+    "errors", "The load on {variant} printed {text!r}, which [--fail-on] takes for an error.", _ALL
+)
+ERRORS_UNCHECKED = CaveatKind(
+    "errors-unchecked",
+    "abstat cannot tell whether this load's requests succeed. Make it exit with an error if one "
+    "fails, as curl -f does, or say what it prints then with [--fail-on].",
+)
+SMALLER_REPLIES = CaveatKind(
+    "smaller-replies",
+    "The replies of {variant} hold {after}, and the baseline's {before}, so it may not be doing "
+    "the work, as with a redirect or an empty page. If that is meant, use --accept.",
+    _ALL,
+)
+ROUNDED = CaveatKind(
+    "coarse", "{tool} rounds {name} to steps of {step}, which could hide a slowdown."
+)
+UNSETTLED_SERVER = CaveatKind(
+    "unsettled",
+    "{variant} was still getting cheaper after {warmup} of load, so its figures are not those of "
+    "a warm server. Say how many runs of the load it needs with [--warmup].",
+    _ALL,
+)
+RESTLESS = CaveatKind(
+    "restless",
+    "{variant} was still busy {waited} after its load had ended. Either it polls, or it has work "
+    "queued that is not counted. Lighten the load, or judge only latency with [--metric].",
+    (SERVER_CPU,),
+)
+IGNORES_CHILDREN = CaveatKind(
+    "uncounted-children",
+    "{variant} ignores SIGCHLD, so Linux keeps no account of its children that end, and server "
+    "CPU may miss their work. Make it wait for them, or judge only latency with [--metric].",
+    (SERVER_CPU,),
 )
 
 # About other tools' files.

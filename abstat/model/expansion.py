@@ -8,14 +8,17 @@ from typing import TypeVar
 
 from abstat.errors import AbstatError
 from abstat.model.record import distinct
-from abstat.model.specs import BenchmarkSpec, VariantSpec
+from abstat.model.specs import BenchmarkSpec, CommandSpec, VariantSpec
 from abstat.model.values import MOST_COMBINATIONS
 
 B = TypeVar("B", bound=BenchmarkSpec)
+V = TypeVar("V", bound=VariantSpec)
 _F_STRING = re.compile(r"""(?<![\w.-])(fr?|rf)["']""", re.I)
 
 
-def _fill(variant: VariantSpec, values: Mapping[str, str]) -> VariantSpec:
+def filled(variant: V, values: Mapping[str, str]) -> V:
+    """The variant with each {NAME} in its texts replaced by that name's value."""
+
     def fill(text: str) -> str:
         return re.sub(r"\{([\w-]+)\}", lambda match: values.get(match[1], match[0]), text)
 
@@ -35,6 +38,10 @@ def _renamed(variants: Sequence[VariantSpec], names: Sequence[str]) -> tuple[Var
 
 def _with_distinct(spec: B, variants: Sequence[VariantSpec]) -> B:
     names = [variant.label for variant in variants]
+    loads = [variant.text for variant in variants]
+    has_servers = isinstance(spec, CommandSpec) and spec.has_servers
+    if has_servers and len(set(names)) == 1 and len(set(loads)) > 1:
+        names = loads
     # Kernels that differ only in how they are built or run are named for that.
     for field in ("cflags", "python", "node", "init"):
         details = [getattr(variant, field, None) for variant in variants]
@@ -45,7 +52,7 @@ def _with_distinct(spec: B, variants: Sequence[VariantSpec]) -> B:
 
 def _combinations(spec: BenchmarkSpec) -> list[dict[str, str]]:
     for name in spec.params:
-        if all(_fill(variant, {name: ""}) == variant for variant in spec.variants):
+        if all(filled(variant, {name: ""}) == variant for variant in spec.variants):
             raise AbstatError(f"parameter {name}: {{{name}}} appears in no command, name or hook")
     if math.prod(map(len, spec.params.values())) > MOST_COMBINATIONS:
         raise AbstatError(f"--param gives more than {MOST_COMBINATIONS} combinations")
@@ -63,7 +70,7 @@ def expand(spec: B) -> list[B]:
     labels = distinct([",".join(map("=".join, values.items())) for values in combinations])
     if len(spec.variants) == 1 and not spec.named:
         variants = tuple(
-            _fill(spec.variants[0], values).model_copy(update={"parameters": values})
+            filled(spec.variants[0], values).model_copy(update={"parameters": values})
             for values in combinations
         )
         if len({variant.label for variant in variants}) < len(variants):
@@ -74,13 +81,13 @@ def expand(spec: B) -> list[B]:
     names = [variant.label for variant in template.variants]
     expanded = []
     for label, values in zip(labels, combinations, strict=True):
-        filled = [_fill(variant, values) for variant in template.variants]
+        own_variants = [filled(variant, values) for variant in template.variants]
         # In an f-string, a placeholder would read as the very code that it replaced.
         shown = (
             own.label if _F_STRING.search(name) else name
-            for own, name in zip(filled, names, strict=True)
+            for own, name in zip(own_variants, names, strict=True)
         )
-        variants = _renamed(filled, distinct(shown))
+        variants = _renamed(own_variants, distinct(shown))
         name = f"{spec.name}/{label}" if spec.named else label
         expanded.append(
             template.model_copy(update={"name": name, "named": True, "variants": variants})

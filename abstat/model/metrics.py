@@ -10,6 +10,7 @@ Prominence = Literal["headline", "line", "verbose"]
 
 _WHOLE: tuple[Mode, ...] = ("commands",)
 _COMMANDS: tuple[Mode, ...] = ("commands", "sliced")
+_SERVERS: tuple[Mode, ...] = ("servers",)
 _ALL: tuple[Mode, ...] = ("commands", "sliced", "kernels")
 
 
@@ -27,6 +28,16 @@ class Kind:
     def metric(self, source: str | None = None) -> Metric:
         return Metric(self.unit, source=source or self.source)
 
+
+SERVER_CPU = "server_cpu"
+SERVER_RSS = "server_rss"
+# A load tester's figures.
+THROUGHPUT = "throughput"
+LATENCY = "latency"  # the mean time of a request
+FAILED_REQUESTS = "failed_requests"  # in percent
+REPLY_SIZE = "reply_size"
+OF_A_SERVER = {"cpu": SERVER_CPU, "rss": SERVER_RSS, "wall": LATENCY}
+"""What a command's metrics mean, when they are asked of servers."""
 
 _COUNTER, _USER_COUNTER = "hardware counter", "hardware counter, user mode only"
 
@@ -48,10 +59,14 @@ METRICS = {
     "instructions_user": Kind(
         "instructions_user", "instructions", _USER_COUNTER, _COMMANDS, "line"
     ),
+    SERVER_CPU: Kind("server CPU", "s", "the CPU clocks of its processes", _SERVERS, "headline"),
+    SERVER_RSS: Kind("server memory", "B", "the sum of its processes' peaks", _SERVERS, "line"),
 }
 # fmt: on
 
 TIMES = tuple(name for name, kind in METRICS.items() if kind.timed)
+MOVED_BY_CODE = (*TIMES, SERVER_CPU)
+"""The metrics that a profile explains, and that the luck of a layout can move."""
 LEADING = tuple(
     sorted(
         (name for name, kind in METRICS.items() if kind.leads is not None),

@@ -222,6 +222,50 @@ class Pacing:
     suite_timeout: float = 600.0
     """The same for a suite, whose fixtures and pedantic rounds all come before one answer."""
 
+    # Servers.
+
+    server_start_timeout: float = 30.0
+    """Seconds in which a server must become ready, unless --timeout gives others."""
+    server_poll: float = 0.002
+    """Seconds between looks at a server that is starting, or is finishing its work."""
+    ready_poll_share: float = 0.05
+    """Share of the wait so far that passes between later looks at one that is slow to start."""
+    quiet_polls: int = 2
+    """Looks in a row that must find it asleep, for its work to be done."""
+    longest_backlog: float = 2.0
+    """Seconds for which it may work on after its load has ended."""
+    load_turn: float = 0.008
+    """Seconds in each turn of a load. Turns of 2 ms were no more precise, and cooled the caches."""
+    parallel_server_threads: float = 1.6
+    """Threads that are ready on average, above which a server is parallel. Go's scheduler alone
+    makes it 1.3."""
+    warming_window: float = 0.15
+    """Seconds of load whose cost is compared with the later ones'."""
+    fewest_warming_windows: int = 3
+    """Windows before a server is taken to be warm: a cold one, and two that agree."""
+    shortest_server_warming: float = 1.5
+    """Seconds for which the first servers are loaded in any case. V8 optimises within them."""
+    longest_server_warming: float = 10.0
+    """Seconds after which a server that is still getting cheaper is measured as it is."""
+    server_warming_share: float = 0.1
+    """Share of the budget that this first warming may take."""
+    settled_within: float = 1.1
+    """Times its lasting cost at which a server is warm. One window is no more exact."""
+    spare_warming: float = 1.5
+    """Times that warming which each life gets. Pinned, a compiler's threads share the core."""
+    idle_watch: float = 0.2
+    """Seconds for which idle servers are watched: two ticks of Redis's timer."""
+    loaded_over_idle: float = 2.0
+    """Times its idle use of the CPU that a server must reach, for the load to have found it."""
+    least_loaded_rate: float = 0.001
+    """Share of a core that it must reach in any case. A timer alone takes about this much."""
+    polling_rate: float = 0.1
+    """Share of a core that an idle server may use, before the two cannot be told apart."""
+    shortest_server_life: float = 0.5
+    """Seconds of measured load in a life, for all the variants."""
+    whole_bursts_share: float = 1 / 3
+    """Share of that time in whole bursts. Their figures have the wider margin."""
+
     # Layouts.
 
     usual_layouts: int = 48

@@ -39,6 +39,7 @@ class Plan:
     stopping: Annotated[Stopping, Field(exclude_if=lambda rule: rule == "anytime")] = "anytime"
     test: Test = "welch"  # for samples that have no rounds
     margin: Amount | None = None
+    metric_margins: Sparse[Mapping[str, Amount]] = field(default_factory=dict)
     min_speedup: Amount | None = None  # some comparison must be proven so much better
     judged: Sparse[tuple[str, ...]] = ()
     accepted: Sparse[tuple[str, ...]] = ()  # patterns of benchmarks that may be slower or gone

@@ -23,7 +23,7 @@ Values = Annotated[
     GetPydanticSchema(lambda _, schema_of: schema_of(tuple[Number, ...])),
     PlainSerializer(lambda values: values.tolist() if isinstance(values, np.ndarray) else values),
 ]
-Mode = Literal["commands", "sliced", "kernels", "results", "file"]
+Mode = Literal["commands", "sliced", "kernels", "results", "servers", "file"]
 """How a benchmark was measured. Code asks the Benchmark about its properties instead."""
 Role = Literal[
     "measured",
@@ -49,6 +49,8 @@ class Metric:
     exact: bool = False  # declared free of noise, so one reading is enough
     undirected: Sparse[bool] = False  # nobody has said which way is better
     incidental: Sparse[bool] = False  # shown, and judged only if it is asked for
+    least_margin: Sparse[Amount] = 0.0  # that a gate allows it, unless it is given its own
+    step: Sparse[Amount] = 0.0  # to which its source rounds it, if that matters
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +144,7 @@ class Variant:
     blocks: Sparse[tuple[Block, ...]] = ()
     summaries: Sparse[Mapping[str, Summary]] = field(default_factory=dict)
     command: str | None = None
+    server: str | None = None  # the command that `command` is the load on
     interpreter: str | None = None
     workload: str | None = None  # how much it was given to do, where its file says
     unused: Sparse[Mapping[str, str]] = field(default_factory=dict)  # its file's other columns
@@ -189,6 +192,7 @@ class Benchmark:
     work: Number | None = None  # items handled by one call
     margin: Amount | None = None  # overrides the plan's
     judged: Sparse[tuple[str, ...]] = ()  # overrides the plan's
+    metric_margins: Sparse[Mapping[str, Amount]] = field(default_factory=dict)  # beside the plan's
     named: Annotated[bool, Field(exclude=True)] = True  # by a user, rather than by default
 
     @property
@@ -198,8 +202,13 @@ class Benchmark:
 
     @property
     def is_self_timed(self) -> bool:
-        """abstat ran it, and the figures are the program's own."""
-        return self.mode == "results"
+        """abstat ran it, and the figures are not those of a whole run or call."""
+        return self.mode == "results" or self.has_servers
+
+    @property
+    def has_servers(self) -> bool:
+        """Its variants are servers, and a run is a burst of their load."""
+        return self.mode == "servers"
 
     @property
     def is_timed_by_abstat(self) -> bool:

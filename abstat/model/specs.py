@@ -15,6 +15,7 @@ from abstat.model.values import (
     Confidence,
     Duration,
     ExitCodes,
+    Margins,
     Names,
     Parameters,
     Pattern,
@@ -23,10 +24,16 @@ from abstat.model.values import (
     Variables,
 )
 
+PORT = "port"
+"""The placeholder that stands for a server's port."""
+
 T = TypeVar("T")
 _NOT_A_KEY = "not a suite key"
 NotAKey = Annotated[T, _NOT_A_KEY]
 """A field that a suite cannot set, since `check` decides it."""
+
+
+Work = Annotated[float, Field(gt=0, lt=1e30)]
 
 
 class Spec(BaseModel):
@@ -53,6 +60,7 @@ class Settings(Spec):
     max_slowdown: Percent | None = None
     min_speedup: Percent | None = None
     metric: Names = ()
+    metric_margin: Margins = {}
     accept: Names = ()
     accepted_by: Mapping[str, str] = {}  # the commit whose trailer gave each of those, if one did
     undecided: Undecided | None = None
@@ -62,8 +70,8 @@ class Settings(Spec):
 
     @property
     def margin(self) -> float | None:
-        """The slowdown that is allowed. Asking for a speed-up turns the gate on too."""
-        if self.max_slowdown is None and self.min_speedup is not None:
+        """The slowdown that is allowed. A speed-up or a metric's margin turns the gate on too."""
+        if self.max_slowdown is None and (self.min_speedup is not None or self.metric_margin):
             return DEFAULT_MARGIN
         return self.max_slowdown
 
@@ -83,7 +91,12 @@ class VariantSpec(Spec):
 
     @property
     def label(self) -> str:
-        return self.name or self.text
+        return self.name or self.measured_text
+
+    @property
+    def measured_text(self) -> str:
+        """The text of what is measured."""
+        return self.text
 
 
 class CommandVariant(VariantSpec):
@@ -93,6 +106,13 @@ class CommandVariant(VariantSpec):
     input: str | None = None
     output: NotAKey[str | None] = None
     results: str | None = None
+    serve: str | None = None  # then this is what is measured, and `text` is the load on it
+    ready: str | None = None
+
+    @property
+    def measured_text(self) -> str:
+        """The server's command, if there is one."""
+        return self.serve or self.text
 
 
 @dataclass(frozen=True)
@@ -133,8 +153,9 @@ class BenchmarkSpec(Spec):
     shell: str | None = None
     runs_per_block: Annotated[int, Field(ge=1, le=10**9)] | None = None
     timeout: Duration | None = None
-    max_slowdown: Percent | None = None  # these two override the run's
+    max_slowdown: Percent | None = None  # these three override the run's
     metric: Names = ()
+    metric_margin: Margins = {}
 
     @classmethod
     def suite_keys(cls) -> set[str]:
@@ -158,6 +179,17 @@ class CommandSpec(BenchmarkSpec):
     higher_is_better: Names = ()
     margins: Mapping[str, Percent] = {}  # for the rows of its results, by pattern
     rows: NotAKey[Pattern | None] = None  # which of them to keep
+    work: Work | None = None  # the requests in each run of a server's load
+    fail_on: Pattern | None = None
+
+    @property
+    def has_servers(self) -> bool:
+        return self.variants[0].serve is not None
+
+    @property
+    def size(self) -> int:
+        """Servers have two shares, since they are timed in two ways and must be warmed often."""
+        return 2 if self.has_servers else 1
 
     @property
     def reads_output(self) -> bool:
@@ -168,7 +200,7 @@ class KernelSpec(BenchmarkSpec):
     variant_kind = KernelVariant
 
     variants: NotAKey[tuple[KernelVariant, ...]]
-    work: Annotated[float, Field(gt=0, lt=1e30)] | None = None
+    work: Work | None = None
     same_output: StrictBool = False
 
 
@@ -228,5 +260,5 @@ class HarnessSuiteSpec(SuiteSpec):
 
 
 def is_timed_command(spec: BenchmarkSpec) -> bool:
-    """True unless it is a kernel, or a program that reports its own figures."""
-    return isinstance(spec, CommandSpec) and not spec.reads_output
+    """True unless it is a kernel, a server, or a program that reports its own figures."""
+    return isinstance(spec, CommandSpec) and not spec.reads_output and not spec.has_servers

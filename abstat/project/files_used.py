@@ -32,7 +32,7 @@ def find_files_used(
                 for side, build in enumerate(builds)
             ]
             continue
-        words = _POSSIBLE_PATH.findall(spec.variants[0].text)
+        words = _POSSIBLE_PATH.findall(spec.variants[0].measured_text)
         footprints = traces.get(spec.name, [None] * len(builds))
         sides = []
         for build, footprint in zip(builds, footprints, strict=True):

@@ -64,7 +64,7 @@ def _run_same_products(specs: Sequence[BenchmarkSpec], builds: Sequence[Build]) 
         products |= files_in(build.tree) - build.sources
     subfolder = baseline.folder.relative_to(baseline.tree)
     for spec in specs:
-        words = words_of(spec.variants[0].text)
+        words = words_of(spec.variants[0].measured_text)
         if not words:
             return False
         program = Path(os.path.normpath(subfolder / words[0]))

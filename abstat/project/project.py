@@ -1,16 +1,17 @@
 """The project around the current folder, and what the command line asks of it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from abstat.errors import AbstatError
+from abstat.model.callers import build_benchmark, flag_of
 from abstat.model.record import distinct
-from abstat.model.specs import BenchmarkSpec
+from abstat.model.specs import BenchmarkSpec, CommandSpec
 from abstat.project.environments.need import needs_environment
 from abstat.project.git.repository import Repository
-from abstat.project.suite import Overrides, Suite, define, find_suite, suite_of
+from abstat.project.suite import Definition, Overrides, Suite, find_suite, suite_of
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class ProjectFlags:
 
     build: str | None = None
     run: Sequence[str] = ()  # commands, in place of the suite's benchmarks
+    serving: Mapping[str, object] = field(
+        default_factory=dict
+    )  # the keys of those commands' server
     overrides: Overrides = field(default_factory=Overrides)
     filter: re.Pattern[str] | None = None
     shard: tuple[int, int] | None = None  # which one, counting from 1, and of how many
@@ -51,10 +55,16 @@ def open_project(flags: ProjectFlags) -> Project:
     here = Path.cwd().resolve()
     repository = Repository.around(here)
     folder, suite = find_suite(here, repository.top) or (here, suite_of({}))
+    if flags.serving and not flags.run:
+        flag = flag_of(next(iter(flags.serving)))
+        raise AbstatError(f"{flag} needs --run, for the load; a suite has keys of its own")
     if flags.run:
         definitions = {}
         for name, command in zip(distinct(flags.run), flags.run, strict=True):
-            definitions[name] = define(name, {"run": command})
+            values = {**flags.serving, "name": name}
+            definitions[name] = Definition(
+                build_benchmark(CommandSpec, [{"text": command}], values, "flags")
+            )
         suite = replace(suite, definitions=definitions)
     if not suite.definitions:
         raise AbstatError("no benchmarks: add [benchmarks.NAME] to abstat.toml, or give a command")

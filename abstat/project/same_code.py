@@ -109,7 +109,7 @@ def _check_command(
 ) -> None:
     build = builds[-1]
     env = environment(variant)
-    words = words_of(variant.text)
+    words = words_of(variant.measured_text)
     programs = _programs_among(words, env, build.folder)
     shared = {}  # the programs that are the same for both sides, and run nothing of theirs
     for word, path in programs.items():

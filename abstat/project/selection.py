@@ -41,7 +41,7 @@ class SelectedBenchmark:
 
     def ungated(self) -> "SelectedBenchmark":
         """The same benchmark without its margins, for a history or a list, which do not judge."""
-        benchmark = self.with_spec(max_slowdown=None, metric=())
+        benchmark = self.with_spec(max_slowdown=None, metric=(), metric_margin={})
         if hasattr(self.spec, "margins"):
             return benchmark.with_spec(margins={})
         return benchmark

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
+from abstat.model.metrics import LATENCY, SERVER_CPU
 from abstat.model.plan import Shard
 from abstat.model.record import Revisions
 from abstat.model.specs import BenchmarkSpec, CommandSpec, Settings, SuiteSpec
@@ -41,11 +42,12 @@ def take_shard(
 
 
 def _gated_comparisons(spec: BenchmarkSpec, settings: Settings) -> int:
-    if judged := spec.metric or settings.metric:
-        return len(judged)
-    if isinstance(spec, CommandSpec) and spec.extract:
-        return len(spec.extract)
-    return 1
+    judged = set(spec.metric or settings.metric)
+    if not judged and isinstance(spec, CommandSpec):
+        judged = set(spec.extract)
+        if spec.has_servers:
+            judged |= {SERVER_CPU, LATENCY}
+    return len((judged or {"wall"}).union(spec.metric_margin, settings.metric_margin))
 
 
 def _digest(suite: Suite, benchmarks: Sequence[SelectedBenchmark], revisions: Revisions) -> str:

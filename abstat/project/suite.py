@@ -24,7 +24,7 @@ from abstat.model.specs import (
     Spec,
     SuiteSpec,
 )
-from abstat.model.values import Duration, Names, Percent
+from abstat.model.values import Duration, Margins, Names, Percent
 
 _OWN_FILE = "abstat.toml"
 PYPROJECT = "pyproject.toml"
@@ -51,6 +51,7 @@ class SuiteSettings(Spec):
     max_slowdown: Percent | None = None
     max_time: Duration | None = None
     metric: Names = ()
+    metric_margin: Margins = Field(default_factory=dict)
     layouts: LayoutCount | None = None
 
 

@@ -16,6 +16,8 @@ def _rounds(benchmarks: Sequence[Benchmark], amounts: Sequence[AmountMeasured]) 
     noun = "round"
     if all(benchmark.takes_turns for benchmark in benchmarks):
         noun = "sliced round"
+    if all(benchmark.has_servers for benchmark in benchmarks):
+        noun = "restart"
     if min(counts) < max(counts):
         return f"{min(counts):,} to {plural(max(counts), noun)}"
     return plural(max(counts), noun)
@@ -24,6 +26,8 @@ def _rounds(benchmarks: Sequence[Benchmark], amounts: Sequence[AmountMeasured]) 
 def _levels(benchmark: Benchmark, amount: AmountMeasured) -> str:
     """What a lone benchmark's rounds hold, and what holds them."""
     text = ""
+    if benchmark.has_servers:
+        return f" in {plural(amount.groups, 'layout')}" if benchmark.layouts else ""
     if amount.runs_per_block > 1:
         noun = "call" if benchmark.runs_in_workers else "run"
         text += f" of {plural(amount.runs_per_block, noun)}"

@@ -130,6 +130,8 @@ def metric_line(result: MetricResult, labels: dict[str, str]) -> str:
     heading = result.title
     if result.name == "instructions":  # it has two sources, which count differently
         heading += f", from {result.metric.source}"
+    if result.metric.unit == "%":
+        heading += " (%)"
     if result.metric.higher_is_better:
         heading += " (higher is better)"
     return f"{heading}: {'; '.join(cells)}"

@@ -58,7 +58,7 @@ def _sections(report: Report, *, verbose: bool, by_marks: bool) -> _Sections:
         labels = ministat_style.marks_of(result)
         if not by_marks:
             labels = {name: name for name in labels}
-        if any(metric.metric.incidental for metric in result.metrics.values()):
+        if "wall" in result.metrics and result.metrics["wall"].metric.incidental:
             detail.append(ministat_style.side_by_side(result, labels))
         else:
             remarks = _remarks(result, labels)

@@ -98,7 +98,8 @@ def _asked_about(result: BenchmarkResult) -> list[MetricResult]:
     judged = [result.metrics[name] for name in result.judged]
     if not judged:
         return list(result.metrics.values())[:1]
-    if result.benchmark.is_self_timed and not any(metric.is_gated for metric in judged):
+    is_gated = any(metric.is_gated for metric in judged)
+    if result.benchmark.is_self_timed and not result.benchmark.has_servers and not is_gated:
         return judged[:1]
     return judged
 

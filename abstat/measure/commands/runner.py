@@ -9,6 +9,7 @@ from abstat.machine.processes import INHERIT, STDERR, Ending, Job, Request, Run
 from abstat.measure import shell
 from abstat.measure.commands.endings import Endings
 from abstat.measure.commands.streams import input_of, output_of
+from abstat.measure.commands.with_port import job_with_port, with_port
 from abstat.measure.context import RunContext
 from abstat.measure.failures import check_run
 from abstat.measure.hooks import environment
@@ -35,6 +36,7 @@ class Runner:
             Endings(variant.label, folder)
             for variant, folder in zip(spec.variants, self.folders, strict=True)
         ]
+        self.ports: Sequence[int] = ()  # of the servers that are alive, if the commands are loads
         self._runs_made = [0] * len(spec.variants)
         self._jobs = [self._describe_job(index) for index in range(len(spec.variants))]
 
@@ -65,6 +67,8 @@ class Runner:
         job = self._jobs[variant]
         if self._adapt:
             job = self._adapt(variant, job)
+        if self.ports:
+            job = job_with_port(job, self.ports[variant])
         # Found after the set-up, which may be what builds the program.
         return replace(job, program=shell.find(job.argv[0], job.env, job.directory))
 
@@ -81,6 +85,8 @@ class Runner:
     def _numbered(self, index: int, runs: int) -> CommandVariant:
         """The variant, with the number of the first of so many more runs in its variables."""
         variant = self.spec.variants[index]
+        if self.ports:
+            variant = with_port(variant, self.ports[index])
         number = self._runs_made[index] + 1
         self._runs_made[index] += runs
         return variant.model_copy(update={"env": {**variant.env, RUN_VARIABLE: str(number)}})
@@ -120,7 +126,9 @@ class Runner:
         context.mark_busy()
         # A job is cancelled when another fails, and it is that failure which matters.
         for run in sorted(runs, key=lambda run: run.ending == Ending.CANCELLED):
-            check_run(run, jobs[run.job], numbered[run.job].label, context.settings.caller)
+            label = numbered[run.job].label
+            name = f"the load on {label}" if self.ports else label
+            check_run(run, jobs[run.job], name, context.settings.caller)
         for position, index in enumerate(variants):
             own_runs = [run for run in runs if run.job == position]
             self._endings[index].add(own_runs, jobs[position])

@@ -7,6 +7,7 @@ from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprint
 from abstat.machine.sampling import Profile
 from abstat.measure.commands import counted
+from abstat.measure.commands.failing_loads import failing_loads
 from abstat.measure.commands.method import Method, may_slice
 from abstat.measure.commands.profiled import profile_round
 from abstat.measure.commands.runner import Runner
@@ -26,7 +27,7 @@ from abstat.measure.executor import (
 )
 from abstat.measure.rounds import Round
 from abstat.model.metrics import METRICS, measurable
-from abstat.model.record import Metric
+from abstat.model.record import Caveat, Metric
 from abstat.model.specs import CommandSpec
 
 
@@ -37,6 +38,7 @@ class TimedCommands(Executor):
     # Once it has started.
     _timer: BlockTimer
     _method: Method
+    _notes: list[Caveat]
 
     def __init__(self, spec: CommandSpec, context: RunContext) -> None:
         if spec.higher_is_better:
@@ -54,6 +56,7 @@ class TimedCommands(Executor):
         if self.spec.slice and may_slice(self.spec):
             most_runs = 1  # the first control rounds go on with the warming
         warmup = warm_up(self._runner, most_runs)
+        self._notes = failing_loads(self._runner)
         self._timer = BlockTimer(self._runner, warmup)
         self._method = Method(self._timer)
         if self._method.takes_turns:
@@ -95,7 +98,8 @@ class TimedCommands(Executor):
             no_cycles=self._why_no_cycles(metrics),
             floor=self._timer.warmup.floor,
         )
-        return Description([self._method.described(benchmark)], self._method.notes(row))
+        notes = [*self._method.notes(row), *self._notes]
+        return Description([self._method.described(benchmark)], notes)
 
     def _metrics(self, observations: Sequence[Observation]) -> dict[str, Metric]:
         """Those that every measured block has."""

@@ -51,9 +51,9 @@ def _may_use_python(spec: BenchmarkSpec, folder: Path) -> bool:
     for value in dict(variant).values():  # the command and its hooks
         if isinstance(value, str) and _MENTIONS_PYTHON.search(value):
             return True
-    if _SEVERAL_COMMANDS.search(variant.text):
+    if _SEVERAL_COMMANDS.search(variant.measured_text):
         return True
-    words = variant.text.split()
+    words = variant.measured_text.split()
     if not words or "/" not in words[0]:  # a program by name may be one that the project installs
         return True
     program = folder / words[0]

@@ -1,0 +1,1 @@
+"""Servers as variants, and the loads that are put on them."""

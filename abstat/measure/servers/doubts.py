@@ -1,0 +1,69 @@
+"""What the lives of some servers have shown, that their readings do not."""
+
+from collections.abc import Mapping, Sequence
+
+from abstat.measure.context import RunContext
+from abstat.measure.servers.life import Tally
+from abstat.measure.servers.trial import Warming
+from abstat.model import caveats
+from abstat.model.caveats import CaveatKind
+from abstat.model.metrics import LATENCY, THROUGHPUT
+from abstat.model.record import Caveat
+from abstat.model.specs import CommandSpec
+from abstat.units import printable, quantity
+
+_LONGEST_COMPLAINT = 80  # characters that are shown
+
+
+class Doubts:
+    """Collects the caveats on one benchmark of servers."""
+
+    def __init__(self, spec: CommandSpec, context: RunContext) -> None:
+        self._spec = spec
+        self._context = context
+        self._notes: dict[tuple[str, int | None], Caveat] = {}  # by code and variant
+        self.restless: set[int] = set()  # the variants whose servers do not go quiet
+        self.cpus = context.placement.cpus  # none, if a server turns out to need several
+
+    def _add(self, kind: CaveatKind, variant: int | None = None, **facts: object) -> None:
+        label = None if variant is None else self._spec.variants[variant].label
+        caller = self._context.settings.caller
+        caveat = kind.caveat(self._spec.name, label, caller=caller, **facts)  # type: ignore[arg-type]
+        self._notes.setdefault((kind.code, variant), caveat)
+
+    def note_trial(self, warming: Warming, whole: Mapping[int, Tally], *, is_counted: bool) -> None:
+        """Take in the first life, which had all the cores."""
+        if not is_counted:
+            self._add(caveats.UNCOUNTED)
+        if not whole[0].bursts[0].shows_errors and not self._spec.fail_on:
+            self._add(caveats.ERRORS_UNCHECKED)
+        if self._spec.warmup is None:
+            for variant in warming.unsettled:
+                self._add(caveats.UNSETTLED_SERVER, variant, warmup=quantity(warming.seconds, "s"))
+        for variant, tally in whole.items():
+            if not tally.is_parallel(self._context.pacing):
+                continue
+            if self._context.may_unpin:
+                self.cpus = ()
+                self._add(caveats.SEVERAL_CORES, name=self._spec.variants[variant].label)
+            elif len(self.cpus) == 1:
+                # More cores could only make a candidate faster.
+                size = 0.0 if variant else None
+                self._add(caveats.THREADS, variant, undermines=(LATENCY, THROUGHPUT), size=size)
+
+    def note_life(self, variant: int, tallies: Sequence[Tally]) -> None:
+        """Take in the measured part of one server's life."""
+        for tally in tallies:
+            if tally.after.ignores_children:
+                self._add(caveats.IGNORES_CHILDREN, variant)
+            for burst in tally.bursts:
+                if burst.complaint is not None:
+                    text = printable(burst.complaint[:_LONGEST_COMPLAINT])
+                    self._add(caveats.LOAD_COMPLAINS, variant, text=text)
+
+    def notes(self) -> list[Caveat]:
+        """The caveats so far."""
+        waited = quantity(self._context.pacing.longest_backlog, "s")
+        for variant in sorted(self.restless):
+            self._add(caveats.RESTLESS, variant, waited=waited)
+        return list(self._notes.values())

@@ -1,0 +1,102 @@
+"""Putting loads on running servers, and counting what they cost."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from abstat.errors import AbstatError
+from abstat.machine.processes import ServerUsage
+from abstat.measure.rounds import Round
+from abstat.measure.servers.bursts import Burst, Loads
+from abstat.measure.servers.running import RunningServers
+from abstat.model.pacing import Pacing
+
+
+@dataclass
+class Tally:
+    """Some bursts on one server, and what it had used before and after them."""
+
+    before: ServerUsage
+    after: ServerUsage
+    bursts: list[Burst] = field(default_factory=list)
+
+    @property
+    def requests(self) -> float:
+        """How many were made. A burst with no count stands for one."""
+        return sum(burst.requests or 1 for burst in self.bursts)
+
+    @property
+    def seconds(self) -> float:
+        """For how long its load ran."""
+        return sum(burst.seconds for burst in self.bursts)
+
+    @property
+    def cpu(self) -> float:
+        """The seconds of CPU time that the server used."""
+        return max(0.0, self.after.cpu - self.before.cpu)
+
+    @property
+    def cost(self) -> float:
+        """The server's CPU time for each request."""
+        return self.cpu / self.requests
+
+    def is_parallel(self, pacing: Pacing) -> bool:
+        """Whether the server used several cores; or, since they may be busy, had the threads to."""
+        if self.cpu > pacing.parallel_cpu_ratio * self.seconds:
+            return True
+        running_or_ready = self.cpu + self.after.delay - self.before.delay
+        return running_or_ready > pacing.parallel_server_threads * self.seconds
+
+
+class Life:
+    """The servers of one life, and the bursts that are put on them."""
+
+    def __init__(
+        self,
+        servers: RunningServers,
+        loads: Loads,
+        round: Round,
+        cpus: Sequence[int],
+        restless: set[int],
+    ) -> None:
+        """`restless` holds the variants whose servers never go quiet. This adds to it."""
+        self.servers = servers
+        self._loads = loads
+        self._round = round
+        self._cpus = cpus
+        self._restless = restless
+        self._orders = _back_and_forth(round.order)
+
+    def load(self, bursts: int, *, in_turns: bool) -> Mapping[int, Tally]:
+        """Run so many bursts on each server, and wait for the work that they leave."""
+        variants = self._round.order
+        before = {variant: self.servers[variant].usage() for variant in variants}
+        made: dict[int, list[Burst]] = {variant: [] for variant in variants}
+        for _ in range(bursts):
+            order = next(self._orders)
+            for group in [order] if in_turns else [[variant] for variant in order]:
+                for variant, burst in self._run(group).items():
+                    made[variant].append(burst)
+                if not in_turns:  # or its backlog would slow the next one's replies
+                    self._wait_for(group)
+        if in_turns:
+            self._wait_for(variants)
+        after = {variant: self.servers[variant].usage() for variant in variants}
+        self.servers.check(variants)
+        return {v: Tally(before[v], after[v], made[v]) for v in sorted(variants)}
+
+    def _run(self, variants: Sequence[int]) -> Mapping[int, Burst]:
+        try:
+            return self._loads.run(variants, self._round, self._cpus)
+        except AbstatError:
+            self._wait_for(variants)
+            self.servers.check(variants)  # a server's death is the better explanation
+            raise
+
+    def _wait_for(self, variants: Sequence[int]) -> None:
+        self._restless.update(self.servers.wait_until_quiet(set(variants) - self._restless))
+
+
+def _back_and_forth(order: Sequence[int]) -> Iterator[Sequence[int]]:
+    while True:
+        yield order
+        yield order[::-1]

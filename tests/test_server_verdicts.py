@@ -46,6 +46,12 @@ def test_a_sleep_that_costs_no_cpu_fails_on_latency(compare):
     assert gates(outcome) == {"server_cpu": ("pass", 0.2), "latency": ("fail", 0.2)}
 
 
+def test_a_failure_does_not_wait_for_the_other_metric(compare):
+    outcome = compare(Service(cpu=112e-6), *GATE)
+    assert outcome.comparison("latency")["gate"] == "undecided"
+    assert outcome.code == 1 and outcome.comparison("server_cpu")["n"] == 8
+
+
 def test_lives_are_the_samples_for_memory_and_cpu(compare):
     outcomes = [compare(Service(), "--blocks", 8, seed=seed, luck=0.05) for seed in range(40)]
     for metric in ("server_cpu", "server_rss"):

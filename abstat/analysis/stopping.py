@@ -1,6 +1,6 @@
 """Whether more rounds are needed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from abstat.analysis import gate
 from abstat.analysis.hints import is_precise
@@ -57,6 +57,15 @@ def _is_finding_settled(finding: Finding, plan: Plan, seen_enough: bool) -> bool
     return is_precise(comparison, plan.precision / caution)
 
 
+def _firmly_failed(findings: Sequence[Finding], plan: Plan, seen_enough: bool) -> set[str]:
+    """The candidates that have failed on some metric, and need no more runs to be sure of it."""
+    return {
+        finding.comparison.candidate
+        for finding in findings
+        if finding.comparison.gate == "fail" and _is_finding_settled(finding, plan, seen_enough)
+    }
+
+
 def _is_lone_mean_settled(result: BenchmarkResult, plan: Plan, seen_enough: bool) -> bool:
     lone = lone_mean_of(result, plan.confidence)
     if lone is None or plan.precision is None:
@@ -88,7 +97,11 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
         seen_enough = _has_seen_enough(benchmark, plan, budget_used[benchmark.name])
         if not _is_lone_mean_settled(result, plan, seen_enough):
             names.add(benchmark.name)
-        for finding in _open_to_rounds(result):
+        findings = list(_open_to_rounds(result))
+        failed = _firmly_failed(findings, plan, seen_enough)
+        for finding in findings:
+            if finding.comparison.candidate in failed:  # its other metrics cannot save it
+                continue
             if not _is_finding_settled(finding, plan, seen_enough):
                 names.add(benchmark.name)
             if _may_prove_gain(finding):

@@ -263,6 +263,8 @@ class Pacing:
     """Share of a core that an idle server may use, before the two cannot be told apart."""
     shortest_server_life: float = 0.5
     """Seconds of measured load in a life, for all the variants."""
+    server_life_per_overhead: float = 0.5
+    """Times its start and warming that this lasts at least. More lives beat longer ones."""
     whole_bursts_share: float = 1 / 3
     """Share of that time in whole bursts. Their figures have the wider margin."""
 

@@ -207,7 +207,7 @@ class Benchmark:
 
     @property
     def has_servers(self) -> bool:
-        """Its variants are servers, and a run is a burst of their load."""
+        """Its variants are servers, and a run is a request, if those are counted."""
         return self.mode == "servers"
 
     @property

@@ -108,8 +108,7 @@ class Servers(Executor):
 
         self._warming_bursts = warming.bursts if self.spec.warmup is None else self.spec.warmup
         overhead = starting_time + self._warming_bursts * warming.burst_time
-        # More lives are worth more than longer ones, until starting them takes half of the time.
-        seconds = max(pacing.shortest_server_life, overhead)
+        seconds = max(pacing.shortest_server_life, pacing.server_life_per_overhead * overhead)
         if budget.seconds is not None:
             seconds = min(seconds, budget.seconds / pacing.fewest_samples - overhead)
         in_whole = pacing.whole_bursts_share * seconds

@@ -28,7 +28,7 @@ def block_of(costed: Tally, whole: Tally, life: int, start: float) -> Block:
         readings[FAILED_REQUESTS] = failed_percent(failures, round(requests))
     return Block(
         {name: (value,) for name, value in readings.items()},
-        runs=len(costed.bursts),
+        runs=max(1, round(costed.requests)),
         round=life,
         life=life,
         start=start,
@@ -39,7 +39,8 @@ def block_of(costed: Tally, whole: Tally, life: int, start: float) -> Block:
 def control_of(whole: Tally, life: int, start: float) -> Block:
     """The server's CPU time in whole bursts, as a witness to its time in turns."""
     readings = {SERVER_CPU: (whole.cost,)}
-    return Block(readings, len(whole.bursts), round=life, life=life, start=start, role="control")
+    runs = max(1, round(whole.requests))
+    return Block(readings, runs, round=life, life=life, start=start, role="control")
 
 
 def are_counted(tallies: Sequence[Tally]) -> bool:

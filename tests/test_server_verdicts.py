@@ -47,7 +47,7 @@ def test_a_sleep_that_costs_no_cpu_fails_on_latency(compare):
 
 
 def test_a_failure_does_not_wait_for_the_other_metric(compare):
-    outcome = compare(Service(cpu=112e-6), *GATE)
+    outcome = compare(Service(cpu=110e-6), *GATE)
     assert outcome.comparison("latency")["gate"] == "undecided"
     assert outcome.code == 1 and outcome.comparison("server_cpu")["n"] == 8
 

@@ -34,7 +34,7 @@ static double cpu(void) {
 }
 __attribute__((noinline)) void *handle(void *unused) {
     for (double end = cpu() + cost * FACTOR; cpu() < end;)
-        for (volatile int i = 0; i < 9999; i++) {}
+        for (volatile int i = 0, n = 10 * cost; i < n; i++) {}
     return unused;
 }
 int main(int argc, char **argv) {

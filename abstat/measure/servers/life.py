@@ -88,7 +88,7 @@ class Life:
         try:
             return self._loads.run(variants, self._round, self._cpus)
         except AbstatError:
-            self._wait_for(variants)
+            self.servers.wait_for_the_dying(variants)
             self.servers.check(variants)  # a server's death is the better explanation
             raise
 

@@ -123,6 +123,19 @@ class RunningServers(contextlib.ExitStack):
             return str(failure)
         return None
 
+    def wait_for_the_dying(self, variants: Iterable[int]) -> None:
+        """Wait for those that have closed their ports to exit, which takes a moment longer."""
+        machine = self._context.machine
+        pacing = self._context.pacing
+        deadline = machine.now() + pacing.longest_backlog
+        for variant in variants:
+            while self._is_dying(variant) and machine.now() < deadline:
+                machine.sleep(pacing.server_poll)
+
+    def _is_dying(self, variant: int) -> bool:
+        server = self[variant]
+        return server.exit_code() is None and self._runner.ports[variant] not in server.ports()
+
     def wait_until_quiet(self, variants: Collection[int]) -> list[int]:
         """Wait for the work that servers do after they reply. Gives those that never stopped."""
         machine = self._context.machine

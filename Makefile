@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 COMPILED := pyproject.toml setup.py $(shell find abstat -name '*.pyx' -o -name '*.[ch]')
 
-.PHONY: setup demo test golden lint clean
+.PHONY: setup demo test golden lint wheel clean
 
 setup: $(READY)
 
@@ -29,6 +29,12 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# For this machine's processor and Python, and for a C library as new as its own.
+wheel: $(READY)
+	rm -rf build/wheel dist/*.whl
+	$(BIN)/python -m build --outdir build/wheel .
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 clean:
 	rm -rf .venv build dist *.egg-info abstat/_launcher

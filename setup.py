@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import sys
 import sysconfig
 from glob import glob
 from pathlib import Path
@@ -13,6 +14,9 @@ from setuptools.command.build_ext import build_ext
 
 HEADERS = sorted(glob("abstat/native/*.h"))
 PRELOADED = ("stages", "clock")
+# Only Linux can measure. Other systems get what reads files.
+CAN_MEASURE = sys.platform == "linux"
+MODULES = ["formats.table._scan", *(["_chain", "workers._cloop"] if CAN_MEASURE else [])]
 
 
 class BuildWithLauncher(build_ext):
@@ -44,7 +48,7 @@ class BuildWithLauncher(build_ext):
 
 
 setup(
-    cmdclass={"build_ext": BuildWithLauncher},
+    cmdclass={"build_ext": BuildWithLauncher} if CAN_MEASURE else {},
     ext_modules=cythonize(
         [
             Extension(
@@ -54,7 +58,7 @@ setup(
                 depends=HEADERS,
                 extra_compile_args=["-O2"],
             )
-            for name in ("_chain", "workers._cloop", "formats.table._scan")
+            for name in MODULES
         ],
         build_dir="build",
         language_level=3,

@@ -1,6 +1,7 @@
 """abstat.compare, for Python callables, and abstat.load, for saved records."""
 
 import os
+import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from dataclasses import dataclass
 from abstat.analysis.reports import report_on
 from abstat.errors import AbstatError
 from abstat.formats.files import Reading, read_record
-from abstat.machine.linux import Linux
 from abstat.model import caveats
 from abstat.model.callers import build, build_benchmark
 from abstat.model.record import Caveat
@@ -17,7 +17,6 @@ from abstat.model.specs import Call, KernelSpec, Settings
 from abstat.render.documents import as_text, rendering_of
 from abstat.render.report_data import sample_rows
 from abstat.render.webpage import fragment
-from abstat.session import Session
 
 _NAME = "kernel"
 
@@ -94,6 +93,11 @@ def compare(
     `max_slowdown`, `min_speedup` and `confidence` as fractions. An exception from a function
     propagates.
     """
+    if sys.platform != "linux":
+        raise AbstatError("abstat.compare needs Linux")
+    from abstat.machine.linux import Linux  # no other system has its compiled parts
+    from abstat.session import Session
+
     if len(functions) < 2 or not all(map(callable, functions)):
         raise AbstatError("give two or more callables")
     if names is None:

@@ -29,6 +29,8 @@ _COUNTS = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""))
 _COUNT_WORDS = {"G": "billions", "M": "millions", "k": "thousands", "": ""}
 _QUANTITY = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*(\S*)\s*")
 _LONGEST_DURATION = 1e8
+AS_A_FACTOR = 10.0
+"""The change, of +1000%, from which a factor is easier to read than a percentage."""
 
 
 class Scale(NamedTuple):
@@ -61,8 +63,20 @@ def significant(value: float, digits: int = 4) -> str:
     return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
+def factor(ratio: float) -> str:
+    """A ratio to three digits, such as 2.36 or 15,700."""
+    if not 100 <= ratio < 1e9:
+        return f"{ratio:.3g}"
+    return f"{float(f'{ratio:.3g}'):,.0f}"
+
+
 def percent(fraction: float, *, signed: bool = True) -> str:
-    """A percentage with enough decimals that a small one does not read as zero."""
+    """A percentage with enough decimals that a small one does not read as zero.
+
+    A signed one is a change, and a very large change is given as a factor.
+    """
+    if signed and fraction >= AS_A_FACTOR:
+        return f"{factor(1 + fraction)}×"
     size = abs(100 * fraction)
     sign = "+" if signed else ""
     if 0 < size < 0.01 or size >= 1e9:

@@ -78,6 +78,14 @@ def run(scratch, abstat, monkeypatch):
 
     def call(line):
         program, command, *words = shlex.split(line, comments=True)
+        if command == "init":
+            os.remove("abstat.toml")
+            write("go.mod", "module p")
+            write("p_test.go", "func BenchmarkA(b *testing.B) {}")
+            outcome = abstat(command)
+            write("abstat.toml", suite.replace('"1%"', '"900%"'))
+            assert outcome.code == 0, outcome
+            return outcome.out
         if program == "abstat" and "completion" not in command:
             words = [name for word in words for name in sorted(glob.glob(word)) or [word]]
             outcome = abstat(command, *words, *SHORTENED.get(command, "").split(), pacing=FEW_LIVES)
@@ -112,7 +120,7 @@ def test_the_commands_on_each_page(run, page):
 def test_each_commands_help_has_an_example_that_runs(run):
     listing = run("abstat --help").partition("Commands:")[2]
     names = re.findall(r"^  (\w+)", listing, re.M)
-    assert len(names) == 9
+    assert len(names) == 10
     assert "..." not in listing
     for name in names:
         assert run(re.search(rf"Example:\s+(abstat {name}.*)", run(f"abstat {name} --help"))[1])

@@ -298,3 +298,110 @@ def test_a_package_added_to_install_builds_nothing_again(as_json, package, scrat
     assert builds('[".", "extra"]', "extra") == (False, 4)
     assert builds('[".", "extra", "helper==1"]') == (True, 1)
     assert builds('["."]') == (True, 4)
+
+
+TRACKING = "import extra\ndef track_cost():\n    return extra.COST\ntrack_cost.unit = 'seconds'\n"
+ASV = '[benchmarks.asv]\nasv = "benchmarks"'
+# the file, and how it asks for version {} of a package
+DECLARATIONS = {
+    "group": (
+        "pyproject.toml",
+        '[dependency-groups]\nx = ["extra=={}"]\nbench = [{{include-group = "x"}}]',
+    ),
+    "extra": ("pyproject.toml", '[project.optional-dependencies]\nbenchmarks = ["extra=={}"]'),
+    "hatch": ("pyproject.toml", '[tool.hatch.envs.perf]\ndependencies = ["extra=={}"]'),
+    "file": ("benchmarks/requirements.txt", "extra=={}"),
+    "asv": ("asv.conf.json", '{{"matrix": {{"req": {{"pip+extra": ["{}"], "absent": [null]}}}},}}'),
+}
+
+
+@pytest.fixture
+def declaring(package, scratch):
+    """Commits version 1 of a package that the benchmarks need, and then asks for another."""
+    for version in (1, 4):
+        wheel(scratch / "wheels", "extra", version, {"extra.py": f"COST = {version}"})
+    write("benchmarks/cost.py", TRACKING)
+    os.remove("abstat.toml")
+    os.remove("uv.lock")
+
+    def declare(name, text, *, then=4, suite=ASV, is_locked=False):
+        if suite:
+            write("abstat.toml", suite)
+        for version in (1, then):
+            commit()
+            write(name, (PYPROJECT if name == "pyproject.toml" else "") + text.format(version))
+            if is_locked:
+                subprocess.run(["uv", "lock", "-q", "-P", f"extra=={version}"], check=True)
+
+    return declare
+
+
+def check_quickly(as_json):
+    return as_json("check", "HEAD", "--blocks", 2, pacing=FEW_LIVES)
+
+
+@pytest.mark.parametrize("kind", DECLARATIONS)
+def test_what_the_project_declares_is_installed_unasked(as_json, declaring, kind):
+    declaring(*DECLARATIONS[kind], suite=None if kind == "asv" else ASV)
+    outcome = check_quickly(as_json)
+    assert outcome.code == 1 and outcome.json["comparisons"][0]["change"] == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "item"),
+    [("group", "--group x"), ("file", "-r benchmarks/requirements.txt"), ("asv", "asv.conf.json")],
+)
+def test_install_can_name_each(as_json, declaring, kind, item):
+    declaring(*DECLARATIONS[kind], suite=f'install = ["{item}"]\n{ASV}')
+    assert check_quickly(as_json).json["comparisons"][0]["change"] == 3
+
+
+@pytest.mark.parametrize("install", ["", 'install = [".", "--group bench"]'])
+def test_a_group_has_the_versions_of_uvs_lock(as_json, declaring, install):
+    declaring(
+        "pyproject.toml",
+        '[dependency-groups]\nbench = ["extra"]',
+        suite=f"{install}\n{ASV}",
+        is_locked=True,
+    )
+    assert check_quickly(as_json).json["comparisons"][0]["change"] == 3
+
+
+def test_an_unknown_group_is_named(as_json, declaring):
+    declaring(*DECLARATIONS["group"], suite=f'install = ["--group y"]\n{ASV}')
+    assert check_quickly(as_json).refused("dependency group 'y'")
+
+
+def test_a_list_that_only_one_side_could_install_blocks_a_pass(as_json, declaring):
+    write("benchmarks/cost.py", TRACKING.replace("extra", "lib"))
+    declaring(*DECLARATIONS["file"], then=99)
+    outcome = check_quickly(as_json)
+    assert outcome.code == 3 and "not-installed" in outcome.caveats
+
+
+def test_each_side_runs_the_files_that_are_found_in_it(as_json, package):
+    os.remove("abstat.toml")
+    test = "def test_{}(benchmark):\n    benchmark(sum, range(99))\n"
+    write("test_a.py", test.format("a"))
+    write("test_b.py", test.format("b"))
+    commit()
+    os.rename("test_b.py", "test_c.py")
+    write("test_c.py", test.format("c"))
+    outcome = as_json("check", "HEAD", "--blocks", 2, "--max-slowdown", "900%", pacing=FEW_LIVES)
+    assert outcome.code == 3 and outcome.comparison()["benchmark"] == "pytest/test_a"
+    assert any(caveat["benchmark"] == "pytest/test_b" for caveat in outcome.json["caveats"])
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+def test_each_revision_has_its_own_npm_lock(as_json, repository):
+    write(".gitignore", "node_modules")
+    write("package.json", "{}")
+    write("bench.js", "console.log(String(require('helper')))")
+    suite = "[benchmarks.cost]\nrun = 'node bench.js'\nextract = { cost = '(\\d+)' }"
+    write("abstat.toml", suite)
+    for cost in (1, 4):
+        commit()
+        write(f"v{cost}/package.json", f'{{"name": "helper", "version": "{cost}.0.0"}}')
+        write(f"v{cost}/index.js", f"module.exports = {cost}")
+        subprocess.run(["npm", "install", "--offline", "--silent", f"./v{cost}"], check=True)
+    assert as_json("check", "HEAD", "--blocks", 2).comparison("cost")["change"] == 3

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from abstat.analysis.margins import margin_of
+from abstat.analysis.margins import chosen_metrics, margin_of
 from abstat.analysis.samples import change_in_role, metrics_of
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
@@ -12,20 +12,22 @@ from abstat.model.report import AsBuilt, BenchmarkResult, Change, Comparison, Re
 from abstat.units import percent
 
 
-def as_built_of(result: BenchmarkResult, confidence: float) -> tuple[AsBuilt, ...]:
-    """Each candidate's change in the main metric, in the rounds that ran as built."""
+def as_built_of(result: BenchmarkResult, plan: Plan) -> tuple[AsBuilt, ...]:
+    """Each candidate's change in the rounds that ran as built, in the main and chosen metrics."""
     benchmark = result.benchmark
     if benchmark.is_imported or result.main is None:
         return ()
-    _, measure = metrics_of(benchmark)[result.main.name]
+    measures = metrics_of(benchmark)
     baseline, *candidates = benchmark.variants
-    comparisons = result.main.by_candidate
+    chosen = [name for name in chosen_metrics(benchmark, plan) if name in result.metrics]
     found = []
-    for candidate in candidates:
-        change = change_in_role("built", baseline, candidate, measure, confidence)
-        comparison = comparisons.get(candidate.name)
-        if change and comparison:
-            found.append(AsBuilt(comparison, change, _only_moved(change, comparison)))
+    for name in dict.fromkeys([result.main.name, *chosen]):
+        _, measure = measures[name]
+        for candidate in candidates:
+            change = change_in_role("built", baseline, candidate, measure, plan.confidence)
+            comparison = result.metrics[name].by_candidate.get(candidate.name)
+            if change and comparison:
+                found.append(AsBuilt(comparison, change, _only_moved(change, comparison)))
     return tuple(found)
 
 
@@ -54,7 +56,7 @@ def slower_as_built(result: BenchmarkResult, plan: Plan) -> Iterator[Caveat]:
     else:
         return
     limit = max(luck, margin_of(benchmark, plan) or 0)
-    for comparison, change, _ in as_built_of(result, plan.confidence):
+    for comparison, change, _ in as_built_of(result, plan):
         if change.interval is None or comparison.change is None:
             continue
         sign = -1 if comparison.higher_is_better else 1

@@ -56,6 +56,18 @@ class _Slowdown:
             return slowdown
         return self.sign * ((1 + self.sign * slowdown) * factor**self.sign - 1)
 
+    def samples_to_clear(self, limit: float, critical: float) -> float:
+        """Times the samples at which a bound would no longer reach from the estimate to a limit."""
+        contrast = self.contrast
+        allowed = self.sign * limit * math.copysign(1, contrast.baseline)
+        distance = abs(contrast.difference - allowed * contrast.baseline)
+        reach = contrast.half_width(critical, allowed)
+        if math.isinf(reach):  # the stopping rule allows no bound yet
+            return 1.0
+        if not distance:
+            return math.inf
+        return (reach / distance) * (reach / distance)
+
     def at_least(self, critical: float) -> float | None:
         """The lower bound, if there is one."""
         interval = self.contrast.change_interval(critical)
@@ -106,12 +118,15 @@ def judge_finding(finding: Finding, terms: Terms) -> Finding:
     margin = terms.margin
     comparison = replace(finding.comparison, max_slowdown=margin)
     contrast = finding.contrast
-    if contrast is None:
-        return replace(finding, comparison=replace(comparison, gate="undecided"))
-    to_fail, to_pass = _critical_values(contrast, terms)
-    slowdown = _Slowdown(contrast, sign=-1 if comparison.higher_is_better else 1)
     caveats = [caveat for caveat in terms.caveats if _undermines(caveat, comparison)]
     hidden_factor = math.prod(1 + _size(caveat) for caveat in caveats)
+    gravest = max(caveats, key=_size, default=None)
+    if contrast is None:
+        withheld_by = gravest if hidden_factor > 1 + margin else None
+        comparison = replace(comparison, gate="undecided")
+        return replace(finding, comparison=comparison, withheld_by=withheld_by)
+    to_fail, to_pass = _critical_values(contrast, terms)
+    slowdown = _Slowdown(contrast, sign=-1 if comparison.higher_is_better else 1)
 
     def exceeds_with_caveats(critical: float) -> bool:
         if math.isinf(hidden_factor):
@@ -127,7 +142,7 @@ def judge_finding(finding: Finding, terms: Terms) -> Finding:
 
     blocked_by = None
     if outcome == "undecided" and not slowdown.exceeds(margin, to_pass):
-        blocked_by = max(caveats, key=_size, default=None)
+        blocked_by = gravest
     is_blocked_for_good = False
     if blocked_by and blocked_by.code not in _MAY_CLEAR_UP:
         is_blocked_for_good = exceeds_with_caveats(-to_pass)
@@ -145,7 +160,26 @@ def judge_finding(finding: Finding, terms: Terms) -> Finding:
         slowdown_at_most=at_most,
         blocked_by=blocked_by,
     )
-    return replace(finding, comparison=comparison, is_blocked_for_good=is_blocked_for_good)
+    finding = replace(finding, comparison=comparison, is_blocked_for_good=is_blocked_for_good)
+    if outcome != "undecided":
+        return finding
+
+    # What would become of it with more samples, if the estimate stayed where it is.
+    if not exceeds_with_caveats(0):
+        passing = slowdown.scaled(margin, 1 / hidden_factor)
+        return replace(finding, samples_to_decide=slowdown.samples_to_clear(passing, to_pass))
+    if blocked_by or hidden_factor > 1 + margin:  # with that, even no change would not pass
+        return replace(finding, withheld_by=blocked_by or gravest)
+    if slowdown.exceeds(least_failure, 0):
+        return replace(finding, samples_to_decide=slowdown.samples_to_clear(least_failure, to_fail))
+    withheld_by = excuse if slowdown.exceeds(margin, 0) else None
+    return replace(finding, withheld_by=withheld_by, samples_to_decide=math.inf)
+
+
+def _blocked_for_good(finding: Finding, comparison: Comparison) -> Finding:
+    return replace(
+        finding, comparison=comparison, is_blocked_for_good=True, withheld_by=comparison.blocked_by
+    )
 
 
 def judge_identical(finding: Finding, terms: Terms) -> Finding:
@@ -154,7 +188,7 @@ def judge_identical(finding: Finding, terms: Terms) -> Finding:
     for caveat in terms.caveats:
         if caveat.code in _OUTWEIGH_PROOF and _undermines(caveat, comparison):
             comparison = replace(comparison, gate="undecided", blocked_by=caveat)
-            return replace(finding, comparison=comparison, is_blocked_for_good=True)
+            return _blocked_for_good(finding, comparison)
     comparison = replace(comparison, gate="pass", slowdown_at_least=0.0, slowdown_at_most=0.0)
     return replace(finding, comparison=comparison)
 
@@ -181,6 +215,10 @@ def judge_speedup(finding: Finding, terms: Terms, wanted: float) -> Finding:
             comparison = replace(comparison, speedup="pass")
     if slowdown.exceeds(slowdown.scaled(-wanted, hidden_factor), -to_rule_out):
         comparison = replace(comparison, speedup="fail")
+    if comparison.gate == "pass":  # so the gain is all that is left to decide
+        enough = slowdown.scaled(-wanted, 1 / hidden_factor)
+        critical = to_rule_out if slowdown.exceeds(enough, 0) else to_prove
+        finding = replace(finding, samples_to_decide=slowdown.samples_to_clear(enough, critical))
     return replace(finding, comparison=comparison)
 
 
@@ -195,12 +233,12 @@ def judge_either_way(finding: Finding, terms: Terms) -> Finding:
         return finding
     comparison = replace(comparison, gate="undecided")
     if "fail" not in outcomes:
-        return replace(finding, comparison=comparison)
+        still_open = mirrored if finding.comparison.gate == "pass" else finding
+        return replace(still_open, comparison=comparison)
     caveat = NO_DIRECTION.caveat(
         comparison.benchmark,
         comparison.candidate,
         caller=terms.plan.caller,
         metric=comparison.metric,
     )
-    comparison = replace(comparison, blocked_by=caveat)
-    return replace(finding, comparison=comparison, is_blocked_for_good=True)
+    return _blocked_for_good(finding, replace(comparison, blocked_by=caveat))

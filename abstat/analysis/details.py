@@ -17,6 +17,7 @@ from abstat.analysis.samples import (
     series_of,
     wall_time,
 )
+from abstat.model.plan import Plan
 from abstat.model.record import SENSORS, Benchmark, Role, Variant
 from abstat.model.report import (
     AmountMeasured,
@@ -124,16 +125,17 @@ def _timeline(benchmark: Benchmark, measure: Measure) -> dict[str, Mapping[int, 
     }
 
 
-def _main_timeline(result: BenchmarkResult) -> dict[str, Mapping[int, float]]:
-    if result.benchmark.is_imported or result.main is None:
+def _lead_timeline(result: BenchmarkResult) -> dict[str, Mapping[int, float]]:
+    if result.benchmark.is_imported or result.lead is None:
         return {}
-    _, measure = metrics_of(result.benchmark)[result.main.name]
+    _, measure = metrics_of(result.benchmark)[result.lead.name]
     return _timeline(result.benchmark, measure)
 
 
-def details_of(result: BenchmarkResult, confidence: float) -> Details:
+def details_of(result: BenchmarkResult, plan: Plan) -> Details:
     """All that is shown beside one benchmark's comparisons."""
     benchmark = result.benchmark
+    confidence = plan.confidence
     return Details(
         amount=_amount_measured(benchmark),
         breakdowns=breakdowns_of(benchmark, confidence),
@@ -141,10 +143,10 @@ def details_of(result: BenchmarkResult, confidence: float) -> Details:
         sensors=_sensors(benchmark),
         cpu_use=_cpu_use(result),
         controls=_controls(benchmark, confidence),
-        as_built=as_built_of(result, confidence),
+        as_built=as_built_of(result, plan),
         items_per_cycle=_items_per_cycle(result),
         work_per_cycle=_work_per_cycle(result),
-        timeline=_main_timeline(result),
+        timeline=_lead_timeline(result),
         clock_timeline=_timeline(benchmark, clock),
     )
 

@@ -202,7 +202,7 @@ def _accepted(finding: Finding, commit: str | None) -> Finding:
     comparison = replace(
         finding.comparison, gate="pass", accepted=True, accepted_by=commit, blocked_by=None
     )
-    return replace(finding, comparison=comparison, is_blocked_for_good=False)
+    return replace(finding, comparison=comparison, is_blocked_for_good=False, withheld_by=None)
 
 
 def _overall(report: Report) -> Outcome:

@@ -48,9 +48,9 @@ def hints(report: Report) -> Iterator[str]:
         return
     (result,) = report.results
     spent = _seconds_spent(result.benchmark)
-    if result.main is None or spent is None or result.benchmark.identical:
+    if result.lead is None or spent is None or result.benchmark.identical:
         return
-    if all(comparison.verdict != "inconclusive" for comparison in result.main.comparisons):
+    if all(comparison.verdict != "inconclusive" for comparison in result.lead.comparisons):
         return
     decimals = 0 if spent > 1 else 1
     seconds = f"{_MORE_TO_HALVE * spent:.{decimals}f}"

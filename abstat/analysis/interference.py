@@ -61,7 +61,8 @@ def _left_in(benchmark: Benchmark, plan: Plan, share: float) -> Caveat:
             size = _one_sided_loss(benchmark)
     blocks = measured_blocks(benchmark)
     hit = [block for block in blocks if block.conditions.lost_share > THRESHOLDS.disturbed_share]
-    return caveats.DISTURBED.caveat(
+    kind = caveats.DISTURBED if benchmark.cpus else caveats.DISTURBED_UNPINNED
+    return kind.caveat(
         benchmark.name,
         caller=plan.caller,
         undermines=undermines,

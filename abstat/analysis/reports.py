@@ -14,6 +14,7 @@ from abstat.analysis.comparisons import compare_variants
 from abstat.analysis.details import details_of, geomeans
 from abstat.analysis.hints import hints, imprecise
 from abstat.analysis.ordering import ranking_of, sweeps_of
+from abstat.analysis.outlook import outlook_of
 from abstat.analysis.requests import coarse_figures, failed_requests, smaller_replies
 from abstat.errors import AbstatError
 from abstat.model.caveats import CRASHED
@@ -41,10 +42,8 @@ def analyse(record: Record) -> Report:
 def _completed(report: Report) -> Report:
     """A judged report, with all that is said beside its comparisons."""
     plan = report.record.plan
-    results = tuple(
-        replace(result, details=details_of(result, plan.confidence)) for result in report.results
-    )
-    return replace(
+    results = tuple(replace(result, details=details_of(result, plan)) for result in report.results)
+    report = replace(
         report,
         results=results,
         caveats=(*report.caveats, *layout_luck(report)),
@@ -56,6 +55,7 @@ def _completed(report: Report) -> Report:
         idle_accepts=Acceptance(report.record).idle_patterns(),
         blind_spot=gate.blind_spot_of(report),
     )
+    return replace(report, outlook=outlook_of(report))
 
 
 def _with_error_of_crashes(record: Record) -> Record:

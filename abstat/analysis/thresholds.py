@@ -141,6 +141,13 @@ class Thresholds:
     drift_level: float = 0.01
     """Chance of saying falsely that those parts differ."""
 
+    # The advice to an undecided gate.
+
+    outlook_caution: float = 2.0
+    """Times the samples that would just decide it. With only those, half of new runs would not."""
+    longest_outlook: float = 50.0
+    """Times its samples, beyond which a comparison is called too close to decide."""
+
     # Explanations, rankings and sweeps.
 
     smallest_function: float = 0.003

@@ -1,5 +1,6 @@
 """The commands, under typer. Each imports what it needs when it runs, so --help stays quick."""
 
+import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,7 +8,7 @@ import typer
 from typer.core import TyperCommand
 
 from abstat import __version__
-from abstat.cli import check, clock, compare, doctor, history, kernel, ministat, report, track
+from abstat.cli import check, clock, compare, doctor, history, init, kernel, ministat, report, track
 from abstat.cli.groups import flattened
 from abstat.cli.hyperfine_flags import REPLACEMENTS
 from abstat.cli.loading import load_numerics_without_threads
@@ -17,6 +18,8 @@ from abstat.errors import AbstatError
 if TYPE_CHECKING:
     from abstat.machine.protocol import Machine
     from abstat.model.pacing import Pacing
+
+_FOR_ANY_SYSTEM = ("ministat", "report", "history")
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -57,6 +60,9 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
+        if sys.platform != "linux" and self.name not in _FOR_ANY_SYSTEM:
+            others = ", ".join(_FOR_ANY_SYSTEM)
+            raise AbstatError(f"{self.name} needs Linux. These work on any system: {others}")
         load_numerics_without_threads()
         return super().invoke(ctx)
 
@@ -66,6 +72,7 @@ for _command in (
     kernel.kernel,
     ministat.ministat,
     report.report,
+    init.init,
     check.check,
     track.track,
     history.history,

@@ -62,8 +62,8 @@ def check(
 ) -> None:
     """Gate a change: run the project's suite on two git revisions.
 
-    The suite is in abstat.toml, or [tool.abstat] in pyproject.toml. The margin is 2% unless the
-    suite or --max-slowdown gives another.
+    The suite is in abstat.toml, or [tool.abstat] in pyproject.toml. With neither, it is what
+    `abstat init` would find. The margin is 2% unless the suite or --max-slowdown gives another.
 
     \b
     Example:

@@ -2,24 +2,24 @@
 
 import contextlib
 import os
-import signal
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import typer
 
 from abstat.cli.messages import ignored, mention
 from abstat.cli.options import Printing
+from abstat.cli.signals import uninterrupted
 from abstat.errors import AbstatError
 from abstat.model.record import Record
 from abstat.model.report import Report
 from abstat.render.checkpoint import Checkpoints
 from abstat.render.documents import as_bytes, as_text, rendering_of
 from abstat.render.images import require_matplotlib
-from abstat.render.markdown import markdown
-from abstat.render.page import Rendering, abridged
+from abstat.render.markdown import markdown_within
+from abstat.render.page import Rendering
 
 SKIP = 125
 _LONGEST_SUMMARY = 1 << 20  # GitHub drops a longer one
@@ -29,6 +29,7 @@ _KINDS = {
     ".csv": "csv",
     ".md": "markdown",
     ".txt": "text",
+    ".xml": "junit",
     ".html": "html",
     ".svg": "svg",
     ".png": "png",
@@ -57,16 +58,6 @@ def _write_atomically(path: Path, data: bytes) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    held = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, held)
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class Destination:
@@ -104,7 +95,7 @@ class Destination:
 
         def save(record: Record) -> None:
             # A full disk is reported by the final export, after the measuring.
-            with _uninterrupted(), contextlib.suppress(OSError):
+            with uninterrupted(), contextlib.suppress(OSError):
                 for path in files if record.benchmarks else ():
                     _write_atomically(path, encoder.document(record).encode())
 
@@ -115,7 +106,7 @@ class Destination:
         failures = []
         for name, path, kind in sorted(self._exports, key=lambda export: export[2] != "json"):
             # Only the record cannot be made again, so Ctrl-C waits for that alone.
-            with _uninterrupted() if kind == "json" else contextlib.nullcontext():
+            with uninterrupted() if kind == "json" else contextlib.nullcontext():
                 try:
                     _write_atomically(path, as_bytes(rendering, kind))
                 except (OSError, AbstatError) as error:
@@ -153,19 +144,24 @@ class Destination:
             raise AbstatError(record.error)
         if gated and report.gate is None and record.ended != "complete":
             raise AbstatError("the run was interrupted before anything could be judged")
-        chosen = record.plan.undecided if report.gate == "undecided" else None
-        raise typer.Exit(_GATE_CODES[chosen or report.gate])
+        raise typer.Exit(_exit_code(report))
+
+
+def _exit_code(report: Report) -> int:
+    """The gate's, or the one that --undecided puts in its place."""
+    chosen = report.record.plan.undecided
+    if report.outlook is None or chosen is None:
+        return _GATE_CODES[report.gate]
+    if chosen == "warn":
+        return _GATE_CODES["pass" if report.outlook.noise_alone else "undecided"]
+    return _GATE_CODES[chosen]
 
 
 def _add_to_job_summary(rendering: Rendering) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "ab") as summary:
-                page, text = rendering.page(), as_bytes(rendering, "markdown")
-                for most in (400, 100, 25, 5):
-                    if summary.tell() + len(text) < _LONGEST_SUMMARY:
-                        break
-                    text = markdown(abridged(page, most)).encode(errors="backslashreplace")
-                summary.write(text + b"\n")
+                text = markdown_within(rendering.page(), _LONGEST_SUMMARY - summary.tell() - 1)
+                summary.write(text.encode(errors="backslashreplace") + b"\n")
         except OSError as error:
             mention(f"cannot write the job summary: {error.strerror}")

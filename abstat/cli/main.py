@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from abstat.cli.app import dispatch
 from abstat.cli.messages import complain
+from abstat.cli.signals import ENDING_SIGNALS
 from abstat.errors import AbstatError, explained
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def _fill_closed_streams() -> None:
 def main() -> NoReturn:
     _fill_closed_streams()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in ENDING_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -128,8 +128,12 @@ class Gating(TypedDict, total=False):
         ),
     ]
     undecided: Annotated[
-        Literal["pass", "fail", "skip"] | None,
-        option("--undecided", "pass|fail|skip", "Exit 0, 1 or 125 in place of 3."),
+        Literal["pass", "warn", "fail", "skip"] | None,
+        option(
+            "--undecided",
+            "pass|warn|fail|skip",
+            "In place of 3, exit 0, 0 if only noise is to blame, 1 or 125.",
+        ),
     ]
 
 
@@ -253,6 +257,6 @@ class Printing(TypedDict, total=False):
         option(
             "--export",
             "FILE",
-            "Also write .json, .csv, .md, .txt, .html, .svg or .png. Repeatable.",
+            "Also write .json, .csv, .md, .txt, .xml, .html, .svg or .png. Repeatable.",
         ),
     ]

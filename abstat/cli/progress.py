@@ -24,7 +24,9 @@ def _in_words(progress: Progress) -> str:
     if progress.rounds is not None:
         parts.append(f"round {progress.rounds}")
     if progress.estimate is not None:
-        parts.append(f"{percent(progress.estimate)} so far")
+        parts.append(
+            f"{printable(progress.estimate.metric)} {percent(progress.estimate.change)} so far"
+        )
     if math.isfinite(progress.seconds_left):
         parts.append(f"about {max(0, progress.seconds_left):.0f} s left")
     return ", ".join(parts)

@@ -7,6 +7,12 @@ from abstat.formats.source import Source
 _GLANCE = 1 << 14
 _EXTRACT = "run it under abstat compare --extract NAME=REGEX"
 _KNOWN = {
+    r"\bname +hz +min +max\b|\"hz\": *[\d.]+,\s*\"period\"": "vitest's summary; run its "
+    "benchmarks with abstat check",
+    r"^benchmark +(avg|time \(avg\)) +\(min … max\)|\A\s*\{\s*\"layout\": *\[": "mitata's "
+    f"summary; {_EXTRACT}",
+    r"^ +(Estimated Cycles|L1 (Accesses|Hits)): ": "iai's counts, which are not samples; "
+    + _EXTRACT,
     r"fastest +│ slowest": f"Divan's table; {_EXTRACT}",
     r"│.*\n.*│|vs base|^name +old \S+ +new": "benchstat's summary; give go test's own output",
     r"^Benchmark +Time +CPU": "Google Benchmark's console output; use --benchmark_format=json",

@@ -33,6 +33,9 @@ _REFUSED = {
     "--benchmark_out": _READS_RESULTS,
     "--benchmark_out_format": _READS_RESULTS,
 }
+# In a program that holds the library, that calls it, or that takes its `main`.
+_MARKS = (b"benchmark_list_tests", b"RunSpecifiedBenchmarks", b"libbenchmark_main")
+_NOT_OWN_PROGRAM = re.compile(r"(^|/)(CMakeFiles|_deps|(third|3rd)[-_]?party)/|\.so(\.\d+)*$")
 _HELP_ON_ITERATIONS = "<integer>x"  # how --help offers --benchmark_min_time=100x, from 1.8 on
 _OWN_ITERATIONS = re.compile(r"/iterations:\d+(/|$)")  # a count that no flag overrides
 # Filters are POSIX extended expressions, in which it is an error to escape any other character.
@@ -58,29 +61,23 @@ class _File:
 
 
 class GoogleBenchmark(Harness):
-    """The key `gbench`: a program that the suite's `build` makes, and its flags."""
+    """The key `gbench`: a program that the suite's `build` makes or a folder of them, and flags."""
 
     def list_rows(self, text: str, revision: Revision) -> Listing:
-        """The benchmarks that the program lists. Those that share a name are numbered."""
-        argv = _argv(text, revision.folder)
-        selectors = _listed(argv, revision)
-        if not selectors:
+        """The benchmarks that each program lists. Those that share a name are numbered."""
+        path, flags = _path_and_flags(text, revision.folder)
+        rows = []
+        if path.is_dir():
+            for program in _programs_in(path):
+                rows += _rows_of([str(program), *flags], f"{program.name}/", revision)
+        else:
+            rows = _rows_of([str(path), *flags], "", revision)
+        if not rows:
+            kind = "holds" if path.is_dir() else "is"
             raise AbstatError(
-                f"gbench = {text!r} lists no benchmarks. Check that it is a Google Benchmark "
+                f"gbench = {text!r} lists no benchmarks. Check that it {kind} a Google Benchmark "
                 "program which obeys --benchmark_filter, and that any filter of yours matches."
             )
-        has_iterations_flag = _HELP_ON_ITERATIONS in _printed([*argv, "--help"], revision)
-        rows = []
-        for selector, count in Counter(selectors).items():
-            row = HarnessRow(
-                name=selector,
-                program=argv[0],
-                directory=str(revision.folder),
-                arguments=tuple(argv[1:]),
-                selector=selector,
-                takes_iterations=has_iterations_flag and not _OWN_ITERATIONS.search(selector),
-            )
-            rows += _namesakes(row, count)
         for name, count in Counter(row.name for row in rows).items():
             if count > 1:
                 raise AbstatError(f"two benchmarks would be called {name!r}; rename one of them")
@@ -117,16 +114,16 @@ class GoogleBenchmark(Harness):
         if all(run.error_occurred or run.skipped for run in runs):
             return Results({}, _reasons(runs))
         record = gbench.read(data)
-        names = {row.name for row in rows}
         benchmarks = {}
         for benchmark in record.benchmarks:
-            if benchmark.name in names:
-                benchmarks[benchmark.name] = _averaged(benchmark)
+            for row in rows:
+                if row.name.endswith(benchmark.name):  # its program's name may come first
+                    benchmarks[row.name] = _averaged(replace(benchmark, name=row.name))
         return Results(benchmarks, record.notes)
 
 
-def _argv(text: str, folder: Path) -> list[str]:
-    """The revision's own program, and the user's flags."""
+def _path_and_flags(text: str, folder: Path) -> tuple[Path, list[str]]:
+    """The revision's own program or folder, and the user's flags."""
     words = words_of("gbench", text)
     if not words or words[0].startswith("-"):
         raise AbstatError('`gbench` must start with a program, as in gbench = "build/bench"')
@@ -141,9 +138,39 @@ def _argv(text: str, folder: Path) -> list[str]:
         if flag in _REFUSED:
             raise AbstatError(f"gbench: leave out {flag}, since {_REFUSED[flag]}")
     program = folder.absolute() / name
-    if not program.is_file() or not os.access(program, os.X_OK):
+    if not os.access(program, os.X_OK):
         raise AbstatError(f"gbench: there is no program {name}; the suite's `build` must make it")
-    return [str(program), *flags]
+    return program, flags
+
+
+def _programs_in(folder: Path) -> list[Path]:
+    """Known by looking inside, since another kind of program might do anything if it were run."""
+    programs = []
+    for path in sorted(folder.rglob("*")):
+        if _NOT_OWN_PROGRAM.search(path.relative_to(folder).as_posix()) or path.is_symlink():
+            continue
+        if path.is_file() and os.access(path, os.X_OK):
+            contents = path.read_bytes()
+            if contents.startswith(b"\x7fELF") and any(mark in contents for mark in _MARKS):
+                programs.append(path)
+    return programs
+
+
+def _rows_of(argv: Sequence[str], prefix: str, revision: Revision) -> list[HarnessRow]:
+    selectors = _listed(argv, revision)
+    has_iterations_flag = _HELP_ON_ITERATIONS in _printed([*argv, "--help"], revision)
+    rows = []
+    for selector, count in Counter(selectors).items():
+        row = HarnessRow(
+            name=prefix + selector,
+            program=argv[0],
+            directory=str(revision.folder),
+            arguments=tuple(argv[1:]),
+            selector=selector,
+            takes_iterations=has_iterations_flag and not _OWN_ITERATIONS.search(selector),
+        )
+        rows += _namesakes(row, count)
+    return rows
 
 
 def _listed(argv: Sequence[str], revision: Revision) -> list[str]:
@@ -163,7 +190,7 @@ def _namesakes(row: HarnessRow, count: int) -> list[HarnessRow]:
     """The rows of one name, numbered as the reader does. No filter can run one without the rest."""
     if count == 1:
         return [row]
-    first = row.model_copy(update={"process": row.selector, "takes_iterations": False})
+    first = row.model_copy(update={"process": row.name, "takes_iterations": False})
     rows = [first]
     for number in range(2, count + 1):
         rows.append(first.model_copy(update={"name": f"{row.name} ({number})"}))

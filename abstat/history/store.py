@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import fcntl
 import functools
 import json
 import math
@@ -63,6 +62,8 @@ def _brief(data: Any) -> Any:
 
 
 def append(name: str, entry: Entry) -> None:
+    import fcntl  # Windows lacks it, and only reads histories
+
     document = {"abstat": FORMAT_VERSION, "kind": "history", **plain(entry)}
     line = json.dumps(_brief(document), separators=(",", ":"), allow_nan=False).encode() + b"\n"
     try:

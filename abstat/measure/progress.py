@@ -7,13 +7,20 @@ from abstat.measure.activity import Activity
 from abstat.model.record import Record
 
 
+class Estimate(NamedTuple):
+    """The first candidate's change so far, roughly, in the metric that is to be judged."""
+
+    metric: str  # as a reader sees it
+    change: float
+
+
 class Progress(NamedTuple):
     """How far a run has come."""
 
     rounds: int | None
     fraction: float
     seconds_left: float
-    estimate: float | None = None  # the first candidate's change, in the benchmark at hand
+    estimate: Estimate | None = None  # for the benchmark at hand
 
 
 class Listeners(NamedTuple):

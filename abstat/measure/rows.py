@@ -5,8 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from abstat.analysis.margins import chosen_metrics
+from abstat.analysis.samples import Measure, mean_of, metrics_of
 from abstat.measure.executor import Budget, Description, Executor, Observation, ReadyRow
 from abstat.measure.layouts import LayoutCycle
+from abstat.measure.progress import Estimate
+from abstat.model.metrics import title
 from abstat.model.pacing import Pacing
 from abstat.model.plan import Plan
 from abstat.model.record import Role
@@ -56,7 +60,8 @@ class Row:
         self._pause_at_samples = math.inf
         self._reexamined: Collection[str] | None = None
         self._layouts_given_up: Mapping[str, str] = {}  # why, by benchmark
-        self._totals: dict[int, float] = defaultdict(float)  # of the first reading, by variant
+        self._judged: tuple[str, Measure] | None = None  # the metric that progress shows
+        self._totals: dict[int, float] = defaultdict(float)  # of that metric, by variant
 
     @property
     def has_own_time(self) -> bool:
@@ -94,12 +99,12 @@ class Row:
         return Budget(seconds, rounds)
 
     @property
-    def estimate(self) -> float | None:
+    def estimate(self) -> Estimate | None:
         """The first candidate's change so far, roughly, to show as progress."""
         baseline = self._totals[0]
         candidate = self._totals[1]
-        if baseline > 0 and candidate:
-            return candidate / baseline - 1
+        if self._judged and baseline > 0 and candidate:
+            return Estimate(self._judged[0], candidate / baseline - 1)
         return None
 
     def allow(self, seconds: float) -> None:
@@ -124,10 +129,20 @@ class Row:
         self.has_result = True
         self.samples += 1
         self.rounds += len({seen.block.round for seen in measured})
+        self._judged = self._judged or self._judged_metric()
         for variant, block, benchmark in measured:
-            if benchmark == measured[0].benchmark:
-                first_reading = next(iter(block.readings.values()))
-                self._totals[variant] += sum(first_reading)
+            if self._judged and benchmark == measured[0].benchmark:
+                self._totals[variant] += mean_of(self._judged[1], block) or 0.0
+
+    def _judged_metric(self) -> tuple[str, Measure] | None:
+        """The title of the first metric that is to be judged, and how to read it from a block."""
+        for benchmark in self.describe().benchmarks:
+            metrics = metrics_of(benchmark)
+            for name in (*chosen_metrics(benchmark, self._plan), *metrics):
+                if name in metrics:
+                    metric, measure = metrics[name]
+                    return title(name, metric.unit), measure
+        return None
 
     def _is_open(self, observation: Observation) -> bool:
         return self._reexamined is None or (observation.benchmark or self.name) in self._reexamined

@@ -59,6 +59,13 @@ DISTURBED = CaveatKind(
     ("wall",),
     may_clear_up=True,
 )
+DISTURBED_UNPINNED = CaveatKind(
+    "disturbed",
+    "Other work kept it waiting for {share:.0%} of the time, in {count} of {blocks}. "
+    "Stop that work, or measure when the machine is idle.",
+    ("wall",),
+    may_clear_up=True,
+)
 TAKEN_OUT = CaveatKind(
     "disturbed",
     "Other work had the core for {share:.0%} of the time. That is left out of the times, but it "
@@ -151,7 +158,7 @@ FIRST_CALL = CaveatKind(
 SLICE_CACHE = CaveatKind(
     "slice-cache",
     "{variant} and {baseline} may evict each other's data from the cache when sliced, and the "
-    "unsliced control rounds{seen} cannot rule that out. Confirm without [--slice].",
+    "unsliced control rounds{seen} cannot rule that out. Confirm with [--no-slice].",
     TIMES,
     may_clear_up=True,
 )
@@ -226,6 +233,7 @@ ONE_LAYOUT = CaveatKind(
 )
 NEW = CaveatKind("new", "new, since the suite of {base} lacks it. It is judged once merged.")
 GONE = CaveatKind("gone", "no longer in the suite.")
+DISCOVERED = CaveatKind("discovered", "There is no abstat.toml, so abstat ran the {found}.")
 SUITE_CHANGED = CaveatKind(
     "suite-changed", "This change also alters the suite, and is judged by its own: {changes}."
 )
@@ -249,13 +257,18 @@ NO_DIRECTION = CaveatKind(
 )
 LOCK_IGNORED = CaveatKind(
     "lock-ignored",
-    "{lock} was not honoured, so both sides have the newest dependencies{changed}. {remedy}",
+    "{lock} was not honoured, so the dependencies are not those that it pins{changed}. {remedy}",
 )
 PIN_IGNORED = CaveatKind(
     "lock-ignored",
     "{file} changes what it asks of {names}, and was not installed from, so that change was not "
     'measured. Add it to the suite, as in install = [".", "-r", "{file}"].',
     _ALL,
+)
+NOT_INSTALLED = CaveatKind(
+    "not-installed",
+    "{what} could not be installed for {names}, which ran without it. The suite's `install` or "
+    "`build` can ask for it, or for something else.",
 )
 REUSED = CaveatKind("reused", "The build of {name} is one that --builds had kept, from {date}.")
 IDENTICAL_BUILDS = CaveatKind(

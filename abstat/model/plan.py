@@ -15,7 +15,7 @@ Caller = Literal["flags", "suite", "python"]
 Test = Literal["welch", "pooled", "paired"]
 Stopping = Literal["anytime", "looks", "width"]
 """How a sequential plan stopped: after any round, at geometric looks, or on precision alone."""
-Undecided = Literal["pass", "fail", "skip"]
+Undecided = Literal["pass", "warn", "fail", "skip"]
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,9 @@ class Finding:
     contrast: Contrast | None
     test: Method
     is_blocked_for_good: bool = False  # by a caveat, however narrow the interval becomes
+    withheld_by: Caveat | None = None  # it is undecided, and would be with no noise at all
+    samples_to_decide: float = 1.0  # times those that it has, if its estimate stays as it is
+    has_gates_interval: bool = False  # in place of the ordinary one; see gates_view.py
 
 
 @dataclass(frozen=True)
@@ -219,7 +222,7 @@ class Details:
     as_built: tuple[AsBuilt, ...] = ()
     items_per_cycle: Mapping[str, float] = field(default_factory=dict)
     work_per_cycle: Mapping[str, Change] = field(default_factory=dict)
-    timeline: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # the main metric
+    timeline: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # the lead metric
     clock_timeline: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
 
 
@@ -236,6 +239,11 @@ class BenchmarkResult:
     def main(self) -> MetricResult | None:
         """The result for the first metric, unless nothing was measured."""
         return next(iter(self.metrics.values()), None)
+
+    @property
+    def lead(self) -> MetricResult | None:
+        """The result that is plotted: the first that is judged, or else the main one."""
+        return self.metrics[self.judged[0]] if self.judged else self.main
 
 
 class TableKey(NamedTuple):
@@ -268,6 +276,20 @@ class BlindSpot(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Outlook:
+    """What keeps a gate undecided, and what a new run would need to decide it."""
+
+    noise_alone: bool  # no caveat withholds a verdict, and no benchmark is missing
+    withheld: tuple[Finding, ...]  # by a caveat
+    within_reach: tuple[Comparison, ...]  # of more samples, which the fields below are for
+    too_close: tuple[Comparison, ...]  # to their limit, for any likely number of samples
+    growth: float | None = None  # times the samples, for the comparison that needs the most
+    seconds: float | None = None  # of the whole run
+    blocks: int | None = None  # if the plan gave a number
+    layouts: int | None = None  # if there were too few
+
+
+@dataclass(frozen=True)
 class Report:
     """A Record, with its comparisons, its caveats and every conclusion that is drawn from them."""
 
@@ -285,14 +307,7 @@ class Report:
     ranking: Ranking | None = None
     sweeps: tuple[Sweep, ...] = ()
     blind_spot: BlindSpot | None = None  # of a pass
-
-    @property
-    def blocked_by(self) -> Caveat | None:
-        """The first caveat that alone keeps a comparison from passing."""
-        for comparison in self.comparisons:
-            if comparison.blocked_by:
-                return comparison.blocked_by
-        return None
+    outlook: Outlook | None = None  # of an undecided gate
 
     @property
     def speedup(self) -> Outcome | None:
@@ -319,13 +334,28 @@ class Report:
         return sorted(found, key=lambda explanation: -abs(explanation.change))
 
     @functools.cached_property
-    def comparisons(self) -> list[Comparison]:
+    def findings(self) -> list[Finding]:
         """One for each benchmark, metric and candidate."""
-        found = []
+        found: list[Finding] = []
         for result in self.results:
             for metric in result.metrics.values():
-                found += metric.comparisons
+                found += metric.findings
         return found
+
+    @functools.cached_property
+    def comparisons(self) -> list[Comparison]:
+        """Those of the findings."""
+        return [finding.comparison for finding in self.findings]
+
+    @functools.cached_property
+    def withholding(self) -> dict[int, Caveat]:
+        """The caveats that keep comparisons undecided, by the comparison's id."""
+        return {id(each.comparison): each.withheld_by for each in self.findings if each.withheld_by}
+
+    @functools.cached_property
+    def gated_metrics(self) -> set[str]:
+        """The names of the metrics that the gate judged."""
+        return {comparison.metric for comparison in self.comparisons if comparison.gate}
 
     @functools.cached_property
     def has_several_candidates(self) -> bool:

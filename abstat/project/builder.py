@@ -33,6 +33,7 @@ from abstat.project.environments.dependencies import installed_versions, resolve
 from abstat.project.environments.install import Installation, plan_installation
 from abstat.project.environments.installed_modules import prefer_installed_modules
 from abstat.project.environments.interpreters import name_and_version
+from abstat.project.environments.npm import plan_npm
 from abstat.project.git import checkout
 from abstat.project.git.checkout import Snapshot
 from abstat.project.git.repository import clean_environment
@@ -208,12 +209,13 @@ class Builder:
         return env
 
     def _installation(self, snapshot: Snapshot, root: Path) -> Installation:
-        if not self._project.has_environment:
-            return Installation(commands=[], ignored_locks={})
-        try:
-            return plan_installation(self._project, snapshot, root / VENV)
-        except AbstatError as error:
-            raise BuildFailed(str(error)) from None
+        python = Installation(commands=[], ignored_locks={})
+        if self._project.has_environment:
+            try:
+                python = plan_installation(self._project, snapshot, root)
+            except AbstatError as error:
+                raise BuildFailed(str(error)) from None
+        return python.followed_by(plan_npm(self._project, snapshot, root))
 
     def _steps(self, installing: Sequence[str], specs: Sequence[BenchmarkSpec]) -> list[_Step]:
         steps = []

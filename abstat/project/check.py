@@ -4,20 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from abstat.errors import AbstatError, CandidateBuildError
-from abstat.measure.failures import noexec_hint
+from abstat.model import caveats
 from abstat.model.plan import DEFAULT_MARGIN
 from abstat.model.record import Caveat, Revisions, distinct
 from abstat.model.report import Report
+from abstat.project.advice import advising
 from abstat.project.builder import Builder, building
 from abstat.project.builds import WORKING_TREE, Build, BuildFailed, HarnessBuildFailed, Revision
 from abstat.project.comparison import compare_builds
+from abstat.project.environments.attempts import not_installed_caveats
 from abstat.project.git.merge_base import find_merge_base
 from abstat.project.git.trailers import trailers
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
 from abstat.project.rows import select_rows
 from abstat.project.selection import SelectedBenchmark, no_match, select_benchmarks
 from abstat.project.shards import take_shard
-from abstat.project.suite_changes import changes_since, with_earlier_arguments
+from abstat.project.suite_changes import as_found_in_baseline, changes_since, with_earlier_arguments
 from abstat.session import Session
 
 _ROUNDS_TO_LIST = 2
@@ -30,6 +32,8 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
     """Build the baseline and the candidate, and gate the suite's benchmarks between them."""
     project = open_project(flags)
     baseline, candidate = _resolve_revisions(project, revision_names)
+    if candidate.commit:
+        project = project.as_found_in(candidate.commit, flags)
     candidate_commit = candidate.commit or project.repository.commit("HEAD")
     revisions = Revisions(baseline.commit or "", candidate_commit or "")
     benchmarks = select_benchmarks(project.suite, flags, session.settings)
@@ -37,6 +41,8 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
 
     new_names, notes = changes_since(revisions.baseline, project, flags)
     benchmarks = [replace(each, is_new=each.defined_as in new_names) for each in benchmarks]
+    benchmarks = as_found_in_baseline(benchmarks, revisions.baseline, project)
+    notes += _discovery_notes(project, session)
     if flags.shard:
         benchmarks, shard = take_shard(
             benchmarks, flags.shard, project.suite, revisions, session.settings
@@ -48,7 +54,10 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
     specs = [benchmark.spec for benchmark in benchmarks]
     project = project.set_up_for(specs)
     layout_count = layouts_asked_for(project, flags)
-    with building(project, session, flags.builds, record_links=layout_count != 1) as builder:
+    with (
+        advising(project) as advice,
+        building(project, session, flags.builds, record_links=layout_count != 1) as builder,
+    ):
         baseline_build, benchmarks, changes = _build_baseline(
             builder, baseline, benchmarks, project
         )
@@ -60,9 +69,12 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
         revisions = replace(revisions, uncommitted=candidate_build.is_modified)
         session = replace(session, revisions=revisions)
         builds = builder.with_like_dependencies([baseline_build, candidate_build])
+        in_both = [benchmark.in_baseline for benchmark in benchmarks if not benchmark.is_new]
+        advice.lines += [note.text for note in not_installed_caveats(builds)]
+        advice.on_missing_files(project, builds[0], in_both)
         report = compare_builds(project, builds, benchmarks, flags, session, notes)
     record = replace(report.record, phases=session.activity.seconds_by_phase())
-    return _with_noexec_hint(replace(report, record=record))
+    return advice.added_to(replace(report, record=record))
 
 
 def list_rows(revision_names: Sequence[str], flags: ProjectFlags, session: Session) -> Report:
@@ -75,7 +87,11 @@ def list_rows(revision_names: Sequence[str], flags: ProjectFlags, session: Sessi
     templates = [benchmark.ungated().spec for benchmark in benchmarks]
     project = project.set_up_for(templates)
     record_links = layouts_asked_for(project, flags) != 1
-    with building(project, session, flags.builds, record_links=record_links) as builder:
+    found = _discovery_notes(project, session)
+    with (
+        advising(project),
+        building(project, session, flags.builds, record_links=record_links) as builder,
+    ):
         build = builder.build(candidate, templates, is_candidate=True)
         specs = [build.alone(template) for template in templates]
         specs, notes, _ = select_rows(specs, [build], session)
@@ -92,7 +108,7 @@ def list_rows(revision_names: Sequence[str], flags: ProjectFlags, session: Sessi
             explain=False,
             caller="suite",
         )
-        return replace(session, warn=lambda overrun: None).measure(specs, notes)
+        return replace(session, warn=lambda overrun: None).measure(specs, [*found, *notes])
 
 
 def _build_baseline(
@@ -157,9 +173,10 @@ def _with_projects_settings(session: Session, project: Project, revisions: Revis
     )
 
 
-def _with_noexec_hint(report: Report) -> Report:
-    """Builds lie in the temporary folder, so a run fails where that forbids running programs."""
-    if not report.record.error:
-        return report
-    record = replace(report.record, error=report.record.error + noexec_hint())
-    return replace(report, record=record)
+def _discovery_notes(project: Project, session: Session) -> list[Caveat]:
+    """Say, now and in the report, that the suite was found and not written."""
+    if project.discovery is None:
+        return []
+    found = project.discovery.description()
+    session.announce(f"there is no abstat.toml; found {found}")
+    return [caveats.DISCOVERED.caveat(found=found)]

@@ -9,6 +9,7 @@ from abstat.errors import AbstatError
 from abstat.model.callers import build_benchmark, flag_of
 from abstat.model.record import distinct
 from abstat.model.specs import BenchmarkSpec, CommandSpec
+from abstat.project.discovery.discover import Discovery, discover, discover_in
 from abstat.project.environments.need import needs_environment
 from abstat.project.git.repository import Repository
 from abstat.project.suite import Definition, Overrides, Suite, find_suite, suite_of
@@ -39,6 +40,7 @@ class Project:
     folder: Path  # where the suite is, and where its commands run
     suite: Suite
     has_environment: bool = False  # each revision gets a virtual environment for Python
+    discovery: Discovery | None = None  # what the suite was made from, if nobody wrote one
 
     @property
     def subfolder(self) -> Path:
@@ -49,15 +51,32 @@ class Project:
         """The project with a Python environment, if these benchmarks or its build may need one."""
         return replace(self, has_environment=needs_environment(self.suite, specs, self.folder))
 
+    def as_found_in(self, commit: str, flags: ProjectFlags) -> "Project":
+        """The project with the suite that a commit's own benchmarks make, if none is written."""
+        if self.discovery is None:
+            return self
+        discovery = discover_in(self.repository, self.folder, commit)
+        return _discovered(self.repository, discovery, flags) if discovery.found else self
+
+
+def _discovered(repository: Repository, discovery: Discovery, flags: ProjectFlags) -> Project:
+    suite = suite_of(discovery.table())
+    if flags.build:
+        suite = suite.with_settings(build=flags.build)
+    return Project(repository, discovery.folder, suite, discovery=discovery)
+
 
 def open_project(flags: ProjectFlags) -> Project:
     """Find the nearest suite, and put --run and --build in place of its own keys."""
     here = Path.cwd().resolve()
     repository = Repository.around(here)
-    folder, suite = find_suite(here, repository.top) or (here, suite_of({}))
+    written = find_suite(here, repository.top)
     if flags.serving and not flags.run:
         flag = flag_of(next(iter(flags.serving)))
         raise AbstatError(f"{flag} needs --run, for the load; a suite has keys of its own")
+    if not written and not flags.run:
+        return _discovered(repository, discover(repository, here), flags)
+    folder, suite = written or (here, suite_of({}))
     if flags.run:
         definitions = {}
         for name, command in zip(distinct(flags.run), flags.run, strict=True):

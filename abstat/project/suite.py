@@ -26,7 +26,7 @@ from abstat.model.specs import (
 )
 from abstat.model.values import Duration, Margins, Names, Percent
 
-_OWN_FILE = "abstat.toml"
+OWN_FILE = "abstat.toml"
 PYPROJECT = "pyproject.toml"
 _OWN_KINDS: dict[str, type[BenchmarkSpec]] = {
     "run": CommandSpec,
@@ -187,9 +187,9 @@ def text_in(folder: Path, file_name: str) -> str | None:
 
 def _written_suite(read_text: Callable[[str], str | None]) -> _WrittenSuite | None:
     """The suite among one folder's files, if it has one."""
-    text = read_text(_OWN_FILE)
+    text = read_text(OWN_FILE)
     if text is not None:
-        return _WrittenSuite(_OWN_FILE, parse_toml(text, _OWN_FILE))
+        return _WrittenSuite(OWN_FILE, parse_toml(text, OWN_FILE))
     tools = parse_toml(read_text(PYPROJECT) or "", PYPROJECT).get("tool")
     if isinstance(tools, dict) and "abstat" in tools:
         return _WrittenSuite(f"{PYPROJECT} [tool.abstat]", tools["abstat"])

@@ -9,6 +9,7 @@ from abstat.model import caveats
 from abstat.model.expansion import expand
 from abstat.model.record import Caveat
 from abstat.model.specs import HarnessSuiteSpec
+from abstat.project.discovery.discover import discover_in
 from abstat.project.harness_builds import key_of
 from abstat.project.project import Project, ProjectFlags
 from abstat.project.selection import SelectedBenchmark
@@ -21,16 +22,36 @@ def changes_since(
     """The benchmarks that are new since a commit, and caveats on what is gone or has changed."""
     old_table = _table_at(commit, project)
     old_names = _benchmarks_in(old_table).keys()
-    if flags.run or not old_names:
+    if flags.run or not (old_names or project.discovery):
         return set(), []
     notes = []
     for name in old_names:
         is_wanted = not flags.filter or flags.filter.search(name)
         if is_wanted and name not in project.suite.definitions:
             notes.append(caveats.GONE.caveat(name))
-    if changes := _changed_keys(old_table, project.suite.table):
+    if old_names and (changes := _changed_keys(old_table, project.suite.table)):
         notes.append(caveats.SUITE_CHANGED.caveat(changes="; ".join(changes)))
     return project.suite.definitions.keys() - old_names, notes
+
+
+def as_found_in_baseline(
+    benchmarks: Sequence[SelectedBenchmark], commit: str, project: Project
+) -> list[SelectedBenchmark]:
+    """Where the suite was found and not written, the baseline runs the files that it has."""
+    if project.discovery is None:
+        return list(benchmarks)
+    earlier = discover_in(project.repository, project.folder, commit)
+    texts = {found.key: found.value for found in earlier.found}
+    return [_with_baseline_text(each, texts.get(each.defined_as)) for each in benchmarks]
+
+
+def _with_baseline_text(benchmark: SelectedBenchmark, text: str | None) -> SelectedBenchmark:
+    spec = benchmark.in_baseline
+    (variant,) = spec.variants
+    if text is None or text == variant.text:
+        return benchmark
+    variants = (variant.model_copy(update={"text": text}),)
+    return replace(benchmark, baseline_spec=spec.model_copy(update={"variants": variants}))
 
 
 def with_earlier_arguments(
@@ -45,16 +66,12 @@ def with_earlier_arguments(
     notes = []
     for benchmark in benchmarks:
         spec = benchmark.in_baseline
-        (variant,) = spec.variants
         old_text = None
         if isinstance(spec, HarnessSuiteSpec) and key_of(spec) == failed_key:
             old_text = _earlier_text(spec, benchmark.defined_as, old_tables)
-        if old_text is None or old_text == variant.text:
-            changed.append(benchmark)
+        changed.append(_with_baseline_text(benchmark, old_text))
+        if changed[-1] is benchmark:
             continue
-        old_variant = variant.model_copy(update={"text": old_text})
-        old_spec = spec.model_copy(update={"variants": (old_variant,)})
-        changed.append(replace(benchmark, baseline_spec=old_spec))
         change = f"the baseline does not build with {failed_key}, so it keeps {old_text!r}"
         notes.append(caveats.SUITE_CHANGED.caveat(changes=change))
     return changed, notes
@@ -77,7 +94,10 @@ def _table_at(commit: str, project: Project) -> Table:
     def read(name: str) -> bytes | None:
         return project.repository.file_at(commit, project.subfolder / name)
 
-    return unchecked_table(read)
+    table = unchecked_table(read)
+    if not table and project.discovery:
+        return discover_in(project.repository, project.folder, commit).table()
+    return table
 
 
 def _benchmarks_in(table: Table) -> Table:

@@ -1,27 +1,56 @@
 """A Report's comparisons, sorted by what became of them."""
 
+import math
+from collections.abc import Iterable
+
 from abstat.model.report import Comparison, Report
 from abstat.render.explanations import explanation_parts
-from abstat.render.gate import gate_evidence, gate_word, margin_text
+from abstat.render.gate import gate_word, margin_text
 from abstat.render.page import Folded, Heading, Part, Table
 from abstat.render.phrases import change_text, full_name, title_of
 from abstat.render.tables import shown_metrics
 from abstat.units import plural, quantity
 
-_HEADINGS = ("Regressions", "Worse", "Undecided", "Accepted", "Improvements", "Changed")
+# Each kind of news, the worst first, with its heading in a document.
+_HEADINGS = {
+    "failed": "Regressions",
+    "worse": "Worse",
+    "undecided": "Undecided",
+    "accepted": "Accepted",
+    "improved": "Improvements",
+    "changed": "Changed",
+}
+_NO_NEWS = "passed"
+_MOST_IN_VIEW = 20  # rows of a gate's table. The others are folded away.
 
 
-def _heading(comparison: Comparison) -> str | None:
-    """The heading under which a comparison belongs; None for one that is no news."""
+def _heading(comparison: Comparison) -> str:
     if comparison.accepted:
-        return "Accepted"
+        return "accepted"
     if comparison.gate == "undecided":
-        return "Undecided"
+        return "undecided"
     if comparison.gate == "fail":
-        return "Regressions"
+        return "failed"
     if comparison.verdict == "worse" and comparison.gate is None:
-        return "Worse"
-    return {"better": "Improvements", "changed": "Changed"}.get(comparison.verdict)
+        return "worse"
+    return {"better": "improved", "changed": "changed"}.get(comparison.verdict, _NO_NEWS)
+
+
+def worsening(comparison: Comparison) -> float:
+    """The change, with positive for worse. One from zero is the largest of all."""
+    change = comparison.change
+    if change is None:
+        change = math.copysign(math.inf, comparison.difference) if comparison.difference else 0.0
+    return -change if comparison.higher_is_better else change
+
+
+def by_heading(comparisons: Iterable[Comparison]) -> dict[str, list[Comparison]]:
+    """The comparisons by their kind of news, the worst kind first, and in each the largest."""
+    sorted_out: dict[str, list[Comparison]] = {heading: [] for heading in (*_HEADINGS, _NO_NEWS)}
+    for comparison in sorted(comparisons, key=worsening, reverse=True):
+        sorted_out[_heading(comparison)].append(comparison)
+    sorted_out["improved"].reverse()
+    return {heading: listed for heading, listed in sorted_out.items() if listed}
 
 
 def _row(comparison: Comparison, report: Report) -> list[str]:
@@ -35,8 +64,7 @@ def _row(comparison: Comparison, report: Report) -> list[str]:
         change_text(comparison),
     ]
     if report.gate:
-        evidence = gate_evidence(comparison)
-        row.append(f"{gate_word(comparison)}: {evidence}, {margin_text(comparison)}")
+        row.append(f"{gate_word(comparison)}; {margin_text(comparison, report)}")
     return row
 
 
@@ -45,6 +73,14 @@ def _table(comparisons: list[Comparison], report: Report) -> Table:
     if report.gate:
         headers.append("gate")
     return Table(headers, [_row(comparison, report) for comparison in comparisons])
+
+
+def _news(comparisons: list[Comparison], report: Report) -> list[Part]:
+    if report.gate is None or len(comparisons) <= _MOST_IN_VIEW:
+        return [_table(comparisons, report)]
+    rest = comparisons[_MOST_IN_VIEW:]
+    folded = Folded(f"{len(rest):,} more", [_table(rest, report)])
+    return [_table(comparisons[:_MOST_IN_VIEW], report), folded]
 
 
 def listed_comparisons(report: Report) -> list[Comparison]:
@@ -59,17 +95,14 @@ def listed_comparisons(report: Report) -> list[Comparison]:
 
 def change_tables(report: Report) -> list[Part]:
     """A table for each kind of news, the worst first, with the rest folded away."""
-    by_heading: dict[str | None, list[Comparison]] = {}
-    for comparison in listed_comparisons(report):
-        by_heading.setdefault(_heading(comparison), []).append(comparison)
+    sorted_out = by_heading(listed_comparisons(report))
+    rest = sorted_out.pop(_NO_NEWS, None)
     parts: list[Part] = []
     explanations = explanation_parts(report, brief=False)
-    for heading in _HEADINGS:
-        if heading in by_heading:
-            parts += [Heading(heading), _table(by_heading[heading], report), *explanations]
-            explanations = []  # they follow the worst news
+    for heading, comparisons in sorted_out.items():
+        parts += [Heading(_HEADINGS[heading]), *_news(comparisons, report), *explanations]
+        explanations = []  # they follow the worst news
     parts += explanations
-    rest = by_heading.get(None)
     if rest:
         what = "unchanged or within the margin" if report.gate else "with no difference found"
         parts.append(Folded(f"{plural(len(rest), 'comparison')} {what}", [_table(rest, report)]))

@@ -3,12 +3,15 @@
 import csv
 import io
 import json
+import sys
 from collections.abc import Sequence
 
 from abstat.errors import AbstatError
+from abstat.model.gates_view import in_gates_view
 from abstat.model.report import Report
 from abstat.render.images import image
-from abstat.render.markdown import markdown
+from abstat.render.junit import junit
+from abstat.render.markdown import markdown_within
 from abstat.render.page import Figure, Rendering
 from abstat.render.plain import parts_text
 from abstat.render.report_data import report_document, report_rows
@@ -17,14 +20,19 @@ from abstat.render.webpage import webpage
 from abstat.units import printable
 
 _JSON_DEPTH_ON_LINES = 2
+_LONGEST_COMMENT = 60_000  # GitHub's hold 65,536 characters
 
 
 def rendering_of(report: Report, *, verbose: bool = False) -> Rendering:
+    """Every form of a report. A gate's Markdown fits a pull request, unless it is verbose."""
+    for_people = in_gates_view(report)
     return Rendering(
-        text=lambda: parts_text(terminal_page(report, verbose=verbose).parts) + "\n",
-        page=lambda: document_page(report, verbose=verbose),
+        text=lambda: parts_text(terminal_page(for_people, verbose=verbose).parts) + "\n",
+        page=lambda: document_page(for_people, verbose=verbose),
         data=lambda: report_document(report),
         rows=lambda: report_rows(report),
+        junit=lambda: junit(for_people),
+        longest_markdown=_LONGEST_COMMENT if report.gate and not verbose else sys.maxsize,
     )
 
 
@@ -63,7 +71,11 @@ def as_text(rendering: Rendering, kind: str) -> str:
         case "csv":
             return _csv(rendering.rows())
         case "markdown":
-            return markdown(rendering.page())
+            return markdown_within(rendering.page(), rendering.longest_markdown)
+        case "junit":
+            if rendering.junit is None:
+                raise AbstatError("this result has no gate, to be written as JUnit's tests")
+            return rendering.junit()
         case "html":
             return webpage(rendering.page())
     return rendering.text()

@@ -1,17 +1,23 @@
 """Where a difference lies."""
 
-from abstat.model.report import BenchmarkResult, Breakdown, Report
+from abstat.model.report import BenchmarkResult, Breakdown, Explanation, Report
 from abstat.render.page import Paragraph, Part, Table
 from abstat.render.phrases import estimate_text
 from abstat.units import percent, percent_range
 
 _LONGEST_NAME = 44  # in a terminal
+_MOST_IN_A_SUMMARY = 3  # benchmarks, and functions of each
 
 
 def _name(function: str, *, brief: bool) -> str:
     if brief and len(function) > _LONGEST_NAME:
         return f"{function[: _LONGEST_NAME // 2 - 1]}…{function[-_LONGEST_NAME // 2 :]}"
     return function
+
+
+def _row(explanation: Explanation, *, brief: bool) -> list[str]:
+    interval = percent_range(explanation.low, explanation.high)
+    return [_name(explanation.function, brief=brief), f"{percent(explanation.change)} ({interval})"]
 
 
 def _breakdown_parts(
@@ -30,9 +36,7 @@ def _breakdown_parts(
     rows = []
     one_sided = []
     for explanation in breakdown.proven[: breakdown.shown]:
-        interval = percent_range(explanation.low, explanation.high)
-        change = f"{percent(explanation.change)} ({interval})"
-        rows.append([_name(explanation.function, brief=brief), change])
+        rows.append(_row(explanation, brief=brief))
         if explanation.only_in:
             one_sided.append(f"{explanation.function} is only in {explanation.only_in}")
     rows.append(["everything else", estimate_text(breakdown.rest)])
@@ -57,3 +61,18 @@ def explanation_parts(report: Report, *, brief: bool) -> list[Part]:
     reasons = dict.fromkeys(result.benchmark.unexplained for result in report.results)
     parts += [Paragraph(f"No explanation, because {why}.") for why in reasons if why]
     return parts
+
+
+def shortest_explanations(report: Report) -> list[Part]:
+    """One table, of the functions that changed most in each of a few sampled benchmarks."""
+    sampled = [result for result in report.results if result.details.breakdowns]
+    rows = []
+    for result in sampled[:_MOST_IN_A_SUMMARY]:
+        breakdown = result.details.breakdowns[0]
+        rows.append([f"{result.benchmark.name}:", "" if breakdown.proven else "none is proven"])
+        for explanation in breakdown.proven[:_MOST_IN_A_SUMMARY]:
+            function, change = _row(explanation, brief=True)
+            rows.append([f"- {function}", change])
+    if not rows:
+        return []
+    return [Table(["where the time went, by function", "of the baseline's time"], rows)]

@@ -2,8 +2,15 @@
 
 from abstat.model.caveats import CRASHED
 from abstat.model.report import Comparison, Outcome, Report
-from abstat.render.phrases import change_text, full_name, some_of, why_no_interval
-from abstat.units import percent, plural, quantity
+from abstat.render.phrases import (
+    change_text,
+    full_name,
+    names_of,
+    some_of,
+    too_few,
+    why_no_interval,
+)
+from abstat.units import AS_A_FACTOR, percent, plural, quantity
 
 _SHORT_HASH = 10  # digits
 _SPEEDUP_WORDS = {"pass": "proven", "fail": "ruled out", "undecided": "still open"}
@@ -14,12 +21,20 @@ def gate_word(comparison: Comparison) -> str:
     return "accepted" if comparison.accepted else str(comparison.gate)
 
 
-def margin_text(comparison: Comparison) -> str:
+def margin_size(comparison: Comparison) -> str:
     """The margin that a comparison was held to."""
-    return f"margin {100 * (comparison.max_slowdown or 0):g}%"
+    return f"{100 * (comparison.max_slowdown or 0):g}%"
 
 
-def gate_evidence(comparison: Comparison) -> str:
+def margin_text(comparison: Comparison, report: Report) -> str:
+    """The margin, and any caveat that keeps the bounds from deciding."""
+    text = f"margin {margin_size(comparison)}"
+    if caveat := report.withholding.get(id(comparison)):
+        text += f", but a caveat undermines it ({caveat.code})"
+    return text
+
+
+def _evidence(comparison: Comparison) -> str:
     """The gate's bounds, in words."""
     if comparison.identical:
         return "identical"
@@ -33,25 +48,26 @@ def gate_evidence(comparison: Comparison) -> str:
         return f"{before} to {after}"
     if comparison.verdict == "changed":
         return f"changed by {change_text(comparison)}"
+    if lack := too_few(comparison):
+        return f"{lack} to tell"
     if least == most == 0:
         return "unchanged"
-    if least >= 0:
+    if least > 0 or most >= AS_A_FACTOR:
         return f"worse by at least {percent(least)}, at most {percent(most)}"
     best = percent(abs(least), signed=False)
     worst = percent(abs(most), signed=False)
     if most < 0:
         return f"better by at least {worst}, at most {best}"
+    if most == 0:
+        return f"no worse, and at most {best} better"
     return f"between {best} better and {worst} worse"
 
 
-def _gate_line(comparison: Comparison, report: Report) -> str:
+def gate_line(comparison: Comparison, report: Report) -> str:
+    """A comparison's outcome, with the bounds that decided it."""
     name = full_name(comparison, report)
-    evidence = gate_evidence(comparison)
-    line = f"{gate_word(comparison)}: {name}: {evidence}; {margin_text(comparison)}"
-    at_most = comparison.slowdown_at_most
-    reads_as_a_pass = at_most is not None and at_most < (comparison.max_slowdown or 0)
-    if reads_as_a_pass and comparison.blocked_by:
-        line += ", but a caveat undermines it"
+    evidence = _evidence(comparison)
+    line = f"{gate_word(comparison)}: {name}: {evidence}; {margin_text(comparison, report)}"
     if comparison.speedup:
         line += f"; the gain is {_SPEEDUP_WORDS[comparison.speedup]}"
     if comparison.accepted_by:
@@ -67,7 +83,7 @@ def gate_lines(report: Report) -> list[str]:
     """Each outcome with the bounds that decided it, the worst last."""
     lines = []
     for outcome in ("pass", "undecided", "fail"):
-        lines += [_gate_line(comparison, report) for comparison in _with_outcome(report, outcome)]
+        lines += [gate_line(comparison, report) for comparison in _with_outcome(report, outcome)]
     return lines
 
 
@@ -81,7 +97,9 @@ def blind_spot_lines(report: Report) -> list[str]:
 
 
 def _names(comparisons: list[Comparison], report: Report) -> str:
-    return some_of([full_name(comparison, report) for comparison in comparisons])
+    """The worst first."""
+    by_bound = sorted(comparisons, key=lambda each: each.slowdown_at_least or 0, reverse=True)
+    return names_of(by_bound, report)
 
 
 def _accepted_name(comparison: Comparison, report: Report) -> str:
@@ -120,6 +138,25 @@ def _failed(report: Report) -> str:
     return f"FAIL: a slowdown beyond the margin is proven in {names}."
 
 
+def _withheld(report: Report) -> str:
+    """The first kind of caveat is blamed only for the comparisons that it keeps undecided."""
+    undecided = _with_outcome(report, "undecided")
+    caveats = [report.withholding.get(id(comparison)) for comparison in undecided]
+    caveat = next(filter(None, caveats))
+    own = [
+        comparison
+        for comparison, its_caveat in zip(undecided, caveats, strict=True)
+        if its_caveat and its_caveat.code == caveat.code
+    ]
+    others = ""
+    if len(own) < len(undecided):
+        others = f"{len(undecided) - len(own):,} for other reasons, and in "
+    return (
+        f"UNDECIDED in {others}{names_of(own, report)}, because of a caveat ({caveat.code}): "
+        f"{caveat.text}"
+    )
+
+
 def _undecided(report: Report) -> str:
     if report.crashed:
         return (
@@ -139,10 +176,9 @@ def _undecided(report: Report) -> str:
     if not _with_outcome(report, "undecided"):
         where = _names(_with_speedup(report, "undecided"), report) or "what was not measured here"
         return f"UNDECIDED: {_gain(report)} is neither proven nor ruled out in {where}."
+    if report.withholding:
+        return _withheld(report)
     names = _names(_with_outcome(report, "undecided"), report)
-    caveat = report.blocked_by
-    if caveat:
-        return f"UNDECIDED in {names}, because of a caveat ({caveat.code}): {caveat.text}"
     return f"UNDECIDED: a slowdown beyond the margin is neither proven nor ruled out in {names}."
 
 

@@ -2,8 +2,11 @@
 
 import importlib.util
 import io
+import re
 import textwrap
 import warnings
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from abstat.errors import AbstatError
@@ -15,6 +18,8 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 SHAPES = "osD^vP*"
 GREY = "#666666"
 _WIDTH = 5.4  # inches: narrow enough that the labels can be read on a phone
+_LABEL_WIDTH = 22  # characters
+_WORD = re.compile(r"[^\W_]+[\W_]*|[\W_]+")
 _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -39,13 +44,44 @@ def look(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": SHAPES[index % len(SHAPES)]}
 
 
-def label(name: str, width: int = 22) -> str:
+def _lines(name: str, width: int) -> list[str]:
+    """A name in lines that break after a space or a punctuation mark, where it has any."""
+    lines = [""]
+    for word in _WORD.findall(printable(name)):
+        for piece in textwrap.wrap(word, width, drop_whitespace=False):
+            if len(lines[-1] + piece.rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+    return [line.strip() for line in lines]
+
+
+def label(name: str, width: int = _LABEL_WIDTH) -> str:
     """A name on at most two lines. The end is kept, since that is where names tend to differ."""
-    text = printable(name)
-    if len(text) > 2 * width:
-        text = f"…{text[1 - 2 * width :]}"
-    lines = textwrap.wrap(text, width)
-    return "\n".join(lines if len(lines) <= 2 else [text[:width], text[width:]])
+    lines = _lines(name, width)
+    return ("…" if len(lines) > 2 else "") + "\n".join(lines[-2:])
+
+
+def labels(names: Sequence[str]) -> list[str]:
+    """Labels that can be told apart. Where two would be alike, they say where they differ."""
+    by_label: dict[str, list[str]] = defaultdict(list)
+    for name in dict.fromkeys(names):
+        by_label[label(name)].append(name)
+    found = {}
+    for short, namesakes in by_label.items():
+        for name in namesakes:
+            found[name] = short if len(namesakes) == 1 else _where_unlike(name, namesakes)
+    return [found[name] for name in names]
+
+
+def _where_unlike(name: str, namesakes: Sequence[str]) -> str:
+    """The lines of a name that tell it from the others, above its last."""
+    lines = _lines(name, _LABEL_WIDTH)
+    places = set()
+    for other in namesakes:
+        pairs = enumerate(zip(lines[:-1], _lines(other, _LABEL_WIDTH), strict=False))
+        places.add(next((place for place, (own, its) in pairs if own != its), None))
+    telling = [f"{line}…" for place, line in enumerate(lines) if place in places]
+    return "\n".join([*telling, lines[-1]])
 
 
 def axis_label(title: str, scale: Scale) -> str:

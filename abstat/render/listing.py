@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from abstat.model.caveats import CRASHED, UNMEASURED
 from abstat.model.report import Report
+from abstat.render.caveats import caveat_lines
 from abstat.render.page import Bullets, Page, Part, Rendering, Table
 from abstat.render.plain import parts_text
 from abstat.render.report_data import HEADER
-from abstat.render.sentences import caveat_lines
 from abstat.units import quantity
 
 _KEYS = ("benchmark", "cost", "unit")

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable
 
+from abstat.render.columns import table_text
 from abstat.render.page import (
     Bullets,
     Figure,
@@ -14,10 +15,11 @@ from abstat.render.page import (
     Part,
     Table,
     Verbatim,
+    abridged,
 )
-from abstat.render.plain import table_text
 from abstat.units import printable
 
+_MOST_ROWS = (400, 200, 100, 50, 25, 10, 3, 1)  # that are tried, to make a page fit
 _SPECIAL = re.compile(r"[\\`*_\[\]|~$#]|^[-+=](?= )|(?<=^\d)[.)](?= )")
 
 
@@ -56,3 +58,13 @@ def _parts(parts: Iterable[Part]) -> str:
 
 def markdown(page: Page) -> str:
     return _parts(page.parts) + "\n"
+
+
+def markdown_within(page: Page, size: int) -> str:
+    """A page in under so many bytes, with its tables and lists cut short if need be."""
+    text = markdown(page)
+    for most in _MOST_ROWS:
+        if len(text.encode(errors="backslashreplace")) < size:
+            break
+        text = markdown(abridged(page, most))
+    return text

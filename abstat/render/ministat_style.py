@@ -5,7 +5,7 @@ from abstat.render.dotplot import MARKS, Dots, dot_plot, mark
 from abstat.render.page import Table, Verbatim
 from abstat.render.phrases import change_text, estimate_text, why_no_interval
 from abstat.render.plain import wrap
-from abstat.units import percent, plural, quantity, scale_for, significant
+from abstat.units import AS_A_FACTOR, percent, plural, quantity, scale_for, significant
 
 _PLOT_WIDTH = 72
 _PLOT_HEIGHT = 5
@@ -39,6 +39,8 @@ def _confidence_text(confidence: float) -> str:
 def _difference(finding: Finding, size: float, *, sequential: bool) -> list[str]:
     """ministat's lines under a candidate's row, in units of `size`."""
     comparison = finding.comparison
+    if comparison.identical:
+        return ["No difference: both run the same bytes"]
     if comparison.difference_margin is None:
         return [f"No interval: {why_no_interval(comparison)}"]
     found = "No difference proven" if comparison.verdict == "inconclusive" else "Difference"
@@ -46,14 +48,22 @@ def _difference(finding: Finding, size: float, *, sequential: bool) -> list[str]
     difference = significant(comparison.difference / size, _DIGITS)
     half_width = significant(comparison.difference_margin / size, _DIGITS)
     lines = [f"{difference} +/- {half_width}"]
-    if comparison.change is not None and comparison.low is not None and comparison.high is not None:
+    heading = f"{found} at {level} confidence"
+    if finding.has_gates_interval:
+        heading += ", by the gate's one-sided bounds"
+        lines = [change_text(comparison)]
+    elif (comparison.high or 0) >= AS_A_FACTOR:
+        lines.append(change_text(comparison))
+    elif (
+        comparison.change is not None and comparison.low is not None and comparison.high is not None
+    ):
         half_range = (comparison.high - comparison.low) / 2
         lines.append(f"{100 * comparison.change:.2f}% +/- {100 * half_range:.2f}%")
     method = _TESTS[finding.test]
     if sequential:
         method += "; valid under early stopping"
     lines.append(f"({method})")
-    return [f"{found} at {level} confidence", *(_INDENT + line for line in lines)]
+    return [heading, *(_INDENT + line for line in lines)]
 
 
 def _heading(result: MetricResult, scale: str) -> str:

@@ -1,11 +1,14 @@
 """A page, in parts that can be written as text, Markdown or HTML. All strings are plain text."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import matplotlib.figure
+
+_SHORTEST_CUT = 400  # characters, to which a page that must fit may cut a text
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     numeric: bool = True  # the columns after the first align right
+    together: int = 1  # columns that a narrow terminal does not part, counted off from the right
 
 
 def machine_table(facts: Mapping[str, str]) -> Table:
@@ -69,18 +73,36 @@ class Page:
     parts: Sequence[Part]
 
 
-def abridged(page: Page, most: int) -> Page:
-    """Without what is folded away, and with at most so many rows or items in each part."""
-    parts: list[Part] = []
-    for part in page.parts:
+def _cut(text: str, most: int) -> str:
+    length = _SHORTEST_CUT + 10 * most
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
+def _abridged_parts(parts: Sequence[Part], most: int) -> list[Part]:
+    kept: list[Part] = []
+    for part in parts:
+        left_out = 0
         if isinstance(part, Table):
-            parts.append(replace(part, rows=part.rows[:most]))
+            left_out = len(part.rows) - most
+            rows = [[_cut(cell, most) for cell in row] for row in part.rows[:most]]
+            part = replace(part, rows=rows)
         elif isinstance(part, Bullets):
-            parts.append(replace(part, items=[item[: 10 * most] for item in part.items[:most]]))
-        elif not isinstance(part, Folded | Figure):
-            parts.append(part)
-    note = Paragraph(f"Cut to fit, with at most {most} rows to a table; --export gives it whole.")
-    return Page(page.title, [*parts, note])
+            left_out = len(part.items) - most
+            part = replace(part, items=[_cut(item, most) for item in part.items[:most]])
+        elif isinstance(part, Paragraph):
+            part = replace(part, text=_cut(part.text, most))
+        elif isinstance(part, Folded):
+            part = replace(part, parts=_abridged_parts(part.parts[:most], most))
+        kept.append(part)
+        if left_out > 0:
+            kept.append(Paragraph(f"And {left_out:,} more."))
+    return kept
+
+
+def abridged(page: Page, most: int) -> Page:
+    """The page with at most so many rows or items in each part."""
+    note = Paragraph("Cut to fit. The HTML and JSON exports have it whole, as does --verbose.")
+    return Page(page.title, [*_abridged_parts(page.parts, most), note])
 
 
 @dataclass(frozen=True)
@@ -91,3 +113,5 @@ class Rendering:
     page: Callable[[], Page]
     data: Callable[[], object]
     rows: Callable[[], Sequence[Sequence[object]]]
+    junit: Callable[[], str] | None = None
+    longest_markdown: int = sys.maxsize  # bytes

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from abstat.model.metrics import title
 from abstat.model.report import Change, Comparison, Report
-from abstat.units import percent, percent_range, quantity
+from abstat.units import AS_A_FACTOR, percent, percent_range, quantity
 
 _ROOM_FOR_NAMES = 80  # characters
 
@@ -22,6 +22,18 @@ def full_name(comparison: Comparison, report: Report) -> str:
     if report.has_several_candidates:
         return f"{comparison.benchmark}, {comparison.candidate} ({metric})"
     return f"{comparison.benchmark} ({metric})"
+
+
+def row_name(comparison: Comparison, report: Report) -> str:
+    """The same for a gate's table, which need not say that it judges time."""
+    if report.gated_metrics == {"wall"} and not report.has_several_candidates:
+        return comparison.benchmark
+    return full_name(comparison, report)
+
+
+def names_of(comparisons: Sequence[Comparison], report: Report) -> str:
+    """As many of their names as fit in a line."""
+    return some_of([full_name(comparison, report) for comparison in comparisons])
 
 
 def some_of(names: Sequence[str]) -> str:
@@ -52,9 +64,22 @@ def signed_size(comparison: Comparison) -> str:
     return f"+{amount}" if comparison.difference > 0 else amount
 
 
+def too_few(comparison: Comparison) -> str | None:
+    """Words in place of an interval that runs from below no change to many times over."""
+    if comparison.low is None or comparison.high is None:
+        return None
+    if comparison.low > 0 or comparison.high < AS_A_FACTOR:
+        return None
+    return "too few rounds" if "paired" in comparison.method else "too few samples"
+
+
 def change_text(comparison: Comparison) -> str:
     """The change with its interval, as short as a table cell needs it."""
+    if comparison.identical:
+        return "identical"
     change = signed_size(comparison)
+    if lack := too_few(comparison):
+        return f"{change} ({lack})"
     if comparison.low is not None and comparison.high is not None:
         return f"{change} ({percent_range(comparison.low, comparison.high)})"
     if comparison.difference_margin is None:

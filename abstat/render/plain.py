@@ -3,12 +3,9 @@
 import textwrap
 from collections.abc import Iterable
 
-from tabulate import tabulate
-
+from abstat.render.columns import WIDTH, terminal_table
 from abstat.render.page import Bullets, Figure, Folded, Heading, Paragraph, Part, Table, Verbatim
 from abstat.units import printable
-
-WIDTH = 79
 
 
 def wrap(text: str, first: str = "", rest: str = "") -> str:
@@ -22,18 +19,6 @@ def wrap(text: str, first: str = "", rest: str = "") -> str:
     )
 
 
-def table_text(table: Table, style: str = "plain") -> str:
-    rest = "right" if table.numeric else "left"
-    text = tabulate(
-        [[printable(cell) for cell in row] for row in table.rows],
-        [printable(header) for header in table.headers],
-        tablefmt=style,
-        disable_numparse=True,
-        colalign=["left", *[rest] * (len(table.headers) - 1)] if table.rows else None,
-    )
-    return "\n".join(line.rstrip() for line in text.splitlines())
-
-
 def _part_text(part: Part) -> str:
     match part:
         case Heading(text) | Paragraph(text):
@@ -43,7 +28,7 @@ def _part_text(part: Part) -> str:
         case Verbatim(text):
             return text
         case Table():
-            return table_text(part)
+            return terminal_table(part)
         case Figure():
             return f"{wrap(part.caption)}\n{part.characters}" if part.characters else ""
         case Folded(_, parts):

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
-from abstat.render.images import COLOURS, GREY, axis_label, label, look
+from abstat.render.changes import worsening
+from abstat.render.gate import gate_word
+from abstat.render.images import COLOURS, GREY, axis_label, labels, look
 from abstat.render.page import Figure
 from abstat.render.phrases import full_name, title_of
 from abstat.render.tables import shown_metrics
@@ -16,11 +18,15 @@ if TYPE_CHECKING:
 
 _MOST_DOTS = 400
 _MOST_ROWS = 60
-_VERDICT_STYLES = {
+_STYLES = {
     "better": {"color": COLOURS[0], "marker": "D"},
     "worse": {"color": COLOURS[1], "marker": "s"},
     "changed": {"color": "black", "marker": "^"},
     "inconclusive": {"color": GREY, "marker": "o"},
+    "pass": {"color": GREY, "marker": "o"},
+    "undecided": {"color": "black", "marker": "^"},
+    "fail": {"color": COLOURS[1], "marker": "s"},
+    "accepted": {"color": COLOURS[0], "marker": "D"},
 }
 
 
@@ -35,7 +41,7 @@ def _forest(rows: list[tuple[str, Comparison]], confidence: float, of: int) -> F
         axes = canvas.subplots()
         axes.axvline(0, color="black", linewidth=0.8)
         for y, (_, comparison) in enumerate(rows):
-            style = _VERDICT_STYLES[comparison.verdict]
+            style = _STYLES[gate_word(comparison) if comparison.gate else comparison.verdict]
             colour = style["color"]
             if comparison.low is not None and comparison.high is not None:
                 axes.hlines(
@@ -47,16 +53,19 @@ def _forest(rows: list[tuple[str, Comparison]], confidence: float, of: int) -> F
                 if comparison.higher_is_better:
                     margin = -margin
                 axes.vlines(margin, y - 0.5, y + 0.5, color=COLOURS[1], linestyles="dashed")
-        axes.set_yticks(range(len(rows)), [label(name) for name, _ in rows])
+        axes.set_yticks(range(len(rows)), labels([name for name, _ in rows]))
         axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="change against the baseline (%)")
 
     caption = (
         f"Change, with its {100 * confidence:g}% interval. Blue diamonds are better, "
         "orange squares worse, and grey circles show no difference found."
     )
-    if any(comparison.max_slowdown is not None for _, comparison in rows):
-        caption += " The dashed line is the margin."
-    if any(comparison.verdict == "changed" for _, comparison in rows):
+    if any(comparison.gate for _, comparison in rows):
+        caption = (
+            "Change, with the gate's bounds. The dashed line is the margin. Orange squares failed, "
+            "black triangles are undecided, grey circles passed, and blue diamonds are accepted."
+        )
+    elif any(comparison.verdict == "changed" for _, comparison in rows):
         caption += " Black triangles changed, with no known direction."
     if of > len(rows):
         caption += f" These are the {len(rows)} worst of {of:,}; the tables have them all."
@@ -64,19 +73,18 @@ def _forest(rows: list[tuple[str, Comparison]], confidence: float, of: int) -> F
 
 
 def _worst_first(comparison: Comparison) -> tuple[bool, bool, float]:
-    change = comparison.change or 0.0
-    improvement = change if comparison.higher_is_better else -change
-    return comparison.gate != "fail", comparison.gate != "undecided", improvement
+    return comparison.gate != "fail", comparison.gate != "undecided", -worsening(comparison)
 
 
 def _drawn_comparisons(report: Report) -> list[Comparison]:
-    """Of several benchmarks, only the main and the gated metrics are drawn."""
+    """With a gate, those that it measured and judged. Else of a suite, only the lead metric."""
     comparisons = []
     for result in report.results:
         for metric in shown_metrics(result, verbose=False):
-            if len(report.results) == 1 or metric.is_gated or metric is result.main:
+            is_shown = len(report.results) == 1 or metric is result.lead
+            if metric.is_gated or (is_shown and report.gate is None):
                 comparisons += metric.comparisons
-    return [comparison for comparison in comparisons if comparison.change is not None]
+    return [each for each in comparisons if each.change is not None and not each.identical]
 
 
 def _row_name(comparison: Comparison, report: Report) -> str:
@@ -108,7 +116,7 @@ def _distribution(metric: MetricResult) -> Figure:
             axes.plot(values / scale.size, heights, linestyle="", ms=3.5, alpha=0.6, **look(y))
             spread = (sample.stddev or 0) / scale.size
             axes.errorbar(sample.mean / scale.size, y + 0.3, xerr=spread, fmt="|", color="black")
-        axes.set_yticks(range(len(metric.samples)), [label(name) for name in metric.samples])
+        axes.set_yticks(range(len(metric.samples)), labels(list(metric.samples)))
         axes.set(ylim=(len(metric.samples) - 0.5, -0.5), xlabel=name)
 
     caption = "Each variant's samples, above a bar for their mean and standard deviation."
@@ -135,7 +143,7 @@ def _timeline(result: BenchmarkResult, metric: MetricResult) -> Figure:
                 panels[1].set_ylabel("clock (GHz)")
         panels[0].set_ylabel(name)
         panels[-1].set_xlabel(sample_name)
-        names = [label(variant.name) for variant in variants]
+        names = labels([variant.name for variant in variants])
         canvas.legend(lines, names, loc="outside upper center", ncols=2)
 
     caption = "In the order measured."
@@ -150,8 +158,8 @@ def report_figures(report: Report) -> list[Figure]:
     if len(report.results) != 1:
         return figures
     (result,) = report.results
-    if result.main:
-        figures.append(_distribution(result.main))
-        if not result.benchmark.is_imported:
-            figures.append(_timeline(result, result.main))
+    if result.lead:
+        figures.append(_distribution(result.lead))
+        if any(result.details.timeline.values()):
+            figures.append(_timeline(result, result.lead))
     return figures

@@ -3,7 +3,7 @@
 import math
 from dataclasses import asdict
 
-from abstat.model.report import Change, Comparison, Ranking, Report, Sweep
+from abstat.model.report import Change, Comparison, Outlook, Ranking, Report, Sweep
 
 Fields = dict[str, object]
 
@@ -117,6 +117,25 @@ def _blind_spot(report: Report) -> Fields | None:
     return {"runs": report.blind_spot.runs, "one_in": report.blind_spot.one_in}
 
 
+def _outlook(outlook: Outlook | None) -> Fields | None:
+    if outlook is None:
+        return None
+    withheld = []
+    for finding in outlook.withheld:
+        assert finding.withheld_by
+        withheld.append(_names(finding.comparison) | {"code": finding.withheld_by.code})
+    return {
+        "noise_alone": outlook.noise_alone,
+        "withheld": withheld,
+        "within_reach": [_names(comparison) for comparison in outlook.within_reach],
+        "too_close": [_names(comparison) for comparison in outlook.too_close],
+        "growth": outlook.growth,
+        "seconds": outlook.seconds,
+        "blocks": outlook.blocks,
+        "layouts": outlook.layouts,
+    }
+
+
 def results_document(report: Report) -> Fields:
     """Every conclusion of a Report. Each key is always there, and may be null or empty."""
     return {
@@ -125,6 +144,7 @@ def results_document(report: Report) -> Fields:
         "explanations": [asdict(explanation) for explanation in report.explanations],
         "caveats": [asdict(caveat) for caveat in report.caveats],
         "blind_spot": _blind_spot(report),
+        "outlook": _outlook(report.outlook),
         "lacking": report.lacking,
         "unmeasured": report.unmeasured,
         "crashed": report.crashed,

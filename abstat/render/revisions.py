@@ -2,10 +2,12 @@
 
 from abstat.model.caveats import SUITE_CHANGED
 from abstat.model.record import Benchmark
-from abstat.model.report import AsBuilt, Report
-from abstat.render.phrases import change_text, estimate_text
+from abstat.model.report import AsBuilt, BenchmarkResult, Report
+from abstat.render.phrases import change_text, estimate_text, title_of
+from abstat.units import plural
 
 _FEW = 10  # benchmarks, beyond which only the remarkable get a line
+_MOST_IN_A_SUMMARY = 3  # lines on failures
 _ALIGNED = (
     "Go's functions were aligned to 64 bytes on both sides, so that an edit elsewhere does not "
     "change their speed."
@@ -39,12 +41,41 @@ def _as_built_line(benchmark: Benchmark, as_built: AsBuilt) -> str:
     elif benchmark.layouts:
         relinked = f"over {comparison.n} unpaired layouts"
     line = (
-        f"{benchmark.name}: as built {estimate_text(as_built.change)}; "
+        f"{benchmark.name} ({title_of(comparison)}): as built {estimate_text(as_built.change)}; "
         f"{relinked} {change_text(comparison)}"
     )
     if as_built.only_moved:
         line += ": the code only moved"
     return line
+
+
+def _judged_as_built(result: BenchmarkResult) -> list[AsBuilt]:
+    return [
+        as_built
+        for as_built in result.details.as_built
+        if not result.judged or as_built.comparison.metric in result.judged
+    ]
+
+
+def layout_summary(report: Report) -> list[str]:
+    """The same as `layouts`, in a few lines however many benchmarks there are."""
+    lines: list[str] = []
+    only_moved = 0
+    for result in report.results:
+        for as_built in _judged_as_built(result):
+            only_moved += as_built.only_moved
+            if as_built.comparison.gate == "fail" and len(lines) < _MOST_IN_A_SUMMARY:
+                lines.append(_as_built_line(result.benchmark, as_built))
+    if only_moved:
+        lines.append(f"In {plural(only_moved, 'benchmark')}, the code only moved.")
+    if any(result.benchmark.aligned for result in report.results):
+        lines.append("Go's functions were aligned to 64 bytes on both sides.")
+    return lines + _fixed_layouts(report)[:1]
+
+
+def _fixed_layouts(report: Report) -> list[str]:
+    reasons = dict.fromkeys(result.benchmark.fixed_layout for result in report.results)
+    return [f"Measured in one layout, as built: {why}." for why in reasons if why]
 
 
 def layouts(report: Report) -> list[str]:
@@ -53,9 +84,8 @@ def layouts(report: Report) -> list[str]:
     if any(result.benchmark.aligned for result in report.results):
         lines.append(_ALIGNED)
     for result in report.results:
-        for as_built in result.details.as_built:
+        for as_built in _judged_as_built(result):
             is_remarkable = as_built.only_moved or as_built.comparison.gate == "fail"
             if is_remarkable or len(report.results) <= _FEW:
                 lines.append(_as_built_line(result.benchmark, as_built))
-    reasons = dict.fromkeys(result.benchmark.fixed_layout for result in report.results)
-    return lines + [f"Measured in one layout, as built: {why}." for why in reasons if why]
+    return lines + _fixed_layouts(report)

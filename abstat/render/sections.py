@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 from abstat.model.report import BenchmarkResult, MetricResult, Report
 from abstat.render import ministat_style, revisions, sentences
+from abstat.render.caveats import caveat_kinds, caveat_lines
 from abstat.render.changes import change_tables, listed_comparisons
 from abstat.render.conditions import condition_lines, effort_lines
 from abstat.render.explanations import explanation_parts
 from abstat.render.gate import blind_spot_lines, gate_lines, outcome_lines
+from abstat.render.outlook import outlook_lines
 from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, machine_table
 from abstat.render.report_figures import report_figures
+from abstat.render.summary import has_summary, summary_parts
 from abstat.render.sweeps import order_lines, sweep_figures
 from abstat.render.tables import legend, suite_tables
 
@@ -32,21 +35,21 @@ class _Sections:
 
 
 def _plotted(result: BenchmarkResult) -> list[MetricResult]:
-    return [
-        metric
-        for metric in result.metrics.values()
-        if metric is result.main or metric.name == "cycles"
-    ]
+    """The metric that is judged, and cycles if that is time."""
+    if result.lead is None:
+        return []
+    if result.lead.name == "wall" and "cycles" in result.metrics:
+        return [result.lead, result.metrics["cycles"]]
+    return [result.lead]
 
 
 def _remarks(result: BenchmarkResult, labels: dict[str, str]) -> list[str]:
     plotted = {metric.name for metric in _plotted(result)}
-    asked_for = result.benchmark.is_self_timed
-    lines = [
-        ministat_style.metric_line(metric, labels)
-        for metric in result.metrics.values()
-        if metric.name not in plotted and (asked_for or metric.prominence != "verbose")
-    ]
+    lines = []
+    for metric in result.metrics.values():
+        is_asked_for = result.benchmark.is_self_timed or metric.name in result.judged
+        if metric.name not in plotted and (is_asked_for or metric.prominence != "verbose"):
+            lines.append(ministat_style.metric_line(metric, labels))
     return lines + ministat_style.method_lines(result, labels)
 
 
@@ -65,14 +68,17 @@ def _sections(report: Report, *, verbose: bool, by_marks: bool) -> _Sections:
         if verbose:
             detail.append(ministat_style.detail_table(result, labels))
             detail.append(Bullets(ministat_style.sensor_lines(result, labels), "", _HANG))
+    caveats = caveat_lines(report)
+    if len(report.results) > 1 and not verbose:
+        caveats = [kind.line for kind in caveat_kinds(report)]
     return _Sections(
         outcome=outcome_lines(report),
         answers=[*sentences.answers(report), *order_lines(report)],
         conditions=condition_lines(report.results),
         remarks=remarks,
         detail=detail,
-        caveats=sentences.caveat_lines(report),
-        hints=list(report.hints),
+        caveats=caveats,
+        hints=[] if report.gate else list(report.hints),  # a gate has its own advice
     )
 
 
@@ -98,6 +104,8 @@ def _numbered_ranking(report: Report) -> list[str]:
 
 def terminal_page(report: Report, *, verbose: bool) -> Page:
     """The report for a terminal, which ends on the answer."""
+    if has_summary(report) and not verbose:
+        return Page(_TITLE, summary_parts(report))
     sections = _sections(report, verbose=verbose, by_marks=True)
     parts: list[Part] = [
         Bullets(revisions.suite_changes(report), "Caveat: "),
@@ -122,9 +130,22 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
         Bullets(sections.answers, "", ""),
         Bullets(_numbered_ranking(report), "", "   "),
         Bullets(gate_lines(report), "", _HANG),
-        Bullets([*blind_spot_lines(report), *sections.outcome], "", ""),
+        Bullets([*blind_spot_lines(report), *outlook_lines(report), *sections.outcome], "", ""),
     ]
     return Page(_TITLE, parts)
+
+
+def _caveat_parts(report: Report, sections: _Sections) -> list[Part]:
+    """Of a suite, each kind of caveat is in view, and the rest is folded away."""
+    in_view = sections.caveats
+    every = caveat_lines(report)
+    if has_summary(report):
+        in_view = [*revisions.layout_summary(report), *(kind.line for kind in caveat_kinds(report))]
+        every = [*revisions.layouts(report), *every]
+    parts: list[Part] = [Heading("Caveats"), Bullets(in_view)] if in_view else []
+    if set(every) - set(in_view):
+        parts.append(Folded("Every caveat and layout", [Bullets(every)]))
+    return parts
 
 
 def document_page(report: Report, *, verbose: bool) -> Page:
@@ -132,22 +153,24 @@ def document_page(report: Report, *, verbose: bool) -> Page:
     sections = _sections(report, verbose=verbose, by_marks=False)
     figures = [*sweep_figures(report), *report_figures(report)]
     parts: list[Part] = [Paragraph(outcome, strong=True) for outcome in sections.outcome]
-    parts += [Paragraph(change, strong=True) for change in revisions.suite_changes(report)]
+    parts += map(Paragraph, outlook_lines(report))
+    if changes := " ".join(revisions.suite_changes(report)):
+        parts.append(Paragraph(changes, strong=True))
     parts += [Paragraph(answer, strong=not sections.outcome) for answer in sections.answers]
     if ranking := sentences.ranking(report):
         parts += [
             Paragraph(ranking[0], strong=not sections.outcome),
             Bullets(ranking[1:], numbered=True),
         ]
-    if lines := [*revisions.layouts(report), *revisions.commits(report)]:
+    layouts = [] if has_summary(report) else revisions.layouts(report)
+    if lines := [*layouts, *revisions.commits(report)]:
         parts.append(Bullets(lines))
     parts += map(Paragraph, blind_spot_lines(report))
     parts += [*figures[:1], *change_tables(report)]
     if sections.remarks:
         parts += [Heading("Also measured"), Bullets(sections.remarks)]
     parts += sections.detail
-    if sections.caveats:
-        parts += [Heading("Caveats"), Bullets(sections.caveats)]
+    parts += _caveat_parts(report, sections)
     parts += [*map(Paragraph, sections.hints), *figures[1:]]
     if len(report.results) > 1 or not listed_comparisons(report):
         parts.append(Folded("All figures", suite_tables(report, verbose=verbose)))

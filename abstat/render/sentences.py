@@ -3,9 +3,7 @@
 from collections import Counter, defaultdict
 
 from abstat.model.callers import advise
-from abstat.model.caveats import CRASHED, SUITE_CHANGED
 from abstat.model.metrics import is_ours
-from abstat.model.record import Caveat
 from abstat.model.report import BenchmarkResult, Comparison, LoneMean, MetricResult, Report
 from abstat.render.phrases import (
     ends_text,
@@ -14,9 +12,11 @@ from abstat.render.phrases import (
     signed_size,
     some_of,
     title_of,
+    too_few,
     why_no_interval,
 )
-from abstat.units import percent, plural, quantity
+from abstat.render.summary import count_lines, has_summary
+from abstat.units import AS_A_FACTOR, factor, percent, plural, quantity
 
 _ALSO_AS_SPEED = -0.25  # from here, "90% faster" and its like could be read as 1.9 times the speed
 
@@ -28,6 +28,9 @@ def _unsigned_size(comparison: Comparison) -> tuple[str, str]:
         low, high = ends_text(size, comparison.difference_margin or 0.0, comparison.unit)
         return quantity(size, comparison.unit), f"{low} to {high}"
     least, most = sorted((abs(comparison.low), abs(comparison.high)))
+    if most >= AS_A_FACTOR:
+        size_text = f"{factor(1 + comparison.change)} times"
+        return size_text, f"{factor(1 + least)} to {factor(1 + most)} times"
     interval = f"{percent(least, signed=False)} to {percent(most, signed=False)}"
     return percent(abs(comparison.change), signed=False), interval
 
@@ -40,6 +43,8 @@ def _no_difference(comparison: Comparison, half_width: float) -> str:
         low, high = ends_text(comparison.difference, half_width, comparison.unit)
     where = "" if comparison.metric in ("wall", "value") else f" in {title_of(comparison)}"
     both = f"{comparison.candidate} and {comparison.baseline}"
+    if lack := too_few(comparison):
+        return f"{both}: no difference found{where}, with {lack} to tell"
     return f"{both}: no difference found{where}; any is between {low} and {high}"
 
 
@@ -48,7 +53,7 @@ def _faster_or_slower(comparison: Comparison) -> str:
     word = "slower" if comparison.difference > 0 else "faster"
     text = f"{comparison.candidate} is {size} {word} than {comparison.baseline} ({interval})"
     if comparison.change is not None and -1 < comparison.change <= _ALSO_AS_SPEED:
-        text += f", {1 / (1 + comparison.change):.3g} times the speed"
+        text += f", {factor(1 / (1 + comparison.change))} times the speed"
     return text
 
 
@@ -131,7 +136,9 @@ def _tally_text(tally: Counter[str]) -> str:
 
 
 def _tallies(report: Report) -> list[str]:
-    """For each candidate, how many benchmarks got each verdict."""
+    """For each candidate, how many benchmarks got each verdict. A gate counts its own outcomes."""
+    if has_summary(report):
+        return count_lines(report)
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for result in report.results:
         for metric in _asked_about(result):
@@ -205,31 +212,3 @@ def answers(report: Report) -> list[str]:
     if not others and first.main and len(first.main.samples) == 1:
         return _lone_variant(first.main, first.details.lone_mean, report.record.plan.confidence)
     return ["Nothing was compared: no benchmark has results for a second variant."]
-
-
-def _in_brief(caveat: Caveat) -> str:
-    """Of a crash, the first line and the last. The error message has its whole log."""
-    if caveat.code != CRASHED.code:
-        return caveat.text
-    first, *rest = caveat.text.splitlines()
-    return " ... ".join([first, *map(str.strip, rest[-1:])])
-
-
-def caveat_lines(report: Report) -> list[str]:
-    """Caveats as sentences. One that holds for several benchmarks is said once."""
-    names_by_text: dict[str, list[str]] = {}
-    for caveat in report.caveats:
-        if caveat.code == SUITE_CHANGED.code:  # it heads the report
-            continue
-        names = names_by_text.setdefault(_in_brief(caveat), [])
-        if caveat.benchmark:
-            names.append(caveat.benchmark)
-    lines = []
-    for text, names in names_by_text.items():
-        listed = ", ".join(names)
-        is_the_only_one = len(report.results) == 1 and report.results[0].benchmark.name == listed
-        if listed and not is_the_only_one:
-            lines.append(f"{listed}: {text}")
-        else:
-            lines.append(text)
-    return lines

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from abstat.model.report import Report, Sweep
 from abstat.render.chart import curves, spans_decades
 from abstat.render.dotplot import mark
-from abstat.render.images import axis_label, label, look
+from abstat.render.images import axis_label, label, labels, look
 from abstat.render.page import Figure
 from abstat.units import printable, quantity, scale_for
 
@@ -39,9 +39,7 @@ def _figure(sweep: Sweep) -> Figure:
             axes.set_xticks(values)
         axes.set(xlabel=label(sweep.parameter), ylabel=axis_label(title, scale))
         if len(lines) > 1:
-            canvas.legend(
-                lines, list(map(label, sweep.curves)), loc="outside upper center", ncols=2
-            )
+            canvas.legend(lines, labels(list(sweep.curves)), loc="outside upper center", ncols=2)
 
     caption = f"mean {title} against {sweep.parameter}"
     if sweep.name:

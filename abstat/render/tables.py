@@ -22,7 +22,7 @@ def shown_metrics(result: BenchmarkResult, *, verbose: bool) -> list[MetricResul
 def _change_cell(comparison: Comparison | None) -> str:
     if comparison is None:
         return ""
-    mark = "~" if comparison.verdict == "inconclusive" else ""
+    mark = "~" if comparison.verdict == "inconclusive" and not comparison.identical else ""
     return f"{mark}{change_text(comparison)}"
 
 
@@ -63,7 +63,7 @@ def suite_tables(report: Report, *, verbose: bool = False) -> list[Table]:
             headers += [candidate, "change"]
         if len(rows) > 1 and candidates:
             rows.append(_geomean_row(report.geomeans[key], key.variants))
-        tables.append(Table(headers, rows))
+        tables.append(Table(headers, rows, together=2))
     return tables
 
 
@@ -79,6 +79,16 @@ def _sources(report: Report) -> list[str]:
     return list(sources.values())
 
 
+def gate_legend(report: Report) -> list[str]:
+    """What the intervals of the gated comparisons are."""
+    if not any(finding.has_gates_interval for finding in report.findings):
+        return []
+    return [
+        "A gated change is shown with the gate's own bounds. Each is one-sided; the better end "
+        "allows for the number of comparisons, and the worse end for the caveats."
+    ]
+
+
 def legend(report: Report) -> list[str]:
     """Lines on how to read the tables."""
     comparisons = report.comparisons
@@ -89,6 +99,7 @@ def legend(report: Report) -> list[str]:
         f"Intervals are at {100 * report.record.plan.confidence:g}% confidence for each row alone "
         f"({methods}); ~ marks no difference found."
     ]
+    lines += gate_legend(report)
     for comparison in comparisons:
         if comparison.difference_margin is None:
             lines.append(f"No interval: {why_no_interval(comparison)}.")

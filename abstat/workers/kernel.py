@@ -45,9 +45,11 @@ class Kernel:
         if name == "leave":
             return {}
         if name == "compare":
-            from .values import are_alike
+            from .values import are_alike, where_unlike
 
-            return {"same": are_alike(self._kept_value, request["value"])}
+            if are_alike(self._kept_value, request["value"]):
+                return {"same": True}
+            return {"same": False, "where": where_unlike(request["value"], self._kept_value)}
         assert self._entered is not None
         return self._entered.answer(request)
 

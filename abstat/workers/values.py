@@ -37,6 +37,30 @@ def are_alike(ours: Message, theirs: Message) -> bool:
     return is_whole and bool(ours["text"] == theirs["text"])
 
 
+def where_unlike(first: Message, second: Message) -> str:
+    """The first item in which two frozen values differ, with all its digits. Empty if unknown."""
+    with contextlib.suppress(Exception):
+        return _first_difference(_thawed(first), _thawed(second), "")
+    return ""
+
+
+def _first_difference(first: Any, second: Any, place: str) -> str:
+    if hasattr(first, "tolist") and hasattr(second, "tolist"):  # an array's own text is rounded
+        first = first.tolist()
+        second = second.tolist()
+    keys: Any = ()
+    if isinstance(first, (list, tuple)) and type(first) is type(second):
+        if len(first) != len(second):
+            return f"in length{place and ' at '}{place}: {len(first)} and {len(second)}"
+        keys = range(len(first))
+    elif isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
+        keys = first
+    for key in keys:
+        if not _equal(first[key], second[key]):
+            return _first_difference(first[key], second[key], f"{place}[{key!r}]")
+    return place and f"at {place}: {first!r} and {second!r}"
+
+
 def _thawed(forms: Message) -> object:
     return pickle.loads(base64.b64decode(forms["pickle"]))
 

@@ -1,7 +1,7 @@
 """The untimed runs that come first, and what they show: the cores, and the size of a block."""
 
 import filecmp
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median, median_high
 
@@ -14,6 +14,7 @@ from abstat.measure.commands.intrusion import needs_polls
 from abstat.measure.commands.runner import Runner
 from abstat.measure.executor import Observation
 from abstat.measure.hooks import environment
+from abstat.measure.unlike import first_unlike_line
 from abstat.model.pacing import Pacing
 from abstat.model.record import Block, Conditions
 
@@ -180,9 +181,16 @@ def _check_same_output(runner: Runner) -> None:
     for variant, output in enumerate(outputs):
         _run_untimed(runner, variant, replace(runner.job(variant), stdout=output))
         if not filecmp.cmp(outputs[0], output, shallow=False):
+            where = first_unlike_line(_lines_of(output), _lines_of(outputs[0]))
             raise AbstatError(
-                f"--same-output: the output of {names[variant]!r} differs from that of {names[0]!r}"
+                f"--same-output: the output of {names[variant]!r} differs from that of "
+                f"{names[0]!r}{where}"
             )
+
+
+def _lines_of(path: str) -> Iterator[str]:
+    with open(path, encoding="utf-8", errors="backslashreplace", newline="") as file:
+        yield from file
 
 
 def _time_nothing(runner: Runner, cpus: Sequence[int]) -> float | None:

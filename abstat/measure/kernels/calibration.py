@@ -14,6 +14,7 @@ from abstat.measure.kernels.listing import RowSpec
 from abstat.measure.kernels.replies import Tried
 from abstat.measure.kernels.worker import Worker
 from abstat.measure.kernels.workers import Workers, WorkerSpec
+from abstat.measure.unlike import around_difference
 from abstat.model import caveats
 from abstat.model.pacing import Pacing
 from abstat.model.record import Caveat
@@ -172,12 +173,16 @@ def _check_same_values(trials: Mapping[int, Tried], workers: Workers, spec: Work
         raise AbstatError("--same-output: the kernels return nothing; make each give its result")
     baseline, *candidates = values
     for candidate in candidates:
-        if workers[candidate].has_same_value(values[baseline]):
+        compared = workers[candidate].compare_value(values[baseline])
+        if compared.same:
             continue
         lines = ["--same-output: the values are not equal:"]
-        for variant in (baseline, candidate):
-            text = str(values[variant].get("text"))[:_LONGEST_VALUE]
-            lines.append(f"  {printable(spec.variants[variant].label)}: {printable(text)}")
+        pair = (baseline, candidate)
+        texts = around_difference(*(str(values[variant].get("text")) for variant in pair))
+        for variant, text in zip(pair, texts, strict=True):
+            lines.append(f"  {printable(spec.variants[variant].label)}: {text}")
+        if compared.where:
+            lines.append(f"They first differ {printable(compared.where[:_LONGEST_VALUE])}")
         raise AbstatError("\n".join(lines))
 
 

@@ -85,6 +85,7 @@ class Compared:
     """The reply to `compare`."""
 
     same: bool
+    where: str = ""  # the first part that differs, with the other worker's value and then its own
 
 
 @dataclass(frozen=True)

@@ -90,10 +90,10 @@ class Worker:
         self._send("try", row=key, keep_value=keep_value)
         return self._receive(replies.Tried, patience)
 
-    def has_same_value(self, value: Mapping[str, Any]) -> bool:
+    def compare_value(self, value: Mapping[str, Any]) -> replies.Compared:
         """Whether the value that it kept equals one that another worker kept."""
         self._send("compare", value=value)
-        return self._receive(replies.Compared).same
+        return self._receive(replies.Compared)
 
     def read_figure(self, key: str) -> float:
         """Execute a row that gives its own figure."""

@@ -6,19 +6,23 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from abstat.errors import AbstatError
 from abstat.model.specs import PythonSuiteSpec
+from abstat.project.builds import VENV
+from abstat.project.environments.attempts import attempt
+from abstat.project.environments.declared import Declared, needed_by_benchmarks, spelt_out
 from abstat.project.environments.interpreters import PythonRequirement, interpreter_for
 from abstat.project.environments.locks import UV_LOCK, locks_not_used_by
 from abstat.project.environments.need import is_python_project
 from abstat.project.git.checkout import Snapshot
+from abstat.project.git.files import Files, nested
 from abstat.project.project import Project
-from abstat.project.suite import PYPROJECT, Table, parse_toml
+from abstat.project.suite import PYPROJECT, Table
 
 # As in "." and ".[test]".
 _THE_PROJECT_ITSELF = re.compile(r"(?P<editable>-e ?|--editable=)?\./?(?:\[(?P<extras>.*)\])?")
@@ -36,38 +40,56 @@ class Installation:
     without_named: Sequence[str] = ()  # the commands, if those were left out
     installer: str = ""  # the command that installs more
 
+    def followed_by(self, other: "Installation") -> "Installation":
+        """This installation, and then one that fetches nothing by name."""
+        return replace(
+            self,
+            commands=[*self.commands, *other.commands],
+            ignored_locks=self.ignored_locks | other.ignored_locks,
+            without_named=[*self.without_named, *other.commands],
+        )
 
-def plan_installation(project: Project, snapshot: Snapshot, venv: Path) -> Installation:
-    """The commands that make `venv` for a revision: uv's if it is on PATH, or else pip's."""
-    metadata = _project_metadata(project, snapshot)
+
+def plan_installation(project: Project, snapshot: Snapshot, root: Path) -> Installation:
+    """The commands that make a revision's environment: uv's if it is on PATH, or else pip's."""
+    venv = root / VENV
+    files = Files(snapshot.repository, project.subfolder, snapshot.tree)
+    metadata = nested(files.toml(PYPROJECT), "project")
     python = interpreter_for(_python_requirement(project, snapshot, metadata), project.folder)
-    packages = _packages(project)
+    packages, groups, guesses = _wanted(project, files)
     locks = {}
     for name in locks_not_used_by(project.suite.settings.build or "", installs=bool(packages)):
         if contents := _nearest_file(project, snapshot, name):
             locks[name] = contents
 
     uv = shutil.which("uv")
+    create = [python, "-m", "venv", str(venv)]
+    install = ["python", "-m", "pip", "install", "--disable-pip-version-check"]
+    sync: list[str] = []
+    itself = _project_among(packages)
     if uv:
-        commands = [_uv_venv(uv, python, venv, project)]
+        create = _uv_venv(uv, python, venv, project)
         install = [uv, "pip", "install", *_uv_target(venv)]
-        itself = _project_among(packages)
-        if itself and UV_LOCK in locks:
-            sync = _uv_sync(uv, venv, itself["extras"] or "", metadata)
-            position = packages.index(itself.string)
-            del packages[position]
-            if position and packages[position - 1] in _EDITABLE:
-                del packages[position - 1]
-            elif not itself["editable"]:
-                sync.append("--no-editable")
-            commands.append(sync)
-            del locks[UV_LOCK]
-    else:
-        commands = [[python, "-m", "venv", str(venv)]]
-        install = ["python", "-m", "pip", "install", "--disable-pip-version-check"]
+    if uv and itself and UV_LOCK in locks:
+        sync = _uv_sync(uv, venv)
+        del locks[UV_LOCK]
+
+    # Guesses come first, so that the project replaces any release of itself that they bring.
+    first = [shlex.join(create)]
+    for guess in guesses:
+        command = [*install, *guess.arguments]
+        if sync and guess.in_lock:
+            command = [*sync, "--no-install-project", guess.in_lock]
+        first.append(attempt(command, guess.label, root))
+    locked = [group.in_lock for group in groups if sync and group.in_lock]
+    for group in groups:
+        if group.in_lock not in locked:
+            packages += group.arguments
+    if sync and itself:
+        first.append(shlex.join([*sync, *locked, *_take_project(packages, itself, metadata)]))
+
     named = _named_among(packages, project)
     others = [package for package in packages if package not in named]
-    first = [shlex.join(command) for command in commands]
     last = [shlex.join([*install, *packages])] if packages else []
     without_named = [*first, shlex.join([*install, *others])]
     return Installation([*first, *last], locks, named, without_named, shlex.join(install))
@@ -98,16 +120,6 @@ def _text(contents: bytes | None) -> str:
     return (contents or b"").decode("utf-8-sig", "replace")
 
 
-def _project_metadata(project: Project, snapshot: Snapshot) -> Table:
-    """A revision's [project] table. If it cannot be read, the installer will say why."""
-    contents = snapshot.repository.file_at(snapshot.tree, project.subfolder / PYPROJECT)
-    try:
-        table = parse_toml(_text(contents), PYPROJECT).get("project")
-    except AbstatError:
-        return {}
-    return table if isinstance(table, dict) else {}
-
-
 def _python_requirement(
     project: Project, snapshot: Snapshot, metadata: Table
 ) -> PythonRequirement | None:
@@ -127,23 +139,30 @@ def _python_requirement(
     return None
 
 
-def _packages(project: Project) -> list[str]:
+class _Wanted(NamedTuple):
+    packages: list[str]  # pip's arguments
+    groups: list[Declared]  # that the suite names
+    guesses: list[Declared]  # that the project declares, if the suite names nothing
+
+
+def _wanted(project: Project, files: Files) -> _Wanted:
     """What to install: the suite's `install` or the project, and what runs its benchmarks."""
-    packages: list[str] = []
-    if project.suite.settings.install is not None:
-        packages += project.suite.settings.install
-    elif is_python_project(project.folder):
-        packages.append(".")
+    specs = [definition.spec for definition in project.suite.definitions.values()]
+    suites = [spec for spec in specs if isinstance(spec, PythonSuiteSpec)]
     runners = set()
-    for definition in project.suite.definitions.values():
-        spec = definition.spec
-        if not isinstance(spec, PythonSuiteSpec):
-            continue
+    for spec in suites:
         if spec.tool == "pytest":
             runners.add("pytest")
         elif _mentions_asv_runner(project.folder / spec.variants[0].text):
             runners.add("asv_runner")
-    return packages + sorted(runners)
+    if project.suite.settings.install is not None:
+        working_tree = Files(project.repository, project.subfolder)
+        packages, groups = spelt_out(project.suite.settings.install, [files, working_tree])
+        return _Wanted([*packages, *sorted(runners)], groups, [])
+    tools = {spec.tool for spec in suites}
+    guesses = needed_by_benchmarks(files, with_pytest="pytest" in tools, with_asv="asv" in tools)
+    itself = ["."] if is_python_project(project.folder) else []
+    return _Wanted([*itself, *sorted(runners)], [], guesses)
 
 
 def _mentions_asv_runner(folder: Path) -> bool:
@@ -170,11 +189,21 @@ def _uv_target(venv: Path) -> list[str]:
     return ["--python", str(venv / "bin/python"), "--link-mode", "copy"]
 
 
-def _uv_sync(uv: str, venv: Path, extras: str, metadata: Table) -> list[str]:
-    """The command that installs the project, with the dependencies that uv.lock pins."""
+def _uv_sync(uv: str, venv: Path) -> list[str]:
+    """The command that installs dependencies as uv.lock pins them."""
     command = ["env", f"UV_PROJECT_ENVIRONMENT={venv}", uv, "sync", *_uv_target(venv)]
-    command += ["--frozen", "--inexact"]
-    command += [f"--extra={name}" for name in re.findall(r"[\w.-]+", extras)]
+    return [*command, "--frozen", "--inexact"]
+
+
+def _take_project(packages: list[str], itself: re.Match[str], metadata: Table) -> list[str]:
+    """Remove the project from pip's arguments, and give the flags with which uv syncs it."""
+    flags = [f"--extra={name}" for name in re.findall(r"[\w.-]+", itself["extras"] or "")]
     if "name" in metadata:  # uv's cache does not see a change to the sources
-        command.append(f"--reinstall-package={metadata['name']}")
-    return command
+        flags.append(f"--reinstall-package={metadata['name']}")
+    position = packages.index(itself.string)
+    del packages[position]
+    if position and packages[position - 1] in _EDITABLE:
+        del packages[position - 1]
+    elif not itself["editable"]:
+        flags.append("--no-editable")
+    return flags

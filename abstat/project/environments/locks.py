@@ -1,4 +1,4 @@
-"""Lock files of Python dependencies, and the caveat on those that abstat does not install from."""
+"""Lock files of dependencies, and the caveat on those that abstat does not install from."""
 
 import re
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from abstat.model import caveats
 from abstat.model.record import EVERY_METRIC, Caveat
 
 UV_LOCK = "uv.lock"
+NPM_LOCK = "package-lock.json"
 # Each lock file, with a pattern for the commands that install from it.
 _INSTALLERS = {
     UV_LOCK: "uv (sync|export)",
@@ -39,6 +40,8 @@ def ignored_lock_caveats(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> 
         remedy = "Install from it in the suite's build."
         if name == UV_LOCK:
             remedy = 'Put uv on PATH, and "." in any install key.'
+        elif name == NPM_LOCK:
+            remedy = "Take node_modules out of `carry`."
         undermines: tuple[str, ...] = ()
         changed = ""
         if old.get(name) != new.get(name):

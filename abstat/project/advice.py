@@ -1,0 +1,62 @@
+"""What a check adds to an error, to lead to a set-up that works."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from abstat.errors import AbstatError
+from abstat.measure.failures import noexec_hint
+from abstat.model.report import Report
+from abstat.model.specs import BenchmarkSpec
+from abstat.project.builds import Build
+from abstat.project.project import Project
+
+_WORD = re.compile(r"[\w./+@-]+")
+_DISCOVERED = (
+    "abstat found this suite by itself. `abstat init` writes it to abstat.toml, where you can "
+    "change what is built, installed and run."
+)
+
+
+@dataclass
+class Advice:
+    """Sentences that are gathered as a check goes, and shown only if it ends in an error."""
+
+    lines: list[str] = field(default_factory=list)
+
+    def on_missing_files(
+        self, project: Project, baseline: Build, specs: Sequence[BenchmarkSpec]
+    ) -> None:
+        """Name the files that benchmarks mention, and that only the working tree has."""
+        words = [word for spec in specs for word in _WORD.findall(spec.variants[0].text)]
+        missing = []
+        for name in dict.fromkeys(map(os.path.normpath, words)):
+            if os.path.exists(project.folder / name) and not (baseline.folder / name).exists():
+                missing.append(name)
+        if missing:
+            self.lines.append(
+                f"{baseline.name} lacks {', '.join(missing)}. To give it the working tree's, put "
+                f"carry = {json.dumps(missing, ensure_ascii=False)} at the top of abstat.toml."
+            )
+
+    def added_to(self, report: Report) -> Report:
+        """The report, with this advice after its error if it has one."""
+        if not report.record.error:
+            return report
+        # Builds lie in the temporary folder, so a run fails where that forbids running programs.
+        error = "\n".join([report.record.error + noexec_hint(), *self.lines])
+        return replace(report, record=replace(report.record, error=error))
+
+
+@contextlib.contextmanager
+def advising(project: Project) -> Iterator[Advice]:
+    """Adds the advice to an error that is raised within."""
+    advice = Advice([_DISCOVERED] if project.discovery else [])
+    try:
+        yield advice
+    except AbstatError as error:
+        error.args = ("\n".join([str(error), *advice.lines]),)
+        raise

@@ -1,0 +1,1 @@
+"""Finding the benchmarks of a project that has no suite."""

@@ -1,0 +1,137 @@
+"""A gated suite in one screen: counts, the rows that need a look, and what holds for the rest."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+
+from abstat.model.report import Comparison, Report
+from abstat.render import revisions
+from abstat.render.caveats import caveat_kinds
+from abstat.render.changes import by_heading
+from abstat.render.conditions import condition_lines
+from abstat.render.explanations import shortest_explanations
+from abstat.render.gate import blind_spot_lines, margin_size, outcome_lines
+from abstat.render.outlook import outlook_lines
+from abstat.render.page import Bullets, Part, Table
+from abstat.render.phrases import change_text, row_name
+from abstat.render.sweeps import order_lines
+from abstat.units import percent, plural, quantity
+
+_FEW = 6  # comparisons, up to which all are listed
+_MOST_ROWS = {"failed": 10, "undecided": 5, "accepted": 2, "improved": 2}
+_ROOM_FOR_NOTES = 450  # characters, in a report of a pass
+_ROOM_FOR_CHANGES = 200  # characters
+
+
+def has_summary(report: Report) -> bool:
+    """Whether this is a gated suite, whose rows are too many to be read one by one."""
+    return report.gate is not None and len(report.results) > 1
+
+
+def _gated(report: Report) -> list[Comparison]:
+    return [comparison for comparison in report.comparisons if comparison.gate]
+
+
+def _counts(report: Report) -> str:
+    gated = _gated(report)
+    outcomes = Counter("accepted" if each.accepted else each.gate for each in gated)
+    counts = {
+        "failed": outcomes["fail"],
+        "undecided": outcomes["undecided"],
+        "accepted": outcomes["accepted"],
+        "passed": outcomes["pass"],
+    }
+    benchmarks = len({comparison.benchmark for comparison in gated})
+    subject = plural(benchmarks, "benchmark")
+    if len(gated) > benchmarks:
+        subject = f"{plural(len(gated), 'comparison')} in {subject}"
+    text = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+    left_out = {
+        "gone": len(report.lacking),
+        "not measured": len(report.unmeasured),
+        "broken": len(report.crashed),
+    }
+    others = ", ".join(f"{count:,} {word}" for word, count in left_out.items() if count)
+    return "; ".join(filter(None, [f"{subject}: {text or 'none judged'}", others])) + "."
+
+
+def _ruled_out(report: Report) -> str:
+    """What is known of the comparisons that passed."""
+    passed = [each for each in _gated(report) if each.gate == "pass" and not each.accepted]
+    identical = sum(each.identical for each in passed)
+    bounds = [each.slowdown_at_most or 0.0 for each in passed if not each.identical]
+    clauses = []
+    if identical:
+        clauses.append(f"{identical:,} passed by proof, since both sides run the same bytes.")
+    if bounds:
+        those = "the others" if identical else "those"
+        amount = f" by over {percent(max(bounds), signed=False)}" if max(bounds) > 0 else ""
+        clauses.append(f"Of {those} that passed, none is worse{amount}.")
+    return " ".join(clauses)
+
+
+def count_lines(report: Report) -> list[str]:
+    """How many comparisons had each outcome, and what has been ruled out for those that passed."""
+    return [f"{_counts(report)} {_ruled_out(report)}".strip()]
+
+
+def _table(heading: str, comparisons: Sequence[Comparison], report: Report) -> Table:
+    most = _MOST_ROWS.get(heading, _FEW) if len(_gated(report)) > _FEW else _FEW
+    rows = []
+    for comparison in comparisons[:most]:
+        before = quantity(comparison.baseline_mean, comparison.unit)
+        cells = [before, change_text(comparison), margin_size(comparison)]
+        rows.append([row_name(comparison, report), *cells])
+    if len(comparisons) > most:
+        heading += f", {most} of {len(comparisons):,}"
+    return Table([heading, "baseline", "change", "margin"], rows)
+
+
+def _tables(report: Report) -> list[Table]:
+    """The worst news comes last, where a terminal leaves it in view."""
+    tables = []
+    for heading, comparisons in by_heading(_gated(report)).items():
+        if heading in _MOST_ROWS or len(_gated(report)) <= _FEW:
+            tables.append(_table(heading, comparisons, report))
+    return tables[::-1]
+
+
+def _note_lines(report: Report) -> list[str]:
+    """Each kind of caveat, and what was done to the code. What does not fit is only named."""
+    room = _ROOM_FOR_NOTES if report.gate == "pass" else 2 * _ROOM_FOR_NOTES
+    lines = revisions.layout_summary(report)
+    room -= sum(map(len, lines))
+    only_named = []
+    for kind in caveat_kinds(report):
+        if len(kind.line) <= room:
+            lines.append(f"Caveat: {kind.line}")
+            room -= len(kind.line)
+        else:
+            only_named.append(f"{kind.code} ({kind.number:,})")
+    if only_named:
+        lines.append(f"Other caveats: {', '.join(only_named)}.")
+    return lines
+
+
+def _heading_lines(report: Report) -> list[str]:
+    lines = []
+    if changes := " ".join(revisions.suite_changes(report)):
+        lines.append(f"Caveat: {textwrap.shorten(changes, _ROOM_FOR_CHANGES)}")
+    return [*lines, *revisions.commits(report), *condition_lines(report.results)[:1]]
+
+
+def summary_parts(report: Report) -> list[Part]:
+    """The summary for a terminal, which ends on the answer."""
+    closing = [
+        *order_lines(report),
+        f"{count_lines(report)[0]} --verbose shows all.",
+        *blind_spot_lines(report),
+        *outlook_lines(report),
+        *outcome_lines(report),
+    ]
+    return [
+        Bullets([*_heading_lines(report), *_note_lines(report)], "", "  "),
+        *_tables(report),
+        *shortest_explanations(report),
+        Bullets(closing, "", ""),
+    ]

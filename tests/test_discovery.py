@@ -1,0 +1,195 @@
+"""abstat init, and abstat check with no suite."""
+
+import os
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+from support import FEW_LIVES, commit, git, write
+
+PYTHON = {"pyproject.toml": '[project]\nname = "lib"'}
+TEST = "def test_a(\n    data,\n    benchmark: Fixture,\n):\n    benchmark(int)\n"
+GO = 'package p\nimport "testing"\nfunc BenchmarkA(b *testing.B) { for range b.N { _ = make([]byte, b.N%9) } }\n'
+CRITERION = "use criterion::Criterion;"
+VITEST = {"package.json": '{"devDependencies": {"vitest": "4"}}', "a.bench.ts": "bench('a', f)"}
+CMAKE = (
+    'cmake -B build-abstat -DCMAKE_BUILD_TYPE=Release {}&& cmake --build build-abstat -j "$(nproc)"'
+)
+GBENCH = "#include <benchmark/benchmark.h>\n"
+OPTIONS = """project(p)
+option(P_BUILD_BENCHMARKS "" OFF)
+option(P_USE_SYSTEM_BENCHMARK "" OFF)
+option(P_BUILD_TESTS "" ON)
+"""
+# the files; the key, its value and the build
+PROJECTS = [
+    (
+        {**PYTHON, "tests/benchmarks/test_a.py": TEST, "tests/test_b.py": "# benchmark"},
+        "pytest",
+        "tests/benchmarks",
+        None,
+    ),
+    (
+        {**PYTHON, "tests/test_a b.py": TEST, "perf/bench_c.py": TEST},
+        "pytest",
+        "perf/bench_c.py 'tests/test_a b.py'",
+        None,
+    ),
+    (
+        {
+            "test_a.py": "@pytest.mark.benchmark\ndef test_a(): ...",
+            "pytest.ini": "addopts = -m 'not benchmark'",
+        },
+        "pytest",
+        "test_a.py -m ''",
+        None,
+    ),
+    (
+        {
+            **PYTHON,
+            "asv/asv.conf.json": '{// why\n"benchmark_dir": "all",}',
+            "asv/all/a.py": "def time_a(): ...",
+        },
+        "asv",
+        "asv/all",
+        None,
+    ),
+    ({"go.mod": "", "p/p_test.go": GO}, "go", "./...", None),
+    (
+        {"Cargo.toml": "[[bench]]\nrequired-features = ['x']", "benches/a.rs": CRITERION},
+        "cargo",
+        "--features x",
+        None,
+    ),
+    (
+        {
+            "Cargo.toml": "[workspace]",
+            "a/Cargo.toml": "[package]\nname = 'a'\n[[bench]]\nrequired-features = ['x']",
+            "a/benches/a.rs": CRITERION,
+        },
+        "cargo",
+        "--workspace --features a/x",
+        None,
+    ),
+    ({**VITEST, "package-lock.json": ""}, "vitest", "", "npm ci"),
+    ({**VITEST, "pnpm-lock.yaml": ""}, "vitest", "", "npx --yes pnpm install --frozen-lockfile"),
+    (
+        {
+            "package.json": '{"scripts": {"build": "tsc", "b": "vitest bench -c b.ts"}, "devDependencies": {"vitest": "4"}}',
+            "t/a.js": "import { bench } from 'vitest'\nimport '../dist/a.js'",
+        },
+        "vitest",
+        "--config b.ts",
+        "npm install && npm run build",
+    ),
+    (
+        {"CMakeLists.txt": OPTIONS, "b/a.cc": GBENCH},
+        "gbench",
+        "build-abstat",
+        CMAKE.format("-DP_BUILD_BENCHMARKS=ON -DP_BUILD_TESTS=OFF "),
+    ),
+    (
+        {"CMakeLists.txt": OPTIONS, "test/a.cc": GBENCH},
+        "gbench",
+        "build-abstat",
+        CMAKE.format("-DP_BUILD_BENCHMARKS=ON -DP_BUILD_TESTS=ON "),
+    ),
+]
+
+
+def write_all(files):
+    for name, text in files.items():
+        write(name, text)
+
+
+@pytest.mark.parametrize(("files", "key", "value", "build"), PROJECTS)
+def test_init_writes_what_it_finds(abstat, repository, monkeypatch, files, key, value, build):
+    write_all(files)
+    top = Path.cwd()
+    monkeypatch.chdir(Path(list(files)[-1]).parent)
+    outcome = abstat("init")
+    assert outcome.code == 0 and key in outcome.out and "abstat.toml" in outcome.out
+    suite = tomllib.loads((top / "abstat.toml").read_text())
+    assert suite["benchmarks"] == {key: {key: value}} and suite.get("build") == build
+    assert abstat("init").refused("has a suite already")
+
+
+def test_libtest_needs_no_nightly_compiler(abstat, repository):
+    write_all({"Cargo.toml": "", "src/lib.rs": "#[bench]"})
+    abstat("init")
+    suite = tomllib.loads(Path("abstat.toml").read_text())
+    assert suite["benchmarks"]["cargo"]["env"] == {"RUSTC_BOOTSTRAP": "1"}
+
+
+@pytest.mark.parametrize("command", ["init", "check"])
+def test_others_benchmarks_are_not_the_projects(abstat, repository, command):
+    write_all(
+        {"go.mod": "", "vendor/p/p_test.go": GO, "built/test_a.py": TEST, ".gitignore": "built"}
+    )
+    assert abstat(command).refused("no benchmarks", "--run")
+    write_all({"speed/go.mod": "", "speed/p_test.go": GO})
+    assert abstat(command).refused("speed has benchmarks for go (1 file): run abstat there")
+
+
+def test_a_broken_asv_file_is_named(abstat, repository):
+    write("asv.conf.json", '{\n"a": ]')
+    assert abstat("init").refused("asv.conf.json:2")
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
+def test_check_finds_the_suite_and_says_so(as_json, repository):
+    write_all({"go.mod": "module p\ngo 1.22", "p_test.go": GO})
+    commit()
+    flags = ("--blocks", 2, "--max-slowdown", "900%", "--layouts", 1, "--undecided", "pass")
+    outcome = as_json("check", "HEAD", *flags)
+    assert outcome.code == 0 and "discovered" in outcome.caveats
+    assert "there is no abstat.toml; found benchmarks for go (1 file)" in outcome.err
+    assert outcome.comparison()["benchmark"] == "go/A" and not git("status", "--porcelain")
+    write("p_test.go", GO + "broken")
+    assert as_json("check", "HEAD", *flags).refused("does not build", "abstat init")
+
+
+@pytest.mark.skipif(
+    not shutil.which("cmake") or not os.path.exists("/usr/include/benchmark/benchmark.h"),
+    reason="CMake or Google Benchmark is not installed",
+)
+def test_every_google_benchmark_program_of_a_cmake_project_is_run_and_no_other(
+    as_json, repository, scratch
+):
+    source = (
+        GBENCH
+        + "void A(benchmark::State &s) { long n = 1; for (auto _ : s) benchmark::DoNotOptimize(n *= 3); }\nBENCHMARK(A);\n"
+    )
+    lists = """cmake_minimum_required(VERSION 3.13)
+project(p CXX)
+option(P_BENCHMARKS "" OFF)
+add_executable(tool tool.cc)
+if(P_BENCHMARKS)
+  add_executable(one one.cc)
+  add_executable(two two.cc)
+  target_link_libraries(one benchmark)
+  target_link_libraries(two benchmark_main benchmark)
+endif()
+"""
+    tool = f'#include <stdio.h>\nint main() {{ fopen("{scratch}/ran", "w"); }}'
+    write_all(
+        {
+            "CMakeLists.txt": lists,
+            "one.cc": source + "BENCHMARK_MAIN();",
+            "two.cc": source,
+            "tool.cc": tool,
+        }
+    )
+    commit()
+    rows = as_json("check", "--list", "--layouts", 1, pacing=FEW_LIVES).json["rows"]
+    assert [row["benchmark"] for row in rows] == ["gbench/one/A", "gbench/two/A"]
+    assert all(row["cost"] for row in rows) and not (scratch / "ran").exists()
+
+
+def test_a_script_that_the_baseline_lacks_is_named_with_carry(abstat, repository):
+    commit()
+    write("tools/bench.sh", "#!/bin/sh\n", executable=True)
+    for command in ("./tools/bench.sh", "sh tools/bench.sh"):
+        outcome = abstat("check", "HEAD", "--run", command, "--blocks", 2)
+        assert outcome.refused("HEAD lacks tools/bench.sh", 'carry = ["tools/bench.sh"]')

@@ -84,8 +84,20 @@ def percent(fraction: float, *, signed: bool = True) -> str:
     return f"{100 * fraction + 0.0:{sign}.{2 if 0 < size < 1 else 1}f}%"
 
 
+def percents(*changes: float) -> list[str]:
+    """Changes that are read together. If one is given as a factor, so are all the rises."""
+    if max(changes) >= AS_A_FACTOR and min(changes) > 0:
+        return [f"{factor(1 + change)}×" for change in changes]
+    return [percent(change) for change in changes]
+
+
 def percent_range(low: float, high: float) -> str:
-    return f"{percent(low)} to {percent(high)}"
+    return " to ".join(percents(low, high))
+
+
+def percent_within(change: float, low: float, high: float) -> str:
+    """A change and its interval, as in "+2.0% (+1.5% to +2.5%)"."""
+    return "{} ({} to {})".format(*percents(change, low, high))
 
 
 def plural(count: int, noun: str) -> str:

@@ -1,8 +1,8 @@
 """Whole outputs, pinned. After an intended change, run `make golden` and read the diff.
 
 The records in golden/records were saved by release 8d1801f, and those in fixtures/91a210e by that
-release. They are never edited. The outputs in golden/91a210e were printed by 91a210e too, but for
-the JSON keys that have been added since, and the interval of a change as built.
+release. They are never edited. The JSON in golden/91a210e is what 91a210e printed, but for the keys
+that have been added since, and the interval of a change as built.
 """
 
 import json

@@ -127,7 +127,7 @@ def test_a_fork_and_a_merge_queue_get_the_right_baseline(as_json, project, monke
 
 
 def test_the_documented_hook_checks_what_is_pushed(scratch, monkeypatch):
-    page = (ROOT / "docs/gate.md").read_text()
+    page = (ROOT / "docs/ci.md").read_text()
     write(".git/hooks/pre-push", page.rpartition("```sh\n")[2].partition("```")[0], executable=True)
     write(
         scratch / "bin/abstat",

@@ -9,8 +9,10 @@ _EXTRACT = "run it under abstat compare --extract NAME=REGEX"
 _KNOWN = {
     r"\bname +hz +min +max\b|\"hz\": *[\d.]+,\s*\"period\"": "vitest's summary; run its "
     "benchmarks with abstat check",
-    r"^benchmark +(avg|time \(avg\)) +\(min … max\)|\A\s*\{\s*\"layout\": *\[": "mitata's "
-    f"summary; {_EXTRACT}",
+    r"^benchmark +(avg|time \(avg\)) +\(min … max\)|^\| benchmark +\| +avg \| +min \| +p75 ": (
+        f"mitata's table; {_EXTRACT}"
+    ),
+    r'\A\s*\{\s*"layout": *\[': f"mitata's JSON; {_EXTRACT}",
     r"^ +(Estimated Cycles|L1 (Accesses|Hits)): ": "iai's counts, which are not samples; "
     + _EXTRACT,
     r"fastest +│ slowest": f"Divan's table; {_EXTRACT}",

@@ -13,7 +13,7 @@ from abstat.render.chart import chart
 from abstat.render.images import COLOURS, GREY, axis_label
 from abstat.render.page import Bullets, Figure, Heading, Page, Paragraph, Part, Rendering
 from abstat.render.plain import parts_text
-from abstat.units import percent, percent_range, plural, scale_for
+from abstat.units import percent, percent_within, plural, scale_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -66,7 +66,7 @@ def _events(trend: Trend) -> list[str]:
         now = occasions[step.index]
         where = _where(now.commit, _previous_commit(step, trend.course))
         when = "" if trend.course.is_by_commit else f"{_day(now)}: "
-        size = f"{percent(step.change)} ({percent_range(step.low, step.high)})"
+        size = percent_within(step.change, step.low, step.high)
         events.append((step.index, f"{when}step of {size}, {_verdict(step, trend)}{where}"))
     for index in trend.machine_changes:
         kind, host = occasions[index].machine

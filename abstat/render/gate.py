@@ -10,7 +10,7 @@ from abstat.render.phrases import (
     too_few,
     why_no_interval,
 )
-from abstat.units import AS_A_FACTOR, percent, plural, quantity
+from abstat.units import AS_A_FACTOR, percent, percents, plural, quantity
 
 _SHORT_HASH = 10  # digits
 _SPEEDUP_WORDS = {"pass": "proven", "fail": "ruled out", "undecided": "still open"}
@@ -53,7 +53,7 @@ def _evidence(comparison: Comparison) -> str:
     if least == most == 0:
         return "unchanged"
     if least > 0 or most >= AS_A_FACTOR:
-        return f"worse by at least {percent(least)}, at most {percent(most)}"
+        return "worse by at least {}, at most {}".format(*percents(least, most))
     best = percent(abs(least), signed=False)
     worst = percent(abs(most), signed=False)
     if most < 0:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from abstat.model.metrics import title
 from abstat.model.report import Change, Comparison, Report
-from abstat.units import AS_A_FACTOR, percent, percent_range, quantity
+from abstat.units import AS_A_FACTOR, percent, percent_within, quantity
 
 _ROOM_FOR_NAMES = 80  # characters
 
@@ -80,8 +80,8 @@ def change_text(comparison: Comparison) -> str:
     change = signed_size(comparison)
     if lack := too_few(comparison):
         return f"{change} ({lack})"
-    if comparison.low is not None and comparison.high is not None:
-        return f"{change} ({percent_range(comparison.low, comparison.high)})"
+    if comparison.change is not None and comparison.low is not None and comparison.high is not None:
+        return percent_within(comparison.change, comparison.low, comparison.high)
     if comparison.difference_margin is None:
         return f"{change} (no interval)"
     low, high = ends_text(comparison.difference, comparison.difference_margin, comparison.unit)
@@ -92,7 +92,7 @@ def estimate_text(change: Change) -> str:
     """A change, with its interval if it has one."""
     if change.interval is None:
         return percent(change.estimate)
-    return f"{percent(change.estimate)} ({percent_range(*change.interval)})"
+    return percent_within(change.estimate, *change.interval)
 
 
 def why_no_interval(comparison: Comparison) -> str:

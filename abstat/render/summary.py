@@ -65,8 +65,10 @@ def _ruled_out(report: Report) -> str:
         clauses.append(f"{identical:,} passed by proof, since both sides run the same bytes.")
     if bounds:
         those = "the others" if identical else "those"
-        amount = f" by over {percent(max(bounds), signed=False)}" if max(bounds) > 0 else ""
-        clauses.append(f"Of {those} that passed, none is worse{amount}.")
+        slowdown = "any slowdown"
+        if max(bounds) > 0:
+            slowdown = f"a slowdown over {percent(max(bounds), signed=False)}"
+        clauses.append(f"In {those} that passed, {slowdown} is ruled out.")
     return " ".join(clauses)
 
 

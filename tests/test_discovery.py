@@ -64,9 +64,9 @@ PROJECTS = [
     ),
     (
         {
-            "Cargo.toml": "[workspace]",
             "a/Cargo.toml": "[package]\nname = 'a'\n[[bench]]\nrequired-features = ['x']",
             "a/benches/a.rs": CRITERION,
+            "Cargo.toml": "[workspace]",
         },
         "cargo",
         "--workspace --features a/x",

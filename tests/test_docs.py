@@ -78,7 +78,7 @@ def run(scratch, abstat, monkeypatch):
 
     def call(line):
         program, command, *words = shlex.split(line, comments=True)
-        if command == "init":
+        if command == "init" and not words:
             os.remove("abstat.toml")
             write("go.mod", "module p")
             write("p_test.go", "func BenchmarkA(b *testing.B) {}")
@@ -144,7 +144,7 @@ def test_links_between_pages_resolve():
             assert path.exists(), (page, target)
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else []
             assert not anchor or anchor in [
-                h.lower().replace(" ", "-").replace("`", "") for h in headings
+                re.sub("[`.]", "", h.lower().replace(" ", "-")) for h in headings
             ], (
                 page,
                 anchor,

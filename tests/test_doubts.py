@@ -120,7 +120,7 @@ def test_the_answer_speaks_of_what_was_judged_and_asked(abstat):
 
     flags = "--metric", "allocs/op", "--max-slowdown", "2%"
     text = abstat("report", go("old", 1), go("new", 3), *flags).text
-    assert "on allocs/op, in 2 benchmarks: 0 better, 2 worse" in text
+    assert "2 benchmarks: 2 failed" in text and "A (allocs/op), B (allocs/op)" in text
     machine = SimulatedMachine(0.1, Work(0.1, rss=2_000_000), noise=normal_noise(1, 0.05))
     answer = text_of(simulate(machine, blocks=8, metric="rss")).rpartition("\n\n")[2]
     assert answer.startswith("b is 100.0% higher than a in peak memory")

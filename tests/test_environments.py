@@ -120,6 +120,12 @@ def test_a_changed_pin_is_honoured_or_blocks_a_pass(as_json, package):
     os.remove("uv.lock")
     write("requirements.txt", "helper==1  # old\n")
     commit()
+    write("requirements.txt", "helper==4\n")
+    assert as_json("check", "HEAD", "--blocks", 2).comparison("cost")["change"] == 3
+
+    write("requirements.txt", "helper==1  # old\n")
+    write("abstat.toml", f'install = ["."]\n{PRINTING}')
+    commit()
     write("requirements.txt", "helper==1  # old\nlinter==2\n")
     write("docs/requirements.txt", "helper==4\n")
     assert as_json("check", "HEAD", "--blocks", 2).code == 0
@@ -372,11 +378,13 @@ def test_an_unknown_group_is_named(as_json, declaring):
     assert check_quickly(as_json).refused("dependency group 'y'")
 
 
-def test_a_list_that_only_one_side_could_install_blocks_a_pass(as_json, declaring):
+def test_a_list_that_only_one_side_could_install_is_an_error(as_json, declaring):
     write("benchmarks/cost.py", TRACKING.replace("extra", "lib"))
     declaring(*DECLARATIONS["file"], then=99)
+    assert check_quickly(as_json).refused("could not be installed for working tree")
+    commit()
     outcome = check_quickly(as_json)
-    assert outcome.code == 3 and "not-installed" in outcome.caveats
+    assert outcome.code == 0 and "not-installed" in outcome.caveats
 
 
 def test_each_side_runs_the_files_that_are_found_in_it(as_json, package):

@@ -217,6 +217,6 @@ time.sleep(99)
             parent.stdin.write(b"work\n")
             parent.stdin.flush()
             parent.stdout.readline()
-            assert accounts.had_children()
+            wait_until(accounts.had_children, patience=20)  # it may not be asleep again yet
         finally:
             os.killpg(parent.pid, signal.SIGKILL)

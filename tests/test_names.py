@@ -132,7 +132,8 @@ def test_the_work_of_a_report_grows_in_step_with_its_benchmarks(abstat):
         return len(calls)
 
     calls_for(2)  # loads the modules
-    assert calls_for(400) < 4.1 * calls_for(100)
+    # The larger Markdown is made more than once, to fit a comment.
+    assert calls_for(400) < 4.5 * calls_for(100)
 
 
 def test_a_large_suites_page_draws_only_its_worst_rows(abstat):

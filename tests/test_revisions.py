@@ -272,7 +272,7 @@ def test_a_go_row_has_one_name_on_any_number_of_cores(as_json, printed, names):
 def test_a_job_summary_fits(abstat, monkeypatch):
     def side(name, time):
         return write(
-            name, "".join(f"Benchmark{'Long' * 30}{n} 9 {time} ns/op\n" * 2 for n in range(2600))
+            name, "".join(f"Benchmark{'Long' * 30}{n} 9 {time} ns/op\n" * 2 for n in range(3000))
         )
 
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary")

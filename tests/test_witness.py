@@ -84,7 +84,7 @@ def test_an_objection_that_was_not_acted_on_withholds_the_pass():
     variants = [replace(v, blocks=tuple(map(halved, v.blocks))) for v in benchmark.variants]
     record = replace(record, benchmarks=(replace(benchmark, variants=tuple(variants)),))
     report = report_on(record)
-    assert report.gate == "undecided" and report.blocked_by.code == "witness"
+    assert report.gate == "undecided" and report.findings[0].withheld_by.code == "witness"
     assert report_on(replace(record, plan=replace(record.plan, witness=False))).gate == "pass"
 
 

@@ -267,7 +267,7 @@ PIN_IGNORED = CaveatKind(
 )
 NOT_INSTALLED = CaveatKind(
     "not-installed",
-    "{what} could not be installed for {names}, which ran without it. The suite's `install` or "
+    "{what} could not be installed, so both sides ran without it. The suite's `install` or "
     "`build` can ask for it, or for something else.",
 )
 REUSED = CaveatKind("reused", "The build of {name} is one that --builds had kept, from {date}.")

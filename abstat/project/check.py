@@ -178,5 +178,5 @@ def _discovery_notes(project: Project, session: Session) -> list[Caveat]:
     if project.discovery is None:
         return []
     found = project.discovery.description()
-    session.announce(f"there is no abstat.toml; found {found}")
+    session.warn(f"there is no abstat.toml; found {found}")
     return [caveats.DISCOVERED.caveat(found=found)]

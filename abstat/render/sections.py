@@ -21,6 +21,7 @@ from abstat.render.tables import legend, suite_tables
 
 _TITLE = "abstat report"
 _HANG = "    "
+_FEW_CAVEATS = 6  # beyond which a suite gives each kind only once
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def _sections(report: Report, *, verbose: bool, by_marks: bool) -> _Sections:
             detail.append(ministat_style.detail_table(result, labels))
             detail.append(Bullets(ministat_style.sensor_lines(result, labels), "", _HANG))
     caveats = caveat_lines(report)
-    if len(report.results) > 1 and not verbose:
+    if len(report.results) > 1 and len(caveats) > _FEW_CAVEATS and not verbose:
         caveats = [kind.line for kind in caveat_kinds(report)]
     return _Sections(
         outcome=outcome_lines(report),

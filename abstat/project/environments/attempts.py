@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from abstat.errors import AbstatError
 from abstat.model import caveats
-from abstat.model.record import EVERY_METRIC, Caveat
+from abstat.model.record import Caveat
 from abstat.project.builds import Build
 
 _FAILURES = "not-installed"  # in a build's root, with a line for each
@@ -18,7 +19,7 @@ def attempt(command: Sequence[str], label: str, root: Path) -> str:
 
 
 def not_installed_caveats(builds: Sequence[Build]) -> list[Caveat]:
-    """One that only some sides lack blocks a pass, since it might be what made them differ."""
+    """What no side could install. If only some could, that might be what makes them differ."""
     lacking: dict[str, list[str]] = {}
     for build in builds:
         path = build.root / _FAILURES
@@ -27,7 +28,11 @@ def not_installed_caveats(builds: Sequence[Build]) -> list[Caveat]:
             lacking.setdefault(label, []).append(build.name)
     notes = []
     for label, names in lacking.items():
-        undermines = (EVERY_METRIC,) if len(names) < len(builds) else ()
-        who = " and ".join(names)
-        notes.append(caveats.NOT_INSTALLED.caveat(undermines=undermines, what=label, names=who))
+        if len(names) < len(builds):
+            raise AbstatError(
+                f"{label} could not be installed for {' and '.join(names)}, so the sides would run "
+                "with different packages. Mend that list, or say what to install in the suite's "
+                "`install` or `build`."
+            )
+        notes.append(caveats.NOT_INSTALLED.caveat(what=label))
     return notes

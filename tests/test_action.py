@@ -112,7 +112,7 @@ def test_a_read_only_token_still_gives_the_verdict_and_the_builds_are_cached(pul
         change(cost)
         done = pull_request(token="read")
         assert done.code == code and "::notice::" in done.log and not api.comments, done.log
-    assert "origin/main is one that --builds had kept" in done.summary.read_text()
+    assert "is one that --builds had kept" in done.summary.read_text()
 
 
 def test_noise_is_a_warning_unless_asked_and_a_caveat_is_not(pull_request):

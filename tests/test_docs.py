@@ -144,7 +144,7 @@ def test_links_between_pages_resolve():
             assert path.exists(), (page, target)
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else []
             assert not anchor or anchor in [
-                re.sub("[`.]", "", h.lower().replace(" ", "-")) for h in headings
+                re.sub("[`.,]", "", h.lower().replace(" ", "-")) for h in headings
             ], (
                 page,
                 anchor,

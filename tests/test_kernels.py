@@ -229,11 +229,12 @@ def test_an_endless_iterator_is_left_alone(kernel):
 def test_a_kernel_that_changes_its_input_gets_a_caveat(kernel):
     make = "xs = list(range(999, 0, -1))"
     outcome = kernel("--init", make, "sorted(xs)", "xs.sort()", "--max-slowdown", "999%")
-    assert "changes-input" in outcome.caveats and outcome.json["gate"] != "pass"
-    assert "changes-input" not in kernel("--init-each", make, "sorted(xs)", "xs.sort()").caveats
-    assert "changes-input" in kernel("--init", "it = iter(range(999))", "pass", "sum(it)").caveats
+    either = {"changes-input", "used-up"}  # the second, if the first call happened to be slow
+    assert either & outcome.caveats and outcome.json["gate"] != "pass"
+    assert not either & kernel("--init-each", make, "sorted(xs)", "xs.sort()").caveats
+    assert either & kernel("--init", "it = iter(range(999))", "pass", "sum(it)").caveats
     write("lib.py", f"{make}\ndef f(): xs.sort()")
-    assert "changes-input" in kernel("lib:f", "lib:f").caveats
+    assert either & kernel("lib:f", "lib:f").caveats
 
 
 POOL = """

@@ -25,6 +25,28 @@ option(P_BUILD_TESTS "" ON)
 # the files; the key, its value and the build
 PROJECTS = [
     (
+        {
+            "conftest.py": "@pytest.fixture()\ndef timed(benchmark): ...\n@fixture\ndef twice(timed): ...",
+            "base.py": "class Plain: ...\nclass Base:\n    def test_a(self, benchmark): ...",
+            "test_a.py": "def test_a(twice): ...",
+            "test_b.py": "class TestB(base.Base): ...",
+            "test_c.py": "def test_c(request):\n    request.getfixturevalue('benchmark')",
+            "test_d.py": "class TestD(Plain):\n    def test_d(self, untimed):  # no benchmark",
+        },
+        "pytest",
+        "base.py test_a.py test_b.py test_c.py",
+        None,
+    ),
+    (
+        {
+            "CMakeLists.txt": OPTIONS + "if(P_BUILD_TESTS)\nadd_subdirectory(b)\nendif()",
+            "b/a.cc": GBENCH,
+        },
+        "gbench",
+        "build-abstat",
+        CMAKE.format("-DP_BUILD_BENCHMARKS=ON -DP_BUILD_TESTS=ON "),
+    ),
+    (
         {**PYTHON, "tests/benchmarks/test_a.py": TEST, "tests/test_b.py": "# benchmark"},
         "pytest",
         "tests/benchmarks",
@@ -132,9 +154,24 @@ def test_others_benchmarks_are_not_the_projects(abstat, repository, command):
     assert abstat(command).refused("speed has benchmarks for go (1 file): run abstat there")
 
 
-def test_a_broken_asv_file_is_named(abstat, repository):
-    write("asv.conf.json", '{\n"a": ]')
-    assert abstat("init").refused("asv.conf.json:2")
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('{\n"a": ]', ":2"), ("", ": it is empty"), ('{"benchmark_dir": null}', ": benchmark_dir")],
+)
+def test_a_broken_asv_file_is_named(abstat, repository, text, cause):
+    write("asv.conf.json", text)
+    assert abstat("init").refused(f"asv.conf.json{cause}")
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
+def test_go_benchmarks_behind_a_tag_or_in_another_module_are_named(as_json, repository):
+    write_all({"go.mod": "module p\ngo 1.22", "p_test.go": GO})
+    write("tagged_test.go", "//go:build perf\n\n" + GO.replace("BenchmarkA", "BenchmarkB"))
+    write_all({"sub/go.mod": "module sub\ngo 1.22", "sub/p_test.go": GO})
+    commit()
+    outcome = as_json("check", "HEAD", "--blocks", 2, "--layouts", 1)
+    assert "tagged_test.go was skipped" in outcome.out
+    assert "not those of the separate project in sub" in outcome.out
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
@@ -185,6 +222,11 @@ endif()
     rows = as_json("check", "--list", "--layouts", 1, pacing=FEW_LIVES).json["rows"]
     assert [row["benchmark"] for row in rows] == ["gbench/one/A", "gbench/two/A"]
     assert all(row["cost"] for row in rows) and not (scratch / "ran").exists()
+
+    write("three.cc", source)
+    flags = ("--layouts", 1, "--blocks", 2, "--filter", "one|three")
+    outcome = as_json("check", "HEAD", *flags, pacing=FEW_LIVES)
+    assert outcome.code != 0 and outcome.json["unmeasured"] == ["gbench/three.cc"]
 
 
 def test_a_script_that_the_baseline_lacks_is_named_with_carry(abstat, repository):

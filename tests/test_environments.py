@@ -413,3 +413,35 @@ def test_each_revision_has_its_own_npm_lock(as_json, repository):
         write(f"v{cost}/index.js", f"module.exports = {cost}")
         subprocess.run(["npm", "install", "--offline", "--silent", f"./v{cost}"], check=True)
     assert as_json("check", "HEAD", "--blocks", 2).comparison("cost")["change"] == 3
+
+
+def test_a_changed_package_of_the_repository_that_came_from_an_index_cannot_pass(as_json, package):
+    write("helper/pyproject.toml", '[project]\nauthors = [{ name = "x" }]\nname = "Helper"')
+    write("helper/helper.py", "COST = 1")
+    commit()
+    assert "from-index" not in as_json("check", "HEAD", "--blocks", 2).caveats
+    write("helper/helper.py", "COST = 9")
+    outcome = as_json("check", "HEAD", "--blocks", 2)
+    assert outcome.code == 3 and "from-index" in outcome.caveats and '\\"helper/\\"' in outcome.out
+
+
+def test_a_first_suite_and_a_new_file_cannot_leave_benchmarks_out_in_silence(
+    abstat, as_json, package
+):
+    os.remove("abstat.toml")
+    test = "def test_{}(benchmark):\n    benchmark(sum, range(99))\n"
+    write("test_a.py", test.format("a") + test.format("b"))
+    commit()
+    write("abstat.toml", '[benchmarks.pytest]\npytest = "test_a.py -k test_b"')
+    write("test_later.py", test.format("c"))
+    outcome = as_json("check", "HEAD", "--blocks", 2, "--export", "../r.xml", pacing=FEW_LIVES)
+    assert "test_later.py was skipped" in outcome.out
+    assert 'from "test_a.py" to "test_a.py -k test_b"' in Path("../r.xml").read_text()
+
+
+def test_a_module_that_only_a_row_imports_is_met_with_the_install_key(abstat, package):
+    write("abstat.toml", '[benchmarks.pytest]\npytest = "test_a.py"')
+    write("test_a.py", "def test_a(benchmark):\n    import absent")
+    commit()
+    outcome = abstat("check", "--list", pacing=FEW_LIVES)
+    assert outcome.code == 2 and "in its install key" in outcome.text + outcome.err

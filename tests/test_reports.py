@@ -158,6 +158,12 @@ def test_the_time_that_is_advised_decides_the_gate():
     assert len(decided) >= 8 and sum(decided) >= 0.75 * len(decided)
 
 
+def test_noise_is_not_met_with_a_margin_that_would_pass_anything(abstat):
+    files = [column(name, [60, 100, 140] * 4) for name in "ab"]
+    text = abstat("report", *files, "--max-slowdown", "2%").text
+    assert "the noise is far above the margin" in text and "would pass it" not in text
+
+
 def test_a_change_at_the_margin_is_not_promised_a_verdict(abstat):
     column("a", [99, 100, 101] * 4)
     column("b", [101, 102, 103] * 4)

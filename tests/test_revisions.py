@@ -150,8 +150,11 @@ def test_a_slowdown_is_accepted_by_a_flag_or_a_trailer(abstat, as_json):
     assert abstat("check", "--accept", "other").code == 1
     accepted = abstat("check", "--accept", "co*")
     assert accepted.code == 0 and "accepted: cost (cost): worse by at least +50" in accepted.text
-    commit("Slower\n\nAbstat-Accept: cost")
-    assert as_json("check").comparison("cost", change=0.5, gate="pass", accepted=True)
+    for message in ("Slower\n\nAbstat-Accept: cost", "Slower\nAbstat-Accept: cost"):
+        change(150)
+        commit(message)
+        assert as_json("check").comparison("cost", change=0.5, gate="pass", accepted=True)
+        git("reset", "--hard", "HEAD~1")
 
 
 def test_a_benchmark_that_is_renamed_is_undecided_unless_accepted(abstat):

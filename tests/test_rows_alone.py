@@ -116,7 +116,7 @@ def test_an_overrun_is_told_early_with_the_rows_to_blame():
     )
     session.measure([spec])
     when, text = warnings[0]
-    assert when < machine.time / 4 and "The slowest rows so far: s/slow (" in text
+    assert when < machine.time / 4 and "need most of it so far: s/slow (" in text
 
 
 def test_progress_names_the_row_and_the_phase():

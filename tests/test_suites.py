@@ -180,6 +180,15 @@ def test_a_suite_that_gives_nothing_is_refused(text, cause):
         measure("pytest", {"bench/test_a.py": text})
 
 
+def test_a_benchmark_that_the_projects_settings_deselect_is_listed():
+    source = "def test_f(benchmark): benchmark(int)\ndef test_g(benchmark): benchmark(int)"
+    report = measure(
+        "pytest", {"bench/test_a.py": source, "pytest.ini": "[pytest]\naddopts = -k _f"}
+    )
+    notes = {note.text for note in report.caveats if note.code == "skipped"}
+    assert [note.split()[0] for note in notes] == ["bench/test_a.py::test_g"]
+
+
 def test_a_very_long_test_id_runs():
     marker = f"@pytest.mark.parametrize('text', ['x'], ids=['{'x' * 5000}'])"
     source = f"import pytest\n{marker}\ndef test_f(benchmark, text): benchmark(len, text)"

@@ -128,6 +128,19 @@ def test_a_row_waits_for_the_other_side_and_says_whether_one_thread_did_its_work
     assert float((tmp_path / "waited").read_text()) > 1000  # for a side that never came
 
 
+def test_a_helper_of_vites_is_ended_and_awaited(tmp_path):
+    config = """
+import { spawn } from "node:child_process";
+import { writeFileSync } from "node:fs";
+const helper = spawn("sleep", ["20"], { stdio: "ignore" });
+helper.unref();
+helper.on("exit", () => writeFileSync("ended", ""));
+export default {};
+"""
+    revision = project(tmp_path, {"a.bench.mjs": SPINS_OR_AWAITS, "vitest.config.mjs": config})
+    assert VITEST.list_rows("", revision).rows and (tmp_path / "ended").exists()
+
+
 def test_a_file_that_does_not_load_is_an_error(tmp_path):
     revision = project(tmp_path, {"bad.bench.js": "throw new Error('no fixture')"})
     with pytest.raises(AbstatError, match=r"bad\.bench\.js: no fixture"):

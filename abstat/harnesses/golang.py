@@ -1,5 +1,6 @@
 """Go's benchmarks, in a test program for each package."""
 
+import os
 import re
 import shlex
 from collections.abc import Collection, Sequence
@@ -27,6 +28,8 @@ from abstat.model.specs import HarnessRow
 _KEY = "go"
 _PACKAGES = "packages.txt"  # a line for each program built: its import path, a space, its folder
 _PACKAGE_LINE = "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{.Dir}}{{end}}"
+_IGNORED = "ignored.txt"  # the paths of the files that build constraints leave out
+_IGNORED_LINES = '{{range .IgnoredGoFiles}}{{$.Dir}}/{{.}}{{"\\n"}}{{end}}'
 # The user's flags follow these, and so override them.
 _DEFAULTS = ("-test.paniconexit0", "-test.run=^$", "-test.benchmem")
 
@@ -56,12 +59,15 @@ class Go(Harness):
         """
         flags = parse_flags(text)
         folder = toolchains.build_folder(_KEY, text)
-        find = ["go", "list", *flags.chdir, *flags.build, "-f", _PACKAGE_LINE, *flags.packages]
+        go_list = ["go", "list", *flags.chdir, *flags.build, "-f"]
+        find = [*go_list, _PACKAGE_LINE, *flags.packages]
+        find_ignored = [*go_list, _IGNORED_LINES, *flags.packages]
         link = ["go", "test", *flags.chdir, "-c", f"-vet={flags.vet}", *flags.build]
         lines = [
             toolchains.requiring("go", "Install Go from https://go.dev/dl"),
             f"mkdir -p {folder} && : >{folder}/{_PACKAGES} || exit",
             f"{shlex.join(find)} >{folder}/tested.txt || exit",
+            f"{shlex.join(find_ignored)} >{folder}/{_IGNORED} || exit",
             "while read -r package directory; do",
             '  grep -qs Benchmark "$directory"/*_test.go || continue',
             f'  {shlex.join(link)} -o "$PWD/{folder}/$package.test" "$package" || exit',
@@ -90,6 +96,8 @@ class Go(Harness):
                 f"go = {text!r} finds no benchmark. Check its packages, -bench and -tags; "
                 "./... names every package in the module"
             )
+        for name in _constrained_files(text, revision.folder):
+            skipped[name] = "its build constraint is not met; see go's -tags"
         return Listing(rows, skipped, unmeasured, failed)
 
     def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
@@ -130,6 +138,16 @@ def _built_packages(text: str, flags: GoFlags, suite_folder: Path) -> list[_Pack
             label = toolchains.package_label(directory, suite_folder, import_path)
         packages.append(_Package(label, f"{folder}/{import_path}.test", directory))
     return packages
+
+
+def _constrained_files(text: str, suite_folder: Path) -> list[str]:
+    """The files of benchmarks that `go test` leaves out, as for want of a tag."""
+    folder = suite_folder / toolchains.build_folder(_KEY, text)
+    names = []
+    for line in toolchains.read_built(folder / _IGNORED, _KEY).splitlines():
+        if line.endswith("_test.go") and b"func Benchmark" in Path(line).read_bytes():
+            names.append(os.path.relpath(line, suite_folder))
+    return names
 
 
 def _run_each_once(

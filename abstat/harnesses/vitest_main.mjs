@@ -5,6 +5,8 @@
 // ABSTAT_VITEST holds the request that vitest.py describes. A runner cannot be named on vitest's
 // command line, and only its API reaches every project of a workspace.
 
+import { subscribe } from "node:diagnostics_channel";
+import { once } from "node:events";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
@@ -43,6 +45,19 @@ function errorsOf(vitest) {
   return errors;
 }
 
+// vite leaves helpers such as esbuild running, which would look like a benchmark's unfinished work.
+const children = [];
+subscribe("child_process", (message) => children.push(message.process));
+
+async function endChildren() {
+  for (const child of children) {
+    child.ref();
+    if (child.kill("SIGKILL")) {
+      await once(child, "exit");
+    }
+  }
+}
+
 // vitest's command line sets these.
 process.env.TEST = "true";
 process.env.VITEST = "true";
@@ -69,6 +84,7 @@ try {
 }
 const errors = errorsOf(vitest);
 await vitest.close();
+await endChildren();
 if (errors.length > 0) {
   fail(errors.join("\n"));
 }

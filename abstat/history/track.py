@@ -7,6 +7,7 @@ from abstat.history.entries import RATIO, Entry, Figure, Point
 from abstat.model.metrics import METRICS, SERVER_RSS
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
 from abstat.model.specs import BenchmarkSpec, is_timed_command
+from abstat.project.advice import advising
 from abstat.project.builder import building
 from abstat.project.builds import WORKING_TREE
 from abstat.project.git.repository import Repository
@@ -41,7 +42,7 @@ def track_suite(flags: ProjectFlags, reference: str | None, session: Session) ->
     benchmarks = select_benchmarks(project.suite, flags, session.settings)
     templates = [benchmark.spec for benchmark in benchmarks]
     project = project.set_up_for(templates)
-    with building(project, session, flags.builds) as builder:
+    with advising(project), building(project, session, flags.builds) as builder:
         build = builder.build(WORKING_TREE, templates)
         specs = [_against(build.alone(template), reference) for template in templates]
         specs, notes, _ = select_rows(specs, [build], session)

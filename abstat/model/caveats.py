@@ -265,6 +265,12 @@ PIN_IGNORED = CaveatKind(
     'measured. Add it to the suite, as in install = [".", "-r", "{file}"].',
     _ALL,
 )
+FROM_INDEX = CaveatKind(
+    "from-index",
+    "{name} was installed from a package index, so the change to this repository's own copy was "
+    'not measured. Add that to the suite, as in install = [".", "{folder}"].',
+    _ALL,
+)
 NOT_INSTALLED = CaveatKind(
     "not-installed",
     "{what} could not be installed, so both sides ran without it. The suite's `install` or "

@@ -15,6 +15,9 @@ from abstat.project.builds import Build
 from abstat.project.project import Project
 
 _WORD = re.compile(r"[\w./+@-]+")
+_INSTALL_HINT = (
+    'Name what the suite needs in its install key, as in install = [".[test]", "scipy"].'
+)
 _DISCOVERED = (
     "abstat found this suite by itself. `abstat init` writes it to abstat.toml, where you can "
     "change what is built, installed and run."
@@ -42,12 +45,17 @@ class Advice:
                 f"carry = {json.dumps(missing, ensure_ascii=False)} at the top of abstat.toml."
             )
 
+    def after(self, error: str) -> str:
+        """An error's message, and then the advice."""
+        hints = [_INSTALL_HINT] if "No module named" in error else []  # as Python printed it
+        return "\n".join([error, *hints, *self.lines])
+
     def added_to(self, report: Report) -> Report:
         """The report, with this advice after its error if it has one."""
         if not report.record.error:
             return report
         # Builds lie in the temporary folder, so a run fails where that forbids running programs.
-        error = "\n".join([report.record.error + noexec_hint(), *self.lines])
+        error = self.after(report.record.error + noexec_hint())
         return replace(report, record=replace(report.record, error=error))
 
 
@@ -58,5 +66,5 @@ def advising(project: Project) -> Iterator[Advice]:
     try:
         yield advice
     except AbstatError as error:
-        error.args = ("\n".join([str(error), *advice.lines]),)
+        error.args = (advice.after(str(error)),)
         raise

@@ -18,6 +18,8 @@ def _read(files: Files, path: Path) -> dict[str, Any]:
     text = files.text(path)
     if len(text) > _LONGEST:
         raise AbstatError(f"{path}: it is longer than {_LONGEST:,} characters")
+    if not text.strip():
+        raise AbstatError(f"{path}: it is empty")
     try:
         return nested(json5.loads(text))
     except ValueError as error:
@@ -29,7 +31,9 @@ def _read(files: Files, path: Path) -> dict[str, Any]:
 def benchmark_folder(files: Files, path: Path) -> Path:
     """The folder of benchmarks that this file names."""
     named = _read(files, path).get("benchmark_dir", "benchmarks")
-    return Path(os.path.normpath(path.parent / str(named)))
+    if not isinstance(named, str):
+        raise AbstatError(f"{path}: benchmark_dir must be the name of a folder")
+    return Path(os.path.normpath(path.parent / named))
 
 
 def requirements(files: Files, path: Path) -> list[str]:

@@ -12,6 +12,7 @@ from abstat.project.advice import advising
 from abstat.project.builder import Builder, building
 from abstat.project.builds import WORKING_TREE, Build, BuildFailed, HarnessBuildFailed, Revision
 from abstat.project.comparison import compare_builds
+from abstat.project.discovery.gaps import unbuilt_caveats, unnamed_file_caveats
 from abstat.project.environments.attempts import not_installed_caveats
 from abstat.project.git.merge_base import find_merge_base
 from abstat.project.git.trailers import trailers
@@ -43,6 +44,7 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
     benchmarks = [replace(each, is_new=each.defined_as in new_names) for each in benchmarks]
     benchmarks = as_found_in_baseline(benchmarks, revisions.baseline, project)
     notes += _discovery_notes(project, session)
+    notes += unnamed_file_caveats(project, revisions.baseline, candidate.commit)
     if flags.shard:
         benchmarks, shard = take_shard(
             benchmarks, flags.shard, project.suite, revisions, session.settings
@@ -66,6 +68,7 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
             candidate_build = builder.build(candidate, specs)
         except BuildFailed as error:
             raise CandidateBuildError(str(error)) from None
+        notes += unbuilt_caveats(project, candidate_build, flags.filter)
         revisions = replace(revisions, uncommitted=candidate_build.is_modified)
         session = replace(session, revisions=revisions)
         builds = builder.with_like_dependencies([baseline_build, candidate_build])
@@ -89,7 +92,7 @@ def list_rows(revision_names: Sequence[str], flags: ProjectFlags, session: Sessi
     record_links = layouts_asked_for(project, flags) != 1
     found = _discovery_notes(project, session)
     with (
-        advising(project),
+        advising(project) as advice,
         building(project, session, flags.builds, record_links=record_links) as builder,
     ):
         build = builder.build(candidate, templates, is_candidate=True)
@@ -108,7 +111,8 @@ def list_rows(revision_names: Sequence[str], flags: ProjectFlags, session: Sessi
             explain=False,
             caller="suite",
         )
-        return replace(session, warn=lambda overrun: None).measure(specs, [*found, *notes])
+        report = replace(session, warn=lambda overrun: None).measure(specs, [*found, *notes])
+    return advice.added_to(report)
 
 
 def _build_baseline(

@@ -22,7 +22,7 @@ from abstat.model.specs import (
 from abstat.project import same_code
 from abstat.project.builds import Build, BuildFailed
 from abstat.project.environments.attempts import not_installed_caveats
-from abstat.project.environments.dependencies import ignored_pin_caveats
+from abstat.project.environments.dependencies import from_index_caveats, ignored_pin_caveats
 from abstat.project.environments.locks import ignored_lock_caveats
 from abstat.project.files_used import FilesUsed, find_files_used
 from abstat.project.identical import are_identical
@@ -60,6 +60,7 @@ def compare_builds(
         specs.append(spec)
     notes += ignored_lock_caveats(baseline.ignored_locks, candidate.ignored_locks)
     notes += ignored_pin_caveats(baseline, candidate)
+    notes += from_index_caveats(baseline, candidate)
     notes += not_installed_caveats(builds)
     for build in builds:
         if build.is_reused:

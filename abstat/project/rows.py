@@ -5,17 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from abstat.errors import AbstatError
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.model.specs import BenchmarkSpec, SuiteRow, SuiteSpec
 from abstat.project.builds import Build
 from abstat.project.selection import share_of
 from abstat.session import Session
-
-_INSTALL_HINT = (
-    'Name what the suite needs in its install key, as in install = [".[test]", "scipy"].'
-)
 
 
 class SelectedRows(NamedTuple):
@@ -57,12 +52,7 @@ def select_rows(
 
 def _collect(spec: SuiteSpec, session: Session) -> tuple[list[SuiteRow], list[Caveat]]:
     session.announce(f"collecting {spec.name}")
-    try:
-        return session.rows_of(spec)
-    except AbstatError as error:
-        if "No module named" in str(error):  # as the project's Python printed it
-            raise AbstatError(f"{error}\n{_INSTALL_HINT}") from None
-        raise
+    return session.rows_of(spec)
 
 
 def _is_wanted(row: SuiteRow, spec: SuiteSpec) -> bool:

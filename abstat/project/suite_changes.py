@@ -22,8 +22,10 @@ def changes_since(
     """The benchmarks that are new since a commit, and caveats on what is gone or has changed."""
     old_table = _table_at(commit, project)
     old_names = _benchmarks_in(old_table).keys()
-    if flags.run or not (old_names or project.discovery):
+    if flags.run:
         return set(), []
+    if not old_names and not project.discovery:
+        return set(), _first_suite_caveats(commit, project)
     notes = []
     for name in old_names:
         is_wanted = not flags.filter or flags.filter.search(name)
@@ -32,6 +34,20 @@ def changes_since(
     if old_names and (changes := _changed_keys(old_table, project.suite.table)):
         notes.append(caveats.SUITE_CHANGED.caveat(changes="; ".join(changes)))
     return project.suite.definitions.keys() - old_names, notes
+
+
+def _first_suite_caveats(commit: str, project: Project) -> list[Caveat]:
+    """How a project's first suite differs from the one that abstat would have found without it."""
+    found = discover_in(project.repository, project.folder, commit)
+    if not found.found:
+        return []
+    changes = _changed_keys(found.table(), project.suite.table)
+    for name in sorted(_benchmarks_in(found.table()).keys() - project.suite.definitions.keys()):
+        changes.append(f"it has no benchmarks.{name}")
+    if not changes:
+        return []
+    text = f"beside the one that abstat finds without abstat.toml, {'; '.join(changes)}"
+    return [caveats.SUITE_CHANGED.caveat(changes=text)]
 
 
 def as_found_in_baseline(

@@ -63,6 +63,13 @@ def explanation_parts(report: Report, *, brief: bool) -> list[Part]:
     return parts
 
 
+def _is_mostly_elsewhere(breakdown: Breakdown) -> bool:
+    """Then the functions that are named would mislead, without the rest."""
+    if not breakdown.proven:
+        return False
+    return abs(breakdown.rest.estimate) > abs(breakdown.proven[0].change)
+
+
 def shortest_explanations(report: Report) -> list[Part]:
     """One table, of the functions that changed most in each of a few sampled benchmarks."""
     sampled = [result for result in report.results if result.details.breakdowns]
@@ -73,6 +80,8 @@ def shortest_explanations(report: Report) -> list[Part]:
         for explanation in breakdown.proven[:_MOST_IN_A_SUMMARY]:
             function, change = _row(explanation, brief=True)
             rows.append([f"- {function}", change])
+        if _is_mostly_elsewhere(breakdown):
+            rows.append(["- everything else", estimate_text(breakdown.rest)])
     if not rows:
         return []
     return [Table(["where the time went, by function", "of the baseline's time"], rows)]

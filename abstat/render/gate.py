@@ -150,10 +150,10 @@ def _withheld(report: Report) -> str:
     ]
     others = ""
     if len(own) < len(undecided):
-        others = f"{len(undecided) - len(own):,} for other reasons, and in "
+        others = f" Other reasons leave {len(undecided) - len(own):,} more undecided."
     return (
-        f"UNDECIDED in {others}{names_of(own, report)}, because of a caveat ({caveat.code}): "
-        f"{caveat.text}"
+        f"UNDECIDED in {names_of(own, report)}, because of a caveat ({caveat.code}): "
+        f"{caveat.text}{others}"
     )
 
 

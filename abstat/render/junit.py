@@ -9,6 +9,7 @@ from abstat.render.changes import listed_comparisons
 from abstat.render.gate import gate_line, outcome_lines
 from abstat.render.outlook import outlook_lines
 from abstat.render.phrases import change_text, full_name
+from abstat.render.revisions import suite_changes
 from abstat.units import printable
 
 _SUITE = "abstat"
@@ -47,7 +48,7 @@ def _cases(report: Report) -> Iterator[_Case]:
         yield _Case("the gate", "error", report.record.error)
     elif report.gate:
         is_noise = report.outlook is not None and report.outlook.noise_alone
-        text = " ".join([*outcome_lines(report), *outlook_lines(report)])
+        text = " ".join([*outcome_lines(report), *outlook_lines(report), *suite_changes(report)])
         yield _Case("the gate", _tag_for(report.gate, is_noise=is_noise, report=report), text)
     listed = set(map(id, listed_comparisons(report)))
     for finding in report.findings:

@@ -8,6 +8,7 @@ from abstat.render.phrases import names_of
 from abstat.units import percent
 
 _MINUTE = 60
+_NEAR = 0.1  # a bound further than this above the margin is due to noise
 _IN_MINUTES = 120  # seconds, from which a time is given in minutes
 
 
@@ -34,13 +35,19 @@ def _more_measuring(outlook: Outlook, report: Report) -> str:
 
 def _too_close(outlook: Outlook, report: Report) -> str:
     names = names_of(outlook.too_close, report)
-    text = f"More time is unlikely to decide {names}, where the change is too close to the limit."
+    lead = f"More time is unlikely to decide {names}"
+    text = f"{lead}, where the change is too close to the limit."
     if any(each.gate == "pass" for each in outlook.too_close):  # the limit is a gain
         return text
     bounds = [each.slowdown_at_most for each in outlook.too_close]
     if None in bounds:
         return text
     enough = math.ceil(1000 * max(filter(None, bounds), default=0)) / 1000
+    if enough > max(each.max_slowdown or 0 for each in outlook.too_close) + _NEAR:
+        return (
+            f"{lead}, where the noise is far above the margin. Try a quieter machine, or give it a "
+            "margin of its own."
+        )
     return f"{text} A margin of {percent(enough, signed=False)} would pass it."
 
 

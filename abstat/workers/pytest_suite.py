@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _MARKERS = ("benchmark", "codspeed_benchmark")
 _FIXTURES = (*_MARKERS, "benchmark_weave")
+_SELECTING = ("-k", "-m", "--deselect")
 _PROSE = re.compile(r".*\.(md|rst|txt|adoc)|README|NEWS|CHANGES|CHANGELOG|LICENSE|AUTHORS")
 # The options and hooks of the plugins that this stands in for, which projects' files name.
 _SWITCHES = "skip disable enable only disable-gc autosave save-data verbose quiet"
@@ -57,6 +58,10 @@ def _any_hook(  # type: ignore[no-untyped-def]
 def _times_the_whole_test(item: Any) -> bool:
     """Whether it has the marker and no fixture, which pytest-codspeed takes to mean that."""
     return not _takes_the_fixture(item) and any(map(item.get_closest_marker, _MARKERS))
+
+
+def _is_benchmark(item: Any) -> bool:
+    return _takes_the_fixture(item) or _times_the_whole_test(item)
 
 
 def _is_plain_function(item: Any) -> bool:
@@ -167,6 +172,12 @@ class Plugin:
         elif report.skipped:
             self._skipped[report.nodeid] = _reason(report)
 
+    def pytest_deselected(self, items: list[Any]) -> None:
+        if any(word.startswith(_SELECTING) for word in sys.argv[1:]):  # the suite itself chose
+            return
+        for item in filter(_is_benchmark, items):
+            self._skipped[portable(item.nodeid)] = "the project's settings deselect it"
+
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._reports.append(report)
 
@@ -190,7 +201,7 @@ class Plugin:
             fail(self.failure)
         rows = []
         for item in session.items:
-            if _takes_the_fixture(item) or _times_the_whole_test(item):
+            if _is_benchmark(item):
                 key = portable(item.nodeid)
                 run = functools.partial(self._run, item)
                 rows.append(Row(key, key.partition("::")[2], str(item.path), run))

@@ -50,4 +50,8 @@ def find_cargo(files: Files) -> Found | None:
     if features:
         words += ["--features", ",".join(sorted(features))]
     env = _LIBTEST_ON_STABLE if libtest else {}
-    return Found("cargo", shlex.join(words), sources, env=env) if sources else None
+    if not sources:
+        return None
+    mentioning = files.containing_any(["#[bench]", "Criterion"], "*.rs")
+    elsewhere = sorted({files.owner(path, _MANIFEST) for path in mentioning} - set(packages))
+    return Found("cargo", shlex.join(words), sources, env=env, elsewhere=elsewhere)

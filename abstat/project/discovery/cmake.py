@@ -1,6 +1,8 @@
 """Finding Google Benchmark's programs in a CMake project."""
 
 import re
+from collections.abc import Sequence
+from pathlib import Path
 
 from abstat.project.discovery.found import Found
 from abstat.project.git.files import Files
@@ -14,13 +16,24 @@ _CONDITION = re.compile(r"^\s*if\s*\(\s*(\w+)\s*\)", re.M | re.I)
 _FOR_BENCHMARKS = re.compile(r"(\w+_)?BENCH(MARK(S|ING)?|ES)?(_ENABLED?)?", re.I)
 _SAYS_WHERE_FROM = re.compile("SYSTEM|EXTERNAL|FETCH|DOWNLOAD|INSTALL|NO_|DISABLE|SKIP", re.I)
 _FOR_EXTRAS = re.compile(r"(\w+_)?(EXAMPLES?|DOCS?|DOCUMENTATION)", re.I)
+_DEFINES_BENCHMARK = re.compile(rb"\bBENCHMARK(?!_MAIN)\w*\(|\bRegisterBenchmark\(")
 _FOR_TESTS = re.compile(r"(\w+_)?TEST(S|ING)?", re.I)
 
 
-def _switches(files: Files, *, needs_tests: bool) -> list[str]:
+def _guards_benchmarks(option: str, scripts: str, sources: Sequence[Path]) -> bool:
+    """True if what follows `if(OPTION)` names a benchmark's file, or a folder above one."""
+    parts = {part for source in sources for part in source.parts} - {"src"}
+    for block in re.findall(rf"(?is)\bif\s*\([^)]*\b{option}\b(.*?)\bendif\b", scripts):
+        if not parts.isdisjoint(re.findall(r"[\w.+-]+", block)):
+            return True
+    return False
+
+
+def _switches(files: Files, sources: Sequence[Path]) -> list[str]:
     """Benchmarks on. Tests and examples off, since they cost time and may need more packages."""
     scripts = "\n".join(map(files.text, files.named(rf"{_LISTS}|.*\.cmake")))
     options = set(_OPTION.findall(scripts))
+    among_tests = any(re.search(r"(^|/)tests?/", path.as_posix()) for path in sources)
     switches = []
     for name in sorted(options | set(_CONDITION.findall(scripts))):
         if _SAYS_WHERE_FROM.search(name):
@@ -28,9 +41,11 @@ def _switches(files: Files, *, needs_tests: bool) -> list[str]:
         if _FOR_BENCHMARKS.fullmatch(name):
             switches.append(f"-D{name}=ON")
         elif name in options and _FOR_TESTS.fullmatch(name):
-            switches.append(f"-D{name}={'ON' if needs_tests else 'OFF'}")
+            is_needed = among_tests or _guards_benchmarks(name, scripts, sources)
+            switches.append(f"-D{name}={'ON' if is_needed else 'OFF'}")
         elif name in options and _FOR_EXTRAS.fullmatch(name):
-            switches.append(f"-D{name}=OFF")
+            is_needed = _guards_benchmarks(name, scripts, sources)
+            switches.append(f"-D{name}={'ON' if is_needed else 'OFF'}")
     return switches
 
 
@@ -41,8 +56,22 @@ def find_gbench(files: Files) -> Found | None:
     sources = files.containing("benchmark/benchmark.h", *_SOURCES)
     if not sources:
         return None
-    among_tests = any(re.search(r"(^|/)tests?/", path.as_posix()) for path in sources)
     configure = ["cmake", "-B", _FOLDER, "-DCMAKE_BUILD_TYPE=Release"]
-    configure += _switches(files, needs_tests=among_tests)
+    configure += _switches(files, sources)
     build = f'{" ".join(configure)} && cmake --build {_FOLDER} -j "$(nproc)"'
     return Found("gbench", _FOLDER, sources, build)
+
+
+def not_compiled(found: Found, folder: Path) -> list[Path]:
+    """The sources that define benchmarks, and of which the build in this folder made no object."""
+    objects = {path.stem for path in (folder / _FOLDER).rglob("*.o")}
+    if not objects or any(name.startswith("unity_") for name in objects):  # their names say nothing
+        return []
+    missing = []
+    for source in found.sources:
+        path = folder / source
+        if source.suffix.startswith(".h") or source.name in objects or not path.is_file():
+            continue
+        if _DEFINES_BENCHMARK.search(path.read_bytes()):
+            missing.append(source)
+    return missing

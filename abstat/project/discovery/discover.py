@@ -54,7 +54,14 @@ class Discovery:
     def description(self) -> str:
         """What was found, as in "benchmarks for go (3 files)"."""
         kinds = [f"{found.key} ({plural(len(found.sources), 'file')})" for found in self.found]
-        return f"benchmarks for {' and '.join(kinds)}"
+        text = f"benchmarks for {' and '.join(kinds)}"
+        if folders := self.elsewhere():
+            text += f", but not those of the separate project in {', '.join(folders)}"
+        return text
+
+    def elsewhere(self) -> list[str]:
+        """The folders with more benchmarks, which must be run from there."""
+        return [str(folder) for found in self.found for folder in found.elsewhere]
 
 
 def _quoted(text: str) -> str:

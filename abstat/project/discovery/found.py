@@ -14,3 +14,4 @@ class Found:
     sources: Sequence[Path]  # the files that hold the benchmarks
     build: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    elsewhere: Sequence[Path] = ()  # folders with more of them, which are projects of their own

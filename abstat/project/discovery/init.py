@@ -37,6 +37,8 @@ def write_suite() -> Rendering:
     parts: list[Part] = [Table(["found", "as", "files"], cells, numeric=False)]
     if build:
         parts.append(Paragraph(f"Each revision is built with: {build}"))
+    for folder in discovery.elsewhere():
+        parts.append(Paragraph(f"{folder} is a separate project. For its own, run abstat there."))
     parts.append(Bullets(steps, "", ""))
     found = [dict(zip(_KEYS, row, strict=True)) for row in rows]
     return Rendering(

@@ -6,14 +6,10 @@ from pathlib import Path
 
 from abstat.project import asv_config
 from abstat.project.discovery.found import Found
+from abstat.project.discovery.pytest_sources import pytest_sources
 from abstat.project.git.files import Files
 from abstat.project.suite import PYPROJECT
 
-_BENCHMARK_TEST = re.compile(
-    r"^\s*(async )?def (test|bench)\w*\(([^)]*[\s,])?(codspeed_)?benchmark\s*[,:)]"
-    r"|^\s*(@|pytestmark\b.*)[\w.]*mark\.benchmark\b",
-    re.M,
-)
 _COLLECTED = re.compile(r"test_.*\.py|.*_test\.py")  # by default, from a folder
 _FOR_BENCHMARKS = re.compile("bench|perf", re.I)
 _CONFIGS = (PYPROJECT, "pytest.ini", "setup.cfg", "tox.ini")
@@ -46,9 +42,7 @@ def _argument_for(path: Path) -> Path:
 
 def find_pytest(files: Files) -> Found | None:
     """Tests that use pytest-benchmark's or pytest-codspeed's fixture or marker."""
-    mentioning = files.containing("benchmark", "*.py")
-    sources = [path for path in mentioning if _BENCHMARK_TEST.search(files.text(path))]
-    sources = _of_this_project(files, sources)
+    sources = _of_this_project(files, pytest_sources(files))
     if not sources:
         return None
     words = [str(path) for path in dict.fromkeys(map(_argument_for, sources))]

@@ -11,11 +11,19 @@ from packaging.utils import canonicalize_name
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.project.builds import VENV, Build, files_in
+from abstat.project.git.files import is_own
+from abstat.project.identical import is_same_in_both
 
 # A build that finds none of these writes one, with the newest versions of that day.
 _LOCKS = ("Cargo.lock", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "uv.lock")
 _REQUIREMENTS = re.compile(r"(.*/)?((requirements|constraints)[^/]*|requirements/[^/]*)\.txt")
 _FOR_DOCS = re.compile(r"(?<![a-z])docs?(?![a-z])")
+_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+_PACKAGE_NAME = re.compile(
+    r"(?:^\[(?:project|tool\.poetry|metadata)\]|\bsetup\().*?(?:^|[\s(,])"
+    r"""(?<!\{ )name\s*=\s*["']?([\w.-]+)""",
+    re.M | re.S,
+)
 _TOOLS = ("pip", "pytest", "setuptools", "wheel")  # installed for abstat's sake, not the project's
 
 
@@ -61,6 +69,33 @@ def ignored_pin_caveats(baseline: Build, candidate: Build) -> list[Caveat]:
             names = ", ".join(dict.fromkeys(ignored))
             notes.append(caveats.PIN_IGNORED.caveat(file=file, names=names))
     return notes
+
+
+def from_index_caveats(baseline: Build, candidate: Build) -> list[Caveat]:
+    """A caveat for each changed package of the repository whose release was installed instead."""
+    installed = installed_versions(candidate.root).keys() - set(_TOOLS)
+    sources = baseline.sources | candidate.sources
+    notes = []
+    for name, folder in _packages_in(candidate).items() if installed else ():
+        own_files = (path for path in sources if path.is_relative_to(folder))
+        if name in installed and not all(
+            is_same_in_both([baseline, candidate], path) for path in own_files
+        ):
+            where = os.path.relpath(candidate.tree / folder, candidate.folder)
+            notes.append(caveats.FROM_INDEX.caveat(name=name, folder=os.path.join(where, "")))
+    return notes
+
+
+def _packages_in(build: Build) -> dict[str, Path]:
+    """The folder of each Python package that a revision defines, by its name."""
+    packages = {}
+    for path in sorted(build.sources):
+        file = build.tree / path
+        if path.name not in _MANIFESTS or not is_own(path) or not file.is_file():
+            continue
+        if name := _PACKAGE_NAME.search(file.read_text("utf-8-sig", "replace")):
+            packages[str(canonicalize_name(name[1]))] = path.parent
+    return packages
 
 
 def _specifiers_in(file: Path) -> dict[str, SpecifierSet]:

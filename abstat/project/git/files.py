@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -65,8 +66,13 @@ class Files:
 
     def containing(self, text: str, *globs: str) -> list[Path]:
         """Those of the files that match a glob, such as `*.py`, and hold this text."""
+        return self.containing_any([text], *globs)
+
+    def containing_any(self, wanted: Iterable[str], *globs: str) -> list[Path]:
+        """Those of the files that match a glob, and hold at least one of these texts."""
         where = self.revision or "--untracked"
-        printed = self.repository.try_run("grep", "-lzIF", "-e", text, where, "--", *globs) or ""
+        patterns = [f"-e{text}" for text in wanted]
+        printed = self.repository.try_run("grep", "-lzIF", *patterns, where, "--", *globs) or ""
         names = [name.removeprefix(f"{self.revision}:") for name in printed.split("\0") if name]
         return self._own(names)
 

@@ -224,9 +224,17 @@ endif()
     assert all(row["cost"] for row in rows) and not (scratch / "ran").exists()
 
     write("three.cc", source)
-    flags = ("--layouts", 1, "--blocks", 2, "--filter", "one|three")
+    write(
+        "two.cc",
+        source
+        + "int main(int n, char **) { return n < 9 || benchmark::RunSpecifiedBenchmarks(); }",
+    )
+    flags = ("--layouts", 1, "--blocks", 2, "--filter", "one|two|three")
     outcome = as_json("check", "HEAD", *flags, pacing=FEW_LIVES)
-    assert outcome.code != 0 and outcome.json["unmeasured"] == ["gbench/three.cc"]
+    assert outcome.code != 0 and sorted(outcome.json["unmeasured"]) == [
+        "gbench/three.cc",
+        "gbench/two",
+    ]
 
 
 def test_a_script_that_the_baseline_lacks_is_named_with_carry(abstat, repository):
@@ -235,3 +243,10 @@ def test_a_script_that_the_baseline_lacks_is_named_with_carry(abstat, repository
     for command in ("./tools/bench.sh", "sh tools/bench.sh"):
         outcome = abstat("check", "HEAD", "--run", command, "--blocks", 2)
         assert outcome.refused("HEAD lacks tools/bench.sh", 'carry = ["tools/bench.sh"]')
+
+
+def test_nodes_own_frames_do_not_push_a_builds_error_out_of_view(abstat, repository):
+    frame = "    at f (/x/node_modules/p.js:1:1)"
+    write("build.sh", f"echo too old >&2; yes '{frame}' | head -20 >&2; exit 1")
+    commit()
+    assert abstat("check", "HEAD", "--build", "sh build.sh", "--run", "./a").refused("too old")

@@ -12,8 +12,11 @@ import pytest
 from simulated import SimulatedMachine
 from support import FEW_LIVES, commit, git, write
 
+from abstat.project.environments.declared import needed_by_benchmarks
 from abstat.project.environments.interpreters import PythonRequirement, interpreter_for
 from abstat.project.environments.need import needs_environment
+from abstat.project.git.files import Files
+from abstat.project.git.repository import Repository
 from abstat.project.suite import suite_of
 
 BACKEND = """
@@ -445,3 +448,12 @@ def test_a_module_that_only_a_row_imports_is_met_with_the_install_key(abstat, pa
     commit()
     outcome = abstat("check", "--list", pacing=FEW_LIVES)
     assert outcome.code == 2 and "in its install key" in outcome.text + outcome.err
+
+
+def test_the_smallest_extra_with_what_a_benchmark_imports_is_installed(repository):
+    extras = "all = ['fast', 'big']\nspeedy = ['Fast>=1']\ndocs = ['big']\nagain = ['helper']\n"
+    write("pyproject.toml", f"{PYPROJECT}[project.optional-dependencies]\n{extras}")
+    write("test_a.py", "import helper\nfrom lib.fast import f\ndef test_a(benchmark): ...")
+    files = Files(Repository.around(Path.cwd()), Path())
+    needed = needed_by_benchmarks(files, with_pytest=True, with_asv=False)
+    assert [each.name for each in needed] == ["speedy"]

@@ -67,11 +67,17 @@ class GoogleBenchmark(Harness):
         """The benchmarks that each program lists. Those that share a name are numbered."""
         path, flags = _path_and_flags(text, revision.folder)
         rows = []
+        unmeasured = {}
         if path.is_dir():
             for program in _programs_in(path):
-                rows += _rows_of([str(program), *flags], f"{program.name}/", revision)
+                try:
+                    rows += _rows_of([str(program), *flags], f"{program.name}/", revision)
+                except AbstatError as error:  # as when it needs arguments of its own
+                    unmeasured[program.name] = " ".join(str(error).split())
         else:
             rows = _rows_of([str(path), *flags], "", revision)
+        if unmeasured and not rows:
+            raise AbstatError("\n".join(f"{name}: {why}" for name, why in unmeasured.items()))
         if not rows:
             kind = "holds" if path.is_dir() else "is"
             raise AbstatError(
@@ -81,7 +87,7 @@ class GoogleBenchmark(Harness):
         for name, count in Counter(row.name for row in rows).items():
             if count > 1:
                 raise AbstatError(f"two benchmarks would be called {name!r}; rename one of them")
-        return Listing(rows)
+        return Listing(rows, unmeasured=unmeasured)
 
     def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
         """Run the benchmarks of one name. These flags come last, so they override the user's."""

@@ -1,6 +1,7 @@
 """Saying why a process failed."""
 
 import os
+import re
 import signal
 import tempfile
 from pathlib import Path
@@ -13,6 +14,8 @@ from abstat.units import printable, quantity
 
 _TAIL_BYTES = 4096  # as much as native/logs.c keeps
 _TAIL_LINES = 12
+# Node.js prints these after the message, and would push it out.
+_LIBRARY_FRAME = re.compile(r"\s+at .*(node:internal|/node_modules/)")
 _NOT_RUN = 126  # shells keep the exit codes from here up for their own failures
 
 
@@ -46,7 +49,8 @@ def tail(path: str | Path) -> str:
     with open(path, "rb") as log:
         log.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
         text = log.read().decode(errors="replace")
-    lines = text.rstrip().splitlines()[-_TAIL_LINES:]
+    lines = text.rstrip().splitlines()
+    lines = [line for line in lines if not _LIBRARY_FRAME.match(line)][-_TAIL_LINES:]
     return "".join(f"\n  {printable(line.expandtabs())}" for line in lines)
 
 

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from abstat.errors import AbstatError
 from abstat.project import asv_config
+from abstat.project.discovery.pytest_sources import pytest_sources
 from abstat.project.git.files import Files, nested, texts
 from abstat.project.suite import PYPROJECT
 
@@ -18,6 +19,7 @@ _TESTS = r"(py|unit)?test(s|ing)?"
 _DEVELOPMENT = r"dev|devel\w*"
 _WORDS_OF_ANY_LIST = re.compile(r"requirements?|reqs|deps|txt|hatch|[-_./]")
 _REQUIREMENTS_FILE = re.compile(r"([^/]*/){0,2}([^/]*requirements[^/]*|requirements/[^/]*)\.txt")
+_IMPORT = re.compile(r"^\s*(?:from|import) (?!pytest)([\w.]+)", re.M)
 _SETUP_EXTRAS = re.compile(r"extras_require.*", re.S | re.I)
 _SETUP_KEY = re.compile(r"""["']([\w-]+)["']\s*[:\]]|^([\w-]+)\s*=""", re.M)
 
@@ -100,6 +102,25 @@ def _lists_for(files: Files, pattern: str) -> list[Declared]:
     return [*_requirements_files(files, pattern), *_extras(files, pattern), *groups(files, pattern)]
 
 
+def _package_names(requirements: Sequence[str]) -> set[str]:
+    return {canonicalize_name(re.split(r"[^\w.-]", text)[0]) for text in requirements}
+
+
+def _extras_for_imports(files: Files, found: Sequence[Declared]) -> list[Declared]:
+    """For each package that pytest's benchmarks import and lack, the smallest extra with it."""
+    imports = [line for path in pytest_sources(files) for line in _IMPORT.findall(files.text(path))]
+    lacking = _package_names([word for line in imports for word in line.split(".")])
+    lacking -= _package_names(texts(nested(files.toml(PYPROJECT), "project").get("dependencies")))
+    for declared in found:
+        lacking -= _package_names(declared.arguments)
+    extras = []
+    for extra in sorted(_extras(files, ".*"), key=lambda each: len(each.arguments)):
+        if given := lacking & _package_names(extra.arguments) - {""}:
+            extras.append(extra)
+            lacking -= given
+    return extras
+
+
 def needed_by_benchmarks(files: Files, *, with_pytest: bool, with_asv: bool) -> list[Declared]:
     """What to install where the suite does not say. The most particular list comes last."""
     found = _requirements_files(files, "")
@@ -108,6 +129,8 @@ def needed_by_benchmarks(files: Files, *, with_pytest: bool, with_asv: bool) -> 
     for declared in _lists_for(files, f"{_BENCHMARKS}|{_TESTS}"):
         if re.search(_BENCHMARKS, declared.name.lower()):
             found.append(declared)
+    if with_pytest:
+        found = [*_extras_for_imports(files, found), *found]
     for config in files.named(asv_config.NAME)[:1] if with_asv else ():
         # One at a time, since some may have conda's names.
         for requirement in asv_config.requirements(files, config):

@@ -95,6 +95,16 @@ PROJECTS = [
         None,
     ),
     ({**VITEST, "package-lock.json": ""}, "vitest", "", "npm ci"),
+    (
+        {
+            "package.json": '{"name": "p", "scripts": {"build": "tsc"}, "devDependencies": {"vitest": "4"}}',
+            "a.ts": 'import { f } from "p/part"',
+            "a.bench.ts": "bench('a', f)",
+        },
+        "vitest",
+        "",
+        "npm install && npm run build",
+    ),
     ({**VITEST, "pnpm-lock.yaml": ""}, "vitest", "", "npx --yes pnpm install --frozen-lockfile"),
     (
         {

@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from abstat.project.discovery.found import Found
@@ -49,13 +51,22 @@ def find_vitest(files: Files) -> Found | None:
     manager, install = _package_manager(files)
     build = f"{manager} {install}"
     scripts = nested(manifest, "scripts")
-    if "build" in scripts and any(_IMPORTS_A_BUILD.search(files.text(path)) for path in sources):
+    if "build" in scripts and _needs_its_build(files, sources):
         build += f" && {manager} run build"
     words = []
     for script in map(str, scripts.values()):
         if re.search(r"\bvitest\b.* bench\b", script) and (config := _CONFIG.search(script)):
             words = ["--config", config[1]]
     return Found("vitest", shlex.join(words), sources, build)
+
+
+def _needs_its_build(files: Files, sources: Sequence[Path]) -> bool:
+    """A package that imports itself by name gets what its `exports` lead to, which is built."""
+    if any(_IMPORTS_A_BUILD.search(files.text(path)) for path in sources):
+        return True
+    name = _manifest(files).get("name")
+    imports = [f"from {quote}{name}{end}" for quote in "\"'" for end in (quote, "/")]
+    return bool(files.containing_any(imports, *_SOURCES))
 
 
 def _uses_bench(name: str, text: str) -> bool:

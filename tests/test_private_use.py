@@ -192,3 +192,23 @@ def test_two_runs_of_java_do_not_interfere(watch):
         pytest.skip("another JVM is running")
     assert all(Path(path).parent == counters for run in runs for path in run.locked)
     assert obstacle(*runs) is None
+
+
+RING = """
+#include <stdlib.h>
+#include <unistd.h>
+int main(int count, char **words) {
+    char settings[120] = {0};
+    return syscall(425, atoi(words[1]), settings) < 0;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "hides"), [("node", "256", False), ("node", "64", True), ("fio", "256", True)]
+)
+def test_only_the_io_uring_with_which_node_polls_is_no_obstacle(watch, name, size, hides):
+    subprocess.run(["cc", "-o", name, write("ring.c", RING)], check=True)
+    if subprocess.run([f"./{name}", size]).returncode:
+        pytest.skip("io_uring is refused")
+    assert ("io_uring" in (watch(os.path.abspath(name), size).objection or "")) == hides

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -23,6 +24,7 @@ enum {
 enum {
     SYSCALL_STOP = SIGTRAP | 0x80, /* the signal of a stop at a call, under TRACESYSGOOD */
     EVENT_SHIFT = 16,              /* where a wait status holds the ptrace event */
+    POLLING_RING_SIZE = 256,       /* in libuv, whose ring for files has 64 entries */
 };
 
 /* A call that has begun, and has not returned. */
@@ -73,12 +75,23 @@ static const char *objection(const struct call *call) {
     return NULL;
 }
 
+/* Node.js always sets up one ring, and uses it only to batch its calls to epoll_ctl. */
+static bool is_nodes_polling_ring(pid_t thread, const struct call *call) {
+    char link[PROC_PATH_SIZE];
+    snprintf(link, sizeof link, "/proc/%d/exe", thread);
+    char program[PATH_MAX] = "";
+    if (readlink(link, program, sizeof program - 1) < 0) {
+        return false;
+    }
+    return call->args[0] == POLLING_RING_SIZE && strcmp(basename(program), "node") == 0;
+}
+
 static void note_call(pid_t thread, const struct call *call) {
     const char *what = objection(call);
     if (what) {
         note(OBJECTION, what);
     }
-    if (call->number == IO_URING_SETUP) {
+    if (call->number == IO_URING_SETUP && !is_nodes_polling_ring(thread, call)) {
         note(USED_IO_URING, "");
     }
     note_paths(thread, call);

@@ -216,6 +216,40 @@ def test_a_child_that_lives_within_a_turn_is_not_taken_for_other_work(timekeeper
     assert figures["least"] >= 0.3
 
 
+EARLY_READER = """
+#include <time.h>
+double origin;
+double now(void) {
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return t.tv_sec * 1e3 + t.tv_nsec / 1e6;
+}
+__attribute__((constructor)) static void start(void) { origin = now(); }
+"""
+SINCE_ORIGIN = r"""
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+extern double origin, now(void);
+int main(int count, char **words) {
+    if (count == 1) return printf("since %f\n", now() - origin) < 0;
+    while (clock() < CLOCKS_PER_SEC / 50) {}
+    return execl(words[0], words[0], (char *)0);
+}
+"""
+
+
+def test_a_library_that_reads_the_clock_as_it_loads_gets_the_same_one(scratch):
+    """Node.js takes its origin so, and its `performance.now()` would wrap round."""
+    library, program = str(scratch / "libearly.so"), str(scratch / "early")
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-o", library, write("l.c", EARLY_READER)], check=True
+    )
+    subprocess.run(["cc", "-o", program, write("m.c", SINCE_ORIGIN), library], check=True)
+    figures, _ = with_long_stops(program, "after stops")
+    assert figures["since"] >= 0
+
+
 @pytest.mark.parametrize("how", ["sleep", "futex", "semaphore", "condition"])
 def test_a_wait_for_a_deadline_lasts_until_it_and_does_not_spin(timekeeper, how):
     figures, _ = with_long_stops(timekeeper, "wait", "10", how)

@@ -40,6 +40,7 @@ enum {
     }
 
 static struct own_clock *shared;
+static bool has_started;
 
 /* If the file cannot be opened, the program keeps the real clock. */
 __attribute__((constructor)) static void start(void) {
@@ -57,7 +58,16 @@ __attribute__((constructor)) static void start(void) {
             shared = page;
         }
     }
+    has_started = environ != NULL;
     errno = saved_errno;
+}
+
+/* Another library's constructor may run before this one's, and keep its reading as an origin. */
+static bool has_own_clock(void) {
+    if (!has_started) {
+        start();
+    }
+    return shared != NULL;
 }
 
 static int64_t nanoseconds(const struct timespec *time) {
@@ -139,8 +149,9 @@ static int64_t own_now(void) {
 
 /* The date, and the time since boot, stay true: files and certificates need them. */
 static bool is_own(clockid_t clock) {
-    return shared && (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_RAW ||
-                      clock == CLOCK_MONOTONIC_COARSE);
+    bool is_monotonic =
+        clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_RAW || clock == CLOCK_MONOTONIC_COARSE;
+    return is_monotonic && has_own_clock();
 }
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
@@ -154,8 +165,8 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
 /* Whether a deadline is on the job's own clock. Some calls do not say which clock they use, but
  * its size does. One that is not valid is left for the real function to refuse. */
 static bool is_own_deadline(const struct timespec *deadline) {
-    return shared && deadline && deadline->tv_sec >= 0 && deadline->tv_sec < EARLIEST_DATE &&
-           deadline->tv_nsec >= 0 && deadline->tv_nsec < SECOND;
+    return deadline && deadline->tv_sec >= 0 && deadline->tv_sec < EARLIEST_DATE &&
+           deadline->tv_nsec >= 0 && deadline->tv_nsec < SECOND && has_own_clock();
 }
 
 static struct timespec on_real_clock(const struct timespec *deadline) {

@@ -45,6 +45,7 @@ class Scale(NamedTuple):
 
 
 def scale_for(value: float, unit: str) -> Scale:
+    """The multiple of a unit in which a value reads best, such as ms for 0.02 s."""
     steps = _DISPLAY.get(unit, _COUNTS)
     size, name = next((step for step in steps if abs(value) >= step[0]), steps[-1])
     if unit in _DISPLAY:
@@ -92,6 +93,7 @@ def percents(*changes: float) -> list[str]:
 
 
 def percent_range(low: float, high: float) -> str:
+    """The two ends of an interval on a change, joined by "to"."""
     return " to ".join(percents(low, high))
 
 

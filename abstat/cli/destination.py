@@ -64,12 +64,14 @@ class Destination:
     """Where a command's result goes. Making one checks the exports, before any measuring."""
 
     def __init__(self, printing: Printing, inputs: Sequence[str] = ()) -> None:
-        self.format, exports = printing.get("format") or "text", printing.get("export")
+        self.format = printing.get("format") or "text"
+        exports = printing.get("export")
         self._exports = [(name, *self._checked(name, inputs)) for name in exports or ()]
 
     @staticmethod
     def _checked(name: str, inputs: Sequence[str]) -> tuple[Path, str]:
-        path, kind = Path(os.path.realpath(name)), _KINDS.get(Path(name).suffix.lower())
+        path = Path(os.path.realpath(name))
+        kind = _KINDS.get(Path(name).suffix.lower())
         if kind is None:
             raise AbstatError(f"--export {name}: the name should end in one of {' '.join(_KINDS)}")
         if kind in ("html", "svg", "png"):

@@ -38,6 +38,7 @@ def track_command(spec: BenchmarkSpec, reference: str | None, session: Session) 
 
 
 def track_suite(flags: ProjectFlags, reference: str | None, session: Session) -> Report:
+    """Build the working tree and measure its suite, beside the reference command if any."""
     project = open_project(flags)
     benchmarks = select_benchmarks(project.suite, flags, session.settings)
     templates = [benchmark.spec for benchmark in benchmarks]
@@ -68,7 +69,9 @@ def _ratio(c: Comparison) -> Figure | None:
 def _point(result: BenchmarkResult, confidence: float, reference: str | None) -> Point:
     benchmark = result.benchmark
     own = benchmark.variants[-1].name
-    figures, n, against = {}, 0, None
+    figures = {}
+    n = 0
+    against = None
     for name, metric in result.metrics.items():
         is_tracked = (
             not metric.metric.incidental if benchmark.is_self_timed else METRICS[name].tracked
@@ -85,7 +88,8 @@ def _point(result: BenchmarkResult, confidence: float, reference: str | None) ->
 
 
 def entry_of(report: Report, reference: str | None = None) -> Entry:
-    record, repository = report.record, Repository(Path.cwd())
+    record = report.record
+    repository = Repository(Path.cwd())
     commit = repository.commit("HEAD")
     points = (_point(result, record.plan.confidence, reference) for result in report.results)
     return Entry(

@@ -43,7 +43,8 @@ def _json(data: object, depth: int = 0) -> str:
     if isinstance(data, dict):
         ends, items = "{}", [f"{json.dumps(k)}: {_json(v, depth + 1)}" for k, v in data.items()]
     else:
-        ends, items = "[]", [_json(item, depth + 1) for item in data]
+        ends = "[]"
+        items = [_json(item, depth + 1) for item in data]
     indent = "\n" + "  " * depth
     return ends[0] + ",".join(f"{indent}  {item}" for item in items) + indent + ends[1]
 
@@ -65,6 +66,7 @@ def _csv(rows: Sequence[Sequence[object]]) -> str:
 
 
 def as_text(rendering: Rendering, kind: str) -> str:
+    """A result in one of the formats that are text, such as JSON or Markdown."""
     match kind:
         case "json":
             return _json(rendering.data()) + "\n"

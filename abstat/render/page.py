@@ -24,6 +24,8 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Bullets:
+    """A list of sentences."""
+
     items: Sequence[str]
     marker: str = "- "  # what leads each item in a terminal
     hang: str = "  "  # and its later lines
@@ -69,6 +71,8 @@ Part = Heading | Paragraph | Bullets | Verbatim | Table | Figure | Folded
 
 @dataclass(frozen=True)
 class Page:
+    """A result as parts, which a terminal, Markdown and HTML each lay out in their own way."""
+
     title: str
     parts: Sequence[Part]
 

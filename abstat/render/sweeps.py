@@ -12,7 +12,8 @@ from abstat.units import printable, quantity, scale_for
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-_MOST_CROSSINGS, _MOST_TICKS = 6, 8
+_MOST_CROSSINGS = 6
+_MOST_TICKS = 8
 
 
 def _figure(sweep: Sweep) -> Figure:

@@ -21,7 +21,9 @@ def unbuilt_caveats(project: Project, build: Build, wanted: re.Pattern[str] | No
     why = "CMake did not build it; `abstat init` lets you change its options"
     notes = []
     for found in project.discovery.found:
-        for source in not_compiled(found, build.folder) if found.key == "gbench" else ():
+        if found.key != "gbench":
+            continue
+        for source in not_compiled(found, build.folder):
             name = f"{found.key}/{source}"
             if wanted is None or wanted.search(name):
                 notes.append(caveats.UNMEASURED.caveat(name, why=why))
@@ -30,8 +32,10 @@ def unbuilt_caveats(project: Project, build: Build, wanted: re.Pattern[str] | No
 
 def unnamed_file_caveats(project: Project, baseline: str, candidate: str | None) -> list[Caveat]:
     """Files that gain their first benchmark with this change, and that pytest is not given."""
+    if project.discovery:
+        return []
     named = _paths_given_to_pytest(project)
-    if project.discovery or not named:
+    if not named:
         return []
     new = _pytest_sources(project, candidate)
     unnamed = {path for path in new if not any(map(path.is_relative_to, named))}

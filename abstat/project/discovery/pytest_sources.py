@@ -36,7 +36,7 @@ def pytest_sources(files: Files) -> list[Path]:
             for fixture, parameters in _FIXTURE.findall(text):
                 if _mentions(names, parameters):
                     reached.add(fixture)
-            if _holds_benchmarks(text, names) and path.name != "conftest.py":
+            if path.name != "conftest.py" and _holds_benchmarks(text, names):
                 sources.add(path)
                 reached.update(_classes_with_benchmarks(text, names))
         new_names = reached - names

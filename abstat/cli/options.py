@@ -132,7 +132,8 @@ class Gating(TypedDict, total=False):
         option(
             "--undecided",
             "pass|warn|fail|skip",
-            "In place of 3, exit 0, 0 if only noise is to blame, 1 or 125.",
+            "What an undecided gate exits with, in place of 3. pass: 0. warn: 0 if only noise "
+            "is to blame. fail: 1. skip: 125, for git bisect.",
         ),
     ]
 

@@ -57,9 +57,10 @@ class Cargo(Harness):
         """Run one row."""
         (row,) = rows
         argv = [row.program, *row.arguments]
+        env = variables(row.directory, scratch)
         if criterion.runs(row):
-            argv += criterion.time_flags(row, work)
-        return Command([*argv, row.selector], variables(row.directory, scratch))
+            return Command([*argv, *criterion.time_flags(row, work), row.selector], env)
+        return Command([*argv, row.selector], env, leap_after=libtest.LEAP_AFTER)
 
     def read(self, rows: Sequence[HarnessRow], output: Output, scratch: Path) -> Results:
         """The row's figures."""

@@ -1,4 +1,4 @@
-"""The `#[bench]` functions of nightly Rust. They decide for themselves how long to run."""
+"""The `#[bench]` functions of nightly Rust. No flag says how long they run."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,9 @@ from abstat.model.specs import HarnessRow
 
 MARK = b"Run benchmarks instead of tests"  # from its --help, so in every program that has it
 _LISTED = re.compile(r"^(.+): bench(?:mark)?$", re.M)
+# Seconds. The figure comes from a run's last batch, which is over half of the run. So that batch
+# lasts at least 100 ms, which is the least that libtest itself accepts.
+LEAP_AFTER = 0.2
 
 
 def list_rows(target: Target, flags: CargoFlags, revision: Revision) -> Listing:

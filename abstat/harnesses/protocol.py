@@ -73,6 +73,7 @@ class Command:
 
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)  # added to the revision's
+    leap_after: float | None = None  # seconds, if only a leap of its clock can end it early
 
 
 class Results(NamedTuple):

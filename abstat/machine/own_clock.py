@@ -2,6 +2,7 @@
 
 import mmap
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,19 +40,35 @@ def is_in_go(program: str) -> bool:
     return header.startswith(b"\x7fELF") and _GO_NOTE in header
 
 
-def with_own_clock(job: Job, folder: Path) -> Job:
-    """The job, set up to have its own clock. Only a run can show whether it really reads that."""
-    env = dict(job.env)
-    if is_in_go(job.program):
-        return replace(job, clock=Clock.VDSO, env={**env, CLOCK_VARIABLE: _FILLER})
+def _with_clock_library(env: Mapping[str, str], folder: Path) -> dict[str, str] | None:
     library = preload_path("_clock.so", folder)
     if library is None:
+        return None
+    # After any others, since the library that watches pipelines takes the first for itself.
+    preload = ":".join(filter(None, [env.get("LD_PRELOAD"), library]))
+    return {**env, "LD_PRELOAD": preload}
+
+
+def with_own_clock(job: Job, folder: Path) -> Job:
+    """The job, set up to have its own clock. Only a run can show whether it really reads that."""
+    if is_in_go(job.program):
+        return replace(job, clock=Clock.VDSO, env={**job.env, CLOCK_VARIABLE: _FILLER})
+    env = _with_clock_library(job.env, folder)
+    if env is None:
         return job
     clock_file = str(folder / "clock")
-    # After any others, since the library that watches pipelines takes the first for itself.
-    env["LD_PRELOAD"] = ":".join(filter(None, [env.get("LD_PRELOAD"), library]))
     env[CLOCK_VARIABLE] = clock_file
     return replace(job, clock=Clock.PRELOADED, clock_file=clock_file, env=env)
+
+
+def with_leap(job: Job, after: float, folder: Path) -> Job:
+    """The job, whose clock leaps once, `after` so many seconds of timing: see preload/leap.h."""
+    env = _with_clock_library(job.env, folder)
+    if env is None:
+        return job
+    env["ABSTAT_LEAP_AFTER"] = str(round(after * 1e9))
+    env["ABSTAT_LEAP_IN"] = job.argv[0]
+    return replace(job, env=env)
 
 
 class WorkerClock:

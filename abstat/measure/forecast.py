@@ -61,4 +61,5 @@ class Forecast:
             return text
         slowest = sorted(self._needs, key=self._needs.__getitem__, reverse=True)[:_MOST_BLAMED]
         costs = [f"{printable(name)} ({quantity(self._needs[name], 's')})" for name in slowest]
-        return f"{text}. The rows that need most of it so far: {', '.join(costs)}"
+        remedy = advise("[--filter] measures fewer rows", self._plan.caller)
+        return f"{text}. The rows that need most of it so far: {', '.join(costs)}. {remedy}"

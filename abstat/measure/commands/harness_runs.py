@@ -10,7 +10,7 @@ from pathlib import Path
 
 from abstat.analysis.samples import sample_of, series_of, wall_time
 from abstat.harnesses.protocol import MEETING_PLACE, SIDES, Harness, Output, Results, Work
-from abstat.machine.own_clock import with_own_clock
+from abstat.machine.own_clock import with_leap, with_own_clock
 from abstat.machine.pages import move_to_fresh_pages
 from abstat.machine.processes import Job, Request
 from abstat.machine.sampling import Profile
@@ -89,7 +89,10 @@ class HarnessRuns:
         command = self._harness.command(rows, work, scratch)
         directory = rows[0].directory
         env = {**job.env, "PWD": directory, **command.env}
-        return replace(job, argv=command.argv, directory=directory, env=env)
+        job = replace(job, argv=command.argv, directory=directory, env=env)
+        if command.leap_after is None:
+            return job
+        return with_leap(job, command.leap_after, self._folders[0])
 
     def _empty_scratch(self, variant: int) -> Path:
         return _emptied(self._folders[variant] / "scratch")

@@ -21,6 +21,7 @@
 #include <unistd.h>
 
 #include "../own_clock.h"
+#include "leap.h"
 
 enum {
     SECOND = 1000000000,
@@ -40,24 +41,50 @@ enum {
     }
 
 static struct own_clock *shared;
+static struct leap leap;
 static bool has_started;
 
-/* If the file cannot be opened, the program keeps the real clock. */
-__attribute__((constructor)) static void start(void) {
-    /* Not getenv, since bash has one of its own, which is not ready yet. */
-    static const char prefix[] = CLOCK_VARIABLE "=";
-    int saved_errno = errno;
-    for (char **entry = environ; entry && *entry && !shared; entry++) {
-        if (__builtin_strncmp(*entry, prefix, sizeof prefix - 1) != 0) {
-            continue;
-        }
-        int fd = open(*entry + sizeof prefix - 1, O_RDWR | O_CLOEXEC);
-        void *page = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-        close(fd);
-        if (page != MAP_FAILED) {
-            shared = page;
+/* As getenv, which cannot be used: bash has one of its own, which is not ready yet. */
+static const char *variable(const char *prefix) {
+    size_t length = __builtin_strlen(prefix);
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (__builtin_strncmp(*entry, prefix, length) == 0) {
+            return *entry + length;
         }
     }
+    return NULL;
+}
+
+/* If the file cannot be opened, the program keeps the real clock. */
+static void open_clock(const char *path) {
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    void *page = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    if (page != MAP_FAILED) {
+        shared = page;
+    }
+}
+
+static void plan_leap(void) {
+    static struct own_clock never_stopped;
+    const char *wait = variable(LEAP_WAIT_VARIABLE "=");
+    const char *program = variable(LEAP_PROGRAM_VARIABLE "=");
+    if (!wait || !program || __builtin_strcmp(program, program_invocation_name) != 0) {
+        return;
+    }
+    leap.wait = atoll(wait);
+    if (!shared) {
+        shared = &never_stopped;
+    }
+}
+
+__attribute__((constructor)) static void start(void) {
+    int saved_errno = errno;
+    const char *clock_file = variable(CLOCK_VARIABLE "=");
+    if (clock_file && !shared) {
+        open_clock(clock_file);
+    }
+    plan_leap();
     has_started = environ != NULL;
     errno = saved_errno;
 }
@@ -158,7 +185,9 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
     if (!is_own(clock)) {
         return real_clock_gettime(clock, time);
     }
-    *time = timespec_of(own_now());
+    int64_t now = own_now();
+    consider_leap(&leap, now);
+    *time = timespec_of(now + leap.made);
     return 0;
 }
 
@@ -170,11 +199,12 @@ static bool is_own_deadline(const struct timespec *deadline) {
 }
 
 static struct timespec on_real_clock(const struct timespec *deadline) {
-    return timespec_of(nanoseconds(deadline) + shared->offset);
+    int64_t moved = nanoseconds(deadline) + shared->offset - leap.made;
+    return timespec_of(moved > 0 ? moved : 1); /* a time below 0 is refused, and 0 disarms */
 }
 
 static bool has_passed(const struct timespec *deadline) {
-    return own_now() >= nanoseconds(deadline);
+    return own_now() + leap.made >= nanoseconds(deadline);
 }
 
 int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time,

@@ -7,8 +7,6 @@ from pathlib import Path
 
 from abstat.formats.source import printed_source
 from abstat.harnesses.protocol import Output, ProgramFailed
-from abstat.machine.own_clock import with_leap
-from abstat.machine.processes import Job
 
 
 def output_of(stdout, stderr=""):
@@ -47,10 +45,7 @@ class LocalRevision:
         """One run of a row: what it printed, and what the harness read."""
         scratch = self.empty_folder()
         command = harness.command([row], work, scratch)
-        job = Job(command.argv[0], command.argv, command.env)
-        if command.leap_after:
-            job = with_leap(job, command.leap_after, Path(tempfile.mkdtemp(dir=self.folder.parent)))
-        output = self.run(job.argv, row.directory, job.env)
+        output = self.run(command.argv, row.directory, command.env)
         return output.stdout.text, harness.read([row], output, scratch)
 
 

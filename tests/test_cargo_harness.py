@@ -28,19 +28,10 @@ extern crate test;
 #[bench] fn parse(_: &mut test::Bencher) { std::fs::read("Cargo.toml").unwrap(); }
 #[bench] fn parse_all(_: &mut test::Bencher) {}
 #[bench] #[ignore] fn slow(_: &mut test::Bencher) {}
+#[cfg(feature = "x")]
+#[bench]
+fn gated(_: &mut test::Bencher) {}
 #[test] fn fails() { panic!() }
-"""
-# Its iterations differ too much for libtest to be content before its 3 s are up.
-UNSTEADY = """#![feature(test)]
-extern crate test;
-#[bench] fn unsteady(bencher: &mut test::Bencher) {
-    let mut calls = 0;
-    bencher.iter(|| {
-        calls += 1;
-        std::thread::sleep(std::time::Duration::from_millis(1 + calls % 2 * 2));
-    });
-    std::fs::write("calls", calls.to_string()).unwrap();
-}
 """
 
 # Building Criterion takes a minute, so this lists as it does. IDS holds each title and its ID.
@@ -114,7 +105,10 @@ def test_the_same_name_in_two_targets_is_two_rows(crate, listing):
 
 
 def test_ignored_benchmarks_and_other_harnesses_are_named(listing):
+    gated = "a cfg attribute keeps 1 benchmark of its file out of the build; the file names --features x"
     assert listing.skipped == {
+        "m:gated": gated,
+        "src/lib.rs:gated": gated,
         "m:slow": "it is marked #[ignore]",
         "src/lib.rs:slow": "it is marked #[ignore]",
         "own": "its harness is neither Criterion nor libtest",
@@ -125,17 +119,6 @@ def test_a_libtest_row_runs_alone_in_its_package(crate, listing):
     printed, results = crate.measure(CARGO, listing.rows[0], Work(0.01))
     assert printed.count("ns/iter") == 1
     assert list(results.benchmarks) == ["m:parse"]
-
-
-def test_libtest_is_ended_after_one_batch_and_its_figure_holds_no_leap(crate, tmp_path):
-    manifest = MANIFEST.partition("[[bench]]")[0]
-    revision = LocalRevision(tmp_path / "crate", {"Cargo.toml": manifest, "src/lib.rs": UNSTEADY})
-    revision.build(CARGO, NIGHTLY)
-    (row,) = CARGO.list_rows(NIGHTLY, revision).rows
-    _, results = revision.measure(CARGO, row, Work(0.02))
-    assert (revision.folder / "calls").read_text() == str(1 + 50 + 50 * 5)
-    leap_in_one_sample = 3.1 / 5
-    assert 0.001 < figures(results, row.name)["wall"] < leap_in_one_sample
 
 
 def test_libtests_figure_is_read_and_its_absence_is_an_error(listing, tmp_path):

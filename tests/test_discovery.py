@@ -154,6 +154,12 @@ def test_libtest_needs_no_nightly_compiler(abstat, repository):
     assert suite["benchmarks"]["cargo"]["env"] == {"RUSTC_BOOTSTRAP": "1"}
 
 
+def test_a_feature_that_a_whole_file_of_benchmarks_needs_is_turned_on(abstat, repository):
+    write_all({"Cargo.toml": "", "benches/a.rs": '#![cfg(feature = "rand")]\n#[bench]'})
+    abstat("init")
+    assert 'cargo = "--features rand"' in Path("abstat.toml").read_text()
+
+
 @pytest.mark.parametrize("command", ["init", "check"])
 def test_others_benchmarks_are_not_the_projects(abstat, repository, command):
     write_all(

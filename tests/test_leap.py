@@ -1,42 +1,32 @@
-"""One leap of its clock ends a run of libtest early, and disturbs nothing else."""
+"""One leap of its clock ends a run of libtest early, and no benchmark's verdict rests on it."""
 
 import os
+import shutil
 import subprocess
 
+import numpy as np
 import pytest
+from local_revision import figures, output_of
+from support import commit, git, lines, write
 
+from abstat.harnesses import libtest
+from abstat.harnesses.protocol import CLOCK_READINGS
 from abstat.machine.own_clock import with_leap, with_own_clock
 from abstat.machine.processes import Job
+from abstat.model.specs import HarnessRow
 
-LEAP = 3.1
+# It reads the clock as often as libtest does in three batches, and prints what it saw.
 READER = r"""
-#define _GNU_SOURCE
-#include <linux/futex.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
-#define IS(name) !strcmp(argv[1], name)
-static double seconds(clockid_t clock) {
-    struct timespec t;
-    clock_gettime(clock, &t);
-    return t.tv_sec + t.tv_nsec / 1e9;
-}
-static double own(void) { return seconds(CLOCK_MONOTONIC); }
-static double real(void) { return seconds(CLOCK_BOOTTIME); }
 int main(int argc, char **argv) {
-    if (IS("child")) execl(argv[0], "another", "seldom", (char *)0);
-    double real_start = real(), start = own();
-    if (IS("often")) while (real() < real_start + 1.2) own();
-    for (int i = 0; i < (IS("set-up") ? 5 : 60); i++) { usleep(2000); own(); }
-    double gained = own() - start;
-    gained -= real() - real_start;
-    double before = real();
-    long long end = (own() + 0.02) * 1e9;
-    struct timespec deadline = {end / 1000000000, end % 1000000000};
-    syscall(SYS_futex, &(int){0}, FUTEX_WAIT_BITSET, 0, &deadline, 0, ~0);
-    printf("%f %f\n", gained, real() - before);
+    if (argc > 1) execl(argv[0], "another", (char *)0);
+    for (int i = 0; i < 3 + 3 * 202 + 1; i++) {
+        struct timespec t;
+        clock_gettime(CLOCK_MONOTONIC, &t);
+        printf("%lld\n", t.tv_sec * 1000000000LL + t.tv_nsec);
+    }
 }
 """
 
@@ -49,33 +39,111 @@ def reader(tmp_path_factory):
     return str(folder / "r")
 
 
-def leaping(reader, folder, mode, after=0.005):
-    return with_leap(Job(reader, [reader, mode], dict(os.environ)), after, folder)
+def leaping(argv, folder, after):
+    return with_leap(Job(argv[0], argv, dict(os.environ)), after, folder / "readings", folder)
 
 
-def leaps_and_wait(job):
-    """How often its clock leapt, and the real seconds of a wait for 20 ms after that."""
+def seen_by(job):
     printed = subprocess.run(job.argv, env=job.env, capture_output=True, check=True).stdout
-    gained, waited = map(float, printed.split())
-    return round(gained / LEAP), waited
+    return np.array(printed.split(), np.int64)
 
 
-def test_the_clock_leaps_once_and_a_later_wait_keeps_its_length(reader, tmp_path):
-    leaps, waited = leaps_and_wait(leaping(reader, tmp_path, "seldom"))
-    assert leaps == 1
-    assert 0.019 < waited < LEAP
+@pytest.mark.parametrize("has_own_clock", [False, True])
+def test_only_the_reading_that_ends_a_batch_is_moved(reader, tmp_path, has_own_clock):
+    job = leaping([reader], tmp_path, after=0)
+    if has_own_clock:
+        job = with_own_clock(job, tmp_path)
+        (tmp_path / "clock").write_bytes(bytes(64))
+    moved = seen_by(job) - np.fromfile(tmp_path / "readings", np.int64)
+    assert list(np.flatnonzero(moved)) == [204] and moved[204] > 3e9
 
 
-def test_a_clock_of_its_own_leaps_once_too(reader, tmp_path):
-    job = with_own_clock(leaping(reader, tmp_path, "seldom"), tmp_path)
-    (tmp_path / "clock").write_bytes(bytes(64))
-    assert leaps_and_wait(job)[0] == 1
-    assert any((tmp_path / "clock").read_bytes())
+def test_there_is_no_leap_before_its_time(reader, tmp_path):
+    seen = seen_by(leaping([reader], tmp_path, after=1000))
+    assert list(seen) == list(np.fromfile(tmp_path / "readings", np.int64))
 
 
-@pytest.mark.parametrize(
-    ("mode", "after"),
-    [("set-up", 0.001), ("seldom", 1000), ("often", 1.0), ("child", 0.005)],
-)
-def test_there_is_no_leap_early_or_where_other_code_could_see_it(reader, tmp_path, mode, after):
-    assert leaps_and_wait(leaping(reader, tmp_path, mode, after))[0] == 0
+def test_a_program_that_it_starts_does_not_leap(reader, tmp_path):
+    seen = seen_by(leaping([reader, "start another"], tmp_path, after=0))
+    assert (np.diff(seen) >= 0).all() and not (tmp_path / "readings").exists()
+
+
+def read_with(folder, samples, extra_readings=0):
+    """What is made of a printed median of 100 ns, after a batch that ended with these samples."""
+    steps = [1] * (4 + 100 + extra_readings)
+    for sample in samples:
+        steps += [1, sample]
+    np.cumsum([*steps, 1, 1], dtype=np.int64).tofile(folder / CLOCK_READINGS)
+    row = HarnessRow(name="a", program="p", directory=".", selector="a")
+    return libtest.read(row, output_of("test a ... bench: 100.00 ns/iter (+/- 0.00)\n"), folder)
+
+
+def test_a_stall_in_one_sample_is_in_the_figure(tmp_path):
+    results = read_with(tmp_path, [51_000] + [1000] * 49)
+    assert results.hides_leap and figures(results, "a") == pytest.approx({"wall": 200e-9})
+
+
+@pytest.mark.parametrize("extra", [1, 2, 301, 602])
+def test_readings_by_the_benchmark_leave_the_median_as_it_is(tmp_path, extra):
+    results = read_with(tmp_path, [51_000] + [1000] * 49, extra)
+    assert not results.hides_leap and figures(results, "a") == pytest.approx({"wall": 100e-9})
+
+
+# Each run logs its iterations, which differ too much for libtest to be content before 3 s.
+BENCH = """#![feature(test)]
+extern crate test;
+use std::{io::Write, time::*};
+#[bench] fn row(bencher: &mut test::Bencher) {
+    let log = std::env::var("LOG").unwrap();
+    let runs = std::fs::read_to_string(&log).unwrap().lines().count();
+    let mut calls = 0;
+    %s
+    writeln!(std::fs::File::options().append(true).open(log).unwrap(), "{calls}").unwrap();
+}
+"""
+UNSTEADY = """bencher.iter(|| {
+    calls += 1;
+    std::thread::sleep(Duration::from_millis(1 + calls % 2));
+});"""
+# It stands in for libtest's own readings, and so ends at once with or without a leap.
+READS_THE_CLOCK = """
+    let began = Instant::now();
+    if runs < %d { for _ in 0..203 { Instant::now(); } }
+    else if std::env::var("ABSTAT_LEAP_IN").is_ok() { %s }
+    else { calls = 1; }"""
+needs_cargo = pytest.mark.skipif(not shutil.which("cargo"), reason="Rust is not installed")
+
+
+def check_crate(as_json, scratch, body):
+    log = scratch / "log"
+    log.write_text("")
+    write("Cargo.toml", '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"\n')
+    write("src/lib.rs", BENCH % body)
+    write(
+        "abstat.toml",
+        f"[benchmarks.s]\ncargo = ''\nenv = {{ RUSTC_BOOTSTRAP = '1', LOG = '{log}' }}",
+    )
+    commit()
+    git("switch", "-c", "topic")
+    write("src/lib.rs", BENCH % f"test::black_box(1); {body}")
+    outcome = as_json("check", "--blocks", 3, "--no-slice", "--no-explain", "--layouts", 1)
+    return outcome, lines(log)
+
+
+@needs_cargo
+def test_libtest_is_ended_after_one_batch(as_json, repository, scratch):
+    outcome, calls = check_crate(as_json, scratch, UNSTEADY)
+    assert set(calls) == {str(1 + 50 + 50 * 5)}
+    assert outcome.json["comparisons"][0]["baseline_mean"] > 0.001
+
+
+@needs_cargo
+@pytest.mark.parametrize("on_a_leap", ["", "panic!()"])
+@pytest.mark.parametrize("first_run", [0, 8])
+def test_a_row_that_reads_the_clock_starts_over_with_no_leap(
+    as_json, repository, scratch, first_run, on_a_leap
+):
+    outcome, calls = check_crate(as_json, scratch, READS_THE_CLOCK % (first_run, on_a_leap))
+    assert outcome.code != 2 and outcome.json["comparisons"][0]["n"] == 3
+    assert calls[:first_run] == ["0"] * first_run
+    assert calls[-6:] == ["1"] * 6

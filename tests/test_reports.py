@@ -158,8 +158,9 @@ def test_the_time_that_is_advised_decides_the_gate():
     assert len(decided) >= 8 and sum(decided) >= 0.75 * len(decided)
 
 
-def test_noise_is_not_met_with_a_margin_that_would_pass_anything(abstat):
-    files = [column(name, [60, 100, 140] * 4) for name in "ab"]
+@pytest.mark.parametrize("sides", [[[60, 100, 140]] * 2, [[90, 100, 110], [92, 102, 112]]])
+def test_noise_is_not_met_with_a_margin_that_would_pass_anything(abstat, sides):
+    files = [column(name, values * 4) for name, values in zip("ab", sides, strict=True)]
     text = abstat("report", *files, "--max-slowdown", "2%").text
     assert "the noise is far above the margin" in text and "would pass it" not in text
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -155,6 +156,14 @@ def test_a_slowdown_is_accepted_by_a_flag_or_a_trailer(abstat, as_json):
         commit(message)
         assert as_json("check").comparison("cost", change=0.5, gate="pass", accepted=True)
         git("reset", "--hard", "HEAD~1")
+
+
+def test_following_a_failures_advice_accepts_it(abstat):
+    change(150)
+    trailer = re.search("^Abstat-Accept: .*", abstat("check").out, re.M)[0]
+    commit(f"Slower\n\n{trailer}")
+    accepted = abstat("check")
+    assert accepted.code == 0 and "To accept" not in accepted.out
 
 
 def test_a_benchmark_that_is_renamed_is_undecided_unless_accepted(abstat):

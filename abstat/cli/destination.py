@@ -96,9 +96,11 @@ class Destination:
         encoder = Checkpoints()
 
         def save(record: Record) -> None:
+            if not record.benchmarks:
+                return
             # A full disk is reported by the final export, after the measuring.
             with uninterrupted(), contextlib.suppress(OSError):
-                for path in files if record.benchmarks else ():
+                for path in files:
                     _write_atomically(path, encoder.document(record).encode())
 
         return save if files else None

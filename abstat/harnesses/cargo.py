@@ -26,7 +26,8 @@ class Cargo(Harness):
         flags = parse_flags(text)
         folder = toolchains.build_folder(_KEY, text)
         build = ["cargo", *flags.toolchain, "bench", "--no-run", *flags.build_words]
-        build.append("--message-format=json-render-diagnostics")
+        # Long warnings would push an error out of the lines that are shown.
+        build.append("--message-format=json-render-diagnostics,json-diagnostic-short")
         lines = [
             toolchains.requiring("cargo", "Install Rust from https://rustup.rs"),
             # In folders that the user's configuration shares, one build would replace the other.
@@ -57,17 +58,16 @@ class Cargo(Harness):
         """Run one row."""
         (row,) = rows
         argv = [row.program, *row.arguments]
-        env = variables(row.directory, scratch)
         if criterion.runs(row):
-            return Command([*argv, *criterion.time_flags(row, work), row.selector], env)
-        return Command([*argv, row.selector], env, leap_after=libtest.LEAP_AFTER)
+            argv += criterion.time_flags(row, work)
+        return Command([*argv, row.selector], variables(row.directory, scratch))
 
     def read(self, rows: Sequence[HarnessRow], output: Output, scratch: Path) -> Results:
         """The row's figures."""
         (row,) = rows
         if criterion.runs(row):
             return criterion.read(row, output, scratch)
-        return libtest.read(row, output)
+        return libtest.read(row, output, scratch)
 
 
 def _artifacts(text: str, suite_folder: Path) -> list[Mapping[str, Any]]:

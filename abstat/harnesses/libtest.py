@@ -1,22 +1,30 @@
-"""The `#[bench]` functions of nightly Rust. No flag says how long they run."""
+"""The `#[bench]` functions of nightly Rust. No flag says how long they run, so the clock leaps."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
 
 from abstat.errors import AbstatError
+from abstat.formats.builder import Builder
 from abstat.formats.tools import libtest
 from abstat.harnesses import toolchains
 from abstat.harnesses.cargo_flags import CargoFlags
 from abstat.harnesses.cargo_target import Target
-from abstat.harnesses.protocol import Listing, Output, Results, Revision
+from abstat.harnesses.protocol import CLOCK_READINGS, Listing, Output, Results, Revision
 from abstat.model.specs import HarnessRow
+from abstat.units import plural
 
 MARK = b"Run benchmarks instead of tests"  # from its --help, so in every program that has it
 _LISTED = re.compile(r"^(.+): bench(?:mark)?$", re.M)
-# Seconds. The figure comes from a run's last batch, which is over half of the run. So that batch
-# lasts at least 100 ms, which is the least that libtest itself accepts.
-LEAP_AFTER = 0.2
+_DEFINED = re.compile(r"^\s*#\[bench\]\s*(?:#\[.*\]\s*)*(?:pub )?fn (\w+)", re.M)
+_FEATURE = re.compile(r'^\s*#!?\[cfg\((?:all\((?:test, *)?)?feature *= *"([^"]+)"', re.M)
+# How libtest reads the clock, as in native/preload/leap.h.
+_READINGS_IN_A_BATCH = 202
+_READINGS_OUTSIDE_BATCHES = 4
+_READINGS_AFTER_SAMPLES = 2  # as the last batch ends, and as libtest does
+_REPORTED_SAMPLES = 50  # the last ones, which have equal numbers of iterations
 
 
 def list_rows(target: Target, flags: CargoFlags, revision: Revision) -> Listing:
@@ -26,23 +34,65 @@ def list_rows(target: Target, flags: CargoFlags, revision: Revision) -> Listing:
     if names and {"--ignored", "--include-ignored"}.isdisjoint(flags.run):
         ignored = _names(target, [*flags.filters, "--ignored"], revision)
     rows = []
-    skipped = {}
+    skipped = _not_compiled(target, revision)
     for name in names:
         if name in ignored:
             skipped[toolchains.qualified(target.label, name)] = "it is marked #[ignore]"
         else:
-            rows.append(target.row(name, name, ["--exact", *flags.run]))
+            row = target.row(name, name, ["--exact", *flags.run])
+            rows.append(row.model_copy(update={"needs_leap": True}))
     return Listing(rows, skipped)
 
 
-def read(row: HarnessRow, output: Output) -> Results:
-    """The one figure that libtest prints, which is the median of its samples."""
+def _not_compiled(target: Target, revision: Revision) -> dict[str, str]:
+    """Why benchmarks in a target's first source file are not in its program, by one's name."""
+    source = Path(target.source).read_text("utf-8", "replace")
+    defined = _DEFINED.findall(source)
+    if not defined:
+        return {}
+    compiled = {name.rpartition("::")[2] for name in _names(target, [], revision)}
+    absent = [name for name in defined if name not in compiled]
+    if not absent:
+        return {}
+    why = f"a cfg attribute keeps {plural(len(absent), 'benchmark')} of its file out of the build"
+    if features := sorted(set(_FEATURE.findall(source))):
+        why += f"; the file names --features {','.join(features)}"
+    return {toolchains.qualified(target.label, absent[0]): why}
+
+
+def read(row: HarnessRow, output: Output, scratch: Path) -> Results:
+    """The mean of libtest's samples if its readings show them, or else the median it printed."""
+    median = _printed_median(row, output)
+    samples = _reported_samples(scratch / CLOCK_READINGS)
+    wall = median
+    if samples is not None:  # a median would miss a cost that comes in only a few samples
+        wall *= float(np.mean(samples) / np.median(samples))
+    builder = Builder("cargo bench")
+    builder.readings(row.name).add("wall", [wall], "s")
+    return Results({row.name: builder.record().benchmarks[0]}, hides_leap=samples is not None)
+
+
+def _printed_median(row: HarnessRow, output: Output) -> float:
     text = output.stdout.text
     if libtest.recognises_text(text):
         for benchmark in libtest.read_text(output.stdout).benchmarks:
             if benchmark.name == row.selector:
-                return Results({row.name: replace(benchmark, name=row.name)})
+                (block,) = benchmark.variants[0].blocks
+                return block.readings["wall"][0]
     raise AbstatError(f"{row.name} ended with no result:\n{text.strip()}")
+
+
+def _reported_samples(path: Path) -> list[int] | None:
+    """The length of each, unless the count of readings shows that some were not libtest's."""
+    if not path.exists():
+        return None
+    readings = np.fromfile(path, np.int64)
+    batches, others = divmod(len(readings), _READINGS_IN_A_BATCH)
+    if not batches or others != _READINGS_OUTSIDE_BATCHES:
+        return None
+    starts_and_ends = readings[:-_READINGS_AFTER_SAMPLES][-2 * _REPORTED_SAMPLES :]
+    lengths = starts_and_ends[1::2] - starts_and_ends[::2]
+    return [max(1, int(length)) for length in lengths]  # a coarse clock may not have moved
 
 
 def _names(target: Target, arguments: Sequence[str], revision: Revision) -> list[str]:

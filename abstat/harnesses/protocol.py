@@ -14,6 +14,8 @@ from abstat.model.specs import HarnessRow
 # and their number. The harness may use them to begin each row on all sides together.
 MEETING_PLACE = "ABSTAT_MEETING_PLACE"
 SIDES = "ABSTAT_SIDES"
+# A run with a leap leaves this file in its scratch folder: each reading of its clock, as an int64.
+CLOCK_READINGS = "clock-readings"
 
 
 class Output(NamedTuple):
@@ -73,7 +75,6 @@ class Command:
 
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)  # added to the revision's
-    leap_after: float | None = None  # seconds, if only a leap of its clock can end it early
 
 
 class Results(NamedTuple):
@@ -86,6 +87,7 @@ class Results(NamedTuple):
     benchmarks: Mapping[str, Benchmark]
     notes: Sequence[Caveat] = ()
     is_serial: bool = False  # each row was seen to work in one thread, whatever the start-up did
+    hides_leap: bool = False  # only the harness read the clock, so no benchmark saw it leap
 
 
 class Harness(Protocol):

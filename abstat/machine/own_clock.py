@@ -61,13 +61,17 @@ def with_own_clock(job: Job, folder: Path) -> Job:
     return replace(job, clock=Clock.PRELOADED, clock_file=clock_file, env=env)
 
 
-def with_leap(job: Job, after: float, folder: Path) -> Job:
-    """The job, whose clock leaps once, `after` so many seconds of timing: see preload/leap.h."""
+def with_leap(job: Job, after: float, readings: Path, folder: Path) -> Job:
+    """The job, whose clock leaps once after so many seconds of timing: see preload/leap.h.
+
+    As it ends, it writes its readings of the clock to the file `readings`.
+    """
     env = _with_clock_library(job.env, folder)
     if env is None:
         return job
     env["ABSTAT_LEAP_AFTER"] = str(round(after * 1e9))
     env["ABSTAT_LEAP_IN"] = job.argv[0]
+    env["ABSTAT_READINGS"] = str(readings)
     return replace(job, env=env)
 
 

@@ -53,7 +53,9 @@ def listening_sockets(*, with_udp: bool = False) -> dict[str, int]:
             if state != _LISTENING:  # those come first, and a load leaves thousands of others
                 break
             ports[name] = port
-    for table in ("udp", "udp6") if with_udp else ():
+    if not with_udp:
+        return ports
+    for table in ("udp", "udp6"):
         for state, port, name in _sockets_in(table):
             if state == _UNCONNECTED:
                 ports[name] = port

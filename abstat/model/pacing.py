@@ -155,6 +155,8 @@ class Pacing:
     """Share by which that varies between rounds: about one collection in a run that has three."""
     harness_calibration: float = 0.01
     """Seconds of timed work in the runs that prove a row's clock: ten turns."""
+    leap_after: float = 0.1
+    """Seconds after which libtest is ended with its batch: the least that it would run itself."""
     thread_watch: float = 0.3
     """Seconds of timed work that show which threads do it. V8's compiler shares the first 0.1."""
     longest_trial: float = 0.5

@@ -10,6 +10,8 @@ from abstat.model.validation import Amount, Count, Number, Sparse, Whole
 
 DEFAULT_MARGIN = 0.02
 """The slowdown that a gate allows, where nobody has given one."""
+ACCEPT_TRAILER = "Abstat-Accept"
+"""In a commit's message, it acts as --accept."""
 
 Caller = Literal["flags", "suite", "python"]
 Test = Literal["welch", "pooled", "paired"]

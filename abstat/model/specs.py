@@ -214,6 +214,7 @@ class HarnessRow(Spec):
     selector: str = ""  # what the harness calls it
     file: str = ""  # its source, where that is known
     takes_iterations: bool = False  # it can be told how many to make
+    needs_leap: bool = False  # only a leap of its clock can end it early
     process: str | None = None  # rows with the same one are run together, since starting is slow
 
 

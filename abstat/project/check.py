@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from abstat.errors import AbstatError, CandidateBuildError
 from abstat.model import caveats
-from abstat.model.plan import DEFAULT_MARGIN
+from abstat.model.plan import ACCEPT_TRAILER, DEFAULT_MARGIN
 from abstat.model.record import Caveat, Revisions, distinct
 from abstat.model.report import Report
 from abstat.project.advice import advising
@@ -26,7 +26,6 @@ from abstat.session import Session
 _ROUNDS_TO_LIST = 2
 _SECONDS_TO_LIST = 0.001  # a budget that leaves each row only those
 MERGE_BASE = "..."  # stands for it, as a baseline
-ACCEPT_TRAILER = "Abstat-Accept"  # in a commit's message, it acts as --accept
 
 
 def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) -> Report:

@@ -1,14 +1,15 @@
-"""What would decide an undecided gate, in words."""
+"""What to do about a gate that has not passed, in words."""
 
 import math
 
 from abstat.model.callers import advise
+from abstat.model.plan import ACCEPT_TRAILER
 from abstat.model.report import Outlook, Report
 from abstat.render.phrases import names_of
 from abstat.units import percent
 
 _MINUTE = 60
-_NEAR = 0.1  # a bound further than this above the margin is due to noise
+_NEAR = 0.03  # a bound further than this above the margin is due to noise
 _IN_MINUTES = 120  # seconds, from which a time is given in minutes
 
 
@@ -35,8 +36,7 @@ def _more_measuring(outlook: Outlook, report: Report) -> str:
 
 def _too_close(outlook: Outlook, report: Report) -> str:
     names = names_of(outlook.too_close, report)
-    lead = f"More time is unlikely to decide {names}"
-    text = f"{lead}, where the change is too close to the limit."
+    text = f"More time is unlikely to decide {names}, where the change is too close to the limit."
     if any(each.gate == "pass" for each in outlook.too_close):  # the limit is a gain
         return text
     bounds = [each.slowdown_at_most for each in outlook.too_close]
@@ -45,16 +45,25 @@ def _too_close(outlook: Outlook, report: Report) -> str:
     enough = math.ceil(1000 * max(filter(None, bounds), default=0)) / 1000
     if enough > max(each.max_slowdown or 0 for each in outlook.too_close) + _NEAR:
         return (
-            f"{lead}, where the noise is far above the margin. Try a quieter machine, or give it a "
-            "margin of its own."
+            f"In {names}, the noise is far above the margin. Try more time, a quieter machine, or "
+            "a margin of its own."
         )
     return f"{text} A margin of {percent(enough, signed=False)} would pass it."
 
 
+def _acceptance_lines(report: Report) -> list[str]:
+    """How a check can be told that its slowdown is intended."""
+    failed = {each.benchmark for each in report.comparisons if each.gate == "fail"}
+    if not failed or report.record.revisions is None:
+        return []
+    name = failed.pop() if len(failed) == 1 else "NAME"
+    return ["To accept a slowdown, end a commit message with:", f"{ACCEPT_TRAILER}: {name}"]
+
+
 def outlook_lines(report: Report) -> list[str]:
-    """Advice on the comparisons that noise has left open. A caveat's own text has its advice."""
+    """Advice on a failure, and on what noise has left open. A caveat's own text has its advice."""
     outlook = report.outlook
-    lines = []
+    lines = _acceptance_lines(report)
     if outlook and outlook.within_reach:
         lines.append(_more_measuring(outlook, report))
     if outlook and outlook.too_close:

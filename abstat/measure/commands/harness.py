@@ -10,7 +10,7 @@ from abstat.errors import AbstatError
 from abstat.harnesses.known import HARNESSES
 from abstat.machine.footprint import Footprint
 from abstat.machine.sampling import CannotSample, Profile
-from abstat.measure.commands.harness_runs import HarnessRuns
+from abstat.measure.commands.harness_runs import HarnessRuns, LeapSeen
 from abstat.measure.commands.profiled import groups_of
 from abstat.measure.commands.reported import ReportedCommands
 from abstat.measure.context import RunContext
@@ -39,6 +39,7 @@ class _Process:
         self.name = f"{spec.name}/{rows[0].name}"
         self.size = len(rows)
         self._spec = spec
+        self._context = context
         self._patience = context.patience_for(spec) if self.size == 1 else None
         self._selectors = {f"{spec.name}/{row.name}": row.keys for row in rows}
         self._present: list[int] = []  # the variants; the commands below know them by position
@@ -50,6 +51,7 @@ class _Process:
                 rows_by_position.append(own_rows)
         self._runs = HarnessRuns(HARNESSES[spec.tool], rows_by_position, context)
         self._commands = ReportedCommands(self._command_spec(rows_by_position), context, self._runs)
+        self._budget: Budget | None = None  # once it has started
         self._benchmarks: dict[str, Benchmark] = {}  # as they were last described
 
     def _command_spec(self, rows_by_position: Sequence[Sequence[HarnessRow]]) -> CommandSpec:
@@ -72,11 +74,27 @@ class _Process:
         )
 
     def start(self, budget: Budget) -> ReadyRow:
+        self._budget = budget
         with self._naming_failures():
-            self._runs.calibrate(self._commands.runner, budget, self._patience)
-            (ready,) = self._commands.start(budget).rows
+            try:
+                ready = self._warm_up(budget)
+            except (LeapSeen, RunFailed) as failure:
+                ready = self._warm_up_without_leap(failure)
         is_one_sided = len(self._present) < len(self._spec.variants)
         return replace(ready, name=self.name, size=self.size, is_one_sided=is_one_sided)
+
+    def _warm_up(self, budget: Budget) -> ReadyRow:
+        self._runs.calibrate(self._commands.runner, budget, self._patience)
+        (ready,) = self._commands.start(budget).rows
+        return ready
+
+    def _warm_up_without_leap(self, failure: AbstatError) -> ReadyRow:
+        """Begin again if the leap of the clock may be to blame, and otherwise pass the error on."""
+        if not self._runs.leaps or self._budget is None:
+            raise failure
+        self._runs.leaps = False
+        self._commands = ReportedCommands(self._commands.spec, self._context, self._runs)
+        return self._warm_up(self._budget)
 
     @contextlib.contextmanager
     def _naming_failures(self) -> Iterator[None]:
@@ -93,7 +111,11 @@ class _Process:
         self._runs.vary_work(round.draw)
         self._runs.move_programs(self._commands.spec.variants, round.draw)
         with self._naming_failures():
-            samples = self._commands.take_sample(replace(request, round=round))
+            try:
+                samples = self._commands.take_sample(replace(request, round=round))
+            except (LeapSeen, RunFailed) as failure:
+                self._warm_up_without_leap(failure)
+                return RowSample([], starts_over=True)
         return samples.get(self._spec.name)
 
     def trace(self) -> list[Footprint | None]:

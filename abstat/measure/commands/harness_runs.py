@@ -9,7 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from abstat.analysis.samples import sample_of, series_of, wall_time
-from abstat.harnesses.protocol import MEETING_PLACE, SIDES, Harness, Output, Results, Work
+from abstat.errors import AbstatError
+from abstat.harnesses.protocol import (
+    CLOCK_READINGS,
+    MEETING_PLACE,
+    SIDES,
+    Harness,
+    Output,
+    Results,
+    Work,
+)
 from abstat.machine.own_clock import with_leap, with_own_clock
 from abstat.machine.pages import move_to_fresh_pages
 from abstat.machine.processes import Job, Request
@@ -34,25 +43,39 @@ from abstat.model.specs import HarnessRow, VariantSpec
 _LONGER_THAN_SET_UP = 1.5  # times the least run, for a run to hold anything but its set-up
 
 
+class LeapSeen(AbstatError):
+    """A benchmark may have seen its clock leap, so that run says nothing."""
+
+
 class _HarnessResults:
     """One run's results. Run `job`, and then `read` them."""
 
     def __init__(
-        self, harness: Harness, rows: Sequence[HarnessRow], output: CapturedOutput, scratch: Path
+        self,
+        harness: Harness,
+        rows: Sequence[HarnessRow],
+        output: CapturedOutput,
+        scratch: Path,
+        *,
+        leaps: bool,
     ) -> None:
         self.job = output.job
         self._harness = harness
         self._rows = rows
         self._output = output
         self._scratch = scratch
+        self._leaps = leaps
 
     def as_reported(self) -> Results:
         return self._harness.read(self._rows, Output(*self._output.read()), self._scratch)
 
     def read(self) -> Record:
-        found, notes, _ = self.as_reported()
+        results = self.as_reported()
+        if self._leaps and not results.hides_leap:
+            raise LeapSeen("it reads the clock")
+        found = results.benchmarks
         benchmarks = tuple(replace(benchmark, name=name) for name, benchmark in found.items())
-        return Record(benchmarks, notes=tuple(notes))
+        return Record(benchmarks, notes=tuple(results.notes))
 
 
 class HarnessRuns:
@@ -70,6 +93,7 @@ class HarnessRuns:
         self._work = Work(self._usual_seconds)
         self._costs = Costs()
         self._patience: float | None = None
+        self.leaps = all(own_rows[0].needs_leap for own_rows in rows)  # until that is given up
 
     def adapt(self, variant: int, job: Job) -> Job:
         """The job that runs a variant's rows, with the work that is planned."""
@@ -90,9 +114,10 @@ class HarnessRuns:
         directory = rows[0].directory
         env = {**job.env, "PWD": directory, **command.env}
         job = replace(job, argv=command.argv, directory=directory, env=env)
-        if command.leap_after is None:
+        if not self.leaps:
             return job
-        return with_leap(job, command.leap_after, self._folders[0])
+        after = self._context.pacing.leap_after
+        return with_leap(job, after, scratch / CLOCK_READINGS, scratch.parent)
 
     def _empty_scratch(self, variant: int) -> Path:
         return _emptied(self._folders[variant] / "scratch")
@@ -102,7 +127,9 @@ class HarnessRuns:
         name = self._rows[variant][0].name
         output = CapturedOutput(name, job, self._folders[variant])
         scratch = self._empty_scratch(variant)
-        return _HarnessResults(self._harness, self._rows[variant], output, scratch)
+        return _HarnessResults(
+            self._harness, self._rows[variant], output, scratch, leaps=self.leaps
+        )
 
     def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
         """Tell runs that take turns where they can wait for each other."""
@@ -155,7 +182,8 @@ class HarnessRuns:
             return costs_by_iterations(run, longest_trial, pacing)
         job = runner.job(variant)
         if self.shorten(variant, job) == self._job_for_work(variant, job, LEAST_WORK):
-            return Costs()  # the harness chooses its own work
+            run(LEAST_WORK)  # only to see that it ends in time: the harness chooses its own work
+            return Costs()
         if self._harness.warms_as_usual:
             longest_trial = 0.0
         return costs_by_time(run, longest_trial, pacing)

@@ -73,7 +73,10 @@ class Life:
         made: dict[int, list[Burst]] = {variant: [] for variant in variants}
         for _ in range(bursts):
             order = next(self._orders)
-            for group in [order] if in_turns else [[variant] for variant in order]:
+            groups = [[variant] for variant in order]
+            if in_turns:
+                groups = [list(order)]
+            for group in groups:
                 for variant, burst in self._run(group).items():
                     made[variant].append(burst)
                 if not in_turns:  # or its backlog would slow the next one's replies

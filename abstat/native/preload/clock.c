@@ -73,6 +73,7 @@ static void plan_leap(void) {
         return;
     }
     leap.wait = atoll(wait);
+    leap.file = variable(READINGS_VARIABLE "=");
     if (!shared) {
         shared = &never_stopped;
     }
@@ -87,6 +88,10 @@ __attribute__((constructor)) static void start(void) {
     plan_leap();
     has_started = environ != NULL;
     errno = saved_errno;
+}
+
+__attribute__((destructor)) static void end(void) {
+    save_readings(&leap);
 }
 
 /* Another library's constructor may run before this one's, and keep its reading as an origin. */
@@ -185,9 +190,7 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
     if (!is_own(clock)) {
         return real_clock_gettime(clock, time);
     }
-    int64_t now = own_now();
-    consider_leap(&leap, now);
-    *time = timespec_of(now + leap.made);
+    *time = timespec_of(with_leap(&leap, own_now()));
     return 0;
 }
 
@@ -199,12 +202,11 @@ static bool is_own_deadline(const struct timespec *deadline) {
 }
 
 static struct timespec on_real_clock(const struct timespec *deadline) {
-    int64_t moved = nanoseconds(deadline) + shared->offset - leap.made;
-    return timespec_of(moved > 0 ? moved : 1); /* a time below 0 is refused, and 0 disarms */
+    return timespec_of(nanoseconds(deadline) + shared->offset);
 }
 
 static bool has_passed(const struct timespec *deadline) {
-    return own_now() + leap.made >= nanoseconds(deadline);
+    return own_now() >= nanoseconds(deadline);
 }
 
 int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time,

@@ -1,52 +1,69 @@
-/* One leap of a process's clock, which ends a harness that would otherwise run for seconds.
+/* Ending a run of Rust's libtest early, by one leap of its clock, and keeping its readings.
  *
- * Rust's libtest times batches of 100 samples, each batch twice as long as the last, until 3 s have
- * passed. It then reports a median. After a leap it stops at the end of its batch, and the one
- * sample that held the leap does not move the median. The clock's rate is never changed. */
+ * libtest times batches of 100 samples, each batch twice as long as the last, until the reading
+ * that ends a batch shows that 3 s have passed. That one reading is moved, so no sample is.
+ * It is found by counting, and harnesses/libtest.py checks afterwards that the count was right. */
 #ifndef ABSTAT_LEAP_H
 #define ABSTAT_LEAP_H
 
+#include <fcntl.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #define LEAP_WAIT_VARIABLE "ABSTAT_LEAP_AFTER" /* nanoseconds */
 #define LEAP_PROGRAM_VARIABLE "ABSTAT_LEAP_IN" /* its argv[0]: no program that it starts leaps */
+#define READINGS_VARIABLE "ABSTAT_READINGS"    /* the file for them */
 #define LEAP 3100000000
 
 enum {
-    /* The wait begins with this reading. libtest makes it in its first batch, after the set-up. */
-    FIRST_READING = 20,
-    /* In the second half of the wait, libtest reads the clock for two batches at most. With more
-     * readings, the benchmark reads it too, and a leap might make one of its timeouts expire. */
-    MOST_LATE_READINGS = 420,
+    READINGS_BEFORE_BATCHES = 3, /* as libtest starts, and around one trial iteration */
+    READINGS_IN_A_BATCH = 202,   /* around the batch, and around each sample */
+    MOST_READINGS = 8192,        /* 40 batches, far more than can fit in 3 s */
 };
 
 struct leap {
-    _Atomic int64_t wait; /* 0 once no leap is to come */
-    _Atomic int64_t due;
-    _Atomic int64_t made; /* to add to every reading: 0, and then LEAP */
-    atomic_int readings;
-    atomic_int late_readings;
+    const char *file; /* NULL if this process is not to leap */
+    int64_t wait;
+    bool is_made;
+    _Atomic int64_t count;
+    int64_t readings[MOST_READINGS];
 };
 
-/* Takes note of a reading of the clock, and leaps if that is due. */
-static void consider_leap(struct leap *leap, int64_t now) {
-    if (!leap->wait) {
-        return;
+static bool ends_a_batch(int64_t count) {
+    int64_t in_batches = count - READINGS_BEFORE_BATCHES;
+    return in_batches > 0 && in_batches % READINGS_IN_A_BATCH == 0;
+}
+
+/* Keeps a reading of the clock, and returns the time that the program is to see. */
+static int64_t with_leap(struct leap *leap, int64_t now) {
+    if (!leap->file || leap->count >= MOST_READINGS) {
+        return now;
     }
-    int readings = ++leap->readings;
-    if (readings == FIRST_READING) {
-        leap->due = now + leap->wait;
+    int64_t count = ++leap->count;
+    if (count > MOST_READINGS) { /* another thread came first */
+        return now;
     }
-    if (!leap->due || now < leap->due - leap->wait / 2) {
-        return;
+    leap->readings[count - 1] = now;
+    int64_t timed = now - leap->readings[READINGS_BEFORE_BATCHES];
+    if (leap->is_made || !ends_a_batch(count) || timed < leap->wait) {
+        return now;
     }
-    if (++leap->late_readings > MOST_LATE_READINGS) {
-        leap->wait = 0;
-    } else if (now >= leap->due) {
-        leap->made = LEAP;
-        leap->wait = 0;
+    leap->is_made = true;
+    return now + LEAP;
+}
+
+/* A file that is not written whole fails the check of its count. */
+static bool save_readings(const struct leap *leap) {
+    if (!leap->file) {
+        return false;
     }
+    int64_t count = leap->count < MOST_READINGS ? leap->count : MOST_READINGS;
+    int fd = open(leap->file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    bool is_saved = write(fd, leap->readings, count * sizeof *leap->readings) > 0;
+    close(fd);
+    return is_saved;
 }
 
 #endif

@@ -1,5 +1,6 @@
 """Finding the benchmarks of Criterion and libtest."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from abstat.project.git.files import Files, nested, texts
 
 _MANIFEST = "Cargo.toml"
 _LIBTEST_ON_STABLE = {"RUSTC_BOOTSTRAP": "1"}  # `#[bench]` otherwise needs a nightly compiler
+_FOR_A_FEATURE = re.compile(r'^#!\[cfg\(feature *= *"([^"]+)"\)\]', re.M)  # of a whole file
 
 
 def _is_built_from_here(files: Files, package: Path) -> bool:
@@ -20,38 +22,48 @@ def _is_built_from_here(files: Files, package: Path) -> bool:
     return not any(package.is_relative_to(folder) for folder in excluded)
 
 
-def _required_features(files: Files, package: Path) -> list[str]:
-    """Without these, cargo leaves a target out in silence."""
+def _required_features(files: Files, package: Path, sources: list[Path]) -> set[str]:
+    """Without these, cargo leaves a target out in silence, or builds it empty."""
     manifest = files.toml(package / _MANIFEST)
-    prefix = f"{nested(manifest, 'package').get('name')}/" if package.parts else ""
+    features = set()
     targets = manifest.get("bench")
-    features = []
-    for target in targets if isinstance(targets, list) else []:
-        features += [prefix + name for name in texts(nested(target).get("required-features"))]
-    return features
+    if isinstance(targets, list):
+        for target in targets:
+            features.update(texts(nested(target).get("required-features")))
+    for source in sources:
+        if source.is_relative_to(package / "benches"):
+            features.update(_FOR_A_FEATURE.findall(files.text(source)))
+    prefix = f"{nested(manifest, 'package').get('name')}/" if package.parts else ""
+    return {prefix + name for name in features}
+
+
+def _arguments(files: Files, packages: set[Path], sources: list[Path]) -> list[str]:
+    """Those with which `cargo bench` builds the benchmarks of all these packages."""
+    words = []
+    if packages != {Path()}:
+        words.append("--workspace")
+    features = set()
+    for package in packages:
+        features |= _required_features(files, package, sources)
+    if features:
+        words += ["--features", ",".join(sorted(features))]
+    return words
 
 
 def find_cargo(files: Files) -> Found | None:
     """Those of this folder's package, or of its workspace."""
     if not files.has(_MANIFEST):
         return None
-
-    def sources_with(text: str) -> list[Path]:
-        paths = files.containing(text, "*.rs")
-        return [path for path in paths if _is_built_from_here(files, files.owner(path, _MANIFEST))]
-
-    libtest = sources_with("#[bench]")
-    sources = sorted({*sources_with("Criterion"), *libtest})
-    if not libtest and not sources_with("criterion"):
+    libtest = files.containing("#[bench]", "*.rs")
+    mentioning = sorted({*libtest, *files.containing("Criterion", "*.rs")})
+    owners = {path: files.owner(path, _MANIFEST) for path in mentioning}
+    every_package = set(owners.values())
+    packages = {package for package in every_package if _is_built_from_here(files, package)}
+    sources = [path for path in mentioning if owners[path] in packages]
+    uses_libtest = not set(libtest).isdisjoint(sources)
+    # Other code may have a type called Criterion, but would not name the crate too.
+    if not uses_libtest and set(files.containing("criterion", "*.rs")).isdisjoint(sources):
         return None
-    packages = sorted({files.owner(path, _MANIFEST) for path in sources})
-    words = ["--workspace"] if any(package.parts for package in packages) else []
-    features = {name for package in packages for name in _required_features(files, package)}
-    if features:
-        words += ["--features", ",".join(sorted(features))]
-    env = _LIBTEST_ON_STABLE if libtest else {}
-    if not sources:
-        return None
-    mentioning = files.containing_any(["#[bench]", "Criterion"], "*.rs")
-    elsewhere = sorted({files.owner(path, _MANIFEST) for path in mentioning} - set(packages))
-    return Found("cargo", shlex.join(words), sources, env=env, elsewhere=elsewhere)
+    arguments = shlex.join(_arguments(files, packages, sources))
+    env = _LIBTEST_ON_STABLE if uses_libtest else {}
+    return Found("cargo", arguments, sources, env=env, elsewhere=sorted(every_package - packages))

@@ -22,13 +22,17 @@ def _is_installable(files: Files, folder: Path) -> bool:
     return files.has(folder / "setup.py") or "project" in keys or "build-system" in keys
 
 
+def _is_in_a_package(files: Files, path: Path) -> bool:
+    return any(_is_installable(files, folder) for folder in path.parents)
+
+
 def _of_this_project(files: Files, paths: list[Path]) -> list[Path]:
     """Benchmarks must be run from the folder of the package that they measure, if there is one."""
     if _is_installable(files, Path()):
         return paths
     if files.subfolder.parts:
         return []
-    return [path for path in paths if not any(_is_installable(files, up) for up in path.parents)]
+    return [path for path in paths if not _is_in_a_package(files, path)]
 
 
 def _argument_for(path: Path) -> Path:

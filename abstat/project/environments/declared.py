@@ -131,7 +131,8 @@ def needed_by_benchmarks(files: Files, *, with_pytest: bool, with_asv: bool) -> 
             found.append(declared)
     if with_pytest:
         found = [*_extras_for_imports(files, found), *found]
-    for config in files.named(asv_config.NAME)[:1] if with_asv else ():
+    if with_asv and (configs := files.named(asv_config.NAME)):
+        config = configs[0]
         # One at a time, since some may have conda's names.
         for requirement in asv_config.requirements(files, config):
             found.append(Declared(requirement, f"{requirement} from {config}", [requirement]))

@@ -74,13 +74,15 @@ def ignored_pin_caveats(baseline: Build, candidate: Build) -> list[Caveat]:
 def from_index_caveats(baseline: Build, candidate: Build) -> list[Caveat]:
     """A caveat for each changed package of the repository whose release was installed instead."""
     installed = installed_versions(candidate.root).keys() - set(_TOOLS)
+    if not installed:
+        return []
     sources = baseline.sources | candidate.sources
     notes = []
-    for name, folder in _packages_in(candidate).items() if installed else ():
+    for name, folder in _packages_in(candidate).items():
+        if name not in installed:
+            continue
         own_files = (path for path in sources if path.is_relative_to(folder))
-        if name in installed and not all(
-            is_same_in_both([baseline, candidate], path) for path in own_files
-        ):
+        if not all(is_same_in_both([baseline, candidate], path) for path in own_files):
             where = os.path.relpath(candidate.tree / folder, candidate.folder)
             notes.append(caveats.FROM_INDEX.caveat(name=name, folder=os.path.join(where, "")))
     return notes

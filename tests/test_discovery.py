@@ -39,6 +39,17 @@ PROJECTS = [
     ),
     (
         {
+            "CMakeLists.txt": OPTIONS
+            + "if(P_BUILD_BENCHMARKS)\nadd_subdirectory(b)\nendif()\n"
+            + "if(P_COMPILER_BENCH)\nadd_subdirectory(c)\nendif()",
+            "b/a.cc": GBENCH,
+        },
+        "gbench",
+        "build-abstat",
+        CMAKE.format("-DP_BUILD_BENCHMARKS=ON -DP_BUILD_TESTS=OFF "),
+    ),
+    (
+        {
             "CMakeLists.txt": OPTIONS + "if(P_BUILD_TESTS)\nadd_subdirectory(b)\nendif()",
             "b/a.cc": GBENCH,
         },

@@ -29,16 +29,24 @@ def _guards_benchmarks(option: str, scripts: str, sources: Sequence[Path]) -> bo
     return False
 
 
+def _for_benchmarks(names: Sequence[str], scripts: str, sources: Sequence[Path]) -> list[str]:
+    """The options to turn on. Some may be for benchmarks of another kind, with other needs."""
+    likely = [name for name in names if _FOR_BENCHMARKS.fullmatch(name)]
+    guarding = [name for name in likely if _guards_benchmarks(name, scripts, sources)]
+    return guarding or likely
+
+
 def _switches(files: Files, sources: Sequence[Path]) -> list[str]:
     """Benchmarks on. Tests and examples off, since they cost time and may need more packages."""
     scripts = "\n".join(map(files.text, files.named(rf"{_LISTS}|.*\.cmake")))
     options = set(_OPTION.findall(scripts))
     among_tests = any(re.search(r"(^|/)tests?/", path.as_posix()) for path in sources)
+    every_name = sorted(options | set(_CONDITION.findall(scripts)))
+    names = [name for name in every_name if not _SAYS_WHERE_FROM.search(name)]
+    for_benchmarks = _for_benchmarks(names, scripts, sources)
     switches = []
-    for name in sorted(options | set(_CONDITION.findall(scripts))):
-        if _SAYS_WHERE_FROM.search(name):
-            continue
-        if _FOR_BENCHMARKS.fullmatch(name):
+    for name in names:
+        if name in for_benchmarks:
             switches.append(f"-D{name}=ON")
         elif name in options and _FOR_TESTS.fullmatch(name):
             is_needed = among_tests or _guards_benchmarks(name, scripts, sources)

@@ -98,6 +98,7 @@ def _nothing_found(repository: Repository, start: Path) -> str:
             )
     return (
         "no benchmarks: found none for pytest, asv, Go, Criterion, libtest, vitest, or Google "
-        "Benchmark under CMake. Name a command to time, as in abstat check --build make --run "
-        "'./prog input', or add [benchmarks.NAME] to abstat.toml"
+        "Benchmark under CMake. Name a command that does a fixed amount of work, as in "
+        "abstat check --build make --run './prog input'. Or name a function in Python, C or "
+        "JavaScript, with kernel = 'FILE:FUNCTION' under [benchmarks.NAME] in abstat.toml"
     )

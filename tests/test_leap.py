@@ -49,18 +49,19 @@ def seen_by(job):
 
 
 @pytest.mark.parametrize("has_own_clock", [False, True])
-def test_only_the_reading_that_ends_a_batch_is_moved(reader, tmp_path, has_own_clock):
+def test_only_the_ends_of_the_trial_and_of_one_batch_are_moved(reader, tmp_path, has_own_clock):
     job = leaping([reader], tmp_path, after=0)
     if has_own_clock:
         job = with_own_clock(job, tmp_path)
         (tmp_path / "clock").write_bytes(bytes(64))
     moved = seen_by(job) - np.fromfile(tmp_path / "readings", np.int64)
-    assert list(np.flatnonzero(moved)) == [204] and moved[204] > 3e9
+    assert list(np.flatnonzero(moved)) == [2, 204]
+    assert moved[2] >= 1e6 and moved[204] > 3e9
 
 
 def test_there_is_no_leap_before_its_time(reader, tmp_path):
     seen = seen_by(leaping([reader], tmp_path, after=1000))
-    assert list(seen) == list(np.fromfile(tmp_path / "readings", np.int64))
+    assert list(seen[3:]) == list(np.fromfile(tmp_path / "readings", np.int64)[3:])
 
 
 def test_a_program_that_it_starts_does_not_leap(reader, tmp_path):

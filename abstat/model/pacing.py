@@ -156,7 +156,8 @@ class Pacing:
     harness_calibration: float = 0.01
     """Seconds of timed work in the runs that prove a row's clock: ten turns."""
     leap_after: float = 0.1
-    """Seconds after which libtest is ended with its batch: the least that it would run itself."""
+    """Seconds after which libtest is ended with its batch: the least that it would run itself.
+    It varies between rounds as other rows' work does."""
     thread_watch: float = 0.3
     """Seconds of timed work that show which threads do it. V8's compiler shares the first 0.1."""
     longest_trial: float = 0.5

@@ -93,7 +93,11 @@ class _Process:
         if not self._runs.leaps or self._budget is None:
             raise failure
         self._runs.leaps = False
-        self._commands = ReportedCommands(self._commands.spec, self._context, self._runs)
+        spec = self._commands.spec
+        if spec.slice is None:
+            # In turns a clock can stand still for a moment, and libtest sizes its run by one.
+            spec = spec.model_copy(update={"slice": False})
+        self._commands = ReportedCommands(spec, self._context, self._runs)
         return self._warm_up(self._budget)
 
     @contextlib.contextmanager

@@ -94,6 +94,7 @@ class HarnessRuns:
         self._costs = Costs()
         self._patience: float | None = None
         self.leaps = all(own_rows[0].needs_leap for own_rows in rows)  # until that is given up
+        self._leap_after = context.pacing.leap_after
 
     def adapt(self, variant: int, job: Job) -> Job:
         """The job that runs a variant's rows, with the work that is planned."""
@@ -116,8 +117,7 @@ class HarnessRuns:
         job = replace(job, argv=command.argv, directory=directory, env=env)
         if not self.leaps:
             return job
-        after = self._context.pacing.leap_after
-        return with_leap(job, after, scratch / CLOCK_READINGS, scratch.parent)
+        return with_leap(job, self._leap_after, scratch / CLOCK_READINGS, scratch.parent)
 
     def _empty_scratch(self, variant: int) -> Path:
         return _emptied(self._folders[variant] / "scratch")
@@ -214,6 +214,7 @@ class HarnessRuns:
         spread = self._context.pacing.harness_run_spread
         factor = random.Random(draw).uniform(1 - spread, 1 + spread)
         self._work = self._costs.work_for(factor * self._usual_seconds)
+        self._leap_after = factor * self._context.pacing.leap_after
 
     def move_programs(self, variants: Sequence[VariantSpec], draw: int) -> None:
         """Put each variant's program in other memory, so that no round has the last one's luck."""

@@ -1,7 +1,7 @@
 /* Ending a run of Rust's libtest early, by one leap of its clock, and keeping its readings.
  *
  * libtest times batches of 100 samples, each batch twice as long as the last, until the reading
- * that ends a batch shows that 3 s have passed. That one reading is moved, so no sample is.
+ * that ends a batch shows that 3 s have passed. That reading is moved, so no sample is.
  * It is found by counting, and harnesses/libtest.py checks afterwards that the count was right. */
 #ifndef ABSTAT_LEAP_H
 #define ABSTAT_LEAP_H
@@ -16,11 +16,12 @@
 #define LEAP_PROGRAM_VARIABLE "ABSTAT_LEAP_IN" /* its argv[0]: no program that it starts leaps */
 #define READINGS_VARIABLE "ABSTAT_READINGS"    /* the file for them */
 #define LEAP 3100000000
+#define LONG_TRIAL 1000000 /* after which libtest begins with one iteration in a sample */
 
 enum {
     READINGS_BEFORE_BATCHES = 3, /* as libtest starts, and around one trial iteration */
     READINGS_IN_A_BATCH = 202,   /* around the batch, and around each sample */
-    MOST_READINGS = 8192,        /* 40 batches, far more than can fit in 3 s */
+    MOST_READINGS = 16384,       /* its count of iterations overflows before this */
 };
 
 struct leap {
@@ -46,6 +47,11 @@ static int64_t with_leap(struct leap *leap, int64_t now) {
         return now;
     }
     leap->readings[count - 1] = now;
+    /* The batches are sized by the trial. One that met a clock standing still would make them last
+     * for minutes. This way, both sides also make the same batches, and keep in step. */
+    if (count == READINGS_BEFORE_BATCHES) {
+        return now + LONG_TRIAL;
+    }
     int64_t timed = now - leap->readings[READINGS_BEFORE_BATCHES];
     if (leap->is_made || !ends_a_batch(count) || timed < leap->wait) {
         return now;

@@ -107,6 +107,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def parse_duration(text: str) -> float:
+    """The seconds in a text such as 500ms. A bare number is in seconds."""
     match = _QUANTITY.fullmatch(text)
     seconds = float(match[1]) * SECONDS.get(match[2] or "s", 0) if match else 0
     if not 0 < seconds < _LONGEST_DURATION:

@@ -6,10 +6,12 @@ import typer
 
 
 def option(names: str, metavar: str | None, help: str, **settings: Any) -> Any:
+    """A flag, under each of the space-separated names."""
     return typer.Option(*names.split(), metavar=metavar, help=help, show_default=False, **settings)
 
 
 def arguments(metavar: str, help: str) -> Any:
+    """The words of a command line that are not flags."""
     return typer.Argument(metavar=metavar, help=help, show_default=False)
 
 
@@ -195,6 +197,8 @@ class Serving(_Load, total=False):
 
 
 class Commands(TimedCommands, _Load, total=False):
+    """The flags that say how commands and servers are run."""
+
     serve: Annotated[
         Texts,
         option(
@@ -228,6 +232,8 @@ class Commands(TimedCommands, _Load, total=False):
 
 
 class Kernels(_AnyBenchmark, total=False):
+    """The flags that say how kernels are set up and called."""
+
     params: Params
     init: Annotated[
         Texts, option("--init", "CODE", "Code to run first. Once, or once per variant.")

@@ -34,7 +34,10 @@ def list_rows(target: Target, flags: CargoFlags, revision: Revision) -> Listing:
     if names and {"--ignored", "--include-ignored"}.isdisjoint(flags.run):
         ignored = _names(target, [*flags.filters, "--ignored"], revision)
     rows = []
-    skipped = _not_compiled(target, revision)
+    every_name = names
+    if flags.filters or flags.run:
+        every_name = _names(target, [], revision)
+    skipped = _not_compiled(target, every_name)
     for name in names:
         if name in ignored:
             skipped[toolchains.qualified(target.label, name)] = "it is marked #[ignore]"
@@ -44,13 +47,11 @@ def list_rows(target: Target, flags: CargoFlags, revision: Revision) -> Listing:
     return Listing(rows, skipped)
 
 
-def _not_compiled(target: Target, revision: Revision) -> dict[str, str]:
+def _not_compiled(target: Target, names: Sequence[str]) -> dict[str, str]:
     """Why benchmarks in a target's first source file are not in its program, by one's name."""
     source = Path(target.source).read_text("utf-8", "replace")
     defined = _DEFINED.findall(source)
-    if not defined:
-        return {}
-    compiled = {name.rpartition("::")[2] for name in _names(target, [], revision)}
+    compiled = {name.rpartition("::")[2] for name in names}
     absent = [name for name in defined if name not in compiled]
     if not absent:
         return {}

@@ -80,7 +80,8 @@ def _point(result: BenchmarkResult, confidence: float, reference: str | None) ->
             figures[name] = _figure(metric.samples[own], metric, confidence)
             n = metric.samples[own].n
     if result.main and result.main.comparisons and (ratio := _ratio(result.main.comparisons[0])):
-        figures[RATIO], against = ratio, benchmark.variants[0].command
+        figures[RATIO] = ratio
+        against = benchmark.variants[0].command
     ghz = result.details.sensors.get("ghz", {}).get(own)
     if against is not None and reference is not None:
         against = reference

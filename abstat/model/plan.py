@@ -32,6 +32,8 @@ class Shard:
 
 @dataclass(frozen=True)
 class Plan:
+    """The settings that a record keeps, so that it can be judged again in the same way."""
+
     confidence: Annotated[Number, Field(gt=0, lt=1)] = 0.95
     seed: Whole | None = None
     blocks: Count | None = None

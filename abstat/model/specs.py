@@ -136,6 +136,8 @@ class PythonVariant(VariantSpec):
 
 
 class KernelVariant(PythonVariant):
+    """One function to time, with its set-up and how it is built or run."""
+
     init: str = ""
     init_each: str = ""
     cflags: str | None = None
@@ -197,6 +199,8 @@ class CommandSpec(BenchmarkSpec):
 
 
 class KernelSpec(BenchmarkSpec):
+    """A benchmark whose variants are functions, which workers call."""
+
     variant_kind = KernelVariant
 
     variants: NotAKey[tuple[KernelVariant, ...]]

@@ -13,6 +13,8 @@ _SHORTEST_CUT = 400  # characters, to which a page that must fit may cut a text
 
 @dataclass(frozen=True)
 class Heading:
+    """The title of the parts that follow."""
+
     text: str
 
 
@@ -48,6 +50,7 @@ class Table:
 
 
 def machine_table(facts: Mapping[str, str]) -> Table:
+    """What is known of the machine, a fact to a row."""
     rows = [[name.replace("_", " "), value] for name, value in facts.items()]
     return Table(["machine", ""], rows, numeric=False)
 

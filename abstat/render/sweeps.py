@@ -19,11 +19,13 @@ _MOST_TICKS = 8
 def _figure(sweep: Sweep) -> Figure:
     values = sorted({value for curve in sweep.curves.values() for value in curve})
     means = [mean for curve in sweep.curves.values() for mean in curve.values()]
-    unit, title = sweep.metric.metric.unit, sweep.metric.title
+    unit = sweep.metric.metric.unit
+    title = sweep.metric.title
     scale = scale_for(max(map(abs, means)), unit)
 
     def draw(canvas: "Canvas") -> None:
-        axes, lines = canvas.subplots(), []
+        axes = canvas.subplots()
+        lines = []
         for index, curve in enumerate(sweep.curves.values()):
             lines += axes.plot(
                 list(curve), [mean / scale.size for mean in curve.values()], **look(index)
@@ -66,9 +68,11 @@ def sweep_figures(report: Report) -> list[Figure]:
 
 
 def order_lines(report: Report) -> list[str]:
+    """Sentences on which variant leads, as a parameter's value changes."""
     lines = []
     for sweep in report.sweeps:
-        lead, key = f"{sweep.name}: " if sweep.name else "", sweep.parameter
+        lead = f"{sweep.name}: " if sweep.name else ""
+        key = sweep.parameter
         word = "faster" if sweep.metric.name == "wall" else "better"
         lines += [
             f"{lead}{c.earlier} is {word} at {key}={c.until:.15g}, and {c.later} at "

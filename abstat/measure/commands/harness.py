@@ -33,6 +33,8 @@ from abstat.model.specs import CommandSpec, CommandVariant, HarnessRow, HarnessS
 class _Process:
     """Rows that one program runs together, in the variants that have any of them."""
 
+    _budget: Budget  # once it has started
+
     def __init__(
         self, rows: Sequence[SuiteRow], spec: HarnessSuiteSpec, context: RunContext
     ) -> None:
@@ -51,7 +53,6 @@ class _Process:
                 rows_by_position.append(own_rows)
         self._runs = HarnessRuns(HARNESSES[spec.tool], rows_by_position, context)
         self._commands = ReportedCommands(self._command_spec(rows_by_position), context, self._runs)
-        self._budget: Budget | None = None  # once it has started
         self._benchmarks: dict[str, Benchmark] = {}  # as they were last described
 
     def _command_spec(self, rows_by_position: Sequence[Sequence[HarnessRow]]) -> CommandSpec:
@@ -90,7 +91,7 @@ class _Process:
 
     def _warm_up_without_leap(self, failure: AbstatError) -> ReadyRow:
         """Begin again if the leap of the clock may be to blame, and otherwise pass the error on."""
-        if not self._runs.leaps or self._budget is None:
+        if not self._runs.leaps:
             raise failure
         self._runs.leaps = False
         spec = self._commands.spec

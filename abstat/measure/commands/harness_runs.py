@@ -182,7 +182,9 @@ class HarnessRuns:
             return costs_by_iterations(run, longest_trial, pacing)
         job = runner.job(variant)
         if self.shorten(variant, job) == self._job_for_work(variant, job, LEAST_WORK):
-            run(LEAST_WORK)  # only to see that it ends in time: the harness chooses its own work
+            # The harness chooses its own work. Unlike a warm-up, a trial has a time limit, and
+            # keeps what a failure printed.
+            run(LEAST_WORK)
             return Costs()
         if self._harness.warms_as_usual:
             longest_trial = 0.0

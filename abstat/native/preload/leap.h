@@ -60,16 +60,17 @@ static int64_t with_leap(struct leap *leap, int64_t now) {
     return now + LEAP;
 }
 
-/* A file that is not written whole fails the check of its count. */
-static bool save_readings(const struct leap *leap) {
+/* If the file is absent or cut short, the row starts again with no leap. */
+static void save_readings(const struct leap *leap) {
     if (!leap->file) {
-        return false;
+        return;
     }
     int64_t count = leap->count < MOST_READINGS ? leap->count : MOST_READINGS;
     int fd = open(leap->file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool is_saved = write(fd, leap->readings, count * sizeof *leap->readings) > 0;
+    if (write(fd, leap->readings, count * sizeof *leap->readings) < 0) {
+        unlink(leap->file);
+    }
     close(fd);
-    return is_saved;
 }
 
 #endif

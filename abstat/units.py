@@ -55,10 +55,12 @@ def scale_for(value: float, unit: str) -> Scale:
 
 
 def quantity(value: float, unit: str) -> str:
+    """A value with its unit, scaled for reading."""
     return scale_for(value, unit).show(value)
 
 
 def significant(value: float, digits: int = 4) -> str:
+    """A number to so many significant digits, with no exponent unless it is extreme."""
     if value == 0 or not 1e-4 <= abs(value) < 1e9:
         return f"{value:.{digits}g}"
     return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
@@ -103,6 +105,7 @@ def percent_within(change: float, low: float, high: float) -> str:
 
 
 def plural(count: int, noun: str) -> str:
+    """A count with its noun, as in 1 row or 2 rows."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -138,6 +141,7 @@ def normalise(unit: str) -> tuple[float, str]:
 
 
 def is_rate(unit: str) -> bool:
+    """Whether a unit counts something per second."""
     return normalise(unit)[1].endswith("/s") or unit.endswith("per_second")
 
 

@@ -40,7 +40,8 @@ def compare(
     if runs:
         if "blocks" in sampling or "runs_per_block" in flags:
             raise AbstatError("--runs sets --blocks and --runs-per-block; give it or them")
-        sampling["blocks"], flags["runs_per_block"] = runs, 1
+        sampling["blocks"] = runs
+        flags["runs_per_block"] = 1
     if no_shell:
         if flags.get("shell", "none") != "none":
             ignored("--shell", "-N forbids a shell")

@@ -23,7 +23,8 @@ from abstat.render.page import Rendering
 
 SKIP = 125
 _LONGEST_SUMMARY = 1 << 20  # GitHub drops a longer one
-_BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
+_BOLD = "\x1b[1m"
+_PLAIN = "\x1b[0m"
 _KINDS = {
     ".json": "json",
     ".csv": "csv",
@@ -129,7 +130,8 @@ class Destination:
 
     def finish(self, report: Report, *, verbose: bool = False, live: bool = True) -> None:
         """Show a report, and exit as its run and its gate say."""
-        record, rendering = report.record, rendering_of(report, verbose=verbose)
+        record = report.record
+        rendering = rendering_of(report, verbose=verbose)
         if record.benchmarks or record.ended == "complete":
             self.emit(rendering)
             if report.gate:

@@ -24,6 +24,7 @@ def _option(name: str, annotation: Any) -> inspect.Parameter:
 
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that the user gave; the others are None."""
     return {key: value for key, value in flags.items() if value is not None}
 
 

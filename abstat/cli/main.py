@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from abstat.machine.protocol import Machine
     from abstat.model.pacing import Pacing
 
-ERROR, INTERRUPTED = 2, 130
+ERROR = 2
+INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # with the usual 700, collecting is a tenth of the start-up
 
 
@@ -46,6 +47,7 @@ def _fill_closed_streams() -> None:
 
 
 def main() -> NoReturn:
+    """Run the command line, and exit with its code."""
     _fill_closed_streams()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for number in ENDING_SIGNALS:

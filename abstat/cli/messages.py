@@ -6,6 +6,7 @@ from abstat.units import printable
 
 
 def mention(message: str) -> None:
+    """Tell the user something that is no part of the result."""
     print(f"abstat: {printable(message)}", file=sys.stderr)
 
 
@@ -15,4 +16,5 @@ def complain(message: str) -> None:
 
 
 def ignored(flag: str, why: str) -> None:
+    """Warn that a flag which a release accepted does nothing here."""
     mention(f"warning: {flag} has no effect, since {why}")

@@ -7,7 +7,8 @@ from abstat.cli import options as o
 from abstat.cli.messages import mention
 from abstat.errors import AbstatError
 
-_WIDTH, _WIDEST = 74, 10_000
+_WIDTH = 74
+_WIDEST = 10_000
 
 
 def _plot_width() -> int:

@@ -255,6 +255,8 @@ class Kernels(_AnyBenchmark, total=False):
 
 
 class Printing(TypedDict, total=False):
+    """The flags that say where a result goes, and in what format."""
+
     format: Annotated[
         Literal["text", "markdown", "json", "csv"] | None,
         option("--format", "text|markdown|json|csv", "What to print (text)."),

@@ -15,6 +15,7 @@ B = TypeVar("B", bound=BenchmarkSpec)
 
 
 def settings_from(*groups: Mapping[str, Any], **flags: Any) -> Settings:
+    """A run's settings, from groups of flags and from single ones."""
     values = given(flags)
     for group in groups:
         values |= group
@@ -45,6 +46,7 @@ def per_variant(kind: type[BenchmarkSpec], flags: Mapping[str, Any]) -> dict[str
 def benchmark_from(
     kind: type[B], texts: Sequence[str], flags: Mapping[str, Any], **fields: Any
 ) -> B:
+    """A benchmark with one variant for each text, and each variant's share of the flags."""
     variants = [{"text": text} for text in texts]
     own = per_variant(kind, flags)
     for field, values in own.items():
@@ -57,6 +59,7 @@ def benchmark_from(
 def column_options(
     column: str | None, delimiter: str | None, decimal: Decimal | None
 ) -> ColumnOptions:
+    """How to read a file of columns, from --column, --delimiter and --decimal."""
     if column is not None and re.fullmatch(r"-\d+|0*|\d{7,}", column):
         raise AbstatError(f"--column (-C): {column!r} should be a number from 1, or a header")
     if delimiter == "":
@@ -65,6 +68,7 @@ def column_options(
 
 
 def pattern(text: str | None) -> re.Pattern[str] | None:
+    """The regular expression that --filter gives, if any."""
     try:
         return None if text is None else re.compile(text)
     except re.error as error:

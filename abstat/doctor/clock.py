@@ -18,10 +18,13 @@ from abstat.model.values import Duration
 from abstat.session import Session
 
 _IDLE = 0.5
-_RAMP_SAMPLE, _SAMPLE = 0.005, 0.1
+_RAMP_SAMPLE = 0.005
+_SAMPLE = 0.1
 
 
 class ClockSpec(Spec):
+    """How long to trace a core, and whether to load the other cores in every other phase."""
+
     seconds: Annotated[Duration, Field(ge=1, le=86400)]
     load: bool = False
 
@@ -42,7 +45,8 @@ def _ticks(
                     reading = reader.submit(machine.sensors, core)
                     cycles = machine.spin(length) * machine.chain.latency
                     microseconds = 1e6 * (machine.now() - began - start)
-                    ghz, sensors = machine.probe(), reading.result()
+                    ghz = machine.probe()
+                    sensors = reading.result()
                     yield Tick(
                         start,
                         cycles / CYCLES_PER_TURN / microseconds,
@@ -62,13 +66,17 @@ def record_trace(spec: ClockSpec, session: Session) -> tuple[Trace, bool]:
 
 
 def _trace_at(placement: Placement, spec: ClockSpec, session: Session) -> tuple[Trace, bool]:
-    machine, seconds, load = session.machine, spec.seconds, spec.load
+    machine = session.machine
+    seconds = spec.seconds
+    load = spec.load
     if placement.core is None:
         raise AbstatError("--cpu: a trace needs one core to be pinned to")
     others = machine.allowed_cpus() - {placement.core}
     if load and not others:
         raise AbstatError("--load needs a second core, and only one is allowed")
-    facts, ticks, interrupted = facts_at(machine, placement), [], False
+    facts = facts_at(machine, placement)
+    ticks = []
+    interrupted = False
     with pinned(machine, placement.cpus):
         if machine.chain.problem:
             raise AbstatError(f"the clock is unavailable: {machine.chain.problem}")

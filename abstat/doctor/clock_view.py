@@ -138,7 +138,8 @@ def _answer(trace: Trace) -> Paragraph:
 
 
 def _document(trace: Trace) -> dict[str, object]:
-    difference, cost = false_difference(trace), load_cost(trace)
+    difference = false_difference(trace)
+    cost = load_cost(trace)
     return {
         "abstat": FORMAT_VERSION,
         "kind": "clock",
@@ -151,6 +152,7 @@ def _document(trace: Trace) -> dict[str, object]:
 
 
 def clock_rendering(trace: Trace) -> Rendering:
+    """What abstat clock prints or exports."""
     parts: list[Part] = [_figure(trace), _table(trace), Bullets(_notes(trace))]
     return Rendering(
         text=lambda: parts_text([*parts, _answer(trace)]) + "\n",

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Fact:
+    """One setting of the machine, and what it does to timings."""
+
     name: str
     value: str | None  # None where this machine does not say
     effect: str
@@ -26,6 +28,8 @@ class Resolution:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """A core's facts, and how small a difference can be seen on it."""
+
     cpu: int | None
     facts: tuple[Fact, ...]
     resolutions: tuple[Resolution, ...]

@@ -20,12 +20,14 @@ def _compare_with_itself(session: Session, *, sliced: bool) -> tuple[Record, Res
     variants = (CommandVariant(text=_PROGRAM), CommandVariant(text=_PROGRAM))
     began = session.machine.now()
     report = session.measure([CommandSpec(name="doctor", variants=variants, slice=sliced)])
-    seconds, record = session.machine.now() - began, report.record
+    seconds = session.machine.now() - began
+    record = report.record
     if record.ended == "interrupted":
         raise KeyboardInterrupt
     if record.error:
         raise AbstatError(record.error)
-    method, wall = "sliced" if sliced else "whole runs", report.comparisons[0]
+    method = "sliced" if sliced else "whole runs"
+    wall = report.comparisons[0]
     problem = "too noisy to bound"
     if reason := record.benchmarks[0].unsliced:
         problem = f"Measured unsliced, because {reason}"
@@ -37,14 +39,17 @@ def _compare_with_itself(session: Session, *, sliced: bool) -> tuple[Record, Res
 
 
 def examine(session: Session) -> Diagnosis:
+    """Gather the machine's facts, and measure how small a difference it can show."""
     machine = session.machine
     session = session.with_settings(max_time=_SHARE * (session.settings.max_time or SECONDS))
     before = machine.core_times()
     record, whole = _compare_with_itself(session, sliced=False)
     (benchmark,) = record.benchmarks
-    cpu, steal = next(iter(benchmark.cpus), None), None
+    cpu = next(iter(benchmark.cpus), None)
+    steal = None
     if cpu is not None and cpu in before:
-        then, now = before[cpu], machine.core_times()[cpu]
+        then = before[cpu]
+        now = machine.core_times()[cpu]
         if spent := sum(now) - sum(then):
             steal = (now.steal - then.steal) / spent
     counted = next((name for name in ("cycles", "cycles_user") if name in benchmark.metrics), None)

@@ -18,6 +18,8 @@ _RAMPED = 0.98
 
 @dataclass(frozen=True)
 class Tick:
+    """One sample of a core's speed and temperature."""
+
     time: float  # seconds from the start to this sample's beginning
     work: float  # turns of the chain per microsecond, interruptions included
     chain_mhz: float | None = None
@@ -29,6 +31,8 @@ class Tick:
 
 @dataclass(frozen=True)
 class Trace:
+    """All the samples that abstat clock took of one core."""
+
     cpu: int | None
     seconds: float
     samples: tuple[Tick, ...]
@@ -62,12 +66,15 @@ class FalseDifference:
 
 @dataclass(frozen=True)
 class LoadCost:
+    """The relative change in a core's speed under load, with its interval."""
+
     change: float
     low: float | None
     high: float | None
 
 
 def phase_edges(seconds: float) -> list[float]:
+    """The times at which a trace of this length is cut into phases."""
     later = [seconds * part / _PHASES for part in range(1, _PHASES + 1)]
     return [0.0, RAMP_PHASE, *(edge for edge in later if edge > RAMP_PHASE + 0.1)]
 
@@ -78,11 +85,13 @@ def _median(ticks: Sequence[Tick], name: str) -> float | None:
 
 
 def phases(trace: Trace) -> list[Phase]:
+    """The medians of each phase that has samples."""
     found = []
     for start, end in itertools.pairwise(phase_edges(trace.seconds)):
         if not (ticks := [tick for tick in trace.samples if start <= tick.time < end]):
             continue
-        work, independent = median(tick.work for tick in ticks), _median(ticks, "cpufreq_mhz")
+        work = median(tick.work for tick in ticks)
+        independent = _median(ticks, "cpufreq_mhz")
         found.append(
             Phase(
                 start,

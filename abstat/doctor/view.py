@@ -73,6 +73,7 @@ def _text(diagnosis: Diagnosis) -> str:
 
 
 def doctor_rendering(diagnosis: Diagnosis) -> Rendering:
+    """What abstat doctor prints or exports."""
     facts = Table(
         ["fact", "effect"],
         [

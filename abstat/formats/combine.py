@@ -18,6 +18,8 @@ Key = tuple[str | None, str]
 
 
 class Named(NamedTuple):
+    """A record, with the name that its file goes by."""
+
     name: str
     record: Record
 
@@ -68,10 +70,12 @@ def aligned(sides: Sequence[dict[Key, Benchmark]]) -> list[dict[Key, Benchmark]]
 
 
 def machines(files: Sequence[Named], metrics: dict[str, Metric]) -> Iterator[Caveat]:
+    """A caveat for each file that was measured on another machine than the first."""
     first = files[0]
     for other in files[1:]:
         for fact in _IDENTITY:
-            ours, theirs = first.record.machine.get(fact), other.record.machine.get(fact)
+            ours = first.record.machine.get(fact)
+            theirs = other.record.machine.get(fact)
             if ours and theirs and ours.casefold() != theirs.casefold():
                 timed = (name for name, m in metrics.items() if m.unit == "s" or "/s" in m.unit)
                 yield caveats.MACHINES_DIFFER.caveat(
@@ -86,6 +90,7 @@ def machines(files: Sequence[Named], metrics: dict[str, Metric]) -> Iterator[Cav
 
 
 def joined(key: Key, names: Sequence[str], parts: Sequence[Benchmark | None]) -> Benchmark:
+    """One benchmark, with a variant from each file that has it."""
     metrics: dict[str, Metric] = {}
     present = {name: part for name, part in zip(names, parts, strict=True) if part}
     for name, part in present.items():

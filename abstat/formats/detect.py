@@ -34,6 +34,7 @@ _GLANCE = 1 << 14
 
 
 def read_json(data: Any, source: Source) -> Record:
+    """The record in a JSON document, from whichever tool wrote it."""
     if criterion.is_companion(data):
         if source.path and (samples := source.path.with_name(criterion.SAMPLES)).exists():
             return criterion.read_folder(samples.parent)
@@ -89,6 +90,7 @@ def _read_text(source: Source, options: ColumnOptions) -> Record:
 
 
 def read_source(source: Source, options: ColumnOptions) -> Record:
+    """The record in a text of any format that abstat reads."""
     source = golang.without_events(source)
     if (data := whole_json(source)) is not None:
         return _not_a_table(read_json(data, source), source, options)
@@ -101,5 +103,6 @@ def read_source(source: Source, options: ColumnOptions) -> Record:
 
 
 def read_file(name: str, options: ColumnOptions) -> Record:
+    """The record in a file, or in a folder of Criterion's."""
     path = Path(name)
     return criterion.read_folder(path) if path.is_dir() else read_source(load(name), options)

@@ -6,6 +6,7 @@ from abstat.units import BYTES, SECONDS, is_cost, is_rate
 
 
 def vocabulary(text: str) -> frozenset[str]:
+    """The set of a text's words."""
     return frozenset(text.split())
 
 
@@ -24,6 +25,7 @@ DOUBTS = vocabulary(
 
 
 def words_of(name: str) -> list[str]:
+    """A name's words in lower case, so that opsPerSec and ops/sec read alike."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).replace("/", " per ")
     return re.findall(r"[^\W_]+|[%#±]", spaced.lower())
 

@@ -15,6 +15,8 @@ from abstat.model.record import Record
 
 @dataclass(frozen=True)
 class Reading:
+    """The files to report on, and the flags that say how to read them."""
+
     files: Sequence[str]
     names: Sequence[str] = ()
     columns: ColumnOptions = ColumnOptions()  # noqa: RUF009 - it is frozen
@@ -34,6 +36,7 @@ def _filtered(record: Record, pattern: re.Pattern[str]) -> Record:
 
 
 def read_record(reading: Reading, mention: Callable[[str], None]) -> Record:
+    """Read the files, and join them into one record."""
     if reading.names and (len(reading.names) != len(reading.files) or reading.merge):
         raise AbstatError("--command-name: give one for each file, and none with --merge")
     names = reading.names or ["<stdin>" if file == STDIN else file for file in reading.files]

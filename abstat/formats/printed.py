@@ -41,6 +41,7 @@ def read_printed(
 
 
 def as_one_run(record: Record, higher_is_better: Sequence[str]) -> Record:
+    """What one run of a program printed, as benchmarks of one variant each."""
     record = replace(
         record,
         benchmarks=tuple(flattened(record).values()),

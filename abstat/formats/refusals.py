@@ -53,6 +53,7 @@ def refuse_without_column(source: Source) -> None:
 
 
 def refuse_if_known(source: Source) -> None:
+    """Raise an error that names the kind of output, if it is one of these."""
     for pattern, what in _KNOWN.items():
         if re.search(pattern, source.text[:_GLANCE], re.M):
             raise source.error(f"this is {what}")

@@ -42,7 +42,8 @@ def pooled(files: Sequence[Named]) -> Record:
     """Several runs of one variant."""
     if len(files) == 1:
         return files[0].record
-    sides, benchmarks = aligned([flattened(file.record) for file in files]), []
+    sides = aligned([flattened(file.record) for file in files])
+    benchmarks = []
     is_named = any(b.named for file in files for b in file.record.benchmarks)
     names = distinct(file.name for file in files)
     for key in dict.fromkeys(chain(*sides)):
@@ -76,6 +77,7 @@ def _split(name: str, variant: Variant, key: str, suffix: str) -> tuple[str, str
 
 
 def parts_of_names(record: Record) -> list[str]:
+    """The keys and parameters in the benchmarks' names, which --by can choose from."""
     found = (
         key
         for b in flattened(record).values()
@@ -88,6 +90,7 @@ def parts_of_names(record: Record) -> list[str]:
 
 
 def by_part(record: Record, key: str) -> Record:
+    """Make variants of the benchmarks whose names differ only in this key's value."""
     flat = flattened(record)
     has_cores = all(re.search(r"-\d+$", name) for _, name in flat)  # Go's suffix
     rows: dict[Key, dict[str, Benchmark]] = {}
@@ -119,6 +122,7 @@ def by_part(record: Record, key: str) -> Record:
 
 
 def with_baseline(record: Record, name: str | None) -> Record:
+    """The record, with the named variant first in each benchmark."""
     names = list(dict.fromkeys(v.name for b in record.benchmarks for v in b.variants))
     if name is None and record.has_baseline:
         return record

@@ -15,10 +15,12 @@ class _Extras:
 
 
 def recognises(data: Any) -> bool:
+    """Whether this JSON is abstat's own."""
     return isinstance(data, dict) and "abstat" in data
 
 
 def check_header(data: dict[str, Any], kind: str) -> None:
+    """Refuse a document of another kind, or of a version that this release cannot read."""
     version = data.get("abstat")
     if type(version) is not int or version < 1:
         raise AbstatError(f"{version!r:.20} is not a version of abstat's format")
@@ -61,6 +63,7 @@ def _restored(benchmark: Benchmark, data: dict[str, Any], record: Record) -> Ben
 
 
 def read(data: dict[str, Any]) -> Record:
+    """The record that abstat saved, checked throughout."""
     check_header(data, "record")
     record = validated(Record, data)
     if (shard := record.plan.shard) and not 0 < shard.index <= shard.count:

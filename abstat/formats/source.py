@@ -37,6 +37,8 @@ class SourceError(AbstatError):
 
 @dataclass(frozen=True)
 class Source:
+    """A file's text, with the name that errors about it should give."""
+
     name: str
     text: str
     path: Path | None = None
@@ -47,6 +49,7 @@ class Source:
 
 
 def too_large(name: str) -> SourceError:
+    """The error for a file past the limit of size."""
     return SourceError(f"{name}: larger than the limit of {MOST_BYTES >> 20} MiB")
 
 
@@ -108,6 +111,7 @@ def source_of(data: bytes, name: str, path: Path | None = None, *, crashed: bool
 
 
 def load(name: str, *, crashed: bool = False) -> Source:
+    """The text of a file, or of standard input."""
     if name == STDIN:
         return source_of(_read(sys.stdin.buffer, "<stdin>"), "<stdin>", crashed=crashed)
     path = Path(name)

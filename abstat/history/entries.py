@@ -14,6 +14,8 @@ RATIO = "ratio"
 
 @dataclass(frozen=True)
 class Figure:
+    """One metric's mean in one run."""
+
     mean: Number
     half_width: Annotated[Number | None, Field(alias="margin")] = None  # of its interval in the run
     unit: Sparse[str] = ""
@@ -22,6 +24,8 @@ class Figure:
 
 @dataclass(frozen=True)
 class Point:
+    """One benchmark's figures in one run."""
+
     benchmark: str
     n: int
     figures: Mapping[str, Figure]
@@ -31,6 +35,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Entry:
+    """One line of a history: a run's points, and the commit and machine that they are of."""
+
     date: str
     points: tuple[Point, ...]
     machine: Mapping[str, str]
@@ -78,6 +84,8 @@ class Course:
 
 @dataclass(frozen=True)
 class Step:
+    """A lasting change of level, with its interval."""
+
     index: int  # of the first entry at the new level
     before: int | None  # of the last at the old; None for the reference itself
     change: float
@@ -87,6 +95,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Trend:
+    """One benchmark's figure through a history, and the steps found in it."""
+
     benchmark: str
     course: Course
     steps: list[Step]

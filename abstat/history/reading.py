@@ -13,6 +13,7 @@ from abstat.history.trends import trend_of
 def trends_in(
     file: str, metric: str | None, pattern: re.Pattern[str] | None, mention: Callable[[str], None]
 ) -> list[Trend]:
+    """The trend of each benchmark in a history file that the pattern matches."""
     collecting = gc.isenabled()
     gc.disable()  # a long history makes millions of objects, none of them in a cycle
     try:

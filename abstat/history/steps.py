@@ -20,6 +20,8 @@ _DF_OF_AN_ERROR = 12
 
 
 class Found(NamedTuple):
+    """A step in a series: where it is, and how large."""
+
     position: int
     size: float
     half_width: float  # at 95%
@@ -61,6 +63,7 @@ class Sums(NamedTuple):
 
 
 def running_sums(series: Array, weights: Array | None = None) -> Sums:
+    """Cumulative sums, from which the mean of any stretch of the series follows at once."""
     weights = np.ones(len(series)) if weights is None else weights
     parts = weights * (series - series[0]), weights
     return Sums(*(np.concatenate([[0.0], np.cumsum(part)]) for part in parts))
@@ -70,15 +73,18 @@ def _steps_at(
     sums: Sums, starts: Array | int, splits: Array | int, ends: Array | int
 ) -> tuple[Array, Array]:
     """Each split's difference of means, and its standard error under unit noise."""
-    (old, before), (new, after) = sums.between(starts, splits), sums.between(splits, ends)
+    old, before = sums.between(starts, splits)
+    new, after = sums.between(splits, ends)
     return new - old, np.sqrt(1 / before + 1 / after)
 
 
 def best_split(sums: Sums, start: int, end: int, reach: int, shortest: int) -> tuple[float, int]:
+    """The score and the position of the likeliest step from `start` to `end`."""
     splits = np.arange(start + shortest, end - shortest + 1, dtype=float)
     if not len(splits):
         return 0.0, start
-    starts, ends = np.maximum(start, splits - reach), np.minimum(end, splits + reach)
+    starts = np.maximum(start, splits - reach)
+    ends = np.minimum(end, splits + reach)
     sizes, errors = _steps_at(sums, starts, splits, ends)
     scores = np.where(np.abs(sizes) >= _SMALLEST_STEP, np.abs(sizes) / errors, 0.0)
     return float(scores.max()), int(splits[scores.argmax()])
@@ -88,7 +94,8 @@ def _segmented(sums: Sums, noise: float, df: float, shortest: int) -> list[Found
     """Binary segmentation at several scales."""
     n = len(sums.totals) - 1
     threshold = noise * t_quantile(_FALSE_STEPS / n, df)
-    splits, open_stretches = [], [(0, n)]
+    splits = []
+    open_stretches = [(0, n)]
     while open_stretches:
         start, end = open_stretches.pop()
         # Short reaches find a level that was soon left again, which the whole stretch would hide.

@@ -62,6 +62,7 @@ def _brief(data: Any) -> Any:
 
 
 def append(name: str, entry: Entry) -> None:
+    """Add an entry to the end of a history file, creating it if need be."""
     import fcntl  # Windows lacks it, and only reads histories
 
     document = {"abstat": FORMAT_VERSION, "kind": "history", **plain(entry)}
@@ -118,16 +119,20 @@ def _gather(data: Any, line: int, found: _Tables) -> None:
     """Checked by hand, because going through the dataclasses would be ten times slower."""
     moment = datetime.datetime.fromisoformat(data["date"])
     time = (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp()
-    facts, commit = data["machine"], data.get("commit")
+    facts = data["machine"]
+    commit = data.get("commit")
     position = data.get("position")
     if position is not None and type(position) is not int:
         raise TypeError
     machine = _machine(*map(facts.get, _MACHINE_FACTS))
     for point in data["points"]:
-        name, against, figures = point["benchmark"], point.get("against"), point["figures"]
+        name = point["benchmark"]
+        against = point.get("against")
+        figures = point["figures"]
         if type(name) is not str or not isinstance(commit or against or "", str):
             raise TypeError
-        tables, metrics = found[name], tuple(figures)
+        tables = found[name]
+        metrics = tuple(figures)
         table = tables.get(metrics) or tables.setdefault(metrics, _Table(figures))
         table.add(
             figures,
@@ -214,7 +219,8 @@ def read(name: str, mention: Callable[[str], None]) -> dict[str, dict[str, Cours
 
 def commits_in(name: str) -> tuple[str | None, set[str]]:
     """The reference of a history by commit, and the commits that have been measured against it."""
-    reference, commits = None, set()
+    reference = None
+    commits = set()
     for line in _lines(load(name, crashed=True).text if os.path.exists(name) else ""):
         if '"reference"' in line:
             with contextlib.suppress(ValueError, RecursionError):  # cut short

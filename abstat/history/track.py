@@ -33,6 +33,7 @@ def _against(spec: BenchmarkSpec, reference: str | None) -> BenchmarkSpec:
 
 
 def track_command(spec: BenchmarkSpec, reference: str | None, session: Session) -> Report:
+    """Measure one command, beside the reference command if any."""
     named = spec.model_copy(update={"name": spec.variants[0].label})
     return session.measure([_against(named, reference)])
 
@@ -89,6 +90,7 @@ def _point(result: BenchmarkResult, confidence: float, reference: str | None) ->
 
 
 def entry_of(report: Report, reference: str | None = None) -> Entry:
+    """Sum up a report as an entry for the commit that is checked out."""
     record = report.record
     repository = Repository(Path.cwd())
     commit = repository.commit("HEAD")

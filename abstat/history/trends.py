@@ -60,11 +60,13 @@ def _steps_among(course: Course, indexes: list[int]) -> tuple[list[Step], int, f
     if len(firsts) < steps.FEWEST_POINTS:
         return [], len(firsts), None
     # A day's middle entry: its mean would make a level of its own on the day of a change.
-    daily, sums = logs[np.lexsort((logs, days))][firsts + counts // 2], steps.running_sums(logs)
+    daily = logs[np.lexsort((logs, days))][firsts + counts // 2]
+    sums = steps.running_sums(logs)
     found = []
     for day, size, half_width in steps.find_steps(daily):
         # Which of the entries on that day and the one before was the first at the new level.
-        start, end = int(firsts[day - 1]), int(firsts[day] + counts[day])
+        start = int(firsts[day - 1])
+        end = int(firsts[day] + counts[day])
         score, split = steps.best_split(sums, start, end, end, 1)
         split = split if score else int(firsts[day])
         found.append(Step(int(entries[split]), int(entries[split - 1]), *_change(size, half_width)))
@@ -100,6 +102,7 @@ def _change(size: float, half_width: float) -> tuple[float, float, float]:
 
 
 def trend_of(benchmark: str, courses: Mapping[str, Course], metric: str | None = None) -> Trend:
+    """Choose the figure to follow for a benchmark, and find its steps."""
     course = _course_to_follow(benchmark, courses, metric)
     machines = _machines(course)
     arrivals: dict[object, int] = {}

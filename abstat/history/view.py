@@ -18,7 +18,8 @@ from abstat.units import percent, percent_within, plural, scale_for
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-_MOST_DRAWN, _MOST_NAMED = 1500, 12
+_MOST_DRAWN = 1500
+_MOST_NAMED = 12
 _STEP_KEYS = ("date", "commit", "previous_commit", "change", "low", "high", "verdict")
 
 
@@ -61,7 +62,8 @@ def _where(now: str | None, before: str | None) -> str:
 
 
 def _events(trend: Trend) -> list[str]:
-    occasions, events = trend.course.occasions, []
+    occasions = trend.course.occasions
+    events = []
     for step in trend.steps:
         now = occasions[step.index]
         where = _where(now.commit, _previous_commit(step, trend.course))
@@ -109,12 +111,11 @@ def _figure(trend: Trend) -> Figure:
     def draw(canvas: "Canvas") -> None:
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-        axes, every = canvas.subplots(), slice(None, None, len(times) // _MOST_DRAWN + 1)
-        days, means, half_widths = (
-            times[every] / unit,
-            course.means[every],
-            course.half_widths[every],
-        )
+        axes = canvas.subplots()
+        every = slice(None, None, len(times) // _MOST_DRAWN + 1)
+        days = times[every] / unit
+        means = course.means[every]
+        half_widths = course.half_widths[every]
         style = {"color": COLOURS[0], "markersize": 2.5, "elinewidth": 0.5}
         axes.errorbar(days, means / scale.size, half_widths / scale.size, fmt="o", **style)  # type: ignore[arg-type]
         for moments, colour, dashes in ((stepped, COLOURS[1], "solid"), (moved, GREY, "dotted")):
@@ -178,9 +179,11 @@ def _rows(trends: list[Trend]) -> list[tuple[object, ...]]:
         ("benchmark", "metric", "unit", "date", "commit", "mean", "margin", "step")
     ]
     for trend in trends:
-        course, changes = trend.course, {step.index: step.change for step in trend.steps}
+        course = trend.course
+        changes = {step.index: step.change for step in trend.steps}
         for index, occasion in enumerate(course.occasions):
-            mean, half_width = float(course.means[index]), float(course.half_widths[index])
+            mean = float(course.means[index])
+            half_width = float(course.half_widths[index])
             figures = mean, None if np.isnan(half_width) else half_width, changes.get(index)
             rows.append(
                 (
@@ -196,6 +199,7 @@ def _rows(trends: list[Trend]) -> list[tuple[object, ...]]:
 
 
 def history_rendering(trends: list[Trend]) -> Rendering:
+    """What abstat history prints or exports."""
     answers = [Paragraph(_summary(trend), strong=True) for trend in trends]
 
     def details() -> list[Part]:

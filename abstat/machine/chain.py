@@ -14,11 +14,14 @@ _ATTEMPTS = 12
 
 
 class Calibration(NamedTuple):
+    """What the chain's check found on this core."""
+
     latency: int  # of a multiply, in cycles; 0 if the chain cannot be used
     problem: str | None = None
 
 
 def calibrate(time_chain: Callable[[bool, int], int] = _chain.time_chain) -> Calibration:
+    """Time multiplies against adds, to learn how many cycles a multiply takes."""
     if not _chain.SUPPORTED:
         return Calibration(0, f"there is no chain for {platform.machine()}")
     ratio = 0.0

@@ -13,6 +13,8 @@ _FAST_ENOUGH = 0.9  # favoured cores differ by a few percent; efficiency cores b
 
 @dataclass(frozen=True)
 class Placement:
+    """The cores that a run is pinned to, and what is known of the others."""
+
     cpus: tuple[int, ...]  # empty for no pinning
     automatic: bool
     busy: frozenset[int] = frozenset()
@@ -39,7 +41,8 @@ def _watch_load(machine: Machine, seconds: float) -> dict[int, float]:
     load = {}
     for cpu, now in machine.core_times().items():
         then = before.get(cpu, now)
-        busy, idle = now.busy - then.busy, now.idle - then.idle
+        busy = now.busy - then.busy
+        idle = now.idle - then.idle
         load[cpu] = busy / (busy + idle) if busy else 0.0
     return load
 

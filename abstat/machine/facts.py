@@ -9,7 +9,8 @@ _POLICIES = {"governor": "scaling_governor", "energy_preference": "energy_perfor
 
 
 def _virtualisation(sysfs: Sysfs) -> str | None:
-    flags, hypervisor = sysfs.cpuinfo("flags"), sysfs.text("sys/hypervisor/type")
+    flags = sysfs.cpuinfo("flags")
+    hypervisor = sysfs.text("sys/hypervisor/type")
     layers = []
     if hypervisor or "hypervisor" in (flags or "").split():
         vendor = hypervisor or sysfs.text("sys/class/dmi/id/sys_vendor")
@@ -22,6 +23,7 @@ def _virtualisation(sysfs: Sysfs) -> str | None:
 
 
 def facts(sysfs: Sysfs, cpu: int) -> dict[str, str]:
+    """What a record keeps about the machine, as seen from one core."""
     found = {
         "host": platform.node(),
         "cpu": sysfs.model(cpu) or platform.machine(),
@@ -46,6 +48,7 @@ def _write(value: str, path: str) -> str:
 
 
 def remedies(sysfs: Sysfs, cpu: int) -> dict[str, str]:
+    """The command that would steady each setting, for those that need it."""
     found = {
         fact: _write("performance", f"/sys/devices/system/cpu/cpu{cpu}/cpufreq/{file}")
         for fact, file in _POLICIES.items()

@@ -24,6 +24,8 @@ _FASTEST_TICK = 1_000_000  # ns
 
 
 class Linux(Machine):
+    """The real machine: its clock, cores, sensors and processes."""
+
     def __init__(self, sysfs: Sysfs | None = None) -> None:
         self._sysfs = sysfs or Sysfs()
         self._allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
@@ -42,7 +44,8 @@ class Linux(Machine):
         time.sleep(seconds)
 
     def spin(self, seconds: float) -> float:
-        end, multiplies = self.now() + seconds, 0
+        end = self.now() + seconds
+        multiplies = 0
         while self.now() < end:
             _chain.time_chain(True, _SPIN_TURNS)
             multiplies += _SPIN_TURNS * _chain.LINKS

@@ -27,6 +27,8 @@ class Ending(IntEnum):
 
 
 class Counting(IntEnum):
+    """Which of a program's work the hardware counters may count."""
+
     NONE = 0
     ALL = 1
     USER = 2
@@ -42,6 +44,8 @@ class Clock(IntEnum):
 
 @dataclass(frozen=True)
 class Job:
+    """A program to run, and all that the launcher needs to run it."""
+
     program: str
     argv: Sequence[str]
     env: Mapping[str, str]

@@ -9,6 +9,8 @@ from abstat.machine.processes import Accounts, Job, Launcher, Peer, Server
 
 
 class Core(NamedTuple):
+    """A core's place among the others."""
+
     siblings: frozenset[int] = frozenset()  # its other hyperthreads
     package: int = 0
     speed: int = 0  # higher for the faster cores of a hybrid processor
@@ -23,12 +25,16 @@ class CoreTime(NamedTuple):
 
 
 class Sensors(NamedTuple):
+    """One reading of a core's sensors; None where the machine has no such sensor."""
+
     cpufreq: float | None = None  # GHz
     core_temp: float | None = None  # °C
     package_temp: float | None = None
 
 
 class Machine(Protocol):
+    """All that measuring needs from the system, so that tests can simulate it."""
+
     # Time and the chain.
 
     @property

@@ -9,8 +9,10 @@ from abstat.machine.launcher import PROGRAM
 from abstat.machine.processes import Job
 from abstat.machine.symbols import symbols_of
 
-KERNEL, WAITING = "[in the kernel]", "[waiting]"
-_UNKNOWN, _STRIPPED = "[generated or unknown code]", "[the program, without symbols]"
+KERNEL = "[in the kernel]"
+WAITING = "[waiting]"
+_UNKNOWN = "[generated or unknown code]"
+_STRIPPED = "[the program, without symbols]"
 
 
 class CannotSample(AbstatError):
@@ -37,10 +39,12 @@ class Profile:
 
 
 def sampled(job: Job, log: str) -> Job:
+    """The job, run under the sampler, which writes to the file `log`."""
     return replace(job, program=PROGRAM, argv=(PROGRAM, "sample", log, job.program, *job.argv))
 
 
 def add_log(profile: Profile, log: bytes, program: str) -> None:
+    """Add the time in one run's log to the profile, by function."""
     places: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     totals: dict[str, float] = defaultdict(float)
     for line in os.fsdecode(log).split("\n")[:-1]:

@@ -18,6 +18,8 @@ _TICK = 0.01  # the unit of /proc/stat
 
 
 class Turbo(NamedTuple):
+    """Whether turbo is on, and how to turn it off."""
+
     on: bool
     switch: str  # the file
     off_value: str

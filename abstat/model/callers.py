@@ -33,6 +33,7 @@ _ADVICE = re.compile(r"\[--([a-z-]+)(?: ([^\]]+))?\]")
 
 
 def flag_of(field: str) -> str:
+    """The flag that sets a spec's field."""
     return _FLAGS.get(field, "--" + field.replace("_", "-"))
 
 
@@ -40,7 +41,9 @@ def advise(text: str, caller: Caller) -> str:
     """Our own text, with each [--flag] or [--flag value] put as this caller would give it."""
 
     def spell(match: re.Match[str]) -> str:
-        key, value, flag = match[1], match[2], match[0][1:-1]
+        key = match[1]
+        value = match[2]
+        flag = match[0][1:-1]
         field = key.replace("-", "_")
         if caller == "suite" and field in _SUITE_KEYS:
             return f"{key} = [{value}] in the suite" if value else f"the suite key {key}"

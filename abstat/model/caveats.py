@@ -15,6 +15,8 @@ _ALL = (EVERY_METRIC,)
 
 @dataclass(frozen=True)
 class CaveatKind:
+    """One entry of the catalogue, from which caveats are made."""
+
     code: str
     text: str
     undermines: tuple[str, ...] = ()

@@ -16,6 +16,8 @@ _ALL: tuple[Mode, ...] = ("commands", "sliced", "kernels")
 
 @dataclass(frozen=True)
 class Kind:
+    """One metric: its names, where it comes from, and how it is shown."""
+
     title: str
     unit: str
     source: str  # where a command's reading comes from
@@ -39,7 +41,8 @@ REPLY_SIZE = "reply_size"
 OF_A_SERVER = {"cpu": SERVER_CPU, "rss": SERVER_RSS, "wall": LATENCY}
 """What a command's metrics mean, when they are asked of servers."""
 
-_COUNTER, _USER_COUNTER = "hardware counter", "hardware counter, user mode only"
+_COUNTER = "hardware counter"
+_USER_COUNTER = "hardware counter, user mode only"
 
 # fmt: off
 METRICS = {
@@ -76,6 +79,7 @@ LEADING = tuple(
 
 
 def measurable(mode: Mode) -> list[str]:
+    """The metrics that this way of measuring can give."""
     return [name for name, kind in METRICS.items() if mode in kind.modes]
 
 
@@ -85,8 +89,10 @@ def is_ours(name: str, unit: str) -> bool:
 
 
 def title(name: str, unit: str) -> str:
+    """What a report calls a metric."""
     return METRICS[name].title if is_ours(name, unit) else name
 
 
 def prominence(name: str, unit: str) -> Prominence:
+    """How much room a report gives a metric."""
     return METRICS[name].prominence if is_ours(name, unit) else "line"

@@ -19,6 +19,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class Dataset:
+    """One file's values, and how they differ from the first file's."""
+
     name: str
     sample: Sample
     median: float
@@ -27,6 +29,8 @@ class Dataset:
 
 @dataclass(frozen=True)
 class MinistatReport:
+    """The datasets, and the test that compared them."""
+
     datasets: tuple[Dataset, ...]
     confidence: float
     test: Test

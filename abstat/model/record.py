@@ -43,6 +43,8 @@ Pairing = Literal["paired", "unpaired"]
 
 @dataclass(frozen=True)
 class Metric:
+    """What a benchmark's readings of one name mean, and how a gate treats them."""
+
     unit: str
     higher_is_better: bool = False
     source: str = ""
@@ -131,6 +133,8 @@ class Block:
 
 @dataclass(frozen=True)
 class Summary:
+    """All that is known of readings whose source kept only their statistics."""
+
     n: Count
     mean: Number
     stddev: Amount | None = None
@@ -171,6 +175,8 @@ class Variant:
 
 @dataclass(frozen=True)
 class Benchmark:
+    """The variants that are compared with each other, and how they were measured."""
+
     name: str
     variants: tuple[Variant, ...]
     metrics: Mapping[str, Metric]
@@ -232,6 +238,8 @@ class Benchmark:
 
 @dataclass(frozen=True)
 class Caveat:
+    """A reason to doubt a result, and how far the doubt reaches."""
+
     code: str
     text: str
     benchmark: str | None = None
@@ -251,6 +259,8 @@ class Revisions:
 
 @dataclass(frozen=True)
 class Record:
+    """All that one run measured or read, from which every report can be made again."""
+
     benchmarks: tuple[Benchmark, ...]
     plan: Plan = field(default_factory=Plan)
     machine: Sparse[Mapping[str, str]] = field(default_factory=dict)

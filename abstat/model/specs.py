@@ -100,6 +100,8 @@ class VariantSpec(Spec):
 
 
 class CommandVariant(VariantSpec):
+    """One side's command, with its own hooks, input and output."""
+
     build: NotAKey[str | None] = None
     prepare: str | None = None
     conclude: str | None = None
@@ -132,6 +134,8 @@ class Call:
 
 
 class PythonVariant(VariantSpec):
+    """One side's Python code, with the interpreter that runs it."""
+
     python: NotAKey[str | None] = None
 
 
@@ -146,6 +150,8 @@ class KernelVariant(PythonVariant):
 
 
 class BenchmarkSpec(Spec):
+    """What every kind of benchmark has: a name, variants, parameters and limits."""
+
     variant_kind: ClassVar[type[VariantSpec]]
 
     name: NotAKey[str]
@@ -170,6 +176,8 @@ class BenchmarkSpec(Spec):
 
 
 class CommandSpec(BenchmarkSpec):
+    """A benchmark whose variants are commands or servers."""
+
     variant_kind = CommandVariant
 
     variants: NotAKey[tuple[CommandVariant, ...]]

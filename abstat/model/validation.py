@@ -51,7 +51,9 @@ def path_of(start: str, steps: Iterable[str | int]) -> str:
 
 
 def complaint(error: ErrorDetails, place: str) -> AbstatError:
-    kind, given = error["type"], f"{error['input']!r:.40}"
+    """One of pydantic's errors, in plain words about this place."""
+    kind = error["type"]
+    given = f"{error['input']!r:.40}"
     if kind == "missing":
         return AbstatError(f"{place} is missing")
     if kind == "value_error":
@@ -75,6 +77,7 @@ def validated(kind: type[T], data: object, where: str = "") -> T:
 
 
 def number(data: object, where: str) -> float:
+    """A finite number from JSON data, or an error that names its place."""
     return validated(Number, data, where)
 
 

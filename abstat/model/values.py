@@ -24,6 +24,7 @@ def _written_as(parse: Callable[[str], object]) -> BeforeValidator:
 
 
 def confidence_level(text: str, lowest: float = 50) -> float:
+    """The fraction that a percentage such as 95 or 99.5% stands for."""
     refusal = ValueError(f"{text!r} is not a percentage from {lowest:g} to below 100")
     try:
         level = float(text.removesuffix("%"))

@@ -7,7 +7,9 @@ import numpy as np
 
 from abstat.model.record import Array
 
-_WIDTH, _HEIGHT, _LABEL = 66, 11, 11
+_WIDTH = 66
+_HEIGHT = 11
+_LABEL = 11
 _WIDE_RANGE = 16
 
 
@@ -20,15 +22,18 @@ def chart(
     marks: Iterable[tuple[float, str]] = (),
 ) -> str:
     """Each column is `*` at its mean, over `|` across its values and their intervals."""
-    start, span = float(times.min()), float(np.ptp(times)) or 1.0
+    start = float(times.min())
+    span = float(np.ptp(times)) or 1.0
 
     def column_of(time: Array) -> Array:
         return np.rint((time - start) / span * (_WIDTH - 1))
 
     columns = column_of(times).astype(np.intp)
     reach = np.zeros(len(values)) if half_widths is None else np.nan_to_num(half_widths)
-    lows, highs = values - reach, values + reach
-    bottom, top = float(lows.min()), float(highs.max())
+    lows = values - reach
+    highs = values + reach
+    bottom = float(lows.min())
+    top = float(highs.max())
 
     def row_of(value: float) -> int:
         share = (top - value) / (top - bottom) if top > bottom else 0.5
@@ -47,12 +52,14 @@ def chart(
 
 
 def spans_decades(values: Collection[float]) -> bool:
+    """Whether these values range widely enough for a logarithmic axis."""
     return min(values) > 0 and max(values) >= _WIDE_RANGE * min(values)
 
 
 def _placer(values: Collection[float], cells: int) -> Callable[[float], float]:
     warp = math.log if spans_decades(values) else float
-    least, span = warp(min(values)), warp(max(values)) - warp(min(values))
+    least = warp(min(values))
+    span = warp(max(values)) - warp(min(values))
     return lambda value: (cells - 1) * ((warp(value) - least) / span if span else 0.5)
 
 
@@ -60,16 +67,21 @@ def curves(points: Mapping[str, Mapping[float, float]], show: Callable[[float], 
     """Each curve's points as its mark, joined by dots. `#` is where several fall together."""
     xs = {x for curve in points.values() for x in curve}
     ys = [y for curve in points.values() for y in curve.values()]
-    across, up = _placer(xs, _WIDTH), _placer(ys, _HEIGHT)
-    grid, axis = [[" "] * _WIDTH for _ in range(_HEIGHT)], ["-"] * _WIDTH
+    across = _placer(xs, _WIDTH)
+    up = _placer(ys, _HEIGHT)
+    grid = [[" "] * _WIDTH for _ in range(_HEIGHT)]
+    axis = ["-"] * _WIDTH
     for curve in points.values():
-        columns, rows = list(map(across, curve)), list(map(up, curve.values()))
+        columns = list(map(across, curve))
+        rows = list(map(up, curve.values()))
         for column in range(round(columns[0]), round(columns[-1]), 2):
             grid[-1 - round(float(np.interp(column, columns, rows)))][column] = "."
     for mark, curve in points.items():
         for x, y in curve.items():
-            row, column = grid[-1 - round(up(y))], round(across(x))
-            row[column], axis[column] = mark if row[column] in (" ", ".", mark) else "#", "+"
+            row = grid[-1 - round(up(y))]
+            column = round(across(x))
+            row[column] = mark if row[column] in (" ", ".", mark) else "#"
+            axis[column] = "+"
     middle = math.sqrt(min(ys) * max(ys)) if spans_decades(ys) else (min(ys) + max(ys)) / 2
     heights = show(max(ys)), show(middle), show(min(ys))
     return _framed(grid, axis, heights, (f"{min(xs):.15g}", f"{max(xs):.15g}"))

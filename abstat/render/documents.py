@@ -41,7 +41,8 @@ def _json(data: object, depth: int = 0) -> str:
     if depth >= _JSON_DEPTH_ON_LINES or not data or not isinstance(data, dict | list | tuple):
         return json.dumps(data, allow_nan=False)
     if isinstance(data, dict):
-        ends, items = "{}", [f"{json.dumps(k)}: {_json(v, depth + 1)}" for k, v in data.items()]
+        ends = "{}"
+        items = [f"{json.dumps(k)}: {_json(v, depth + 1)}" for k, v in data.items()]
     else:
         ends = "[]"
         items = [_json(item, depth + 1) for item in data]
@@ -84,6 +85,7 @@ def as_text(rendering: Rendering, kind: str) -> str:
 
 
 def as_bytes(rendering: Rendering, kind: str) -> bytes:
+    """The content of an exported file of this kind."""
     if kind not in ("svg", "png"):
         return as_text(rendering, kind).encode(errors="backslashreplace")
     for part in rendering.page().parts:

@@ -13,6 +13,8 @@ _GLYPHS = np.frombuffer(f" {MARKS}".encode(), dtype=np.uint8)
 
 
 class Dots(NamedTuple):
+    """One dataset, as the picture needs it."""
+
     values: Array
     mean: float
     median: float
@@ -20,6 +22,7 @@ class Dots(NamedTuple):
 
 
 def mark(index: int) -> str:
+    """The character that stands for a dataset."""
     return MARKS[index] if index < len(MARKS) else chr(ord("a") + (index - len(MARKS)) % 26)
 
 

@@ -32,15 +32,18 @@ _STYLE: dict[Any, Any] = {
 
 
 def can_draw() -> bool:
+    """Whether matplotlib is installed."""
     return importlib.util.find_spec("matplotlib") is not None
 
 
 def require_matplotlib(why: str) -> None:
+    """Refuse, with how to install it, if matplotlib is absent."""
     if not can_draw():
         raise AbstatError(f"{why} needs matplotlib, abstat's plot extra: pip install matplotlib")
 
 
 def look(index: int) -> dict[str, Any]:
+    """The colour and marker of a variant."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": SHAPES[index % len(SHAPES)]}
 
 
@@ -85,11 +88,13 @@ def _where_unlike(name: str, namesakes: Sequence[str]) -> str:
 
 
 def axis_label(title: str, scale: Scale) -> str:
+    """An axis's title, with its unit."""
     text = label(title, 30)
     return f"{text} ({scale.heading})" if scale.heading else text
 
 
 def image(figure: Figure, kind: str) -> bytes:
+    """Draw a figure as the bytes of an SVG or PNG file."""
     import matplotlib
     import matplotlib.figure
 

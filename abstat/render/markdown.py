@@ -57,6 +57,7 @@ def _parts(parts: Iterable[Part]) -> str:
 
 
 def markdown(page: Page) -> str:
+    """The page's parts as Markdown."""
     return _parts(page.parts) + "\n"
 
 

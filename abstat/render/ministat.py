@@ -17,6 +17,8 @@ _METHODS = {
 
 @dataclass(frozen=True)
 class Style:
+    """Which parts of ministat's output to print, and how wide."""
+
     width: int
     names: bool
     plot: bool
@@ -43,6 +45,7 @@ def _comparison(dataset: Dataset, report: MinistatReport) -> list[str]:
 
 
 def ministat_text(report: MinistatReport, style: Style) -> str:
+    """The report, laid out as ministat would print it."""
     marked = list(zip(MARKS, report.datasets, strict=False))
     lines = []
     if style.names:

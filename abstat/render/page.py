@@ -20,6 +20,8 @@ class Heading:
 
 @dataclass(frozen=True)
 class Paragraph:
+    """A run of text, in bold if it is strong."""
+
     text: str
     strong: bool = False
 
@@ -43,6 +45,8 @@ class Verbatim:
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of cells under headers."""
+
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     numeric: bool = True  # the columns after the first align right
@@ -57,6 +61,8 @@ def machine_table(facts: Mapping[str, str]) -> Table:
 
 @dataclass(frozen=True)
 class Figure:
+    """A picture, which is drawn only if the format can show it."""
+
     caption: str
     draw: Callable[["matplotlib.figure.Figure"], None]
     height: float = 3.0  # inches
@@ -65,6 +71,8 @@ class Figure:
 
 @dataclass(frozen=True)
 class Folded:
+    """Parts that a reader opens by their summary."""
+
     summary: str
     parts: Sequence["Part"]
 

@@ -9,6 +9,7 @@ from abstat.units import printable
 
 
 def wrap(text: str, first: str = "", rest: str = "") -> str:
+    """Fill text to the report's width, with one indent for its first line and one for the rest."""
     return textwrap.fill(
         printable(text),
         WIDTH,
@@ -36,4 +37,5 @@ def _part_text(part: Part) -> str:
 
 
 def parts_text(parts: Iterable[Part]) -> str:
+    """The parts as text, with a blank line between them."""
     return "\n\n".join(filter(None, map(_part_text, parts)))

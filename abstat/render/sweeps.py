@@ -64,6 +64,7 @@ def _figure(sweep: Sweep) -> Figure:
 
 
 def sweep_figures(report: Report) -> list[Figure]:
+    """A picture for each of the report's sweeps."""
     return list(map(_figure, report.sweeps))
 
 

@@ -103,6 +103,7 @@ def fragment(page: Page) -> str:
 
 
 def webpage(page: Page) -> str:
+    """The page as HTML, with its styles and pictures inside it."""
     return f"""<!doctype html>
 <html lang="en">
 <head>

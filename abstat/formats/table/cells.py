@@ -34,11 +34,14 @@ _DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}")
 
 
 class Cell(NamedTuple):
+    """A number, with the unit that was written on it."""
+
     value: float
     unit: str | None = None
 
 
 def is_unit(text: str) -> bool:
+    """Whether this is a unit of time, size or rate, or a percent sign."""
     return text in SECONDS or text in BYTES or text == "%" or is_rate(text)
 
 
@@ -115,10 +118,12 @@ def parse_cell(text: str, decimal: Decimal | None) -> Cell | None:
 
 
 def is_number(text: str) -> bool:
+    """Whether this reads as a number with either decimal mark."""
     return parse_cell(text, "point") is not None or parse_cell(text, "comma") is not None
 
 
 def is_date(text: str) -> bool:
+    """Whether this starts with a date."""
     return _DATE.match(text) is not None
 
 

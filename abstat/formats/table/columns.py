@@ -31,11 +31,14 @@ from abstat.formats.table.layout import (
 from abstat.model.record import Array
 from abstat.units import LARGEST_NUMBER, normalise, plural
 
-_FIRST_CHUNK, _CHUNK = 1 << 12, 1 << 20
+_FIRST_CHUNK = 1 << 12
+_CHUNK = 1 << 20
 
 
 @dataclass
 class Column:
+    """The values that were read from one column, and the labels of their rows."""
+
     index: int
     name: str
     unit: str | None
@@ -49,23 +52,28 @@ class _Collector:
     """Keeps values as written while they share a unit, and converts them once they do not."""
 
     def __init__(self, column: Column) -> None:
-        self.column, self.values = column, array("d")
+        self.column = column
+        self.values = array("d")
         self._default = column.unit
 
     def add(self, cell: Cell) -> bool:
-        column, value, unit = self.column, cell.value, cell.unit or self._default
+        column = self.column
+        value = cell.value
+        unit = cell.unit or self._default
         if unit != column.unit and (value or unit):
             if not any(self.values):
                 column.unit = unit
             else:
                 if unit is None or column.unit is None:
                     return False
-                (factor, base), (old_factor, old_base) = normalise(unit), normalise(column.unit)
+                factor, base = normalise(unit)
+                old_factor, old_base = normalise(column.unit)
                 if base != old_base:
                     return False
                 if old_factor != 1:
                     self.values = array("d", (earlier * old_factor for earlier in self.values))
-                column.unit, value = base, value * factor
+                column.unit = base
+                value = value * factor
         self.values.append(value)
         return True
 
@@ -76,7 +84,9 @@ class ColumnReader:
     def __init__(
         self, source: Source, layout: Layout, columns: Sequence[int], labels: Sequence[int] = ()
     ) -> None:
-        self._source, self._layout, self._labels = source, layout, labels
+        self._source = source
+        self._layout = layout
+        self._labels = labels
         self._collectors = [
             _Collector(Column(index, layout.name(index), layout.header_unit(index)))
             for index in columns
@@ -135,7 +145,9 @@ class ColumnReader:
 
     def _chunks(self) -> Iterator[tuple[int, str, bool]]:
         """Pieces of whole lines. The first and last are small, and always read line by line."""
-        text, line, start = self._source.text, self._layout.body[0].line, 0
+        text = self._source.text
+        line = self._layout.body[0].line
+        start = 0
         for _ in range(line - 1):
             start = text.index("\n", start) + 1
         first = start
@@ -145,11 +157,13 @@ class ColumnReader:
             end = text.find("\n", start + size)
             chunk = text[start : len(text) if end < 0 else end]
             yield line, chunk, inner
-            line, start = line + chunk.count("\n") + 1, start + len(chunk) + 1
+            line += chunk.count("\n") + 1
+            start += len(chunk) + 1
 
     def _read_quickly(self, chunk: str) -> bool:
         """Read a chunk of plain numbers; False leaves it to be read line by line."""
-        layout, delimiter = self._layout, self._layout.delimiters
+        layout = self._layout
+        delimiter = self._layout.delimiters
         if self._labels or self._doubtful or '"' in chunk or "#" in chunk:
             return False
         if any(c.column.unit != layout.header_unit(c.column.index) for c in self._collectors):
@@ -194,7 +208,8 @@ class ColumnReader:
             self._read_cell(collector, row)
 
     def _read_cell(self, collector: _Collector, row: Row) -> None:
-        column, text = collector.column, row.cell(collector.column.index)
+        column = collector.column
+        text = row.cell(collector.column.index)
         if not text:
             column.gap = column.gap or row.line
             return self._skip(f"nothing in column {column.index + 1}", row.line)

@@ -12,7 +12,8 @@ from abstat.model.plan import Plan
 from abstat.model.record import Record, distinct
 from abstat.units import normalise
 
-FEWEST_POINTS, MOST_SETS = 3, 7
+FEWEST_POINTS = 3
+MOST_SETS = 7
 
 
 def _in_one_unit(columns: dict[str, Column], mention: Callable[[str], None]) -> None:
@@ -39,6 +40,7 @@ def _in_one_unit(columns: dict[str, Column], mention: Callable[[str], None]) -> 
 def read_sets(
     files: Sequence[str], options: ColumnOptions, mention: Callable[[str], None], *, paired: bool
 ) -> tuple[list[str], list[Column]]:
+    """The name and the chosen column of each file."""
     if len(files) > MOST_SETS:
         raise AbstatError(f"too many datasets: ministat takes at most {MOST_SETS}")
     names = ["<stdin>" if file == STDIN else file for file in files]
@@ -69,6 +71,7 @@ def record_of(
     columns: Sequence[Column],
     plan: Plan,
 ) -> Record:
+    """A record with a variant for each column."""
     builder = Builder("")
     for name, column in zip(distinct(names), columns, strict=True):
         unit = column.unit or ""

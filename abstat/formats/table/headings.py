@@ -65,6 +65,7 @@ def _split(heading: str) -> tuple[list[str], str | None]:
 
 
 def unit_of(heading: str) -> str | None:
+    """The unit that a heading names, if any."""
     return _split(heading)[1]
 
 
@@ -77,6 +78,7 @@ def only_names_a_figure(heading: str) -> bool:
 
 
 def kind_of(heading: str) -> Kind:
+    """What a column holds, as far as its heading tells."""
     words, unit = _split(heading)
     if not unit and _RUNS.issuperset(words):
         return "run"

@@ -21,7 +21,8 @@ from abstat.formats.table.cells import (
 from abstat.formats.table.headings import kind_of, only_names_a_figure, unit_of
 
 LONGEST_LINE = 1 << 16
-_SAMPLE_CHARACTERS, _SAMPLE_ROWS = 1 << 19, 400
+_SAMPLE_CHARACTERS = 1 << 19
+_SAMPLE_ROWS = 400
 _SUMMARY = re.compile(
     r"(grand )?(sub)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|count|"
     r"st(an)?d(ard)?[ ._]?dev(iation)?|std|stdev|sd",
@@ -32,6 +33,8 @@ RULE = re.compile(r"[-=_*+|:~ \t]{3,}")
 
 @dataclass(frozen=True)
 class ColumnOptions:
+    """What the user has said about a file of columns; the rest is worked out."""
+
     column: str | None = None  # a number from 1, or a header's name
     delimiters: str | None = None
     decimal: Decimal | None = None
@@ -40,6 +43,8 @@ class ColumnOptions:
 
 
 class Row(NamedTuple):
+    """The cells of one line."""
+
     line: int
     cells: list[str]
 
@@ -56,12 +61,15 @@ class Row(NamedTuple):
 
 
 def may_hold_a_summary(lines: str, firsts: Counter[str]) -> bool:
+    """Whether any of these lines starts like a row of totals."""
     found = re.finditer(rf"\n\W*+({_SUMMARY.pattern})\b", f"\n{lines}", re.I)
     return any(Row(0, [word]).sums_up(firsts) for word in {match[1] for match in found})
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How a file's lines split into columns, and which of those hold numbers."""
+
     delimiters: str
     decimal: Decimal | None
     preamble: list[Row]  # titles and the header
@@ -97,7 +105,8 @@ class Layout:
 
 def _with_units(*rows: Row) -> Row:
     """The last row; or if it only gives units, the row above with those units in brackets."""
-    names, units = rows[0], [cell.strip("()[]") for cell in rows[-1].cells]
+    names = rows[0]
+    units = [cell.strip("()[]") for cell in rows[-1].cells]
     only_units = all(is_unit(unit) or unit in ("", "-") for unit in units)
     if names is rows[-1] or not only_units or len(names.cells) != len(units):
         return rows[-1]
@@ -106,6 +115,7 @@ def _with_units(*rows: Row) -> Row:
 
 
 def check_length(source: Source, line: str, number: int) -> None:
+    """Refuse a line that is past the limit of length."""
     if len(line) > LONGEST_LINE:
         raise source.error(f"longer than the limit of {LONGEST_LINE} characters", number)
 
@@ -243,6 +253,7 @@ def _start(rows: list[Row], numeric: list[int], width: int, wanted: list[int]) -
 
 
 def find_layout(source: Source, options: ColumnOptions) -> Layout:
+    """Work out a file's delimiter, decimal mark, header and numeric columns."""
     sample = _sample(source)
     if not sample:
         raise source.error("it holds no data")

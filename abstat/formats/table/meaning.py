@@ -165,8 +165,10 @@ def _time_first(column: Column) -> bool:
 
 
 def read_text(source: Source, options: ColumnOptions) -> Record:
+    """The record in a table that no known tool wrote."""
     source, layout, mentions = open_table(source, options)
-    table, builder = Table(source, layout, options), Builder("")
+    table = Table(source, layout, options)
+    builder = Builder("")
     if not options.column:
         roles.check_rows_are_alike(table)
     figures = roles.figures_of(table)
@@ -179,7 +181,8 @@ def read_text(source: Source, options: ColumnOptions) -> Record:
     labels = {key: [cells[place] for cells in fullest.labels] for place, key in enumerate(keys)}
     names = roles.naming(table, labels, max(figures))
     variant = _variant_column(table, names, labels, wide=_are_variants(columns))
-    wide, order = variant is None and _are_variants(columns), []
+    wide = variant is None and _are_variants(columns)
+    order = []
     if variant is not None:
         names = _without_aliases(table, names, labels, variant)
         # The baseline is the first variant named, even if its first value is missing.

@@ -22,6 +22,8 @@ _GLANCE = 1 << 13
 
 @dataclass(frozen=True)
 class NamedRow:
+    """One row's cells, by their headings."""
+
     source: Source
     line: int
     cells: dict[str, str]
@@ -65,7 +67,8 @@ class Header:
 def named_rows(source: Source, header: Header) -> Iterator[NamedRow]:
     """The header may come again, after a new preamble."""
     names: list[str] = []
-    delimiter, rows = ",", []
+    delimiter = ","
+    rows = []
     for number, line in enumerate(with_rows_on_one_line(source.text).split("\n"), 1):
         check_length(source, line, number)
         if found := header.read(line):

@@ -19,6 +19,8 @@ _FINE = ("0", "ok", "pass", "passed", "success", "true", "")
 
 @dataclass(frozen=True)
 class Table:
+    """A file of columns, with its layout and what the user has said about it."""
+
     source: Source
     layout: Layout
     options: ColumnOptions
@@ -31,7 +33,8 @@ class Table:
         return [cell for row in self.layout.body if (cell := row.cell(column))]
 
     def kind(self, column: int) -> Kind:
-        heading, cells = self.layout.name(column), self.cells(column)
+        heading = self.layout.name(column)
+        cells = self.cells(column)
         kind = kind_of(heading) if self.layout.header else "unknown"
         if column not in self.layout.numeric:
             if cells and all(is_unit(cell) and cell != "B" for cell in cells):
@@ -87,6 +90,7 @@ def _looks_like_settings(table: Table, column: int) -> bool:
 
 
 def is_balanced(cells: Sequence[str]) -> bool:
+    """Whether every value occurs equally often, and more than once."""
     counts = set(Counter(cells).values())
     return len(counts) == 1 and counts != {1}
 
@@ -100,23 +104,28 @@ def _log(table: Table, line: int | None = None) -> AbstatError:
 
 
 def check_rows_are_alike(table: Table) -> None:
+    """Refuse a file whose rows have their numbers in different places, as a log's do."""
     layout = table.layout
-    for row in layout.body if layout.delimiters == BLANKS else ():
+    if layout.delimiters != BLANKS:
+        return
+    for row in layout.body:
         is_short = not layout.header and len(row.cells) <= layout.numeric[-1]
-        if any(map(is_number, row.cells[0 if is_short else layout.width :])) and not row.sums_up(
-            Counter()
-        ):
+        misplaced = row.cells if is_short else row.cells[layout.width :]
+        if any(map(is_number, misplaced)) and not row.sums_up(Counter()):
             raise _log(table, row.line)
 
 
 def check_is_no_log(table: Table, rows: int, skipped_with_digits: int) -> None:
+    """Refuse a file in which as many lines with digits were skipped as were read."""
     is_bare = table.layout.width == 1 and rows > 2
     if skipped_with_digits >= max(1, rows) and not is_bare:
         raise _log(table)
 
 
 def figures_of(table: Table) -> list[int]:
-    layout, options = table.layout, table.options
+    """The columns that hold measurements."""
+    layout = table.layout
+    options = table.options
     if options.column:
         return [chosen_column(table.source, layout, options.column)]
     named = {chosen_column(table.source, layout, key) for key in options.keys or ()}
@@ -130,23 +139,30 @@ def figures_of(table: Table) -> list[int]:
             "Export those; or, if each row is a run, name its figure with --column.",
         )
     figures = [column for column, kind in kinds.items() if kind == "figure"]
-    for column in range(min(figures, default=layout.width)) if layout.header else ():
-        if kind_of(layout.name(column)) == "figure" and not table.cells(column):
-            raise table.unclear(
-                f"{table.title(column)!r} is empty", "Choose another with --column."
-            )
+    if layout.header:
+        _check_no_figure_is_empty(table, before=min(figures, default=layout.width))
     figures = figures or [column for column, kind in kinds.items() if kind == "unknown"]
     keys = [column for column, kind in kinds.items() if kind == "key"]
     if not figures and (layout.width == 1 or len(keys) == 1):
         figures = keys or list(kinds)
     if not figures or (len(figures) > 1 and not layout.header):
         raise table.unclear("it is not plain which column is the figure", "Name it with --column.")
-    for column in figures if len(figures) > 1 and options.keys is None else ():
+    if len(figures) == 1 or options.keys is not None:
+        return figures
+    for column in figures:
         if _looks_like_settings(table, column):
             raise table.unclear_role(column)
-    if len(figures) > 1 and options.keys is None and not any(SIDES & own for own in words):
+    if not any(SIDES & own for own in words):
         _check_columns_can_be_variants(table, figures)
     return figures
+
+
+def _check_no_figure_is_empty(table: Table, before: int) -> None:
+    for column in range(before):
+        if kind_of(table.layout.name(column)) == "figure" and not table.cells(column):
+            raise table.unclear(
+                f"{table.title(column)!r} is empty", "Choose another with --column."
+            )
 
 
 def _check_columns_can_be_variants(table: Table, figures: Sequence[int]) -> None:
@@ -162,7 +178,8 @@ def _check_columns_can_be_variants(table: Table, figures: Sequence[int]) -> None
 
 def labels_of(table: Table, figures: Sequence[int]) -> list[int]:
     """The columns that may say what a row's figures belong to."""
-    layout, options = table.layout, table.options
+    layout = table.layout
+    options = table.options
     others = [column for column in range(layout.width) if column not in figures]
     if options.keys is not None:
         keys = [chosen_column(table.source, layout, key) for key in options.keys]
@@ -171,7 +188,8 @@ def labels_of(table: Table, figures: Sequence[int]) -> list[int]:
     has_peers = options.column and (not layout.header or table.kind(figures[0]) == "unknown")
 
     def may_name(column: int) -> bool:
-        kind, cells = table.kind(column), table.cells(column)
+        kind = table.kind(column)
+        cells = table.cells(column)
         if kind in ("run", "remark", "figure", "spread") or not (cells or layout.name(column)):
             return False
         if kind == "unknown" and column in layout.numeric and options.column:
@@ -183,6 +201,7 @@ def labels_of(table: Table, figures: Sequence[int]) -> list[int]:
 
 
 def is_by(table: Table, column: int) -> bool:
+    """Whether --by names this column."""
     return table.layout.name(column).casefold() == (table.options.by or "\0").casefold()
 
 
@@ -190,7 +209,8 @@ def naming(table: Table, labels: dict[int, list[str]], last_figure: int) -> list
     """Those of the labels that tell rows apart, by all their cells."""
     found = []
     for column, cells in labels.items():
-        kind, distinct = table.kind(column), set(cells)
+        kind = table.kind(column)
+        distinct = set(cells)
         if kind in ("unit", "metric") and not is_by(table, column):
             continue
         if kind == "unknown" and table.options.keys is None and not is_by(table, column):

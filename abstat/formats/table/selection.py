@@ -19,6 +19,7 @@ def measured_columns(layout: Layout) -> list[int]:
 
 
 def chosen_column(source: Source, layout: Layout, choice: str) -> int:
+    """The index of the column that the user chose, by its number or its heading."""
     if choice.isdecimal():
         return int(choice) - 1
     names = [layout.name(column) for column in range(layout.width)]
@@ -33,6 +34,7 @@ def chosen_column(source: Source, layout: Layout, choice: str) -> int:
 
 
 def open_table(source: Source, options: ColumnOptions) -> tuple[Source, Layout, list[str]]:
+    """A file with each row on one line, its layout, and what to mention about reading it."""
     source = replace(source, text=with_rows_on_one_line(source.text))
     layout = find_layout(source, options)
     if not layout.numeric:

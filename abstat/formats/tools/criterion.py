@@ -22,6 +22,7 @@ class _Samples:
 
 
 def recognises(data: Any) -> bool:
+    """Whether this JSON is a sample.json."""
     if isinstance(data, list):  # before 0.3.3, a bare pair of lists
         return len(data) == 2 and all(isinstance(part, list) for part in data)
     return isinstance(data, dict) and "iters" in data
@@ -44,6 +45,7 @@ def _per_iteration(data: Any) -> list[float]:
 
 
 def read(data: Any) -> Record:
+    """The record in one sample.json."""
     builder = Builder("Criterion")
     builder.readings().add("wall", _per_iteration(data), "ns")
     return builder.record()
@@ -89,10 +91,12 @@ def read_folder(folder: Path) -> Record:
 
 
 def latest_samples(folder: Path) -> list[Path]:
+    """The file of each benchmark's latest run, below this folder."""
     return sorted(folder.rglob(f"new/{SAMPLES}"))
 
 
 def read_latest(folder: Path, paths: Sequence[Path]) -> Record:
+    """A record with a benchmark for each of these files, named by its place in the folder."""
     builder = Builder("Criterion")
     for path in paths:
         _read_samples(builder, path, "/".join(path.relative_to(folder).parts[:-2]), "")

@@ -49,6 +49,7 @@ class _File:
 
 
 def recognises(data: Any) -> bool:
+    """Whether this JSON could be Google Benchmark's."""
     return isinstance(data, dict) and "benchmarks" in data
 
 
@@ -82,7 +83,8 @@ def _told_apart(rows: list[_Row]) -> list[_Row]:
     places: dict[str, list[tuple[int, int]]] = {}
     renamed = []
     for row in rows:
-        name, place = row.run_name or row.name, (row.family_index, row.per_family_instance_index)
+        name = row.run_name or row.name
+        place = (row.family_index, row.per_family_instance_index)
         if place not in places.setdefault(name, []):
             places[name].append(place)
         if repeat := places[name].index(place):
@@ -93,7 +95,9 @@ def _told_apart(rows: list[_Row]) -> list[_Row]:
 
 
 def read(data: Any) -> Record:
-    file, builder = validated(_File, data), Builder("Google Benchmark")
+    """The record in Google Benchmark's JSON."""
+    file = validated(_File, data)
+    builder = Builder("Google Benchmark")
     rows = [validated(_Row, raw, f"benchmarks[{i}]") for i, raw in enumerate(file.benchmarks)]
     rows = _told_apart(rows)
     names = {row.name for row in rows}
@@ -126,10 +130,12 @@ def read(data: Any) -> Record:
 
 
 def recognises_text(text: str) -> bool:
+    """Whether this text has the header of Google Benchmark's CSV."""
     return _CSV_HEADER.is_in(text)
 
 
 def read_text(source: Source) -> Record:
+    """The record in Google Benchmark's CSV."""
     rows = []
     for row in named_rows(source, _CSV_HEADER):
         if row.cells["name"].endswith(("_BigO", "_RMS")):

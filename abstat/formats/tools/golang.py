@@ -30,6 +30,7 @@ class _Line(NamedTuple):
 
 
 def recognises_text(text: str) -> bool:
+    """Whether this text has a line of results from a Go benchmark."""
     if "Benchmark" not in text:
         return False
     return bool(re.search(r"Benchmark.*\t.*\d ns/op", text, re.M)) or any(
@@ -128,7 +129,9 @@ def _telling_keys(lines: list[_Line]) -> list[str]:
 
 
 def read_text(source: Source) -> Record:
-    builder, units = Builder(_SOURCE), dict[str, set[str]]()
+    """The record in the output of Go's benchmarks."""
+    builder = Builder(_SOURCE)
+    units = dict[str, set[str]]()
     lines = list(_lines(source, builder, units))
     keys = _telling_keys(lines)
     for name, settings, values in lines:

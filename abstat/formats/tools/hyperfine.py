@@ -59,6 +59,7 @@ class _File:
 
 
 def recognises(data: Any) -> bool:
+    """Whether this JSON could be hyperfine's."""
     return isinstance(data, dict) and isinstance(data.get("results"), list)
 
 
@@ -82,7 +83,8 @@ def _parameters(result: _Result) -> dict[str, str]:
 def _names(results: Sequence[_Result]) -> list[str]:
     """With the parameters, unless the command shows them."""
     plain = [result.name or result.command for result in results]
-    repeats, names = Counter(plain), []
+    repeats = Counter(plain)
+    names = []
     for name, result in zip(plain, results, strict=True):
         own = _parameters(result).items()
         hidden = [f"{key}={value}" for key, value in own if repeats[name] > 1 or value not in name]
@@ -116,7 +118,9 @@ def _read_result(name: str, result: _Result, builder: Builder) -> None:
 
 
 def read(data: Any) -> Record:
-    file, builder = validated(_File, data), Builder("hyperfine")
+    """The record in hyperfine's JSON."""
+    file = validated(_File, data)
+    builder = Builder("hyperfine")
     if file.schema_version > _SCHEMA:
         raise AbstatError(f"hyperfine's schema {file.schema_version} is newer than abstat reads")
     for name, result in zip(_names(file.results), file.results, strict=True):
@@ -126,11 +130,14 @@ def read(data: Any) -> Record:
 
 
 def recognises_text(text: str) -> bool:
+    """Whether this text starts with the header of hyperfine's CSV."""
     return re.match(r'\s*"?command"?([,;\t])"?mean"?\1"?stddev', text) is not None
 
 
 def read_text(source: Source) -> Record:
-    builder, lines = Builder("hyperfine"), source.text.split("\n")
+    """The record in hyperfine's CSV, which has only summaries."""
+    builder = Builder("hyperfine")
+    lines = source.text.split("\n")
     delimiter = next(char for char in source.text if char in ",;\t")
     rows = [(n, row) for n, line in enumerate(lines, 1) if any(row := split_row(line, delimiter))]
     for name, (line, row) in zip(distinct(row[0] for _, row in rows[1:]), rows[1:], strict=True):

@@ -42,6 +42,7 @@ class _Benchmark:
 
 
 def recognises(data: Any) -> bool:
+    """Whether this JSON is JMH's."""
     return isinstance(data, list) and any(
         isinstance(b, dict) and "primaryMetric" in b for b in data
     )
@@ -88,10 +89,12 @@ def _is_a_cost(label: str, unit: str) -> bool:
 
 
 def read(data: Any) -> Record:
+    """The record in JMH's JSON."""
     builder = Builder("JMH")
     benchmarks = validated(tuple[_Benchmark, ...], data)
     for name, benchmark in zip(_names(benchmarks), benchmarks, strict=True):
-        readings, primary = _readings(builder, name, benchmark), benchmark.primaryMetric
+        readings = _readings(builder, name, benchmark)
+        primary = benchmark.primaryMetric
         _add(readings, metric_name(primary.scoreUnit), primary, higher=None)
         if not readings.lives:
             builder.skipped(name, "it has no score")
@@ -105,12 +108,14 @@ def read(data: Any) -> Record:
 
 
 def recognises_text(text: str) -> bool:
+    """Whether this text has the header of JMH's CSV."""
     return _CSV_HEADER.is_in(text)
 
 
 def _summarise(readings: Readings, name: str, row: NamedRow) -> None:
     """Its error is half a 99.9% interval over all iterations."""
-    count, error = int(row.number("Samples")), row.number("Score Error (99.9%)")
+    count = int(row.number("Samples"))
+    error = row.number("Score Error (99.9%)")
     stddev = None
     if count > 1 and math.isfinite(error):
         stddev = error / t_quantile(0.0005, count - 1) * math.sqrt(count)
@@ -118,10 +123,12 @@ def _summarise(readings: Readings, name: str, row: NamedRow) -> None:
 
 
 def read_text(source: Source) -> Record:
+    """The record in JMH's CSV."""
     benchmarks: list[_Benchmark] = []
     rows: list[list[NamedRow]] = []  # each one's own, then those of its secondary metrics
     for row in named_rows(source, _CSV_HEADER):
-        name, unit = row.cells["Benchmark"], row.cells.get("Unit")
+        name = row.cells["Benchmark"]
+        unit = row.cells.get("Unit")
         if not unit or not math.isfinite(row.number("Samples") + row.number("Threads")):
             raise source.error("expected its threads, samples and unit", row.line)
         if ":" in name and rows:

@@ -16,6 +16,7 @@ _TARGET = re.compile(r"^ +Running .*?([\w-]+?)(?:-[0-9a-f]{16})?\)?$", re.M)
 
 
 def recognises_text(text: str) -> bool:
+    """Whether this text has a line of results from cargo bench."""
     return "bench:" in text and bool(_START.search(text) and _FIGURE.search(text))
 
 
@@ -40,12 +41,14 @@ def with_namesakes_numbered(source: Source) -> Source:
 
 def read_text(source: Source) -> Record:
     """Each line is one sample. Its deviation is a range within one process, and is left out."""
-    builder, text = Builder("cargo bench"), source.text
+    builder = Builder("cargo bench")
+    text = source.text
     starts = list(_START.finditer(text))
     targets = [(match.start(), match[1]) for match in _TARGET.finditer(text)]
     ends = [*(match.start() for match in starts[1:]), len(text)]
     for start, end in zip(starts, ends, strict=True):
-        name, rest = start[1], text[start.end() : end]
+        name = start[1]
+        rest = text[start.end() : end]
         scope = next((target for at, target in reversed(targets) if at < start.start()), None)
         if figure := _FIGURE.search(rest):
             value = float(figure[1].replace(",", ""))

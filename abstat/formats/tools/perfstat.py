@@ -45,6 +45,7 @@ _Figures = dict[str, tuple[float, str]]
 
 
 def recognises_text(text: str) -> bool:
+    """Whether this text holds a report of perf stat."""
     return "Performance counter stats for" in text or bool(_SEPARATED.search(text[:4096]))
 
 
@@ -82,7 +83,8 @@ def _add(readings: Readings, figures: _Figures) -> None:
 
 
 def _read_separated(source: Source) -> Record:
-    builder, crash = Builder("perf stat"), None
+    builder = Builder("perf stat")
+    crash = None
     runs: list[tuple[int, str | None, _Figures]] = []
     events: set[str] = set()
     for number, line in enumerate(source.text.split("\n"), 1):
@@ -94,7 +96,8 @@ def _read_separated(source: Source) -> Record:
         event = match["event"]
         if not runs or event in events:  # an event seen twice begins the next run
             runs.append((number, crash, {}))
-            crash, events = None, set()
+            crash = None
+            events = set()
         events.add(event)
         if match["count"].startswith("<"):
             continue
@@ -113,14 +116,17 @@ def _read_separated(source: Source) -> Record:
 
 
 def read_text(source: Source) -> Record:
-    builder, lines = Builder("perf stat"), source.text.split("\n")
+    """The record in a log of perf stat's reports."""
+    builder = Builder("perf stat")
+    lines = source.text.split("\n")
     titles = [(index, match) for index, line in enumerate(lines) if (match := _TITLE.search(line))]
     if not titles:
         return _read_separated(source)
     previous = 0
     reports = Counter(title[1] for _, title in titles)
     for (start, title), end in zip(titles, [*(i for i, _ in titles[1:]), len(lines)], strict=False):
-        crash, previous = CRASH.search("\n".join(lines[previous:start])), start
+        crash = CRASH.search("\n".join(lines[previous:start]))
+        previous = start
         if crash:
             builder.failed(f"The run at line {start + 1} of {source.name}", crash[1])
             continue

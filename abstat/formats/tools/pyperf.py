@@ -33,12 +33,15 @@ class _File:
 
 
 def recognises(data: Any) -> bool:
+    """Whether this JSON is pyperf's."""
     found = data.get("benchmarks") if isinstance(data, dict) else None
     return isinstance(found, list) and any(isinstance(b, dict) and "runs" in b for b in found)
 
 
 def read(data: Any) -> Record:
-    file, builder = validated(_File, data), Builder("pyperf")
+    """The record in pyperf's JSON."""
+    file = validated(_File, data)
+    builder = Builder("pyperf")
     facts = [{**file.metadata, **b.common_metadata, **b.metadata} for b in file.benchmarks]
     names = distinct(
         str(f.get("name", b.name)) for f, b in zip(facts, file.benchmarks, strict=True)

@@ -35,6 +35,7 @@ class _File:
 
 
 def recognises(data: Any) -> bool:
+    """Whether this JSON is pytest-benchmark's."""
     found = data.get("benchmarks") if isinstance(data, dict) else None
     return isinstance(found, list) and (
         "machine_info" in data or any(isinstance(b, dict) and "stats" in b for b in found)
@@ -42,10 +43,13 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any) -> Record:
-    file, builder = validated(_File, data), Builder(SOURCE)
+    """The record in pytest-benchmark's JSON."""
+    file = validated(_File, data)
+    builder = Builder(SOURCE)
     for benchmark in file.benchmarks:
         module = benchmark.fullname.removesuffix(f"::{benchmark.name}")
-        stats, readings = benchmark.stats, builder.readings(benchmark.name, scope=module or None)
+        stats = benchmark.stats
+        readings = builder.readings(benchmark.name, scope=module or None)
         readings.parameters = {key: str(value) for key, value in (benchmark.params or {}).items()}
         values = [value for value in stats.data or () if type(value) is float or value == 0]
         if len(values) == len(stats.data or ()) == stats.rounds:

@@ -50,6 +50,7 @@ class _Run:
 
 
 def recognises_text(text: str) -> bool:
+    """Whether this text holds the output of some form of `time`."""
     cheap = any(word in text for word in ("real", "lapsed", " total"))
     return cheap and _SIGN.search(text) is not None
 
@@ -73,6 +74,7 @@ def _runs(source: Source) -> list[_Run]:
 
 
 def read_text(source: Source) -> Record:
+    """The record in a log of timed runs."""
     builder = Builder("time")
     walls: list[float] = []
     resolution = 0.0

@@ -418,8 +418,17 @@ def test_each_revision_has_its_own_npm_lock(as_json, repository):
     assert as_json("check", "HEAD", "--blocks", 2).comparison("cost")["change"] == 3
 
 
-def test_a_changed_package_of_the_repository_that_came_from_an_index_cannot_pass(as_json, package):
-    write("helper/pyproject.toml", '[project]\nauthors = [{ name = "x" }]\nname = "Helper"')
+@pytest.mark.parametrize(
+    ("manifest", "text"),
+    [
+        ("pyproject.toml", '[project]\nauthors = [{ email = "y", name = "x" }]\nname = "Helper"'),
+        ("setup.py", 'setup(author_name="x", name="Helper")'),
+    ],
+)
+def test_a_changed_package_of_the_repository_that_came_from_an_index_cannot_pass(
+    as_json, package, manifest, text
+):
+    write(f"helper/{manifest}", text)
     write("helper/helper.py", "COST = 1")
     commit()
     assert "from-index" not in as_json("check", "HEAD", "--blocks", 2).caveats

@@ -11,18 +11,17 @@ from packaging.utils import canonicalize_name
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.project.builds import VENV, Build, files_in
-from abstat.project.git.files import is_own
+from abstat.project.git.files import is_own, nested, toml_table
 from abstat.project.identical import is_same_in_both
+from abstat.project.suite import PYPROJECT
 
 # A build that finds none of these writes one, with the newest versions of that day.
 _LOCKS = ("Cargo.lock", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "uv.lock")
 _REQUIREMENTS = re.compile(r"(.*/)?((requirements|constraints)[^/]*|requirements/[^/]*)\.txt")
 _FOR_DOCS = re.compile(r"(?<![a-z])docs?(?![a-z])")
-_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
-_PACKAGE_NAME = re.compile(
-    r"(?:^\[(?:project|tool\.poetry|metadata)\]|\bsetup\().*?(?:^|[\s(,])"
-    r"""(?<!\{ )name\s*=\s*["']?([\w.-]+)""",
-    re.M | re.S,
+_MANIFESTS = (PYPROJECT, "setup.cfg", "setup.py")
+_NAME_IN_SETUP = re.compile(
+    r"""(?:^\[metadata\]|\bsetup\().*?\bname\s*=\s*["']?([\w.-]+)""", re.M | re.S
 )
 _TOOLS = ("pip", "pytest", "setuptools", "wheel")  # installed for abstat's sake, not the project's
 
@@ -95,9 +94,19 @@ def _packages_in(build: Build) -> dict[str, Path]:
         file = build.tree / path
         if path.name not in _MANIFESTS or not is_own(path) or not file.is_file():
             continue
-        if name := _PACKAGE_NAME.search(file.read_text("utf-8-sig", "replace")):
-            packages[str(canonicalize_name(name[1]))] = path.parent
+        if name := _package_name(file):
+            packages[str(canonicalize_name(name))] = path.parent
     return packages
+
+
+def _package_name(manifest: Path) -> str | None:
+    text = manifest.read_text("utf-8-sig", "replace")
+    if manifest.name != PYPROJECT:
+        found = _NAME_IN_SETUP.search(text)
+        return found[1] if found else None
+    table = toml_table(text)
+    name = nested(table, "project").get("name") or nested(table, "tool", "poetry").get("name")
+    return name if isinstance(name, str) else None
 
 
 def _specifiers_in(file: Path) -> dict[str, SpecifierSet]:

@@ -21,6 +21,14 @@ def is_own(path: Path) -> bool:
     return not _OTHERS_CODE.search(path.as_posix())
 
 
+def toml_table(text: str) -> dict[str, Any]:
+    """The table in a TOML text. If it cannot be read, the tool that owns it will say why."""
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+
+
 def nested(data: object, *keys: str) -> dict[str, Any]:
     """The table under these keys, or an empty one. The tool that owns a file judges its form."""
     for key in keys:
@@ -87,11 +95,8 @@ class Files:
         return (contents or b"").decode("utf-8-sig", "replace")
 
     def toml(self, name: str | Path) -> dict[str, Any]:
-        """A file's table. If it cannot be read, the tool that owns it will say why."""
-        try:
-            return tomllib.loads(self.text(name))
-        except (ValueError, RecursionError):
-            return {}
+        """A file's table, which is empty if it cannot be read."""
+        return toml_table(self.text(name))
 
     def owner(self, path: Path, *manifests: str) -> Path:
         """The nearest folder above a file that has one of these manifests, or else this folder."""

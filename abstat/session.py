@@ -28,6 +28,7 @@ from abstat.measure.planning import plan_for
 from abstat.measure.progress import Listeners, Progress
 from abstat.measure.scheduler import Scheduler, Suite
 from abstat.measure.servers.executor import Servers
+from abstat.model.caveats import FAILED, SKIPPED
 from abstat.model.expansion import expand
 from abstat.model.pacing import Pacing
 from abstat.model.record import Caveat, Record, Revisions
@@ -105,7 +106,7 @@ class Session:
                 return report_on(record)
             except AbstatError as error:
                 if isinstance(error, NothingJudged) and not record.benchmarks:
-                    raise
+                    raise _with_reasons(error, record.notes) from None
                 # It cannot be judged, but no reading may be lost for that.
                 record = replace(record, ended="failed", error=str(error))
             except KeyboardInterrupt:
@@ -220,3 +221,11 @@ def _suite_for(
 ) -> Suite:
     cycle = None if layouts is None else LayoutCycle(layouts, context)
     return Suite(_executor_for(spec, context), cycle, identical=identical)
+
+
+def _with_reasons(error: NothingJudged, notes: Sequence[Caveat]) -> AbstatError:
+    """If the rows were found and then skipped themselves, say why."""
+    reasons = [note.text for note in notes if note.code in (SKIPPED.code, FAILED.code)]
+    if not reasons:
+        return error
+    return AbstatError(f"nothing was measured: {reasons[0]}")

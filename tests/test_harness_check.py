@@ -83,6 +83,12 @@ def gates(outcome, metric="wall"):
     return {each["benchmark"]: each["gate"] for each in comparisons if each["metric"] == metric}
 
 
+def test_a_filter_that_matches_only_a_skipped_row_gives_its_reason(abstat, fake, monkeypatch):
+    note = caveats.SKIPPED.caveat(name="parse", why=" (no input)")
+    monkeypatch.setattr(Fake, "read", lambda *arguments: Results({}, [note]))
+    assert abstat("check", *FEW_ROUNDS, "--filter", "parse").refused("parse was skipped (no input)")
+
+
 GO_SOURCE = """package m
 
 import "testing"

@@ -90,6 +90,13 @@ def test_readings_by_the_benchmark_leave_the_median_as_it_is(tmp_path, extra):
     assert not results.hides_leap and figures(results, "a") == pytest.approx({"wall": 100e-9})
 
 
+def test_a_benchmark_that_never_iterates_is_named(tmp_path):
+    np.arange(2, dtype=np.int64).tofile(tmp_path / CLOCK_READINGS)
+    row = HarnessRow(name="a", program="p", directory=".", selector="a")
+    results = libtest.read(row, output_of("test a ... bench: 0.00 ns/iter (+/- 0.00)\n"), tmp_path)
+    assert not results.benchmarks and "never calls Bencher::iter" in results.notes[0].text
+
+
 # Each run logs its iterations, which differ too much for libtest to be content before 3 s.
 BENCH = """#![feature(test)]
 extern crate test;

@@ -77,6 +77,23 @@ def test_three_failures_come_worst_first_in_eighty_lines():
     assert places == sorted(places)
 
 
+def test_a_failure_says_that_a_caveat_keeps_other_rows_undecided():
+    record = checked(3, slower=1).record
+    broken = caveats.FAILED.caveat(name="another", why="")
+    report = report_on(replace(record, notes=(broken,)))
+    assert "1 failed, 2 undecided. A caveat keeps 2 undecided." in flat(text_of(report))
+
+
+def test_an_interrupted_suite_counts_the_rows_that_it_did_not_reach():
+    def noise(time):
+        if time > 0.2:
+            raise KeyboardInterrupt
+        return 1 + time / 100
+
+    report = finished([[0.01, 0.01]] * 5, noise, margin=0.02, blocks=8)
+    assert "3 of the 5 benchmarks had no result" in flat(text_of(report))
+
+
 def test_the_markdown_of_two_thousand_rows_fits_a_comment():
     markdown = as_text(rendering_of(checked(2000, slower=3), verbose=False), "markdown")
     assert len(markdown) < 60_000

@@ -13,6 +13,7 @@ from abstat.harnesses import toolchains
 from abstat.harnesses.cargo_flags import CargoFlags
 from abstat.harnesses.cargo_target import Target
 from abstat.harnesses.protocol import CLOCK_READINGS, Listing, Output, Results, Revision
+from abstat.model import caveats
 from abstat.model.specs import HarnessRow
 from abstat.units import plural
 
@@ -23,6 +24,7 @@ _FEATURE = re.compile(r'^\s*#!?\[cfg\((?:all\((?:test, *)?)?feature *= *"([^"]+)
 # How libtest reads the clock, as in native/preload/leap.h.
 _READINGS_IN_A_BATCH = 202
 _READINGS_OUTSIDE_BATCHES = 4
+_READINGS_WITH_NO_ITER = 2  # as libtest starts, and as it ends
 _READINGS_AFTER_SAMPLES = 2  # as the last batch ends, and as libtest does
 _REPORTED_SAMPLES = 50  # the last ones, which have equal numbers of iterations
 
@@ -64,6 +66,9 @@ def _not_compiled(target: Target, names: Sequence[str]) -> dict[str, str]:
 def read(row: HarnessRow, output: Output, scratch: Path) -> Results:
     """The mean of libtest's samples if its readings show them, or else the median it printed."""
     median = _printed_median(row, output)
+    if median == 0 and _never_iterated(scratch / CLOCK_READINGS):
+        note = caveats.SKIPPED.caveat(name=row.name, why=" (it never calls Bencher::iter)")
+        return Results({}, [note], hides_leap=True)
     samples = _reported_samples(scratch / CLOCK_READINGS)
     wall = median
     if samples is not None:  # a median would miss a cost that comes in only a few samples
@@ -81,6 +86,10 @@ def _printed_median(row: HarnessRow, output: Output) -> float:
                 (block,) = benchmark.variants[0].blocks
                 return block.readings["wall"][0]
     raise AbstatError(f"{row.name} ended with no result:\n{text.strip()}")
+
+
+def _never_iterated(readings: Path) -> bool:
+    return readings.exists() and len(np.fromfile(readings, np.int64)) == _READINGS_WITH_NO_ITER
 
 
 def _reported_samples(path: Path) -> list[int] | None:

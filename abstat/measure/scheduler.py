@@ -83,10 +83,19 @@ class Scheduler:
             self._measure_until_settled(self._rows_to_reexamine())
             self._measure_until_settled(self._rows_to_measure_as_built())
         except KeyboardInterrupt:
-            return replace(self.record(), ended="interrupted")
+            return replace(self._unfinished_record(), ended="interrupted")
         except (AbstatError, OSError) as error:
-            return replace(self.record(), ended="failed", error=explained(error))
+            return replace(self._unfinished_record(), ended="failed", error=explained(error))
         return self.record()
+
+    def _unfinished_record(self) -> Record:
+        """The record, with a note if some rows are missing from it."""
+        record = self.record()
+        missing = self._size - sum(row.size for row in self.rows if row.has_result)
+        if not record.benchmarks or missing <= 0:
+            return record
+        note = caveats.NOT_REACHED.caveat(count=missing, total=self._size)
+        return replace(record, notes=(*record.notes, note))
 
     def record(self) -> Record:
         """The record of all that has been measured so far."""
@@ -320,7 +329,7 @@ class Scheduler:
         began = self._now()
         if self._listeners.on_checkpoint is None or began < self._checkpoint_due:
             return
-        self._listeners.on_checkpoint(replace(self.record(), ended="interrupted"))
+        self._listeners.on_checkpoint(replace(self._unfinished_record(), ended="interrupted"))
         affordable = (self._now() - began) / self._pacing.checkpoint_cost
         self._checkpoint_due = self._now() + max(self._pacing.checkpoint_interval, affordable)
 

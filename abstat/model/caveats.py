@@ -44,6 +44,9 @@ class CaveatKind:
 INCOMPLETE = CaveatKind(
     "incomplete", "The run {how}, and only its finished rounds count. Run it again in full.", _ALL
 )
+NOT_REACHED = CaveatKind(
+    "not-reached", "{count:,} of the {total:,} benchmarks had no result when the run stopped."
+)
 NO_TIME = CaveatKind(
     "no-time",
     "{names}: no time was measured, or no more than an empty loop takes. Check that the work is "

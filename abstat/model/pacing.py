@@ -168,6 +168,16 @@ class Pacing:
     """Factor by which early iterations must cost more, twice over, to be cold. Drift reaches 2."""
     negligible_cold_share: float = 0.02
     """Share of a run's timed work that their extra cost may be: the usual margin."""
+    rounds_before_long: int = 6
+    """Short rounds after which long runs are tried against them: fewer than `fewest_samples`."""
+    long_rounds: int = 3
+    """Long rounds that must all depart from those. With two, drift in whole runs often does it."""
+    long_departure: float = 3.0
+    """Standard deviations of the short rounds' change by which a long round must depart."""
+    least_long_departure: float = 0.05
+    """Share by which it must in any case, since the luck of a layout can be worth as much."""
+    least_lengthening: float = 4.0
+    """Times the usual run that a long one must be, to be worth its cost."""
     usual_harness_run: float = 1.0
     """Seconds of timed work that no run need exceed, since `go test` itself gives no more."""
     most_untimed_per_timed: float = 10.0

@@ -72,9 +72,18 @@ def _ruled_out(report: Report) -> str:
     return " ".join(clauses)
 
 
+def _withheld(report: Report) -> str:
+    """A failure's last line has no room for this, and such a row may look like a pass."""
+    count = sum(1 for finding in report.findings if finding.withheld_by)
+    if report.gate != "fail" or not count:
+        return ""
+    return f"A caveat keeps {count:,} undecided."
+
+
 def count_lines(report: Report) -> list[str]:
     """How many comparisons had each outcome, and what has been ruled out for those that passed."""
-    return [f"{_counts(report)} {_ruled_out(report)}".strip()]
+    sentences = [_counts(report), _withheld(report), _ruled_out(report)]
+    return [" ".join(filter(None, sentences))]
 
 
 def _table(heading: str, comparisons: Sequence[Comparison], report: Report) -> Table:

@@ -11,6 +11,7 @@ from abstat.harnesses.known import HARNESSES
 from abstat.machine.footprint import Footprint
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.commands.harness_runs import HarnessRuns, LeapSeen
+from abstat.measure.commands.long_runs import Changes, changes_in, long_runs_differ
 from abstat.measure.commands.profiled import groups_of
 from abstat.measure.commands.reported import ReportedCommands
 from abstat.measure.context import RunContext
@@ -28,6 +29,9 @@ from abstat.measure.failures import RunFailed, tail
 from abstat.measure.rounds import Round
 from abstat.model.record import Benchmark, Variant
 from abstat.model.specs import CommandSpec, CommandVariant, HarnessRow, HarnessSuiteSpec, SuiteRow
+
+_LENGTHENED = "long runs, since short ones showed another change"
+_NO_LEAP = "runs of libtest's own length, since it reads the clock, calls iter twice or is static"
 
 
 class _Process:
@@ -54,6 +58,9 @@ class _Process:
         self._runs = HarnessRuns(HARNESSES[spec.tool], rows_by_position, context)
         self._commands = ReportedCommands(self._command_spec(rows_by_position), context, self._runs)
         self._benchmarks: dict[str, Benchmark] = {}  # as they were last described
+        self._changes: list[Changes] = []  # in each round by the present method
+        self._run_length: str | None = None  # what it became and why, if it was changed
+        self._changed_at = 0.0  # seconds into the whole run
 
     def _command_spec(self, rows_by_position: Sequence[Sequence[HarnessRow]]) -> CommandSpec:
         spec = self._spec
@@ -98,8 +105,14 @@ class _Process:
         if spec.slice is None:
             # In turns a clock can stand still for a moment, and libtest sizes its run by one.
             spec = spec.model_copy(update={"slice": False})
-        self._commands = ReportedCommands(spec, self._context, self._runs)
+        self._change_run_length(spec, _NO_LEAP)
         return self._warm_up(self._budget)
+
+    def _change_run_length(self, spec: CommandSpec, why: str) -> None:
+        """Forget the rounds so far. The new commands have yet to be started."""
+        self._commands = ReportedCommands(spec, self._context, self._runs)
+        self._run_length = why
+        self._changed_at = self._context.elapsed()
 
     @contextlib.contextmanager
     def _naming_failures(self) -> Iterator[None]:
@@ -117,11 +130,40 @@ class _Process:
         self._runs.move_programs(self._commands.spec.variants, round.draw)
         with self._naming_failures():
             try:
-                samples = self._commands.take_sample(replace(request, round=round))
+                return self._sample(replace(request, round=round))
             except (LeapSeen, RunFailed) as failure:
                 self._warm_up_without_leap(failure)
                 return RowSample([], starts_over=True)
-        return samples.get(self._spec.name)
+
+    def _sample(self, request: SampleRequest) -> RowSample | None:
+        sample = self._commands.take_sample(request).get(self._spec.name)
+        if sample is None or sample.starts_over:
+            self._changes.clear()
+            return sample
+        measured = [seen for seen in sample.observations if seen.block.role == "measured"]
+        changes = changes_in(measured)
+        if not changes:
+            return sample
+        self._changes.append(changes)
+        is_due = len(self._changes) == self._context.pacing.rounds_before_long
+        if not is_due or not self._needs_long_runs(request.round):
+            return sample
+        self._runs.lengthen()
+        self._change_run_length(self._commands.spec, _LENGTHENED)
+        self._commands.start(self._budget)
+        return RowSample([], starts_over=True)
+
+    def _needs_long_runs(self, round: Round) -> bool:
+        if not self._runs.plan_long_run():
+            return False
+
+        def run_long_round() -> Changes:
+            return changes_in(self._commands.run_aside(round))
+
+        try:
+            return long_runs_differ(self._changes, run_long_round, self._context.pacing)
+        except (LeapSeen, RunFailed):
+            return True  # the rounds that count will show whether turns or the row are at fault
 
     def trace(self) -> list[Footprint | None]:
         return self._commands.runner.watch_each(self._patience)
@@ -130,9 +172,16 @@ class _Process:
         return self._commands.confirm(self.name)
 
     def describe(self, observations: Sequence[Observation]) -> Description:
+        observations = list(map(self._abandoned_if_early, observations))
         benchmarks, notes = self._commands.describe(self.name, observations)
         self._benchmarks = {benchmark.name: benchmark for benchmark in benchmarks}
         return Description(list(map(self._in_suite, benchmarks)), notes)
+
+    def _abandoned_if_early(self, observation: Observation) -> Observation:
+        """Runs of another length are no witness to these, so even their controls go."""
+        if (observation.block.start or 0.0) >= self._changed_at:
+            return observation
+        return observation._replace(block=replace(observation.block, role="abandoned"))
 
     def _in_suite(self, benchmark: Benchmark) -> Benchmark:
         """With every variant of the suite, and only its time judged unless more is asked for."""
@@ -144,7 +193,8 @@ class _Process:
             if name in self._spec.higher_is_better:
                 metric = replace(metric, higher_is_better=True, undirected=False)
             metrics[name] = replace(metric, incidental=name != "wall")
-        return replace(benchmark, variants=tuple(variants), metrics=metrics)
+        method = "; ".join(filter(None, [benchmark.method, self._run_length]))
+        return replace(benchmark, variants=tuple(variants), metrics=metrics, method=method or None)
 
     def profile(self, round: Round, names: Collection[str]) -> dict[str, dict[int, Profile]]:
         commands = self._commands

@@ -91,6 +91,7 @@ class HarnessRuns:
         self._folders = [context.new_folder() for _ in rows]
         self._usual_seconds = context.pacing.harness_run  # of timed work in each row
         self._work = Work(self._usual_seconds)
+        self._long_seconds: float | None = None  # of a long run, if that would be any different
         self._costs = Costs()
         self._patience: float | None = None
         self.leaps = all(own_rows[0].needs_leap for own_rows in rows)  # until that is given up
@@ -117,7 +118,8 @@ class HarnessRuns:
         job = replace(job, argv=command.argv, directory=directory, env=env)
         if not self.leaps:
             return job
-        return with_leap(job, self._leap_after, scratch / CLOCK_READINGS, scratch.parent)
+        after = max(self._leap_after, work.seconds)
+        return with_leap(job, after, scratch / CLOCK_READINGS, scratch.parent)
 
     def _empty_scratch(self, variant: int) -> Path:
         return _emptied(self._folders[variant] / "scratch")
@@ -174,6 +176,32 @@ class HarnessRuns:
         seconds = self._costs.seconds_for_each(rows, longest_run, pacing)
         self._usual_seconds = max(seconds, self._harness.least_work)
         self._work = self._costs.work_for(self._usual_seconds)
+        self._long_seconds = None
+        if self._is_far_longer(longest_trial, runner.job(0)):
+            self._long_seconds = longest_trial
+
+    def _is_far_longer(self, seconds: float, job: Job) -> bool:
+        """Whether a run with this much timed work would far outlast the usual one."""
+        usual = self._usual_seconds
+        if self.leaps:
+            usual = max(usual, self._leap_after)
+        if seconds < self._context.pacing.least_lengthening * usual:
+            return False
+        longer = self._job_for_work(0, job, self._costs.work_for(seconds))
+        return longer != self.adapt(0, job)  # unless the harness chooses its own work
+
+    def plan_long_run(self) -> bool:
+        """Make the runs long until the work is next varied. False if they cannot be much longer."""
+        if self._long_seconds is None:
+            return False
+        self._work = self._costs.work_for(self._long_seconds)
+        return True
+
+    def lengthen(self) -> None:
+        """From now on, give each run as much work as a harness would give it by itself."""
+        self._usual_seconds = self._context.pacing.usual_harness_run
+        self._work = self._costs.work_for(self._usual_seconds)
+        self._long_seconds = None
 
     def _costs_of(self, runner: Runner, variant: int, longest_trial: float) -> Costs:
         pacing = self._context.pacing

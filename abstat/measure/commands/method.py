@@ -50,6 +50,12 @@ class Method:
         self.give_up_turns_if(self._sliced.objection)
         return observations
 
+    def run_aside(self, round: Round) -> list[Observation]:
+        """Run a round that is no control, and has no bearing on the method."""
+        if self._sliced is None:
+            return self._timer.run_whole(round)
+        return self._sliced.run_aside(round)
+
     def review(self) -> None:
         """Check the turns against all of the controls."""
         if self._sliced:

@@ -29,6 +29,7 @@ from abstat.measure.executor import (
     benchmark_of,
     margin_of_row,
 )
+from abstat.measure.rounds import Round
 from abstat.model.metrics import METRICS
 from abstat.model.record import Benchmark, Block, Caveat, Metric, Role
 from abstat.model.specs import CommandSpec
@@ -118,6 +119,11 @@ class ReportedCommands(Executor):
             self._review_now_and_then(observations)
         starts_over = took_turns != self._method.takes_turns
         return {self.spec.name: RowSample(observations, starts_over=starts_over)}
+
+    def run_aside(self, round: Round) -> list[Observation]:
+        """The figures of a round that is not a sample."""
+        self._method.run_aside(round)
+        return self._observe_round(self._timer.collect(), "abandoned")
 
     def _review_now_and_then(self, observations: Sequence[Observation]) -> None:
         self._in_turns += observations

@@ -107,6 +107,14 @@ class SlicedRounds:
         return observations
 
     def _run_in_turns(self, round: Round) -> list[Observation]:
+        observations = self.run_aside(round)
+        for variant, block, _ in observations:
+            self._total_times[variant] += median(block.readings["wall"])
+        self._sliced_rounds += 1
+        return observations
+
+    def run_aside(self, round: Round) -> list[Observation]:
+        """A round in turns, of which no account is kept."""
         # One length for a whole Latin square, so that the effects of order cancel within it.
         square = round.index // len(round.order)
         turn = self._pacing.turns[(square + 1) % 2]
@@ -115,11 +123,7 @@ class SlicedRounds:
             variant: replace(self._timer.job(variant, round), length=lengths[variant])
             for variant in round.order
         }
-        observations = self._timer.run(jobs, round, self._timer.warmup.runs_per_block, turn)
-        for variant, block, _ in observations:
-            self._total_times[variant] += median(block.readings["wall"])
-        self._sliced_rounds += 1
-        return observations
+        return self._timer.run(jobs, round, self._timer.warmup.runs_per_block, turn)
 
     def _expected_lengths(self) -> list[float]:
         """Equal unless they plainly differ. Following the noise would tie rounds together."""

@@ -82,17 +82,20 @@ def _figure(trace: Trace) -> Figure:
 
 def _table(trace: Trace) -> Table:
     found = phases(trace)
-    columns = [c for c in _COLUMNS if any(getattr(phase, c[1]) is not None for phase in found)]
-    rows = [
-        [
-            f"{round(phase.start, 1):g}-{round(phase.end, 1):g}{' (load)' if phase.loaded else ''}",
-            *(
-                "-" if (v := getattr(phase, key)) is None else format(v, form)
-                for _, key, form in columns
-            ),
-        ]
-        for phase in found
-    ]
+    columns = []
+    for heading, key, form in _COLUMNS:
+        if any(getattr(phase, key) is not None for phase in found):
+            columns.append((heading, key, form))
+    rows = []
+    for phase in found:
+        span = f"{round(phase.start, 1):g}-{round(phase.end, 1):g}"
+        if phase.loaded:
+            span += " (load)"
+        row = [span]
+        for _, key, form in columns:
+            value = getattr(phase, key)
+            row.append("-" if value is None else format(value, form))
+        rows.append(row)
     return Table(["seconds", *(heading for heading, _, _ in columns)], rows)
 
 

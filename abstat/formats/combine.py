@@ -183,16 +183,10 @@ def with_directions(record: Record, higher_is_better: Sequence[str]) -> Record:
             raise AbstatError(
                 f"--higher-is-better {name}: the metrics are {', '.join(sorted(known))}"
             )
-    benchmarks = (
-        replace(
-            benchmark,
-            metrics={
-                name: replace(metric, higher_is_better=True, undirected=False)
-                if name in higher_is_better
-                else metric
-                for name, metric in benchmark.metrics.items()
-            },
-        )
-        for benchmark in record.benchmarks
-    )
+    benchmarks = []
+    for benchmark in record.benchmarks:
+        metrics = dict(benchmark.metrics)
+        for name in metrics.keys() & higher_is_better:
+            metrics[name] = replace(metrics[name], higher_is_better=True, undirected=False)
+        benchmarks.append(replace(benchmark, metrics=metrics))
     return replace(record, benchmarks=tuple(benchmarks))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from abstat.errors import AbstatError
 from abstat.formats.builder import Builder
@@ -66,10 +67,11 @@ def _not_compiled(target: Target, names: Sequence[str]) -> dict[str, str]:
 def read(row: HarnessRow, output: Output, scratch: Path) -> Results:
     """The mean of libtest's samples if its readings show them, or else the median it printed."""
     median = _printed_median(row, output)
-    if median == 0 and _never_iterated(scratch / CLOCK_READINGS):
+    readings = _clock_readings(scratch / CLOCK_READINGS)
+    if median == 0 and len(readings) == _READINGS_WITH_NO_ITER:
         note = caveats.SKIPPED.caveat(name=row.name, why=" (it never calls Bencher::iter)")
         return Results({}, [note], hides_leap=True)
-    samples = _reported_samples(scratch / CLOCK_READINGS)
+    samples = _reported_samples(readings)
     wall = median
     if samples is not None:  # a median would miss a cost that comes in only a few samples
         wall *= float(np.mean(samples) / np.median(samples))
@@ -88,15 +90,15 @@ def _printed_median(row: HarnessRow, output: Output) -> float:
     raise AbstatError(f"{row.name} ended with no result:\n{text.strip()}")
 
 
-def _never_iterated(readings: Path) -> bool:
-    return readings.exists() and len(np.fromfile(readings, np.int64)) == _READINGS_WITH_NO_ITER
-
-
-def _reported_samples(path: Path) -> list[int] | None:
-    """The length of each, unless the count of readings shows that some were not libtest's."""
+def _clock_readings(path: Path) -> NDArray[np.int64]:
+    """Those that the run kept. A run with no leap keeps none."""
     if not path.exists():
-        return None
-    readings = np.fromfile(path, np.int64)
+        return np.empty(0, np.int64)
+    return np.fromfile(path, np.int64)
+
+
+def _reported_samples(readings: NDArray[np.int64]) -> list[int] | None:
+    """The length of each, unless the count of readings shows that some were not libtest's."""
     batches, others = divmod(len(readings), _READINGS_IN_A_BATCH)
     if not batches or others != _READINGS_OUTSIDE_BATCHES:
         return None

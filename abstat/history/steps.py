@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstat.stats.estimates import Array
+from abstat.stats.estimates import Array, robust_deviation
 from abstat.stats.student import t_quantile
 
 SHORTEST_LEVEL = 3
 FEWEST_POINTS = 2 * SHORTEST_LEVEL
 _FALSE_STEPS = 0.002  # the chance allowed for one in a whole series of independent noise
 _SMALLEST_STEP = 0.005
-_MAD_TO_SD = 1.4826
 _SPIKE = 4.0
 _FEW = 20
 _LEAST_BETWEEN_BUILDS = 0.003  # the deviation between builds that no interval of one shows
@@ -28,7 +27,7 @@ class Found(NamedTuple):
 
 
 def _spread(differences: Array) -> float:
-    return _MAD_TO_SD * float(np.median(np.abs(differences))) / math.sqrt(2)
+    return robust_deviation(differences) / math.sqrt(2)
 
 
 def daily_noise(series: Array) -> float:

@@ -171,7 +171,7 @@ class Pacing:
     rounds_before_long: int = 6
     """Short rounds after which long runs are tried against them: fewer than `fewest_samples`."""
     long_rounds: int = 3
-    """Long rounds that must all depart from those. With two, drift in whole runs often does it."""
+    """Long rounds that must all depart from those. One alone may have met drift or a stall."""
     long_departure: float = 3.0
     """Standard deviations of the short rounds' change by which a long round must depart."""
     least_long_departure: float = 0.05

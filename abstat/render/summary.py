@@ -73,8 +73,8 @@ def _ruled_out(report: Report) -> str:
 
 
 def _withheld(report: Report) -> str:
-    """A failure's last line has no room for this, and such a row may look like a pass."""
-    count = sum(1 for finding in report.findings if finding.withheld_by)
+    """How many rows a caveat keeps undecided, which a failure's last line does not say."""
+    count = len(report.withholding)
     if report.gate != "fail" or not count:
         return ""
     return f"A caveat keeps {count:,} undecided."

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 _ROUNDING_ULPS = 4  # by which two means of the same values, summed in another order, may differ
+_MAD_TO_DEVIATION = 1.4826  # for normal values: 1 over their 75th percentile, 0.6745
 
 
 @dataclass(frozen=True)
@@ -188,3 +189,8 @@ def contrast_by(
     if test == "pooled":
         return pooled(baseline, candidate)
     return welch(baseline, candidate)
+
+
+def robust_deviation(departures: Array) -> float:
+    """The standard deviation of values around zero, from their median size, so stalls aside."""
+    return _MAD_TO_DEVIATION * float(np.median(np.abs(departures)))

@@ -103,7 +103,11 @@ def _read_separated(source: Source) -> Record:
             continue
         clock = _CLOCKS.get(event.partition(":")[0])
         name = clock or _NAMES.get(event, event)
-        unit = match["unit"] or ("ns" if clock else "cycles" if name == "cycles" else "")
+        unit = match["unit"] or ""
+        if not unit and clock:
+            unit = "ns"
+        elif not unit and name == "cycles":
+            unit = "cycles"
         runs[-1][2][name] = float(match["count"].replace(",", ".")), unit
         if float(match["share"].replace(",", ".")) < 100:
             _note_multiplexing(builder, name)

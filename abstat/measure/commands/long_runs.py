@@ -6,12 +6,13 @@ harness's own long runs would show that. Runs that take turns show it too, whate
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean, median
 
+import numpy as np
+
+from abstat.analysis.samples import mean_of, wall_time
 from abstat.measure.executor import Observation
 from abstat.model.pacing import Pacing
-
-_DEVIATIONS_IN_A_MAD = 1.4826  # of normal data
+from abstat.stats.estimates import robust_deviation
 
 # The logarithm of a candidate's time over the baseline's in one round, by benchmark and candidate.
 Changes = Mapping[tuple[str, int], float]
@@ -21,7 +22,7 @@ def changes_in(observations: Sequence[Observation]) -> Changes:
     """The change in each benchmark that both sides timed in this round."""
     times = {}
     for variant, block, benchmark in observations:
-        seconds = fmean(block.readings.get("wall", [0.0]))
+        seconds = mean_of(wall_time, block) or 0.0
         if seconds > 0:
             times[benchmark, variant] = seconds
     changes = {}
@@ -34,7 +35,7 @@ def changes_in(observations: Sequence[Observation]) -> Changes:
 def long_runs_differ(
     short_rounds: Sequence[Changes], run_long_round: Callable[[], Changes], pacing: Pacing
 ) -> bool:
-    """Whether several long rounds running all lie well to one side of the short ones."""
+    """Whether several long rounds in a row all lie well to one side of the short ones."""
     lasting = _departures(short_rounds, run_long_round(), pacing)
     for _ in range(pacing.long_rounds - 1):
         if not lasting:
@@ -52,8 +53,8 @@ def _departures(
         short = [changes[key] for changes in short_rounds if key in changes]
         if not short:
             continue
-        usual = median(short)
-        deviation = _DEVIATIONS_IN_A_MAD * median(abs(each - usual) for each in short)
+        usual = float(np.median(short))
+        deviation = robust_deviation(np.array(short) - usual)
         allowed = max(pacing.least_long_departure, pacing.long_departure * deviation)
         if abs(change - usual) > allowed:
             departures.add((key, change > usual))

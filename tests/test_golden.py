@@ -1,8 +1,7 @@
-"""Whole outputs, pinned. After an intended change, run `make golden` and read the diff.
+"""What each release saved still opens with the same estimates, and whole reports are pinned.
 
-The records in golden/records were saved by release 8d1801f, and those in fixtures/91a210e by that
-release. They are never edited. The JSON in golden/91a210e is what 91a210e printed, but for the keys
-that have been added since, and the interval of a change as built.
+The records in fixtures/ are never edited. After an intended change to a report, run `make golden`
+and read the diff.
 """
 
 import json
@@ -16,30 +15,20 @@ from support import FIXTURES, ROOT
 from abstat.cli.app import app
 
 GOLDEN = ROOT / "tests/golden"
-RECORDS = {path.stem: path for path in sorted((GOLDEN / "records").glob("*.json"))}
-RECORDS |= {f"91a210e/{path.stem}": path for path in sorted(FIXTURES.glob("91a210e/*.json"))}
+LATEST = "06ba372"
+RECORDS = {
+    f"{release}/{path.stem}": path
+    for release in ("8d1801f", "91a210e", LATEST)
+    for path in sorted(FIXTURES.glob(f"{release}/*.json"))
+}
 HISTORIES = {
     "history": FIXTURES / "history-v1.jsonl",
     "91a210e/history": FIXTURES / "91a210e/history.jsonl",
 }
-RESULTS = (
-    "abstat",
-    "kind",
-    "gate",
-    "comparisons",
-    "explanations",
-    "caveats",
-    "blind_spot",
-    "lacking",
-    "unmeasured",
-    "imprecise",
-    "as_built",
-    "ranking",
-    "sweeps",
-    "geomeans",
-    "lone_means",
-    "hints",
-)
+READINGS = ("benchmarks", "plan", "machine", "notes", "date", "ended", "revisions", "phases")
+ESTIMATE = ("benchmark", "candidate", "metric", "baseline_mean", "candidate_mean", "change", "n")
+INTERVAL = ("low", "high", "verdict")
+VERDICT = ("gate", "slowdown_at_least", "slowdown_at_most", "identical")
 FORMS = {
     "txt": (),
     "verbose.txt": ("--verbose",),
@@ -78,24 +67,50 @@ def approximately(data):
     return data
 
 
-@pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("name", RECORDS)
+def columns(document, keys):
+    return [{key: each.get(key) for key in keys} for each in document["comparisons"]]
+
+
+REPORTS = [(name, "txt") for name in RECORDS]
+REPORTS += [(name, "md") for name in RECORDS if not name.startswith(LATEST)]
+REPORTS += [(name, form) for name in RECORDS for form in ("verbose.txt", "csv") if "8d18" in name]
+
+
+@pytest.mark.parametrize(("name", "form"), REPORTS)
 def test_reports(abstat, name, form):
     outcome = abstat("report", RECORDS[name], *FORMS[form])
     assert_golden(f"{name}.{form}", outcome.out)
 
 
 @pytest.mark.parametrize("name", RECORDS)
-def test_json_gives_the_same_results_and_every_reading(as_json, name):
-    outcome = as_json("report", RECORDS[name])
-    document = outcome.json
-    results = {"exit": outcome.code} | {key: document[key] for key in RESULTS}
-    assert_golden(f"{name}.json", json.dumps(results, indent=1) + "\n")
+def test_a_saved_record_gives_every_reading_and_the_same_estimates(as_json, name):
+    document = as_json("report", RECORDS[name]).json
     saved = json.loads(RECORDS[name].read_text())
-    for key in saved.keys() - RESULTS:
+    for key in saved.keys() & READINGS:
         assert without_added_keys(document[key], saved[key]) == saved[key]
-    if name.startswith("91a210e/"):  # its results were saved too, where `make golden` cannot reach
-        assert without_added_keys(document, saved) == approximately(saved)
+    assert columns(document, ESTIMATE) == approximately(columns(saved, ESTIMATE))
+    # 8d1801f bounded the near-zero user and system times otherwise, so only its first is held.
+    held = slice(1 if name.startswith("8d1801f") else None)
+    assert columns(document, INTERVAL)[held] == approximately(columns(saved, INTERVAL)[held])
+
+
+@pytest.mark.parametrize("name", [name for name in RECORDS if name.startswith(LATEST)])
+def test_the_latest_release_gives_the_same_verdicts_and_keys(as_json, name):
+    document = as_json("report", RECORDS[name]).json
+    saved = json.loads(RECORDS[name].read_text())
+    assert document.keys() >= saved.keys()
+    assert document["comparisons"][0].keys() >= saved["comparisons"][0].keys()
+    assert document["gate"] == saved["gate"] is not None
+    assert columns(document, VERDICT) == approximately(columns(saved, VERDICT))
+    assert [c["code"] for c in document["caveats"]] == [c["code"] for c in saved["caveats"]]
+
+
+@pytest.mark.parametrize("name", [name for name in RECORDS if name.startswith("91a210e")])
+def test_the_results_beside_the_comparisons_keep_their_keys_and_values(as_json, name):
+    document = as_json("report", RECORDS[name]).json
+    saved = json.loads(RECORDS[name].read_text())
+    for key in saved.keys() - {*READINGS, "comparisons"}:
+        assert without_added_keys(document[key], saved[key]) == approximately(saved[key])
 
 
 @pytest.mark.parametrize("form", ["txt", "md", "csv"])

@@ -110,7 +110,7 @@ def test_messages_are_whole_whatever_the_names(abstat, on):
 
 def test_the_control_interval_follows_the_confidence(abstat):
     def interval(*flags):
-        text = abstat("report", ROOT / "tests/golden/records/sliced.json", *flags).text
+        text = abstat("report", ROOT / "fixtures/8d1801f/sliced.json", *flags).text
         return text.partition("control rounds: +13.8% (")[2].partition(")")[0]
 
     assert (interval(), interval("--confidence", 80)) == ("-16.3% to +53.1%", "+0.02% to +29.2%")

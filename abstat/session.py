@@ -69,6 +69,7 @@ class Session:
 
     def compare(self, spec: BenchmarkSpec) -> Report:
         """Measure one spec from the command line, refusing flags that need a second variant."""
+        self.settings.check_gate_flags(is_gated=self.settings.margin is not None)
         if len(expand(spec)[0].variants) < 2:
             is_given = {
                 "--max-slowdown": self.settings.max_slowdown is not None,

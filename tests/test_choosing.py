@@ -49,7 +49,7 @@ def test_a_small_difference_is_sliced_and_costs_no_metric():
 )
 def test_whole_runs_are_chosen_with_the_reason(programs, settings, why):
     report = simulate(harmless(*programs, noise=0.02), blocks=30, **settings)
-    assert benchmark_of(report).mode == "commands" and why in benchmark_of(report).method
+    assert benchmark_of(report).takes_turns is False and why in benchmark_of(report).method
     assert report.comparisons[0].n == 30 and "unsliced" not in codes(report)
 
 
@@ -67,7 +67,7 @@ def test_flags_and_hooks_overrule_the_choice(on):
 
 def test_giving_slicing_up_does_not_double_the_time():
     machine = harmless(0.05, Work(0.055, when_sliced=lambda turn: Work(0.05)), noise=0.01)
-    assert benchmark_of(simulate(machine, max_time=10)).mode == "commands"
+    assert benchmark_of(simulate(machine, max_time=10)).takes_turns is False
     assert machine.time < 10.5
 
 
@@ -76,7 +76,7 @@ def test_the_choice_does_not_spoil_the_coverage():
         return simulate(harmless(0.05, 0.0551, seed=seed), blocks=12, seed=seed)
 
     reports = [trial(seed) for seed in range(200)]
-    assert 0.2 < np.mean([benchmark_of(r).mode == "sliced" for r in reports]) < 0.8
+    assert 0.2 < np.mean([benchmark_of(r).takes_turns for r in reports]) < 0.8
     assert np.mean([r.comparisons[0].low < 0.102 < r.comparisons[0].high for r in reports]) >= 0.92
 
 

@@ -1,6 +1,5 @@
 import math
 import os
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -154,7 +153,6 @@ def test_skewed_differences_at_the_margin_seldom_give_a_verdict(sign, wrong):
         times = Times("b", (0.03, 0.0306), lambda time: 1.0, clock)
         times.extra = lambda: 0.0006 * sign * (rng.lognormal() - math.exp(0.5))
         plan = Plan(seed=seed, margin=0.02, sequential=True, stopping="looks", max_time=30)
-        plan = replace(plan, failures_wait=True)
         return judged([Suite(times)], plan, clock).gate
 
     assert np.mean([gate(seed) == wrong for seed in range(100)]) <= 0.1

@@ -231,7 +231,7 @@ def test_a_stop_that_came_too_late_does_not_hide_a_sleep():
 
 def test_a_command_that_sleeps_in_half_its_runs_is_not_sliced():
     machine = SimulatedMachine(0.02, moody(2, 0.017, 0.5, Work(0.017, sleep=0.01)))
-    assert simulate(machine, slice=True, blocks=30).record.benchmarks[0].mode == "commands"
+    assert simulate(machine, slice=True, blocks=30).record.benchmarks[0].takes_turns is False
 
 
 def test_a_time_that_depends_on_the_run_before_gets_a_caveat():

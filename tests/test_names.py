@@ -86,17 +86,26 @@ def test_extract_obeys_the_flags_on_output_and_on_blocks(as_json):
 @pytest.mark.parametrize(
     ("arguments", "flag"),
     [
-        (["compare", "./a", "./b", "--shell", "sh", "--shell", "none"], "--shell"),
-        (["compare", "./a", "./b", "--max-time", "1s", "--max-time", "2s"], "--max-time"),
+        (["compare", "./a", "./b", "--accept", "compare"], "--accept"),
+        (["kernel", "a", "b", "--node", "node"], "--node"),
+        (["track", "./a", "--to", "perf.jsonl", "--builds", "x"], "--builds"),
         (["compare", "./a", "./b", "--shell", "sh", "-N"], "--shell"),
         (["compare", "./a", "./b", "--undecided", "fail"], "--undecided"),
         (["kernel", "a", "b", "--cflags", "-O3"], "--cflags"),
         (["track", "./a", "--to", "perf.jsonl", "--filter", "x"], "--filter"),
     ],
 )
-def test_a_flag_that_has_no_effect_gets_a_warning(on, arguments, flag):
+def test_a_flag_that_would_have_no_effect_is_refused_before_measuring(on, arguments, flag):
     machine = SimulatedMachine(0.1, 0.1, kernels=[lambda first, calls: 1e-6 * calls] * 2)
     outcome = on(machine)(*arguments, "--blocks", 8)
+    assert outcome.refused(flag) and machine.time == 0
+
+
+@pytest.mark.parametrize("flags", [("--shell", "sh", "none"), ("--max-time", "1s", "2s")])
+def test_a_flag_that_is_given_twice_gets_a_warning(on, flags):
+    flag, first, last = flags
+    run = on(SimulatedMachine(0.1, 0.1))
+    outcome = run("compare", "./a", "./b", flag, first, flag, last, "--blocks", 8)
     assert outcome.code == 0 and f"warning: {flag} " in outcome.err
 
 

@@ -81,16 +81,16 @@ def test_turns_cancel_the_drift_and_come_in_two_lengths_among_control_rounds():
 )
 def test_what_cannot_be_sliced_is_measured_whole_with_the_reason(candidate, settings, reason):
     report = sliced(candidate, **settings)
-    assert report.record.benchmarks[0].mode == "commands" and report.comparisons[0].n == 30
+    assert report.record.benchmarks[0].takes_turns is False and report.comparisons[0].n == 30
     assert codes(report) == ["unsliced"] and reason in report.caveats[0].text
 
 
 def test_two_controls_that_agree_by_chance_do_not_end_slicing():
-    def mode(seed):
+    def takes_turns(seed):
         machine = SimulatedMachine(0.09, 0.09, noise=normal_noise(seed, 0.05), seed=seed)
-        return simulate(machine, slice=True, blocks=8, seed=seed).record.benchmarks[0].mode
+        return simulate(machine, slice=True, blocks=8, seed=seed).record.benchmarks[0].takes_turns
 
-    assert sum(mode(seed) != "sliced" for seed in range(300)) <= 2
+    assert sum(not takes_turns(seed) for seed in range(300)) <= 2
 
 
 def test_variants_whose_hooks_differ_are_measured_whole(on):

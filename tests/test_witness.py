@@ -85,7 +85,6 @@ def test_an_objection_that_was_not_acted_on_withholds_the_pass():
     record = replace(record, benchmarks=(replace(benchmark, variants=tuple(variants)),))
     report = report_on(record)
     assert report.gate == "undecided" and report.findings[0].withheld_by.code == "witness"
-    assert report_on(replace(record, plan=replace(record.plan, witness=False))).gate == "pass"
 
 
 def test_it_seldom_objects_to_sound_measurements(trials):
@@ -173,15 +172,13 @@ def test_a_large_failure_does_not_wait_and_a_small_one_does():
     assert rounds(0.2) == 8 and rounds(0.06) >= 150
 
 
-def test_a_small_failure_that_was_cut_short_is_undecided_unless_its_plan_is_older(abstat):
+def test_a_small_failure_that_was_cut_short_is_undecided(abstat):
     machine = SimulatedMachine(0.02, 0.0212, noise=normal_noise(1, 0.005))
     report = simulate(machine, max_slowdown=0.02, max_time=1)
     saved = json.loads(as_text(rendering_of(report), "json"))
-    assert report.gate == "fail" and saved["plan"]["failures_wait"]
+    assert report.gate == "fail"
     saved["ended"] = "interrupted"
     assert abstat("report", write("new.json", json.dumps(saved))).code == 3
-    del saved["plan"]["failures_wait"]
-    assert abstat("report", write("old.json", json.dumps(saved))).code == 1
 
 
 def test_a_large_slowdown_on_a_busy_core_keeps_its_turns_under_a_gate():

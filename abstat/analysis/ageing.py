@@ -14,7 +14,6 @@ import numpy as np
 
 from abstat.analysis.samples import pairs, series_by_round, wall_time
 from abstat.analysis.thresholds import THRESHOLDS
-from abstat.model.plan import Plan
 from abstat.model.record import Array, Benchmark, Block, Role, Variant
 from abstat.stats.estimates import paired
 
@@ -154,7 +153,7 @@ def as_judged(benchmark: Benchmark) -> Benchmark:
     return replace(benchmark, variants=tuple(map(_counting_the_old, benchmark.variants)))
 
 
-def layout_variance(baseline: Variant, candidate: Variant, plan: Plan) -> float:
+def layout_variance(baseline: Variant, candidate: Variant) -> float:
     """The variance of the ratio between young lives, where old workers are judged in their place.
 
     Old workers have too few memory layouts to show it themselves.
@@ -165,7 +164,5 @@ def layout_variance(baseline: Variant, candidate: Variant, plan: Plan) -> float:
     log_ratios = np.log([life.typical_ratio for life in lives])
     deviations = np.abs(log_ratios - np.median(log_ratios))
     usual = float(_MAD_TO_DEVIATION * np.median(deviations)) ** 2
-    if not plan.odd_lives_count:
-        return usual
     # A few processes are far off, and the long one may be among them.
     return max(usual, float(np.var(log_ratios, ddof=1)))

@@ -51,7 +51,7 @@ def slower_as_built(result: BenchmarkResult, plan: Plan) -> Iterator[Caveat]:
     benchmark = result.benchmark
     if benchmark.aligned:
         luck = THRESHOLDS.largest_aligned_away
-    elif benchmark.layouts and plan.witness:
+    elif benchmark.layouts:
         luck = THRESHOLDS.largest_layout_effect
     else:
         return

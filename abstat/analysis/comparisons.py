@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from abstat.analysis.ageing import layout_variance
 from abstat.analysis.margins import metrics_asked_for
 from abstat.analysis.samples import Measure, Series, metrics_of, pairs, sample_of, series_of
-from abstat.model.metrics import measurable
+from abstat.model.metrics import SPOILT_BY_TURNS
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Metric, Variant
 from abstat.model.report import BenchmarkResult, Comparison, Finding, Method, MetricResult, Verdict
@@ -39,7 +39,7 @@ def compare_variants(benchmark: Benchmark, plan: Plan) -> BenchmarkResult:
 
 def _is_from_controls(benchmark: Benchmark, metric: str) -> bool:
     """Taking turns spoils some metrics, which then come from the unsliced rounds."""
-    return benchmark.takes_turns and metric not in measurable("sliced")
+    return benchmark.takes_turns and benchmark.is_timed_by_abstat and metric in SPOILT_BY_TURNS
 
 
 def sides_of(benchmark: Benchmark, metric: str, measure: Measure) -> dict[str, Side]:
@@ -112,7 +112,7 @@ def _finding(
     contrast = _contrast(baseline_sample, candidate_sample, test)
     if contrast is None:
         return Finding(comparison, None, test)
-    between_layouts = layout_variance(baseline.variant, candidate.variant, plan)
+    between_layouts = layout_variance(baseline.variant, candidate.variant)
     if between_layouts:
         widened = contrast.difference_variance + between_layouts * candidate_sample.mean**2
         contrast = replace(contrast, difference_variance=widened)

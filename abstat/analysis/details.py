@@ -18,7 +18,7 @@ from abstat.analysis.samples import (
     wall_time,
 )
 from abstat.model.plan import Plan
-from abstat.model.record import SENSORS, Benchmark, Role, Variant
+from abstat.model.record import SENSORS, Benchmark, Variant
 from abstat.model.report import (
     AmountMeasured,
     BenchmarkResult,
@@ -52,19 +52,13 @@ def _controls(benchmark: Benchmark, confidence: float) -> dict[str, Control]:
     return controls
 
 
-def _count_rounds(benchmark: Benchmark, role: Role) -> int:
-    rounds = {block.round for variant in benchmark.variants for block in variant.with_role(role)}
-    return len(rounds)
-
-
 def _amount_measured(benchmark: Benchmark) -> AmountMeasured | None:
     if benchmark.is_imported:
         return None
     blocks = measured_blocks(benchmark)
     clocks = [ghz for block in blocks for ghz in clock(block)]
     return AmountMeasured(
-        rounds=_count_rounds(benchmark, "measured"),
-        retaken=_count_rounds(benchmark, "retaken"),
+        rounds=len({block.round for block in blocks}),
         runs_per_block=blocks[0].runs if blocks else 1,
         groups=len({block.group for block in blocks if block.group is not None}),
         clocks=(min(clocks), max(clocks)) if clocks else None,

@@ -156,7 +156,7 @@ def _gated_results(
 
 
 def _was_cut_short(result: BenchmarkResult, report: Report) -> bool:
-    if report.record.ended == "complete" or not report.record.plan.failures_wait:
+    if report.record.ended == "complete" or not report.record.plan.sequential:
         return False
     return fewest_runs(result.benchmark) < THRESHOLDS.enough_runs
 

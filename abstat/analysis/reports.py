@@ -90,6 +90,8 @@ def rejudged(record: Record, settings: Settings) -> Record:
         plan = replace(plan, confidence=settings.confidence)
     if settings.max_slowdown is not None or plan.margin is None:
         plan = replace(plan, margin=settings.margin)
+    margins = [plan.margin, *(benchmark.margin for benchmark in record.benchmarks)]
+    settings.check_gate_flags(is_gated=any(margin is not None for margin in margins))
     if settings.min_speedup is not None:
         plan = replace(plan, min_speedup=settings.min_speedup)
     plan = replace(plan, accepted=(*plan.accepted, *settings.accept))

@@ -48,7 +48,7 @@ def _is_finding_settled(finding: Finding, plan: Plan, seen_enough: bool) -> bool
     if comparison.accepted or finding.is_blocked_for_good:
         return True
     if comparison.gate == "fail":
-        return seen_enough or not plan.failures_wait or _is_plainly_slower(comparison)
+        return seen_enough or _is_plainly_slower(comparison)
     if comparison.gate == "pass":
         return seen_enough or (comparison.slowdown_at_most or 0) <= -THRESHOLDS.plainly_faster
     if plan.precision is None or not seen_enough:

@@ -171,8 +171,6 @@ def tail_for(record: Record) -> float:
 
 def objections(record: Record) -> Iterator[Caveat]:
     """Check the tricks that were not given up. Turns always are, if the witness objects."""
-    if not record.plan.witness:
-        return
     tail = tail_for(record)
     for benchmark in record.benchmarks:
         if benchmark.layouts_given_up:

@@ -3,7 +3,6 @@ from typing import Annotated
 import typer
 
 from abstat.cli import options as o
-from abstat.cli.messages import ignored
 from abstat.errors import AbstatError
 
 
@@ -44,7 +43,7 @@ def compare(
         flags["runs_per_block"] = 1
     if no_shell:
         if flags.get("shell", "none") != "none":
-            ignored("--shell", "-N forbids a shell")
+            raise AbstatError("-N forbids a shell; give it or --shell")
         flags["shell"] = "none"
     if len(commands) == 1 and "serve" in flags:  # one load, for each of the servers
         commands = commands * len(flags["serve"] or ())

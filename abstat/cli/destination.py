@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from abstat.cli.messages import ignored, mention
+from abstat.cli.messages import mention
 from abstat.cli.options import Printing
 from abstat.cli.signals import uninterrupted
 from abstat.errors import AbstatError
@@ -136,13 +136,10 @@ class Destination:
             self.emit(rendering)
             if report.gate:
                 _add_to_job_summary(rendering)
-        if record.plan.undecided and record.plan.margin is None and report.gate is None:
-            ignored("--undecided", "there is no gate without --max-slowdown")
-        if record.plan.accepted and report.gate is None and record.plan.shard is None:
-            ignored("--accept", "nothing is gated")
-        elif report.idle_accepts:
+        if report.idle_accepts:
             patterns = ", ".join(map(repr, report.idle_accepts))
-            ignored(f"accepting {patterns}", "no benchmark here has that name")
+            why = "no benchmark here has that name"
+            mention(f"warning: accepting {patterns} has no effect, since {why}")
         if live and record.ended == "interrupted":
             raise KeyboardInterrupt
         gated = record.plan.margin is not None

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from abstat.cli import options as o
-from abstat.cli.messages import ignored
+from abstat.errors import AbstatError
 
 
 def kernel(
@@ -43,12 +43,12 @@ def kernel(
         ways.pop("name", None)
         kernels *= max(map(len, ways.values()), default=1)
     if "cflags" in flags and not any(map(is_c_source, kernels)):
-        ignored("--cflags", "no kernel is a .c file")
+        raise AbstatError("--cflags: no kernel is a .c file")
     languages = set(map(language_of, kernels))
     if "python" in flags and "python" not in languages:
-        ignored("--python", "no kernel is in Python")
+        raise AbstatError("--python: no kernel is in Python")
     if "node" in flags and "javascript" not in languages:
-        ignored("--node", "no kernel is in JavaScript")
+        raise AbstatError("--node: no kernel is in JavaScript")
     spec = benchmark_from(KernelSpec, kernels, flags, name="kernel", named=False)
     with live_session(context, settings, destination) as session:
         report = session.compare(spec)

@@ -13,8 +13,3 @@ def mention(message: str) -> None:
 def complain(message: str) -> None:
     """An error, which may go on for some lines with the end of a program's output."""
     print("abstat: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
-
-
-def ignored(flag: str, why: str) -> None:
-    """Warn that a flag which a release accepted does nothing here."""
-    mention(f"warning: {flag} has no effect, since {why}")

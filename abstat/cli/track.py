@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from abstat.cli import options as o
-from abstat.cli.messages import ignored, mention
+from abstat.cli.messages import mention
 from abstat.errors import AbstatError
 
 
@@ -59,10 +59,10 @@ def track(
     if flags.get("slice") and against is None and commits is None:
         raise AbstatError("--slice needs --against, for something to take turns with")
     if command is not None and filter is not None:
-        ignored("--filter", "a command is tracked rather than the suite")
+        raise AbstatError("--filter chooses among a suite's benchmarks, and a command is given")
     if builds is not None and not of_a_project:
-        ignored("--builds", "a command is tracked rather than the suite")
-    project_flags = ProjectFlags(filter=pattern(filter if command is None else None), builds=builds)
+        raise AbstatError("--builds keeps a suite's builds, and a command is given")
+    project_flags = ProjectFlags(filter=pattern(filter), builds=builds)
     if of_a_project:
         project_flags = replace(project_flags, overrides=build(Overrides, flags, "flags"))
     if commits is not None:

@@ -1,11 +1,15 @@
-"""abstat's own records."""
+"""Reading abstat's own records, with every migration from an earlier release."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from abstat.errors import AbstatError
-from abstat.model.record import FORMAT_VERSION, Benchmark, Block, Record, Variant, seems_named
-from abstat.model.validation import Whole, validated
+from abstat.model.record import FORMAT_VERSION, Benchmark, Record, seems_named
+from abstat.model.validation import validated
+
+# Up to 06ba372, only the method says that a program's own figures, a call or a load took turns.
+_TOOK_TURNS = re.compile("^sliced|took turns")
 
 
 @dataclass(frozen=True)
@@ -31,22 +35,35 @@ def check_header(data: dict[str, Any], kind: str) -> None:
         raise AbstatError(f"its kind is {data.get('kind')!r:.20}, not {kind!r}{advice}")
 
 
-def _with_levels(block: Block, data: dict[str, Any], benchmark: Benchmark) -> Block:
-    """Records from 8d1801f and 91a210e give only a `group`, whose meaning follows from the rest."""
-    if block.group is not None or data.get("group") is None:
-        return block
-    group = validated(Whole, data["group"], f"a group of benchmark {benchmark.name!r}")
-    if block.role == "old":
-        return replace(block, stretch=group)
-    if benchmark.layouts and block.role != "built":
-        return replace(block, layout=group)
-    return replace(block, life=group)
+def _tables_in(table: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    """The tables in a list that has yet to be validated."""
+    items = table.get(key)
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
-def _restored_variant(variant: Variant, data: dict[str, Any], benchmark: Benchmark) -> Variant:
-    saved = zip(variant.blocks, data.get("blocks", ()), strict=True)
-    blocks = tuple(_with_levels(block, raw, benchmark) for block, raw in saved)
-    return replace(variant, blocks=blocks)
+def _migrate_block(block: dict[str, Any], benchmark: dict[str, Any]) -> None:
+    if block.get("aside") == "retaken":  # 8d1801f's name for a round that was set aside
+        block["aside"] = "abandoned"
+    if "group" not in block or block.keys() & {"stretch", "layout", "life"}:
+        return
+    # 8d1801f and 91a210e give only a group, whose level follows from the rest.
+    level = "life"
+    if block.get("aside") == "old":
+        level = "stretch"
+    elif benchmark.get("layouts") and block.get("aside") != "built":
+        level = "layout"
+    block[level] = block["group"]
+
+
+def _migrate(benchmark: dict[str, Any]) -> None:
+    """Put a saved benchmark in the model's terms."""
+    if benchmark.get("mode") == "sliced":
+        benchmark.update(mode="commands", takes_turns=True)
+    if _TOOK_TURNS.search(str(benchmark.get("method"))):
+        benchmark["takes_turns"] = True
+    for variant in _tables_in(benchmark, "variants"):
+        for block in _tables_in(variant, "blocks"):
+            _migrate_block(block, benchmark)
 
 
 def _restored(benchmark: Benchmark, data: dict[str, Any], record: Record) -> Benchmark:
@@ -57,14 +74,14 @@ def _restored(benchmark: Benchmark, data: dict[str, Any], record: Record) -> Ben
     order = [name for name in extras.metric_order if name in benchmark.metrics]
     metrics = {name: benchmark.metrics[name] for name in (*order, *benchmark.metrics)}
     named = seems_named(benchmark, record) if extras.named is None else extras.named
-    saved = zip(benchmark.variants, data["variants"], strict=True)
-    variants = tuple(_restored_variant(variant, raw, benchmark) for variant, raw in saved)
-    return replace(benchmark, variants=variants, metrics=metrics, named=named)
+    return replace(benchmark, metrics=metrics, named=named)
 
 
 def read(data: dict[str, Any]) -> Record:
     """The record that abstat saved, checked throughout."""
     check_header(data, "record")
+    for benchmark in _tables_in(data, "benchmarks"):
+        _migrate(benchmark)
     record = validated(Record, data)
     if (shard := record.plan.shard) and not 0 < shard.index <= shard.count:
         raise AbstatError("plan.shard is out of range")

@@ -52,9 +52,6 @@ def plan_for(
         accepted=settings.accept,
         accepted_by=settings.accepted_by,
         undecided=settings.undecided,
-        witness=True,
-        odd_lives_count=True,
-        failures_wait=stopping == "looks",
         shard=settings.shard,
         caller=settings.caller,
     )

@@ -8,20 +8,19 @@ from abstat.model.record import Metric, Mode
 Prominence = Literal["headline", "line", "verbose"]
 """Where it shows: in a table of its own, in one line, or only under --verbose."""
 
-_WHOLE: tuple[Mode, ...] = ("commands",)
-_COMMANDS: tuple[Mode, ...] = ("commands", "sliced")
+_COMMANDS: tuple[Mode, ...] = ("commands",)
 _SERVERS: tuple[Mode, ...] = ("servers",)
-_ALL: tuple[Mode, ...] = ("commands", "sliced", "kernels")
+_ALL: tuple[Mode, ...] = ("commands", "kernels")
 
 
 @dataclass(frozen=True)
-class Kind:
+class MetricKind:
     """One metric: its names, where it comes from, and how it is shown."""
 
     title: str
     unit: str
     source: str  # where a command's reading comes from
-    modes: tuple[Mode, ...]  # those that measure it; control rounds stand in for "sliced"
+    modes: tuple[Mode, ...]  # the ways of measuring that give the metric
     prominence: Prominence
     timed: bool = False  # it rises and falls with the machine's speed
     tracked: bool = False  # abstat track keeps it
@@ -44,30 +43,36 @@ OF_A_SERVER = {"cpu": SERVER_CPU, "rss": SERVER_RSS, "wall": LATENCY}
 _COUNTER = "hardware counter"
 _USER_COUNTER = "hardware counter, user mode only"
 
-# fmt: off
 METRICS = {
-    "wall": Kind("time", "s", "monotonic clock", _ALL, "headline", True, True, leads=0),
-    "cpu": Kind("CPU time", "s", "wait4", _ALL, "line", True, True, leads=2),
-    "cycles": Kind("cycles", "cycles", _COUNTER, _ALL, "headline", True, True, leads=1),
-    "user": Kind("user", "s", "wait4", _COMMANDS, "verbose", timed=True),
-    "system": Kind("system", "s", "wait4", _COMMANDS, "verbose", timed=True),
-    "rss": Kind("peak memory", "B", "wait4", _COMMANDS, "line", tracked=True, leads=3),
-    "allocation": Kind(
+    "wall": MetricKind("time", "s", "monotonic clock", _ALL, "headline", True, True, leads=0),
+    "cpu": MetricKind("CPU time", "s", "wait4", _ALL, "line", True, True, leads=2),
+    "cycles": MetricKind("cycles", "cycles", _COUNTER, _ALL, "headline", True, True, leads=1),
+    "user": MetricKind("user", "s", "wait4", _COMMANDS, "verbose", timed=True),
+    "system": MetricKind("system", "s", "wait4", _COMMANDS, "verbose", timed=True),
+    "rss": MetricKind("peak memory", "B", "wait4", _COMMANDS, "line", tracked=True, leads=3),
+    "allocation": MetricKind(
         "peak allocation", "B", "tracemalloc, in untimed calls", ("kernels",), "line", tracked=True
     ),
-    "page_faults": Kind("page faults", "", "wait4", _COMMANDS, "verbose", tracked=True),
-    "context_switches": Kind("context switches", "", "wait4", _WHOLE, "verbose", tracked=True),
-    "instructions": Kind("instructions", "instructions", _COUNTER, _COMMANDS, "line"),
-    "cycles_user": Kind("cycles_user", "cycles", _USER_COUNTER, _COMMANDS, "line"),
-    "instructions_user": Kind(
+    "page_faults": MetricKind("page faults", "", "wait4", _COMMANDS, "verbose", tracked=True),
+    "context_switches": MetricKind(
+        "context switches", "", "wait4", _COMMANDS, "verbose", tracked=True
+    ),
+    "instructions": MetricKind("instructions", "instructions", _COUNTER, _COMMANDS, "line"),
+    "cycles_user": MetricKind("cycles_user", "cycles", _USER_COUNTER, _COMMANDS, "line"),
+    "instructions_user": MetricKind(
         "instructions_user", "instructions", _USER_COUNTER, _COMMANDS, "line"
     ),
-    SERVER_CPU: Kind("server CPU", "s", "the CPU clocks of its processes", _SERVERS, "headline"),
-    SERVER_RSS: Kind("server memory", "B", "the sum of its processes' peaks", _SERVERS, "line"),
+    SERVER_CPU: MetricKind(
+        "server CPU", "s", "the CPU clocks of its processes", _SERVERS, "headline"
+    ),
+    SERVER_RSS: MetricKind(
+        "server memory", "B", "the sum of its processes' peaks", _SERVERS, "line"
+    ),
 }
-# fmt: on
 
 TIMES = tuple(name for name, kind in METRICS.items() if kind.timed)
+SPOILT_BY_TURNS = ("context_switches",)
+"""The metrics that the control rounds give, where commands take turns."""
 MOVED_BY_CODE = (*TIMES, SERVER_CPU)
 """The metrics that a profile explains, and that the luck of a layout can move."""
 LEADING = tuple(

@@ -49,9 +49,6 @@ class Plan:
     accepted: Sparse[tuple[str, ...]] = ()  # patterns of benchmarks that may be slower or gone
     accepted_by: Sparse[Mapping[str, str]] = field(default_factory=dict)  # the commit, by pattern
     undecided: Undecided | None = None
-    witness: Sparse[bool] = False  # each trick is checked against the plain program
-    failures_wait: Sparse[bool] = False  # a small one needs as many runs as a pass does
-    odd_lives_count: Sparse[bool] = False  # in the variance that is added to a long life
     shard: Shard | None = None
     caller: Annotated[Caller, Field(exclude_if=lambda caller: caller == "flags")] = "flags"
 

@@ -23,12 +23,13 @@ Values = Annotated[
     GetPydanticSchema(lambda _, schema_of: schema_of(tuple[Number, ...])),
     PlainSerializer(lambda values: values.tolist() if isinstance(values, np.ndarray) else values),
 ]
-Mode = Literal["commands", "sliced", "kernels", "results", "servers", "file"]
-"""How a benchmark was measured. Code asks the Benchmark about its properties instead."""
+Mode = Literal["commands", "kernels", "results", "servers", "file"]
+"""Who timed a benchmark: abstat, by the run or by the call; the program; a server's load; or
+another tool."""
+
 Role = Literal[
     "measured",
     "warmup",
-    "retaken",
     "control",
     "abandoned",
     "old",
@@ -71,6 +72,7 @@ class Conditions:
     crowded: Sparse[Number] = 0.0  # the share of runs whose own threads competed
     orphans: Sparse[Number] = 0.0  # how many runs left processes behind
     background: Sparse[Number] = 0.0  # CPU time that a kernel's threads took since its last block
+    peak: Number | None = None  # bytes of memory, where the readings are a program's own figures
     first: Number | None = None  # the time of the first run or call
     turn: Number | None = None  # the length of a turn, when sliced
     ghz: Number | None = None  # by the chain
@@ -80,7 +82,7 @@ class Conditions:
 
     @property
     def lost_share(self) -> float:
-        """The part of the block for which it was ready to run and something else had the core."""
+        """The part of the block in which the variant was ready, and other work had the core."""
         return min(1.0, self.lost / self.span) if self.span else 0.0
 
 
@@ -166,7 +168,7 @@ class Variant:
         return bool(self.measured or self.summaries)
 
     def counted(self, metric: str) -> list[Block]:
-        """The untimed runs in which this metric was taken, if that is how it was."""
+        """The untimed runs that counted this metric, if there are any."""
         return [block for block in self.with_role("counted") if metric in block.readings]
 
     def with_role(self, role: Role) -> list[Block]:
@@ -181,6 +183,7 @@ class Benchmark:
     variants: tuple[Variant, ...]
     metrics: Mapping[str, Metric]
     mode: Mode = "file"
+    takes_turns: Sparse[bool] = False  # the variants ran together, and took turns on the core
     scope: str | None = None  # a Go package, say: equal names in two scopes are two benchmarks
     cpus: Sparse[tuple[Count, ...]] = ()
     no_cycles: str | None = None  # why cycles could not be measured
@@ -203,27 +206,22 @@ class Benchmark:
 
     @property
     def is_imported(self) -> bool:
-        """It comes from another tool's file, so its variants did not alternate."""
+        """Whether another tool measured the benchmark, so that the variants did not alternate."""
         return self.mode == "file"
 
     @property
     def is_self_timed(self) -> bool:
-        """abstat ran it, and the figures are not those of a whole run or call."""
+        """Whether abstat ran the benchmark, and a program or a load gave the figures."""
         return self.mode == "results" or self.has_servers
 
     @property
     def has_servers(self) -> bool:
-        """Its variants are servers, and a run is a request, if those are counted."""
+        """Whether the variants are servers. A run is then a request, if requests are counted."""
         return self.mode == "servers"
 
     @property
     def is_timed_by_abstat(self) -> bool:
         return not self.is_imported and not self.is_self_timed
-
-    @property
-    def takes_turns(self) -> bool:
-        """Its variants ran together, and took turns on the core."""
-        return self.mode == "sliced"
 
     @property
     def runs_in_workers(self) -> bool:
@@ -232,7 +230,7 @@ class Benchmark:
 
     @property
     def is_pinned(self) -> bool:
-        """It ran on one core."""
+        """Whether the benchmark ran on one core."""
         return len(self.cpus) == 1
 
 

@@ -203,7 +203,6 @@ class AmountMeasured:
     """How much of a benchmark was measured."""
 
     rounds: int
-    retaken: int
     runs_per_block: int
     groups: int  # the lives, stretches or layouts that are its samples; 0 if rounds are
     clocks: tuple[float, float] | None  # the lowest and the highest, in GHz

@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StrictBool
 
+from abstat.errors import AbstatError
 from abstat.model.plan import DEFAULT_MARGIN, Caller, Shard, Undecided
 from abstat.model.validation import Whole
 from abstat.model.values import (
@@ -74,6 +75,12 @@ class Settings(Spec):
         if self.max_slowdown is None and (self.min_speedup is not None or self.metric_margin):
             return DEFAULT_MARGIN
         return self.max_slowdown
+
+    def check_gate_flags(self, *, is_gated: bool) -> None:
+        """Refuse the flags that only a gate obeys, if there is no gate."""
+        for flag, value in {"--undecided": self.undecided, "--accept": self.accept}.items():
+            if value and not is_gated:
+                raise AbstatError(f"{flag} needs a gate; give --max-slowdown too")
 
 
 class VariantSpec(Spec):

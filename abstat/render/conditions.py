@@ -14,7 +14,7 @@ _BY_PROOF = "both sides run the same bytes, so the figures are noise (see --meas
 def _rounds(benchmarks: Sequence[Benchmark], amounts: Sequence[AmountMeasured]) -> str:
     counts = [amount.rounds for amount in amounts]
     noun = "round"
-    if all(benchmark.takes_turns for benchmark in benchmarks):
+    if all(benchmark.takes_turns and benchmark.mode == "commands" for benchmark in benchmarks):
         noun = "sliced round"
     if all(benchmark.has_servers for benchmark in benchmarks):
         noun = "restart"
@@ -53,15 +53,6 @@ def _clocks(amounts: Sequence[AmountMeasured]) -> str:
     return f", clock {min(clocks):.2f}-{max(clocks):.2f} GHz (chain)"
 
 
-def _retaken(amounts: Sequence[AmountMeasured]) -> str:
-    retaken = max(amount.retaken for amount in amounts)
-    if not retaken:
-        return ""
-    if len(amounts) > 1:
-        return f"; up to {retaken:,} retaken"
-    return f"; {retaken:,} retaken"
-
-
 def _methods(benchmarks: Sequence[Benchmark]) -> list[str]:
     names_by_method: dict[str, list[str]] = defaultdict(list)
     for benchmark in benchmarks:
@@ -83,7 +74,7 @@ def condition_lines(results: Sequence[BenchmarkResult]) -> list[str]:
     summary = _rounds(benchmarks, amounts)
     if len(benchmarks) == 1:
         summary += _levels(benchmarks[0], amounts[0])
-    summary += _cpus(benchmarks) + _clocks(amounts) + _retaken(amounts)
+    summary += _cpus(benchmarks) + _clocks(amounts)
     return [summary, *_methods(benchmarks)]
 
 

@@ -27,6 +27,8 @@ def record_document(record: Record) -> dict[str, Any]:
     for benchmark, saved in zip(record.benchmarks, document["benchmarks"], strict=True):
         # The first metric is the one judged, and tools that store JSON may sort its keys.
         saved["metric_order"] = list(benchmark.metrics)
+        if benchmark.mode == "commands" and benchmark.takes_turns:
+            saved["mode"] = "sliced"
         if benchmark.named != seems_named(benchmark, record):
             saved["named"] = benchmark.named
     return document

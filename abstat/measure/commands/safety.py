@@ -9,7 +9,7 @@ from abstat.measure.commands.results import STDOUT
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.warmup import WarmUp
 from abstat.model.callers import advise
-from abstat.model.metrics import measurable
+from abstat.model.metrics import SPOILT_BY_TURNS
 
 _MOSTLY = 0.5
 
@@ -25,7 +25,7 @@ def obstacle_to_turns(runner: Runner, warmup: WarmUp) -> str | None:
     if runner.spec.reads_output:  # its metrics are its own
         return _shared_results(runner)
     for name in runner.context.judged_metrics(runner.spec):
-        if name not in measurable("sliced"):
+        if name in SPOILT_BY_TURNS:
             return f"{name} cannot be measured in turns"
     return None
 

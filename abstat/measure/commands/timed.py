@@ -93,7 +93,8 @@ class TimedCommands(Executor):
         benchmark = replace(
             benchmark_of(self.spec, observations),
             metrics=metrics,
-            mode="sliced" if self._method.takes_turns else "commands",
+            mode="commands",
+            takes_turns=self._method.takes_turns,
             cpus=self._timer.warmup.cpus,
             no_cycles=self._why_no_cycles(metrics),
             floor=self._timer.warmup.floor,

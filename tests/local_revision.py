@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from abstat.formats.source import printed_source
-from abstat.harnesses.protocol import Output, ProgramFailed
+from abstat.tools.harness import Output, ProgramFailed
 
 
 def output_of(stdout, stderr=""):

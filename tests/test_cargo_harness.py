@@ -8,11 +8,11 @@ import pytest
 from local_revision import LocalRevision, figures, output_of
 
 from abstat.errors import AbstatError
-from abstat.harnesses.cargo_flags import parse_flags
-from abstat.harnesses.known import HARNESSES
-from abstat.harnesses.protocol import Work
+from abstat.tools.cargo.flags import parse_flags
+from abstat.tools.harness import Work
+from abstat.tools.known import TOOLS
 
-CARGO = HARNESSES["cargo"]
+CARGO = TOOLS["cargo"]
 NIGHTLY = "+nightly --offline --profile dev"
 
 MANIFEST = """[package]
@@ -106,12 +106,12 @@ def test_the_same_name_in_two_targets_is_two_rows(crate, listing):
 
 def test_ignored_benchmarks_and_other_harnesses_are_named(listing):
     gated = "a cfg attribute keeps 1 benchmark of its file out of the build; the file names --features x"
+    assert listing.unmeasured == {"own": "its harness is neither Criterion nor libtest"}
     assert listing.skipped == {
         "m:gated": gated,
         "src/lib.rs:gated": gated,
         "m:slow": "it is marked #[ignore]",
         "src/lib.rs:slow": "it is marked #[ignore]",
-        "own": "its harness is neither Criterion nor libtest",
     }
 
 

@@ -12,12 +12,13 @@ import pytest
 from simulated import SimulatedMachine
 from support import FEW_LIVES, commit, git, write
 
+from abstat.git.files import Files
+from abstat.git.repository import Repository
 from abstat.project.environments.declared import needed_by_benchmarks
 from abstat.project.environments.interpreters import PythonRequirement, interpreter_for
 from abstat.project.environments.need import needs_environment
-from abstat.project.git.files import Files
-from abstat.project.git.repository import Repository
 from abstat.project.suite import suite_of
+from abstat.tools.known import TOOLS
 
 BACKEND = """
 import pathlib, zipfile
@@ -464,5 +465,5 @@ def test_the_smallest_extra_with_what_a_benchmark_imports_is_installed(repositor
     write("pyproject.toml", f"{PYPROJECT}[project.optional-dependencies]\n{extras}")
     write("test_a.py", "import helper\nfrom lib.fast import f\ndef test_a(benchmark): ...")
     files = Files(Repository.around(Path.cwd()), Path())
-    needed = needed_by_benchmarks(files, with_pytest=True, with_asv=False)
+    needed = needed_by_benchmarks(files, [TOOLS["pytest"]])
     assert [each.name for each in needed] == ["speedy"]

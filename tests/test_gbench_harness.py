@@ -7,11 +7,11 @@ import pytest
 from local_revision import LocalRevision, figures, output_of
 
 from abstat.errors import AbstatError
-from abstat.harnesses.known import HARNESSES
-from abstat.harnesses.protocol import Work
 from abstat.model.specs import HarnessRow
+from abstat.tools.harness import Work
+from abstat.tools.known import TOOLS
 
-GBENCH = HARNESSES["gbench"]
+GBENCH = TOOLS["gbench"]
 BRIEFLY = Work(seconds=1e-6)
 ROW = HarnessRow(name="BM_a", program="/p", directory="/", selector="BM_a")
 

@@ -5,12 +5,12 @@ import pytest
 from local_revision import LocalRevision, figures, output_of
 
 from abstat.errors import AbstatError
-from abstat.harnesses.go_flags import parse_flags
-from abstat.harnesses.known import HARNESSES
-from abstat.harnesses.protocol import Work
 from abstat.model.specs import HarnessRow
+from abstat.tools.go.flags import parse_flags
+from abstat.tools.harness import Work
+from abstat.tools.known import TOOLS
 
-GO = HARNESSES["go"]
+GO = TOOLS["go"]
 TEXT = "-tags extra ./... -short -args -size 7"
 ROW = HarnessRow(name="Parse", program="/p", directory="/", selector="BenchmarkParse")
 

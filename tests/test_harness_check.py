@@ -9,9 +9,7 @@ import pytest
 from support import commit, git, lines, write
 
 from abstat.errors import AbstatError
-from abstat.formats.builder import Builder
-from abstat.harnesses.known import HARNESSES
-from abstat.harnesses.protocol import Command, Harness, Listing, Results
+from abstat.formats.builder import RecordBuilder
 from abstat.model import caveats
 from abstat.model.specs import HarnessRow, Settings
 from abstat.project.environments.need import needs_environment
@@ -19,6 +17,8 @@ from abstat.project.harness_builds import harness_builds
 from abstat.project.project import ProjectFlags
 from abstat.project.selection import select_benchmarks
 from abstat.project.suite import Overrides, define, suite_of
+from abstat.tools.harness import Command, Harness, Listing, Results
+from abstat.tools.known import TOOLS, harnesses
 
 pytestmark = pytest.mark.usefixtures("repository")
 FEW_ROUNDS = ("--blocks", 3, "--no-slice", "--no-explain")
@@ -26,6 +26,8 @@ FEW_ROUNDS = ("--blocks", 3, "--no-slice", "--no-explain")
 
 class Fake(Harness):
     """Its text names folders. Each file in them is a row, and holds its own cost."""
+
+    manifests = ("go.mod",)
 
     def build_command(self, text):
         return (
@@ -43,13 +45,13 @@ class Fake(Harness):
                 rows.append(
                     HarnessRow(name=name, program=program, directory=where, selector=path.name)
                 )
-        return Listing(rows)
+        return Listing(rows=rows)
 
     def command(self, rows, work, scratch):
         return Command([rows[0].program, rows[0].selector])
 
     def read(self, rows, output, scratch):
-        builder = Builder("fake")
+        builder = RecordBuilder("fake")
         builder.readings(rows[0].name).add("wall", [float(output.stdout.text)], "ns")
         return Results({rows[0].name: builder.record().benchmarks[0]})
 
@@ -57,7 +59,7 @@ class Fake(Harness):
 @pytest.fixture
 def fake(repository, scratch, monkeypatch):
     """A committed project with two rows. It gives the log of the harness's builds."""
-    monkeypatch.setitem(HARNESSES, "fake", Fake())
+    monkeypatch.setitem(TOOLS, "fake", Fake())
     monkeypatch.setenv("BUILD_LOG", str(scratch / "builds.log"))
     monkeypatch.setenv("COPY", "cp")
     monkeypatch.delenv("CFLAGS", raising=False)
@@ -158,7 +160,7 @@ def test_each_row_has_its_own_method_and_a_failure_names_its_function(as_json):
     assert outcome.json["explanations"][0]["function"] == "m.mix"
 
 
-@pytest.mark.parametrize("key", HARNESSES)
+@pytest.mark.parametrize("key", harnesses())
 def test_every_harness_has_a_key(key):
     keys = {"slice": False, "margins": {"a*": "5%"}, "timeout": "3s", "env": {"A": "b"}}
     spec = define("s", {key: "", **keys}).spec
@@ -326,7 +328,7 @@ def test_a_program_outside_the_builds_is_refused(fake, check, monkeypatch):
 
 
 def test_sources_in_the_users_own_checkout_are_refused(fake, check, monkeypatch):
-    monkeypatch.setitem(HARNESSES, "go", Fake())
+    monkeypatch.setitem(TOOLS, "go", Fake())
     suite('go = "a"')
     write("go.mod", f"module m\nreplace lib => {Path.cwd()}/lib\n")
     assert check().refused("would build the same code", "go.mod names in working tree")

@@ -20,7 +20,7 @@ from abstat.model.pacing import Pacing
 from abstat.model.specs import CommandSpec, CommandVariant, Settings
 from abstat.project.check import check as check_project
 from abstat.project.layouts.count import LayoutCost, count_layouts
-from abstat.project.layouts.go_matching import padding_to_match
+from abstat.project.layouts.matching import padding_to_match
 from abstat.project.project import ProjectFlags
 from abstat.session import Session
 
@@ -367,7 +367,7 @@ def test_only_a_small_verdict_is_tried_over_layouts(change, is_reexamined):
 def test_aligning_may_hide_a_small_slowdown():
     report = over_layouts(1, 0, GoLuck(1, 0.05), max_slowdown=0.02)
     text = " ".join(text_of(report).split())
-    assert report.gate == "pass" and "functions were aligned" in text
+    assert report.gate == "pass" and "Functions were aligned" in text
     assert re.search(r"as built \+\d+\.\d% \(.*?\); aligned [-+]0\.\d+%", text)
 
 

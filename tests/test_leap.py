@@ -9,11 +9,11 @@ import pytest
 from local_revision import figures, output_of
 from support import commit, git, lines, write
 
-from abstat.harnesses import libtest
-from abstat.harnesses.protocol import CLOCK_READINGS
 from abstat.machine.own_clock import with_leap, with_own_clock
 from abstat.machine.processes import Job
 from abstat.model.specs import HarnessRow
+from abstat.tools.cargo import libtest
+from abstat.tools.harness import CLOCK_READINGS
 
 # It reads the clock as often as libtest does in three batches, and prints what it saw.
 READER = r"""

@@ -5,12 +5,12 @@ import random
 import pytest
 from support import commit, write
 
-from abstat.formats.builder import Builder
-from abstat.harnesses.known import HARNESSES
-from abstat.harnesses.protocol import Command, Harness, Listing, Results
+from abstat.formats.builder import RecordBuilder
 from abstat.measure.commands.long_runs import long_runs_differ
 from abstat.model.pacing import Pacing
 from abstat.model.specs import HarnessRow
+from abstat.tools.harness import Command, Harness, Listing, Results
+from abstat.tools.known import TOOLS
 
 PACING = Pacing()
 FIRST_PHASE = 0.1  # seconds
@@ -21,7 +21,7 @@ class TwoPhases(Harness):
 
     def list_rows(self, text, revision):
         row = HarnessRow(name="row", program="/bin/sh", directory=str(revision.folder), selector="")
-        return Listing([row])
+        return Listing(rows=[row])
 
     def command(self, rows, work, scratch):
         phases = 1 if work.seconds < FIRST_PHASE else 2
@@ -33,7 +33,7 @@ class TwoPhases(Harness):
         cost = early
         if late:
             cost = late[0] + (early - late[0]) * FIRST_PHASE / seconds
-        builder = Builder("two phases")
+        builder = RecordBuilder("two phases")
         builder.readings("row").add("wall", [cost], "ns")
         return Results({"row": builder.record().benchmarks[0]})
 
@@ -45,7 +45,7 @@ class TwoPhases(Harness):
 def test_the_verdict_is_that_of_long_runs(
     as_json, repository, monkeypatch, early, late, code, change, is_lengthened
 ):
-    monkeypatch.setitem(HARNESSES, "phases", TwoPhases())
+    monkeypatch.setitem(TOOLS, "phases", TwoPhases())
     write("abstat.toml", "[benchmarks.s]\nphases = ''\nexternal = true")
     write("costs", "100\n100")
     commit()

@@ -7,11 +7,11 @@ import pytest
 from local_revision import LocalRevision, figures, output_of
 
 from abstat.errors import AbstatError
-from abstat.harnesses.known import HARNESSES
-from abstat.harnesses.protocol import MEETING_PLACE, SIDES, Work
 from abstat.model.specs import HarnessRow
+from abstat.tools.harness import MEETING_PLACE, SIDES, Work
+from abstat.tools.known import TOOLS
 
-VITEST = HARNESSES["vitest"]
+VITEST = TOOLS["vitest"]
 MODULES = Path(sys.prefix, "node_modules")  # from `npm install --prefix .venv vitest@4`
 ROW = HarnessRow(name="sort > small", program="/node", directory="/", selector="small")
 

@@ -76,7 +76,7 @@ def test_a_worker_keeps_to_the_protocol(name):
             assert not ask(replies.Entered, "enter", row=row.key, **entry).skipped
             for empty in (False, True):
                 assert ask(replies.Timed, "time", calls=100, empty=empty).wall > 0
-            if "profile" in hello.abilities and not program.is_native:
+            if "profile" in hello.abilities and not program.is_compiled:
                 assert ask(replies.Timed, "profile", calls=100).functions
                 assert ask(replies.Allocated, "allocation").peak >= 0
             ask(replies.Done, "leave")

@@ -9,6 +9,7 @@ from abstat.analysis.checked_variant import SIZE_DECIMALS, CheckedVariant
 from abstat.analysis.samples import median_reading, reading, sample_of, series_of, wall_time
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
+from abstat.model.callers import advise
 from abstat.model.metrics import TIMES
 from abstat.model.record import Benchmark, Caveat, Variant
 from abstat.units import quantity
@@ -144,9 +145,12 @@ def slow_first_call(checked: CheckedVariant) -> Iterator[Caveat]:
         ratio=THRESHOLDS.slow_first_call_ratio,
         excess=THRESHOLDS.slow_first_call_excess,
     ):
+        set_up = advise("[--init-each]", checked.plan.caller)
+        if checked.benchmark.tool:
+            set_up = checked.benchmark.fresh_input or "a set-up for each call"
         yield checked.caveat(
             caveats.FIRST_CALL,
             first=quantity(first, "s"),
             usual=quantity(usual, "s"),
-            set_up=caveats.set_up_for_each_call(checked.benchmark.tool, checked.plan.caller),
+            set_up=set_up,
         )

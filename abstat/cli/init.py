@@ -4,7 +4,7 @@ from abstat.cli import options as o
 def init(*, printing: o.Printing) -> None:
     """Find the project's benchmarks, and write abstat.toml.
 
-    It knows pytest, asv, Go, cargo, vitest, and Google Benchmark under CMake. `check` finds the
+    It lists the benchmarks that it finds for each tool that it knows. `check` finds the
     same by itself, so the file is needed only to change something.
 
     \b

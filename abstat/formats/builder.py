@@ -120,7 +120,7 @@ class Readings:
         )
 
 
-class Builder:
+class RecordBuilder:
     """A benchmark with no name stands for the whole file; so does a variant with none."""
 
     def __init__(self, source: str) -> None:

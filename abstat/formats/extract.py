@@ -6,7 +6,7 @@ import signal
 from collections.abc import Iterator, Mapping, Sequence
 
 from abstat.errors import AbstatError
-from abstat.formats.builder import Builder
+from abstat.formats.builder import RecordBuilder
 from abstat.formats.directions import higher_is_better
 from abstat.formats.source import Source
 from abstat.formats.table.cells import decimal_mark, is_unit, parse_cell
@@ -32,7 +32,7 @@ class Extractor:
 
     def read(self, streams: Sequence[Source]) -> Record:
         """One run's figures. The first stream in which a pattern matches is used."""
-        builder = Builder("the program's output")
+        builder = RecordBuilder("the program's output")
         for name, pattern in self._patterns.items():
             match = _last_match(name, pattern, streams)
             group = 1 if pattern.groups else 0

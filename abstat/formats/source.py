@@ -81,6 +81,17 @@ def _cleaned(text: str) -> str:
     return text
 
 
+def _decoded(data: bytes) -> charset_normalizer.CharsetMatch | None:
+    return charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
+    ).best()
+
+
+def text_of(data: bytes) -> str:
+    """The text of a file that another program will judge. What is not text counts as empty."""
+    return _cleaned(str(_decoded(data) or ""))
+
+
 def printed_source(data: bytes, name: str) -> Source:
     """What a program printed: UTF-8, perhaps among bytes that are not text at all."""
     return Source(name, _cleaned(data.decode(errors="replace").replace("\0", "")))
@@ -96,9 +107,7 @@ def source_of(data: bytes, name: str, path: Path | None = None, *, crashed: bool
     for magic, what in _NOT_TEXT.items():
         if data.startswith(magic):
             raise SourceError(f"{name}: this is {what}")
-    decoded = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    ).best()
+    decoded = _decoded(data)
     if decoded is None:
         raise SourceError(f"{name}: this is not text in UTF-8, UTF-16, UTF-32 or Windows-1252")
     text = _cleaned(str(decoded))

@@ -1,22 +1,21 @@
 """abstat track --commits: each commit of a range, in turns with one fixed revision."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
 from abstat.errors import AbstatError
+from abstat.git.repository import Repository
 from abstat.history import store
 from abstat.history.track import entry_of
 from abstat.model.report import Report
-from abstat.model.specs import PythonSuiteSpec
 from abstat.project.builder import building
 from abstat.project.builds import Revision
 from abstat.project.comparison import compare_builds
-from abstat.project.git.repository import Repository
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
 from abstat.project.selection import SelectedBenchmark, select_benchmarks
 from abstat.session import Session
+from abstat.tools.known import tool_for
 
 _RANGE = re.compile(r"(?P<start>.*[^.])\.\.(?P<end>[^.].*)?")
 _SHORT_HASH = 10  # digits
@@ -97,19 +96,17 @@ def _position(repository: Repository, reference: str, commit: str) -> int:
 def _carrying_todays_benchmarks(
     project: Project, benchmarks: Sequence[SelectedBenchmark]
 ) -> Project:
-    """The project, with its Python suites carried into every commit, as asv does.
+    """The project, with the benchmarks that its suite names carried into every commit.
 
     Otherwise an edit to a benchmark would look like a step in the code.
     """
     carried = list(project.suite.settings.carry)
     for benchmark in benchmarks:
-        if not isinstance(benchmark.spec, PythonSuiteSpec):
-            continue
-        for word in shlex.split(benchmark.spec.variants[0].text):
-            name, _, _ = word.partition("::")  # pytest's way to name one test in a file
+        spec = benchmark.spec
+        for name in tool_for(spec.tool).named_paths(spec.variants[0].text):
             path = project.folder / name
             if project.folder in path.resolve().parents and path.exists():
-                carried.append(name)
+                carried.append(str(name))
     return replace(project, suite=project.suite.with_settings(carry=tuple(carried)))
 
 

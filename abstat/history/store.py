@@ -18,7 +18,7 @@ from pydantic_core import from_json
 
 from abstat.errors import AbstatError
 from abstat.formats import saved
-from abstat.formats.source import Source, load
+from abstat.formats.source import Source, load, printed_source
 from abstat.history.entries import Course, Entry, Figure, Occasion
 from abstat.model.record import FORMAT_VERSION, Array
 from abstat.model.validation import plain, validated
@@ -43,12 +43,9 @@ def check_appendable(name: str) -> None:
             head = file.read(1 << 16)
     except OSError as error:
         raise AbstatError(f"--to {name}: {error.strerror}") from None
-    first = head.decode("utf-8-sig", "replace").replace("\0", "").strip().partition("\n")[0].strip()
-    if (
-        head.startswith((b"\xff\xfe", b"\xfe\xff"))
-        or not _is_torn_entry(first)
-        or (head.startswith(b"{\n") and b'\n{"abstat":' not in head and len(head) > 2)
-    ):
+    first = printed_source(head, name).text.strip().partition("\n")[0].strip()
+    is_other_json = head.startswith(b"{\n") and b'\n{"abstat":' not in head and len(head) > 2
+    if is_other_json or not _is_torn_entry(first):
         raise AbstatError(f"--to {name}: it holds something other than a history in UTF-8")
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from abstat.errors import AbstatError
+from abstat.git.repository import Repository
 from abstat.history.entries import RATIO, Entry, Figure, Point
 from abstat.model.metrics import METRICS, SERVER_RSS
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
@@ -10,7 +11,6 @@ from abstat.model.specs import BenchmarkSpec, is_timed_command
 from abstat.project.advice import advising
 from abstat.project.builder import building
 from abstat.project.builds import WORKING_TREE
-from abstat.project.git.repository import Repository
 from abstat.project.project import ProjectFlags, open_project
 from abstat.project.rows import select_rows
 from abstat.project.selection import select_benchmarks

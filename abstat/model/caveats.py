@@ -409,12 +409,3 @@ COARSE = CaveatKind(
 )
 
 CATALOGUE = tuple(value for value in globals().values() if isinstance(value, CaveatKind))
-
-
-def set_up_for_each_call(tool: str | None, caller: Caller) -> str:
-    """What runs untimed before each call, for a row of this tool's suite or else for a kernel."""
-    if tool == "pytest":
-        return "benchmark.pedantic(target, setup=...)"
-    if tool == "asv":
-        return "a setup method, and number = 1"
-    return advise("[--init-each]", caller)

@@ -195,6 +195,7 @@ class Benchmark:
     layouts_given_up: str | None = None  # why it was measured as built, after all
     identical: Sparse[bool] = False  # both sides are proven to run the same bytes
     tool: str | None = None  # whose suite it is a row of, if abstat times its calls
+    fresh_input: str | None = None  # how that tool gives each call new input, for advice
     unexplained: str | None = None  # why it could not be sampled
     floor: Number | None = None  # seconds that a run of nothing takes
     lives: Sparse[tuple[Count, ...]] = ()  # calls made by a usual worker, and by the oldest

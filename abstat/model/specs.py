@@ -164,6 +164,7 @@ class BenchmarkSpec(Spec):
     name: NotAKey[str]
     named: NotAKey[bool] = True  # if so, its name leads those of the benchmarks that it gives
     variants: NotAKey[tuple[VariantSpec, ...]]
+    tool: NotAKey[str | None] = None  # the key of the tool whose suite this is
     params: Parameters = {}
     shell: str | None = None
     runs_per_block: Annotated[int, Field(ge=1, le=10**9)] | None = None
@@ -263,16 +264,15 @@ class SuiteSpec(BenchmarkSpec):
 
 
 class PythonSuiteSpec(SuiteSpec):
-    """A suite for pytest or asv, whose calls abstat times in workers."""
+    """A suite in Python, whose calls abstat times in workers."""
 
     variant_kind = PythonVariant
 
-    tool: NotAKey[Literal["pytest", "asv"]]
     variants: NotAKey[tuple[PythonVariant, ...]]
 
 
 class HarnessSuiteSpec(SuiteSpec):
-    """A suite for a harness that times its own benchmarks, such as Go's."""
+    """A suite for a harness that times its own benchmarks."""
 
     variant_kind = VariantSpec
 

@@ -13,6 +13,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from abstat.errors import AbstatError
+from abstat.git import checkout
+from abstat.git.checkout import Snapshot
+from abstat.git.repository import clean_environment
 from abstat.measure.failures import noexec_hint
 from abstat.measure.hooks import Hooks
 from abstat.model.specs import BenchmarkSpec, VariantSpec
@@ -34,9 +37,6 @@ from abstat.project.environments.install import Installation, plan_installation
 from abstat.project.environments.installed_modules import prefer_installed_modules
 from abstat.project.environments.interpreters import name_and_version
 from abstat.project.environments.npm import plan_npm
-from abstat.project.git import checkout
-from abstat.project.git.checkout import Snapshot
-from abstat.project.git.repository import clean_environment
 from abstat.project.harness_builds import harness_builds
 from abstat.project.layouts.recorder import SHIMS, TROUBLE
 from abstat.project.layouts.shims import recording_environment

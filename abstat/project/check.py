@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from abstat.errors import AbstatError, CandidateBuildError
+from abstat.git.merge_base import find_merge_base
+from abstat.git.trailers import trailers
 from abstat.model import caveats
 from abstat.model.plan import ACCEPT_TRAILER, DEFAULT_MARGIN
 from abstat.model.record import Caveat, Revisions, distinct
@@ -14,8 +16,6 @@ from abstat.project.builds import WORKING_TREE, Build, BuildFailed, HarnessBuild
 from abstat.project.comparison import compare_builds
 from abstat.project.discovery.gaps import unbuilt_caveats, unnamed_file_caveats
 from abstat.project.environments.attempts import not_installed_caveats
-from abstat.project.git.merge_base import find_merge_base
-from abstat.project.git.trailers import trailers
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
 from abstat.project.rows import select_rows
 from abstat.project.selection import SelectedBenchmark, no_match, select_benchmarks
@@ -67,7 +67,9 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
             candidate_build = builder.build(candidate, specs)
         except BuildFailed as error:
             raise CandidateBuildError(str(error)) from None
-        notes += unbuilt_caveats(project, candidate_build, flags.filter)
+        for note in unbuilt_caveats(project, candidate_build):
+            if not flags.filter or flags.filter.search(note.benchmark or ""):
+                notes.append(note)
         revisions = replace(revisions, uncommitted=candidate_build.is_modified)
         session = replace(session, revisions=revisions)
         builds = builder.with_like_dependencies([baseline_build, candidate_build])

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from abstat.errors import AbstatError
-from abstat.harnesses.known import HARNESSES
 from abstat.model.specs import BenchmarkSpec, HarnessSuiteSpec
 from abstat.project.build_cache import shapes_builds
+from abstat.tools.known import harnesses
 
 # These look like a toolchain's variables, but only a program that is running reads them.
 _READ_WHEN_RUN = {
@@ -38,7 +38,7 @@ def harness_builds(specs: Sequence[BenchmarkSpec]) -> list[HarnessBuild]:
         if not isinstance(spec, HarnessSuiteSpec):
             continue
         (variant,) = spec.variants
-        command = HARNESSES[spec.tool].build_command(variant.text)
+        command = harnesses()[spec.tool].build_command(variant.text)
         if command is None:
             continue
         build = HarnessBuild(key_of(spec), command, variant.env)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from abstat.harnesses.known import HARNESSES
 from abstat.machine.elf import is_binary
 from abstat.model.specs import BenchmarkSpec, HarnessSuiteSpec
 from abstat.project.builds import Build, files_in
 from abstat.project.files_used import programs_of, shared_libraries
+from abstat.tools.known import harnesses
 
 _WORD = re.compile(r"[^\s'\"`;|&<>()$=]+")
 
@@ -42,7 +42,7 @@ def are_identical(specs: Sequence[BenchmarkSpec], builds: Sequence[Build]) -> bo
 
 def _has_same_programs(spec: HarnessSuiteSpec, builds: Sequence[Build]) -> bool:
     """True if each row's program is the same on both sides, and so are the builds' libraries."""
-    if not HARNESSES[spec.tool].is_native or len(spec.variants) < len(builds):
+    if harnesses()[spec.tool].interpreter or len(spec.variants) < len(builds):
         return False
     paths = set()
     for side, build in enumerate(builds):

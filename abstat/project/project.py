@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from abstat.errors import AbstatError
+from abstat.git.repository import Repository
 from abstat.model.callers import build_benchmark, flag_of
 from abstat.model.record import distinct
 from abstat.model.specs import BenchmarkSpec, CommandSpec
 from abstat.project.discovery.discover import Discovery, discover, discover_in
 from abstat.project.environments.need import needs_environment
-from abstat.project.git.repository import Repository
 from abstat.project.suite import Definition, Overrides, Suite, find_suite, suite_of
 
 
@@ -51,11 +51,16 @@ class Project:
         """The project with a Python environment, if these benchmarks or its build may need one."""
         return replace(self, has_environment=needs_environment(self.suite, specs, self.folder))
 
+    def discovery_in(self, commit: str) -> Discovery:
+        """The benchmarks that abstat would find in a commit, with no suite."""
+        has_build = self.discovery is not None and self.discovery.has_build
+        return discover_in(self.repository, self.folder, commit, has_build=has_build)
+
     def as_found_in(self, commit: str, flags: ProjectFlags) -> "Project":
         """The project with the suite that a commit's own benchmarks make, if none is written."""
         if self.discovery is None:
             return self
-        discovery = discover_in(self.repository, self.folder, commit)
+        discovery = self.discovery_in(commit)
         return _discovered(self.repository, discovery, flags) if discovery.found else self
 
 
@@ -75,7 +80,8 @@ def open_project(flags: ProjectFlags) -> Project:
         flag = flag_of(next(iter(flags.serving)))
         raise AbstatError(f"{flag} needs --run, for the load; a suite has keys of its own")
     if not written and not flags.run:
-        return _discovered(repository, discover(repository, here), flags)
+        discovery = discover(repository, here, has_build=bool(flags.build))
+        return _discovered(repository, discovery, flags)
     folder, suite = written or (here, suite_of({}))
     if flags.run:
         definitions = {}

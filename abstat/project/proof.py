@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from abstat.harnesses.known import HARNESSES
 from abstat.machine import elf
 from abstat.machine.footprint import Footprint
 from abstat.measure.kernels import sources
@@ -25,6 +24,7 @@ from abstat.project.builds import VENV, Build
 from abstat.project.identical import words_of
 from abstat.project.twins import CACHES, Twins
 from abstat.session import Session
+from abstat.tools.known import tool_for
 
 _NUMBER = re.compile(r"\d+")
 _PROSE = re.compile(r".*\.(md|rst|adoc)|README.*")
@@ -80,7 +80,7 @@ class Prover:
     def _doubt_before_running(self, spec: BenchmarkSpec) -> str | None:
         if any(map(_has_hooks, spec.variants)):
             return "it has hooks"
-        if isinstance(spec, HarnessSuiteSpec) and not HARNESSES[spec.tool].is_native:
+        if not tool_for(spec.tool).can_be_proven:
             return f"abstat does not trace {spec.tool}"
         texts = {repr(variant.model_dump(exclude={"name"})) for variant in spec.variants}
         if len(spec.variants) == 1 or len(set(map(self._twins.as_in_new, texts))) > 1:

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from abstat.errors import AbstatError
-from abstat.harnesses.known import HARNESSES
 from abstat.model.specs import HarnessRow, HarnessSuiteSpec
 from abstat.project.builds import Build
 from abstat.project.same_code import EXTERNAL_HINT
+from abstat.tools.known import harnesses
 
-# By harness: the files that say where a package's sources are, and their comments.
-_MANIFESTS = {"go": ("go.mod", "go.work"), "cargo": ("Cargo.toml",)}
 _COMMENT = re.compile(r"(^|\s)(//|#).*", re.M)
 _ABSOLUTE_PATH = re.compile(r"""(?<=[\s"'`])/[^\s"'`]+""")
 
@@ -27,7 +25,7 @@ def check_own_rows(spec: HarnessSuiteSpec, builds: Sequence[Build], repository_t
 
 def _check_row(spec: HarnessSuiteSpec, row: HarnessRow, build: Build) -> None:
     paths = [Path(row.directory), Path(row.directory, row.file)]
-    if HARNESSES[spec.tool].is_native:  # or its program is an interpreter
+    if not harnesses()[spec.tool].interpreter:
         paths.append(Path(row.program))
     for path in paths:
         if not _is_own(path, build):
@@ -67,7 +65,7 @@ def _manifests(spec: HarnessSuiteSpec, build: Build) -> list[Path]:
     manifests = []
     for folder in sorted(folders):
         if folder.is_relative_to(build.tree):
-            manifests += [folder / name for name in _MANIFESTS.get(spec.tool, ())]
+            manifests += [folder / name for name in harnesses()[spec.tool].manifests]
     return [manifest for manifest in manifests if manifest.is_file()]
 
 

@@ -12,7 +12,6 @@ from pydantic import Field
 
 from abstat.errors import AbstatError
 from abstat.formats.source import load, source_of
-from abstat.harnesses.known import HARNESSES
 from abstat.measure import shell
 from abstat.model.callers import build, build_benchmark
 from abstat.model.specs import (
@@ -25,15 +24,10 @@ from abstat.model.specs import (
     SuiteSpec,
 )
 from abstat.model.values import Duration, Margins, Names, Percent
+from abstat.tools.known import harnesses, python_tools
+from abstat.tools.python_projects import PYPROJECT
 
 OWN_FILE = "abstat.toml"
-PYPROJECT = "pyproject.toml"
-_OWN_KINDS: dict[str, type[BenchmarkSpec]] = {
-    "run": CommandSpec,
-    "kernel": KernelSpec,
-    "pytest": PythonSuiteSpec,
-    "asv": PythonSuiteSpec,
-}
 LayoutCount = Annotated[int, Field(ge=1, le=1000)]
 Table = Mapping[str, Any]
 """A table of TOML, as it was written."""
@@ -156,7 +150,7 @@ def define(name: str, table: Table) -> Definition:
             raise AbstatError(f"{where}.{field.replace('_', '-')} does not go with {kind}")
     if issubclass(spec_class, SuiteSpec):
         values["tool"] = kind
-    # A harness needs no arguments, as in `cargo = ""`.
+    # A harness may need no arguments.
     if spec_class is PythonSuiteSpec or (spec_class is HarnessSuiteSpec and text.strip()):
         shell.split(text, f"{where}.{kind}")  # to refuse unbalanced quotes now
     values["name"] = name
@@ -166,7 +160,12 @@ def define(name: str, table: Table) -> Definition:
 
 def _spec_classes() -> dict[str, type[BenchmarkSpec]]:
     """Each benchmark has one of these keys, which says what it runs."""
-    return _OWN_KINDS | dict.fromkeys(HARNESSES, HarnessSuiteSpec)
+    return {
+        "run": CommandSpec,
+        "kernel": KernelSpec,
+        **dict.fromkeys(python_tools(), PythonSuiteSpec),
+        **dict.fromkeys(harnesses(), HarnessSuiteSpec),
+    }
 
 
 def parse_toml(text: str, file_name: str) -> dict[str, Any]:

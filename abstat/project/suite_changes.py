@@ -9,7 +9,6 @@ from abstat.model import caveats
 from abstat.model.expansion import expand
 from abstat.model.record import Caveat
 from abstat.model.specs import HarnessSuiteSpec
-from abstat.project.discovery.discover import discover_in
 from abstat.project.harness_builds import key_of
 from abstat.project.project import Project, ProjectFlags
 from abstat.project.selection import SelectedBenchmark
@@ -38,7 +37,7 @@ def changes_since(
 
 def _first_suite_caveats(commit: str, project: Project) -> list[Caveat]:
     """How a project's first suite differs from the one that abstat would have found without it."""
-    found = discover_in(project.repository, project.folder, commit)
+    found = project.discovery_in(commit)
     if not found.found:
         return []
     changes = _changed_keys(found.table(), project.suite.table)
@@ -56,8 +55,8 @@ def as_found_in_baseline(
     """Where the suite was found and not written, the baseline runs the files that it has."""
     if project.discovery is None:
         return list(benchmarks)
-    earlier = discover_in(project.repository, project.folder, commit)
-    texts = {found.key: found.value for found in earlier.found}
+    earlier = project.discovery_in(commit)
+    texts = {key: found.value for key, found in earlier.found.items()}
     return [_with_baseline_text(each, texts.get(each.defined_as)) for each in benchmarks]
 
 
@@ -112,7 +111,7 @@ def _table_at(commit: str, project: Project) -> Table:
 
     table = unchecked_table(read)
     if not table and project.discovery:
-        return discover_in(project.repository, project.folder, commit).table()
+        return project.discovery_in(commit).table()
     return table
 
 

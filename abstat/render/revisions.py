@@ -9,7 +9,7 @@ from abstat.units import plural
 _FEW = 10  # benchmarks, beyond which only the remarkable get a line
 _MOST_IN_A_SUMMARY = 3  # lines on failures
 _ALIGNED = (
-    "Go's functions were aligned to 64 bytes on both sides, so that an edit elsewhere does not "
+    "Functions were aligned to 64 bytes on both sides, so that an edit elsewhere does not "
     "change their speed."
 )
 
@@ -69,7 +69,7 @@ def layout_summary(report: Report) -> list[str]:
     if only_moved:
         lines.append(f"In {plural(only_moved, 'benchmark')}, the code only moved.")
     if any(result.benchmark.aligned for result in report.results):
-        lines.append("Go's functions were aligned to 64 bytes on both sides.")
+        lines.append("Functions were aligned to 64 bytes on both sides.")
     return lines + _fixed_layouts(report)[:1]
 
 

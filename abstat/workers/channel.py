@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import json
 import os
-import types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,32 +12,6 @@ if TYPE_CHECKING:
     Message = dict[str, Any]
 
 _CHUNK = 1 << 16
-
-# Importing json doubles the time that a worker takes to start. Its C core alone costs nothing.
-try:
-    import _json
-except ImportError:  # PyPy
-    from json import dumps as _encode
-    from json import loads as _decode
-else:
-    _settings: Any = types.SimpleNamespace(
-        strict=True,
-        object_hook=None,
-        object_pairs_hook=None,
-        parse_float=float,
-        parse_int=int,
-        parse_constant=float,
-    )
-    _scan = _json.make_scanner(_settings)
-    _chunks = _json.make_encoder(
-        None, str, _json.encode_basestring_ascii, None, ":", ",", False, False, True
-    )
-
-    def _encode(message: Message) -> str:  # type: ignore[misc]
-        return "".join(_chunks(message, 0))
-
-    def _decode(line: str) -> Any:  # type: ignore[misc]
-        return _scan(line, 0)[0]
 
 
 class Channel:
@@ -50,7 +24,7 @@ class Channel:
 
     def send(self, reply: Message) -> None:
         """Write one reply."""
-        unsent = f"{_encode(reply)}\n".encode()
+        unsent = f"{json.dumps(reply, default=str)}\n".encode()
         while unsent:
             unsent = unsent[os.write(self._replies, unsent) :]
 
@@ -62,6 +36,6 @@ class Channel:
             if not chunks[-1]:
                 os._exit(0)
         line, _, self._unread = b"".join(chunks).partition(b"\n")
-        request: Message = _decode(line.decode())
+        request: Message = json.loads(line)
         os.sched_yield()  # lets abstat, on the same core, go to sleep before the clock starts
         return request

@@ -10,6 +10,7 @@ import signal
 import tracemalloc
 from typing import TYPE_CHECKING, Any
 
+from . import ROOT_PACKAGE
 from .loops import clocks, time_block
 
 if TYPE_CHECKING:
@@ -64,7 +65,8 @@ def _function_of(frame: Any, own_module: str | None) -> str:
     if frame.f_back and (is_entering or frame.f_globals is globals()):
         frame = frame.f_back
     code = frame.f_code
-    if code.co_name == "_loop" or frame.f_globals.get("__package__") == __package__:
+    package = frame.f_globals.get("__package__") or ""
+    if code.co_name == "_loop" or package.startswith(f"{ROOT_PACKAGE}."):
         return _IN_THE_LOOP
     name = _INLINE.sub("", getattr(code, "co_qualname", code.co_name))
     module = frame.f_globals.get("__name__")

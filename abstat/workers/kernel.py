@@ -6,7 +6,8 @@ import itertools
 import sys
 import types
 
-from .loops import EnteredRow, clocks, compile_loop, empty_loop, names_in
+from .entered import EnteredRow
+from .loops import clocks, compile_loop, empty_loop, names_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import sys
 import time
 import types
 
+from .entered import EnteredRow
 from .kernel import FirstCall, Kernel, Statement
-from .loops import EnteredRow
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

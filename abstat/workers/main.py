@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
+from . import ROOT_PACKAGE
 from .channel import Channel
 
 _PROTOCOL = 1
+_ROOT_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _FRAMES_SHOWN = 3
 _LARGE_FRAME = 1 << 16  # words; CPython gives it a block of twice that, and the rest stays free
 
@@ -39,14 +41,10 @@ def _make_room_for_frames() -> None:
 
 def _serve(channel: Channel) -> None:
     load = channel.receive()
-    if load["kind"] == "pytest":
-        from . import pytest_suite
-
-        pytest_suite.serve(channel, load["source"], load["folder"])
-    elif load["kind"] == "asv":
-        from . import asv_suite
-
-        asv_suite.serve(channel, load["source"], load["folder"])
+    if load["kind"] == "suite":
+        module = f"{ROOT_PACKAGE}.tools.{load['tool']}.worker"
+        __import__(module)  # importing importlib would slow the start
+        sys.modules[module].serve(channel, load["source"], load["folder"])
     else:
         from .loading import load_kernel
 
@@ -64,7 +62,7 @@ def _described(error: Exception) -> str:
 
     lines = []
     for frame in traceback.extract_tb(error.__traceback__):
-        is_ours = os.path.dirname(frame.filename) == os.path.dirname(__file__)
+        is_ours = frame.filename.startswith(_ROOT_FOLDER)
         if not is_ours and not frame.filename.startswith("<"):
             lines.append(f"{frame.filename}, line {frame.lineno}, in {frame.name}\n")
     return "".join([*lines[-_FRAMES_SHOWN:], *traceback.format_exception_only(type(error), error)])

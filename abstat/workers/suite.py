@@ -12,15 +12,16 @@ import sys
 import traceback
 from typing import TYPE_CHECKING, Any, Callable, NoReturn, Sequence  # noqa: UP035
 
+from .entered import EnteredRow
 from .kernel import FirstCall, Statement
-from .loops import EnteredRow, empty_loop
+from .loops import empty_loop
 
 if TYPE_CHECKING:
     from .channel import Channel, Message
     from .loops import Loop
 
 
-class Row:
+class WorkerRow:
     """One benchmark. `run` executes it once, and says why it was skipped if it was."""
 
     def __init__(
@@ -116,7 +117,7 @@ def fail(message: str) -> NoReturn:
     os._exit(1)
 
 
-class Suite:
+class WorkerSuite:
     """Answers abstat's requests about a suite's rows."""
 
     execution: Execution  # the one that is under way
@@ -129,7 +130,7 @@ class Suite:
         _own_folders()  # before anything changes the current one
         _seed_generators()
 
-    def serve(self, rows: Sequence[Row], skipped: dict[str, str]) -> None:
+    def serve(self, rows: Sequence[WorkerRow], skipped: dict[str, str]) -> None:
         """Answer the `load` request with these rows, and then run them until abstat says stop."""
         self.has_served = True
         by_key = {row.key: row for row in rows}
@@ -145,7 +146,7 @@ class Suite:
             self._channel.send(execute(by_key[request["row"]], request))
             request = self._channel.receive()
 
-    def _execute(self, row: Row, request: Message) -> Message:
+    def _execute(self, row: WorkerRow, request: Message) -> Message:
         execution = Execution(self._channel, request)
         self.execution = execution
         _seed_generators()
@@ -159,7 +160,7 @@ class Suite:
             why_skipped = "it never starts its benchmark"
         return {"skipped": why_skipped, "learnt": execution.learnt, **execution.shown}
 
-    def _execute_in_a_fork(self, row: Row, request: Message) -> Message:
+    def _execute_in_a_fork(self, row: WorkerRow, request: Message) -> Message:
         reader, writer = os.pipe()
         child = os.fork()
         if not child:

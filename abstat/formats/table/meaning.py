@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from abstat.formats.builder import Builder, Readings, metric_name
+from abstat.formats.builder import Readings, RecordBuilder, metric_name
 from abstat.formats.directions import DOUBTS, RATES, TIME_WORDS, higher_is_better, words_of
 from abstat.formats.source import Source
 from abstat.formats.table import roles
@@ -93,7 +93,7 @@ def _add(
 
 
 def _add_column(
-    builder: Builder,
+    builder: RecordBuilder,
     table: Table,
     column: Column,
     title: str,
@@ -168,7 +168,7 @@ def read_text(source: Source, options: ColumnOptions) -> Record:
     """The record in a table that no known tool wrote."""
     source, layout, mentions = open_table(source, options)
     table = Table(source, layout, options)
-    builder = Builder("")
+    builder = RecordBuilder("")
     if not options.column:
         roles.check_rows_are_alike(table)
     figures = roles.figures_of(table)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from abstat.errors import AbstatError
-from abstat.formats.builder import Builder
+from abstat.formats.builder import RecordBuilder
 from abstat.formats.source import load, parse_json
 from abstat.model.record import Record
 from abstat.model.validation import Number, validated
@@ -46,12 +46,12 @@ def _per_iteration(data: Any) -> list[float]:
 
 def read(data: Any) -> Record:
     """The record in one sample.json."""
-    builder = Builder("Criterion")
+    builder = RecordBuilder("Criterion")
     builder.readings().add("wall", _per_iteration(data), "ns")
     return builder.record()
 
 
-def _read_samples(builder: Builder, path: Path, benchmark: str, baseline: str) -> None:
+def _read_samples(builder: RecordBuilder, path: Path, benchmark: str, baseline: str) -> None:
     source = load(str(path))
     data = parse_json(source)[0]
     readings = builder.readings(benchmark, baseline)
@@ -72,7 +72,7 @@ def _was_saved(latest: Path) -> bool:
 
 def read_folder(folder: Path) -> Record:
     """A baseline's folder; or every benchmark below one, with saved baselines as variants."""
-    builder = Builder("Criterion")
+    builder = RecordBuilder("Criterion")
     paths = sorted(folder.rglob(SAMPLES), key=lambda path: (path.parent.name == "new", path))
     if not paths:
         raise AbstatError(f"{folder} is a folder, with no Criterion {SAMPLES} in it")
@@ -97,7 +97,7 @@ def latest_samples(folder: Path) -> list[Path]:
 
 def read_latest(folder: Path, paths: Sequence[Path]) -> Record:
     """A record with a benchmark for each of these files, named by its place in the folder."""
-    builder = Builder("Criterion")
+    builder = RecordBuilder("Criterion")
     for path in paths:
         _read_samples(builder, path, "/".join(path.relative_to(folder).parts[:-2]), "")
     return builder.record()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from abstat.errors import AbstatError
-from abstat.formats.builder import Builder
+from abstat.formats.builder import RecordBuilder
 from abstat.formats.source import Source
 from abstat.formats.table.named_rows import Header, named_rows
 from abstat.model.record import Record
@@ -97,7 +97,7 @@ def _told_apart(rows: list[_Row]) -> list[_Row]:
 def read(data: Any) -> Record:
     """The record in Google Benchmark's JSON."""
     file = validated(_File, data)
-    builder = Builder("Google Benchmark")
+    builder = RecordBuilder("Google Benchmark")
     rows = [validated(_Row, raw, f"benchmarks[{i}]") for i, raw in enumerate(file.benchmarks)]
     rows = _told_apart(rows)
     names = {row.name for row in rows}

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from abstat.formats.builder import Builder
+from abstat.formats.builder import RecordBuilder
 from abstat.formats.source import Source
 from abstat.model import caveats
 from abstat.model.record import Record
@@ -83,7 +83,7 @@ def _garbled(text: str, words: list[str], waiting: str | None) -> str | None:
     return named[1] if named else waiting
 
 
-def _lines(source: Source, builder: Builder, units: dict[str, set[str]]) -> Iterator[_Line]:
+def _lines(source: Source, builder: RecordBuilder, units: dict[str, set[str]]) -> Iterator[_Line]:
     settings: dict[str, str] = {}
     waiting = None  # a benchmark that prints puts its output between its name and its result
     for number, text in enumerate(textwrap.dedent(source.text).split("\n"), 1):
@@ -130,7 +130,7 @@ def _telling_keys(lines: list[_Line]) -> list[str]:
 
 def read_text(source: Source) -> Record:
     """The record in the output of Go's benchmarks."""
-    builder = Builder(_SOURCE)
+    builder = RecordBuilder(_SOURCE)
     units = dict[str, set[str]]()
     lines = list(_lines(source, builder, units))
     keys = _telling_keys(lines)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from abstat.errors import AbstatError
-from abstat.formats.builder import Builder
+from abstat.formats.builder import RecordBuilder
 from abstat.formats.source import Source
 from abstat.formats.table.cells import parse_cell, split_row
 from abstat.model import caveats
@@ -63,7 +63,7 @@ def recognises(data: Any) -> bool:
     return isinstance(data, dict) and isinstance(data.get("results"), list)
 
 
-def _successes(name: str, codes: Sequence[object], runs: int, builder: Builder) -> list[int]:
+def _successes(name: str, codes: Sequence[object], runs: int, builder: RecordBuilder) -> list[int]:
     """The runs to use. One exit code throughout is taken as normal, as grep's 1 is."""
     if len(codes) != runs or all(code == 0 for code in codes):
         return list(range(runs))
@@ -92,7 +92,7 @@ def _names(results: Sequence[_Result]) -> list[str]:
     return distinct(names)
 
 
-def _read_result(name: str, result: _Result, builder: Builder) -> None:
+def _read_result(name: str, result: _Result, builder: RecordBuilder) -> None:
     readings = builder.readings(variant=name)
     readings.parameters = _parameters(result)
     if runs := result.measurements:
@@ -120,7 +120,7 @@ def _read_result(name: str, result: _Result, builder: Builder) -> None:
 def read(data: Any) -> Record:
     """The record in hyperfine's JSON."""
     file = validated(_File, data)
-    builder = Builder("hyperfine")
+    builder = RecordBuilder("hyperfine")
     if file.schema_version > _SCHEMA:
         raise AbstatError(f"hyperfine's schema {file.schema_version} is newer than abstat reads")
     for name, result in zip(_names(file.results), file.results, strict=True):
@@ -136,7 +136,7 @@ def recognises_text(text: str) -> bool:
 
 def read_text(source: Source) -> Record:
     """The record in hyperfine's CSV, which has only summaries."""
-    builder = Builder("hyperfine")
+    builder = RecordBuilder("hyperfine")
     lines = source.text.split("\n")
     delimiter = next(char for char in source.text if char in ",;\t")
     rows = [(n, row) for n, line in enumerate(lines, 1) if any(row := split_row(line, delimiter))]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from abstat.errors import AbstatError
-from abstat.formats.builder import Builder, Readings, metric_name
+from abstat.formats.builder import Readings, RecordBuilder, metric_name
 from abstat.formats.source import Source
 from abstat.formats.table.named_rows import Header, NamedRow, named_rows
 from abstat.model import caveats
@@ -77,7 +77,7 @@ def _names(benchmarks: Sequence[_Benchmark]) -> list[str]:
     )
 
 
-def _readings(builder: Builder, name: str, benchmark: _Benchmark) -> Readings:
+def _readings(builder: RecordBuilder, name: str, benchmark: _Benchmark) -> Readings:
     readings = builder.readings(name)
     readings.workload = f"mode {benchmark.mode} with threads={benchmark.threads}"
     return readings
@@ -90,7 +90,7 @@ def _is_a_cost(label: str, unit: str) -> bool:
 
 def read(data: Any) -> Record:
     """The record in JMH's JSON."""
-    builder = Builder("JMH")
+    builder = RecordBuilder("JMH")
     benchmarks = validated(tuple[_Benchmark, ...], data)
     for name, benchmark in zip(_names(benchmarks), benchmarks, strict=True):
         readings = _readings(builder, name, benchmark)
@@ -141,7 +141,7 @@ def read_text(source: Source) -> Record:
         threads = int(row.number("Threads"))
         benchmarks.append(_Benchmark(name, _Metric(0, unit), row.cells["Mode"], threads, params))
         rows.append([row])
-    builder = Builder("JMH")
+    builder = RecordBuilder("JMH")
     for name, benchmark, (own, *others) in zip(_names(benchmarks), benchmarks, rows, strict=True):
         readings = _readings(builder, name, benchmark)
         _summarise(readings, metric_name(benchmark.primaryMetric.scoreUnit), own)

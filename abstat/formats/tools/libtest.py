@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from abstat.formats.builder import Builder, metric_name
+from abstat.formats.builder import RecordBuilder, metric_name
 from abstat.formats.source import Source
 from abstat.model.record import Record
 
@@ -41,7 +41,7 @@ def with_namesakes_numbered(source: Source) -> Source:
 
 def read_text(source: Source) -> Record:
     """Each line is one sample. Its deviation is a range within one process, and is left out."""
-    builder = Builder("cargo bench")
+    builder = RecordBuilder("cargo bench")
     text = source.text
     starts = list(_START.finditer(text))
     targets = [(match.start(), match[1]) for match in _TARGET.finditer(text)]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from abstat.errors import AbstatError
-from abstat.formats.builder import Builder
+from abstat.formats.builder import RecordBuilder
 from abstat.formats.source import Source
 from abstat.model.metrics import FAILED_REQUESTS, LATENCY, REPLY_SIZE, THROUGHPUT
 from abstat.model.record import Metric, Record
@@ -222,7 +222,7 @@ def recognises_text(text: str) -> bool:
 
 def read_text(source: Source) -> Record:
     """Each run of the tool is a sample, and each of redis-benchmark's tests is a benchmark."""
-    builder = Builder("")
+    builder = RecordBuilder("")
     for summary in summaries_in(source):
         readings = builder.readings(summary.test)
         if summary.connections:

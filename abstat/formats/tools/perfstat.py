@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 
-from abstat.formats.builder import Builder, Readings
+from abstat.formats.builder import Readings, RecordBuilder
 from abstat.formats.source import Source
 from abstat.formats.tools.crashes import CRASH
 from abstat.model import caveats
@@ -53,11 +53,11 @@ def _digits(text: str) -> str:
     return re.sub(r"\D", "", text)
 
 
-def _note_multiplexing(builder: Builder, name: str) -> None:
+def _note_multiplexing(builder: RecordBuilder, name: str) -> None:
     builder.note(caveats.MULTIPLEXED.caveat(name=name, undermines=(name,)))
 
 
-def _figures(lines: list[str], builder: Builder) -> tuple[_Figures, float | None]:
+def _figures(lines: list[str], builder: RecordBuilder) -> tuple[_Figures, float | None]:
     """One report's figures, and the standard error of its elapsed time if it gives one."""
     figures: _Figures = {}
     error = None
@@ -83,7 +83,7 @@ def _add(readings: Readings, figures: _Figures) -> None:
 
 
 def _read_separated(source: Source) -> Record:
-    builder = Builder("perf stat")
+    builder = RecordBuilder("perf stat")
     crash = None
     runs: list[tuple[int, str | None, _Figures]] = []
     events: set[str] = set()
@@ -121,7 +121,7 @@ def _read_separated(source: Source) -> Record:
 
 def read_text(source: Source) -> Record:
     """The record in a log of perf stat's reports."""
-    builder = Builder("perf stat")
+    builder = RecordBuilder("perf stat")
     lines = source.text.split("\n")
     titles = [(index, match) for index, line in enumerate(lines) if (match := _TITLE.search(line))]
     if not titles:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from abstat.formats.builder import Builder
+from abstat.formats.builder import RecordBuilder
 from abstat.model.record import Record, distinct
 from abstat.model.validation import Number, validated
 
@@ -41,7 +41,7 @@ def recognises(data: Any) -> bool:
 def read(data: Any) -> Record:
     """The record in pyperf's JSON."""
     file = validated(_File, data)
-    builder = Builder("pyperf")
+    builder = RecordBuilder("pyperf")
     facts = [{**file.metadata, **b.common_metadata, **b.metadata} for b in file.benchmarks]
     names = distinct(
         str(f.get("name", b.name)) for f, b in zip(facts, file.benchmarks, strict=True)

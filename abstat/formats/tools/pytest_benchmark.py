@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from abstat.formats.builder import Builder
+from abstat.formats.builder import RecordBuilder
 from abstat.model import caveats
 from abstat.model.record import Record
 from abstat.model.validation import Number, Whole, validated
@@ -45,7 +45,7 @@ def recognises(data: Any) -> bool:
 def read(data: Any) -> Record:
     """The record in pytest-benchmark's JSON."""
     file = validated(_File, data)
-    builder = Builder(SOURCE)
+    builder = RecordBuilder(SOURCE)
     for benchmark in file.benchmarks:
         module = benchmark.fullname.removesuffix(f"::{benchmark.name}")
         stats = benchmark.stats

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from abstat.formats.builder import Builder
+from abstat.formats.builder import RecordBuilder
 from abstat.formats.source import Source
 from abstat.formats.table.cells import parse_cell
 from abstat.formats.tools.crashes import CRASH
@@ -75,7 +75,7 @@ def _runs(source: Source) -> list[_Run]:
 
 def read_text(source: Source) -> Record:
     """The record in a log of timed runs."""
-    builder = Builder("time")
+    builder = RecordBuilder("time")
     walls: list[float] = []
     resolution = 0.0
     for run in _runs(source):

@@ -7,7 +7,6 @@ from dataclasses import replace
 from statistics import fmean
 
 from abstat.errors import AbstatError
-from abstat.harnesses.known import HARNESSES
 from abstat.machine.footprint import Footprint
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.commands.harness_runs import HarnessRuns, LeapSeen
@@ -29,6 +28,7 @@ from abstat.measure.failures import RunFailed, tail
 from abstat.measure.rounds import Round
 from abstat.model.record import Benchmark, Variant
 from abstat.model.specs import CommandSpec, CommandVariant, HarnessRow, HarnessSuiteSpec, SuiteRow
+from abstat.tools.known import harnesses
 
 _LENGTHENED = "long runs, since short ones showed another change"
 _NO_LEAP = "runs of libtest's own length, since it reads the clock, calls iter twice or is static"
@@ -55,7 +55,7 @@ class _Process:
             if own_rows:
                 self._present.append(index)
                 rows_by_position.append(own_rows)
-        self._runs = HarnessRuns(HARNESSES[spec.tool], rows_by_position, context)
+        self._runs = HarnessRuns(harnesses()[spec.tool], rows_by_position, context)
         self._commands = ReportedCommands(self._command_spec(rows_by_position), context, self._runs)
         self._benchmarks: dict[str, Benchmark] = {}  # as they were last described
         self._changes: list[Changes] = []  # in each round by the present method
@@ -278,7 +278,7 @@ class HarnessSuite(Executor):
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
         """Profile each row by itself."""
-        if not HARNESSES[self.spec.tool].is_native:
+        if not harnesses()[self.spec.tool].can_be_profiled:
             raise CannotSample(f"abstat cannot name the functions in {self.spec.tool}'s benchmarks")
         profiles: dict[str, dict[int, Profile]] = {}
         for process in self._processes.values():

@@ -5,8 +5,6 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from abstat.errors import AbstatError
-from abstat.harnesses.known import HARNESSES
-from abstat.harnesses.protocol import Listing, Output, ProgramFailed
 from abstat.machine.processes import INHERIT, STDERR, Job, Request
 from abstat.measure import shell
 from abstat.measure.commands.results import CapturedOutput
@@ -16,10 +14,12 @@ from abstat.measure.hooks import environment
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.model.specs import HarnessRow, HarnessSuiteSpec, SuiteRow, VariantSpec
+from abstat.tools.harness import Listing, Output, ProgramFailed
+from abstat.tools.known import harnesses
 
 
-class _BuiltRevision:
-    """The Revision that a harness is given."""
+class _BuiltVariant:
+    """The BuiltProject that a harness is given."""
 
     def __init__(self, variant: VariantSpec, spec: HarnessSuiteSpec, context: RunContext) -> None:
         self.folder = Path(variant.directory).absolute()
@@ -96,7 +96,7 @@ def _lies_in(name: str, benchmarks: Collection[str]) -> bool:
 
 def _listing_of(variant: VariantSpec, spec: HarnessSuiteSpec, context: RunContext) -> Listing:
     try:
-        return HARNESSES[spec.tool].list_rows(variant.text, _BuiltRevision(variant, spec, context))
+        return harnesses()[spec.tool].list_rows(variant.text, _BuiltVariant(variant, spec, context))
     except AbstatError as error:
         raise AbstatError(f"{spec.name}, in {variant.label}: {error}") from None
 

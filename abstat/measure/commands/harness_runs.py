@@ -10,15 +10,6 @@ from pathlib import Path
 
 from abstat.analysis.samples import sample_of, series_of, wall_time
 from abstat.errors import AbstatError
-from abstat.harnesses.protocol import (
-    CLOCK_READINGS,
-    MEETING_PLACE,
-    SIDES,
-    Harness,
-    Output,
-    Results,
-    Work,
-)
 from abstat.machine.own_clock import with_leap, with_own_clock
 from abstat.machine.pages import move_to_fresh_pages
 from abstat.machine.processes import Job, Request
@@ -39,6 +30,15 @@ from abstat.measure.executor import Budget
 from abstat.measure.failures import RunFailed, too_slow
 from abstat.model.record import Benchmark, Record
 from abstat.model.specs import HarnessRow, VariantSpec
+from abstat.tools.harness import (
+    CLOCK_READINGS,
+    MEETING_PLACE,
+    SIDES,
+    Harness,
+    Output,
+    Results,
+    Work,
+)
 
 _LONGER_THAN_SET_UP = 1.5  # times the least run, for a run to hold anything but its set-up
 

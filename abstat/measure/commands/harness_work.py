@@ -7,8 +7,8 @@ negligible, such as filling a cache, and a short run would measure only that.
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from abstat.harnesses.protocol import Work
 from abstat.model.pacing import Pacing
+from abstat.tools.harness import Work
 
 LEAST_WORK = Work(seconds=0.001, iterations=2)  # Go sets up once more for any count above 1
 _LEAST_GROWTH = 2

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median, median_high
 
 from abstat.errors import AbstatError
-from abstat.machine.own_clock import is_in_go
 from abstat.machine.processes import Job, Request, Run
 from abstat.measure import shell
 from abstat.measure.commands.blocks import block_of
@@ -17,9 +16,9 @@ from abstat.measure.hooks import environment
 from abstat.measure.unlike import first_unlike_line
 from abstat.model.pacing import Pacing
 from abstat.model.record import Block, Conditions
+from abstat.tools.known import TOOLS
 
 _UNKNOWN_LENGTH = 1.0  # seconds, for a command that was not warmed up
-_WITHOUT_GO_COLLECTOR = {"GOGC": "off", "GOMEMLIMIT": "1GiB"}
 _ENOUGH_TO_BE_CROWDED = 2  # threads that are ready at once
 
 
@@ -168,10 +167,12 @@ def _needs_cores(runner: Runner, variant: int, runs: Sequence[Run]) -> bool:
     if not _is_parallel(runs, pacing):
         return False
     job = runner.job(variant)
-    if not runner.spec.reads_output or not is_in_go(job.program):
+    serial: dict[str, str] = {}
+    for tool in TOOLS.values():
+        serial |= tool.serial_variables(job.program)
+    if not runner.spec.reads_output or not serial:
         return True
-    # Go's collector uses every core that is idle, which does not make a benchmark parallel.
-    job = replace(job, env={**job.env, **_WITHOUT_GO_COLLECTOR})
+    job = replace(job, env={**job.env, **serial})
     return _is_parallel(_warm(runner, variant, job, most_runs=1), pacing)
 
 

@@ -16,6 +16,7 @@ from abstat.measure.kernels.worker import Worker
 from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.unlike import around_difference
 from abstat.model import caveats
+from abstat.model.callers import advise
 from abstat.model.pacing import Pacing
 from abstat.model.record import Caveat
 from abstat.units import printable, quantity
@@ -195,7 +196,7 @@ def _doubts(
     is_refreshed: bool,
 ) -> Iterator[Caveat]:
     caller = context.settings.caller
-    set_up = caveats.set_up_for_each_call(row.tool, caller)
+    set_up = row.fresh_input or advise("[--init-each]", caller)
     # Variants that all change their input are still compared like for like.
     undermines = () if all(trial.changed for trial in trials.values()) else None
     for variant, trial in trials.items():

@@ -12,6 +12,7 @@ from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.model import caveats
 from abstat.model.record import Caveat, Metric, is_named_by
 from abstat.model.specs import KernelSpec, PythonSuiteSpec, SuiteRow
+from abstat.tools.known import python_tools
 from abstat.units import normalise
 
 
@@ -35,6 +36,11 @@ class RowSpec:
     figure: OwnFigure | None = None
     work: float | None = None
     same_output: bool = False
+
+    @property
+    def fresh_input(self) -> str | None:
+        """How the row's tool gives each call new input."""
+        return python_tools()[self.tool].fresh_input if self.tool else None
 
 
 def row_specs(spec: WorkerSpec) -> list[RowSpec]:

@@ -35,7 +35,12 @@ def _benchmark_of(row: RowSpec, spec: WorkerSpec, observations: Sequence[Observa
             variant = replace(variant, command=row.keys[index])
         variants.append(variant)
     return replace(
-        benchmark, name=row.name, variants=tuple(variants), margin=row.margin, tool=row.tool
+        benchmark,
+        name=row.name,
+        variants=tuple(variants),
+        margin=row.margin,
+        tool=row.tool,
+        fresh_input=row.fresh_input,
     )
 
 

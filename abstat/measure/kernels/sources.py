@@ -25,10 +25,13 @@ DEFAULT_CFLAGS = "-O2"
 # Every function starts a cache line, so code added elsewhere does not move it within one.
 _LIBRARY_FLAGS = ("-shared", "-fPIC", "-falign-functions=64", "-fno-semantic-interposition")
 _WORKERS = Path(workers.__file__).parent
-# The workers' folder becomes a package of its own, so that nothing else of abstat's is importable.
+# abstat's folder gets another name, since the project that is measured may have an abstat too.
+# json comes first, while no file in the project's folder can stand in for a module that it needs.
 _START_PYTHON_WORKER = (
-    "import sys; package = sys.modules['_abstat_worker'] = type(sys)('_abstat_worker'); "
-    f"package.__path__ = [{str(_WORKERS)!a}]; from _abstat_worker.main import main; main()"
+    "import sys; here = sys.path.pop(0); import json; sys.path.insert(0, here); "
+    "package = sys.modules['_abstat_worker'] = type(sys)('_abstat_worker'); "
+    f"package.__path__ = [{str(_WORKERS.parent)!a}]; "
+    "from _abstat_worker.workers.main import main; main()"
 )
 _NODE_FLAGS = ("--single-threaded", "--allow-natives-syntax")  # node.cjs says why
 _REFERENCE = re.compile(r"(.+):((?:[^\W\d]|\$)[\w.$]*)")
@@ -46,7 +49,7 @@ class Program:
 
     argv: tuple[str, ...]
     load: Mapping[str, object]  # the fields of the `load` request
-    is_native: bool = False  # it is profiled from outside, by its symbols
+    is_compiled: bool = False  # so it is profiled from outside, by its symbols
     library: str | None = None  # that was built here
 
     def next_load(self) -> Mapping[str, object]:
@@ -92,8 +95,8 @@ def is_c_source(text: str) -> bool:
 
 
 def prepare_suite(variant: PythonVariant, tool: str, folder: Path) -> Program:
-    """The worker for a variant of a pytest or asv suite. `folder` is its own scratch."""
-    load = {"kind": tool, "source": variant.text, "folder": str(folder)}
+    """The worker for a variant of a suite in Python. `folder` is its own scratch."""
+    load = {"kind": "suite", "tool": tool, "source": variant.text, "folder": str(folder)}
     return Program(_python_worker(variant), load)
 
 
@@ -206,7 +209,7 @@ def _c_program(kernel: KernelVariant, path: str, function: str, folder: Path) ->
     library = _compile(kernel, path, folder) if path.endswith(".c") else None
     argv = (sys.executable, "-S", "-c", _START_PYTHON_WORKER)
     load = {"kind": "c", "source": library or path, "function": function}
-    return Program(argv, load, is_native=True, library=library)
+    return Program(argv, load, is_compiled=True, library=library)
 
 
 def _compile(kernel: KernelVariant, source: str, folder: Path) -> str:

@@ -72,7 +72,7 @@ class WorkerFactory:
         if purpose == "trace":
             self._trace_log.write_bytes(b"")
             job = watched(job, str(self._trace_log), context.pacing.proof_watch)
-        if purpose == "profile" and program.is_native:
+        if purpose == "profile" and program.is_compiled:
             sample_log = self._folder / "samples"
             job = sampled(job, str(sample_log))
         hint = noexec_hint() if program.library else ""

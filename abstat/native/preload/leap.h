@@ -2,7 +2,7 @@
  *
  * libtest times batches of 100 samples, each batch twice as long as the last, until the reading
  * that ends a batch shows that 3 s have passed. That reading is moved, so no sample is.
- * It is found by counting, and harnesses/libtest.py checks afterwards that the count was right. */
+ * It is found by counting, and tools/cargo/libtest.py checks afterwards that the count was right. */
 #ifndef ABSTAT_LEAP_H
 #define ABSTAT_LEAP_H
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from abstat.errors import AbstatError
+from abstat.git.repository import Repository
 from abstat.project.discovery.discover import discover
-from abstat.project.git.repository import Repository
 from abstat.project.suite import OWN_FILE, find_suite
 from abstat.render.page import Bullets, Page, Paragraph, Part, Rendering, Table
 from abstat.render.plain import parts_text
@@ -27,7 +27,7 @@ def write_suite() -> Rendering:
 
     name = os.path.relpath(path, here)
     build = discovery.table().get("build")
-    rows = [(found.key, found.value, len(found.sources)) for found in discovery.found]
+    rows = [(key, found.value, len(found.sources)) for key, found in discovery.found.items()]
     cells = [[key, value or '""', f"{count:,}"] for key, value, count in rows]
     steps = [
         f"Wrote {name}. Commit it.",

@@ -9,10 +9,10 @@ from packaging.dependency_groups import resolve_dependency_groups
 from packaging.utils import canonicalize_name
 
 from abstat.errors import AbstatError
-from abstat.project import asv_config
-from abstat.project.discovery.pytest_sources import pytest_sources
-from abstat.project.git.files import Files, nested, texts
-from abstat.project.suite import PYPROJECT
+from abstat.git.files import Files, nested, texts
+from abstat.tools.known import python_tools
+from abstat.tools.protocol import PythonTool
+from abstat.tools.python_projects import PYPROJECT
 
 _BENCHMARKS = r"bench\w*|perf\w*|codspeed|asv"
 _TESTS = r"(py|unit)?test(s|ing)?"
@@ -106,9 +106,11 @@ def _package_names(requirements: Sequence[str]) -> set[str]:
     return {canonicalize_name(re.split(r"[^\w.-]", text)[0]) for text in requirements}
 
 
-def _extras_for_imports(files: Files, found: Sequence[Declared]) -> list[Declared]:
-    """For each package that pytest's benchmarks import and lack, the smallest extra with it."""
-    imports = [line for path in pytest_sources(files) for line in _IMPORT.findall(files.text(path))]
+def _extras_for_imports(
+    files: Files, sources: Sequence[Path], found: Sequence[Declared]
+) -> list[Declared]:
+    """For each package that the sources import and lack, the smallest extra with it."""
+    imports = [line for path in sources for line in _IMPORT.findall(files.text(path))]
     lacking = _package_names([word for line in imports for word in line.split(".")])
     lacking -= _package_names(texts(nested(files.toml(PYPROJECT), "project").get("dependencies")))
     for declared in found:
@@ -121,21 +123,22 @@ def _extras_for_imports(files: Files, found: Sequence[Declared]) -> list[Declare
     return extras
 
 
-def needed_by_benchmarks(files: Files, *, with_pytest: bool, with_asv: bool) -> list[Declared]:
+def needed_by_benchmarks(files: Files, tools: Sequence[PythonTool]) -> list[Declared]:
     """What to install where the suite does not say. The most particular list comes last."""
     found = _requirements_files(files, "")
-    if with_pytest:
+    tests = [sources for tool in tools if (sources := tool.test_sources(files)) is not None]
+    if tests:
         found += _lists_for(files, _TESTS) or _lists_for(files, _DEVELOPMENT)
     for declared in _lists_for(files, f"{_BENCHMARKS}|{_TESTS}"):
         if re.search(_BENCHMARKS, declared.name.lower()):
             found.append(declared)
-    if with_pytest:
-        found = [*_extras_for_imports(files, found), *found]
-    if with_asv and (configs := files.named(asv_config.NAME)):
-        config = configs[0]
-        # One at a time, since some may have conda's names.
-        for requirement in asv_config.requirements(files, config):
-            found.append(Declared(requirement, f"{requirement} from {config}", [requirement]))
+    for sources in tests:
+        found = [*_extras_for_imports(files, sources, found), *found]
+    for tool in tools:
+        if tool.packages_file and (lists := files.named(tool.packages_file)):
+            # One at a time, since some may have conda's names.
+            for package in tool.packages_in(files, lists[0]):
+                found.append(Declared(package, f"{package} from {lists[0]}", [package]))
     return found
 
 
@@ -154,8 +157,8 @@ def spelt_out(install: Sequence[str], places: Sequence[Files]) -> tuple[list[str
         if arguments[-1:] == ["--group"] and ":" not in word:  # with ":", pip finds it
             arguments.pop()
             named += _named_group(word, places)
-        elif re.fullmatch(asv_config.NAME, Path(word).name):
-            arguments += _named_matrix(Path(word), places)
+        elif tool := _tool_that_reads(Path(word)):
+            arguments += _named_packages(tool, Path(word), places)
         else:
             arguments.append(word)
     return arguments, named
@@ -168,8 +171,15 @@ def _named_group(name: str, places: Sequence[Files]) -> list[Declared]:
     raise AbstatError(f"install: {PYPROJECT} has no packages in a dependency group {name!r}")
 
 
-def _named_matrix(path: Path, places: Sequence[Files]) -> list[str]:
+def _tool_that_reads(path: Path) -> PythonTool | None:
+    for tool in python_tools().values():
+        if tool.packages_file and re.fullmatch(tool.packages_file, path.name):
+            return tool
+    return None
+
+
+def _named_packages(tool: PythonTool, path: Path, places: Sequence[Files]) -> list[str]:
     for files in places:
         if files.has(path):
-            return asv_config.requirements(files, path)
+            return tool.packages_in(files, path)
     raise AbstatError(f"install: there is no file {path}")

@@ -8,12 +8,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from abstat.git.files import is_own, nested, toml_table
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.project.builds import VENV, Build, files_in
-from abstat.project.git.files import is_own, nested, toml_table
 from abstat.project.identical import is_same_in_both
-from abstat.project.suite import PYPROJECT
+from abstat.tools.python_projects import PYPROJECT
 
 # A build that finds none of these writes one, with the newest versions of that day.
 _LOCKS = ("Cargo.lock", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "uv.lock")

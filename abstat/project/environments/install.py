@@ -12,17 +12,19 @@ from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from abstat.model.specs import PythonSuiteSpec
+from abstat.formats.source import text_of
+from abstat.git.checkout import Snapshot
+from abstat.git.files import Files, nested
 from abstat.project.builds import VENV
 from abstat.project.environments.attempts import attempt
 from abstat.project.environments.declared import Declared, needed_by_benchmarks, spelt_out
 from abstat.project.environments.interpreters import PythonRequirement, interpreter_for
 from abstat.project.environments.locks import UV_LOCK, locks_not_used_by
 from abstat.project.environments.need import is_python_project
-from abstat.project.git.checkout import Snapshot
-from abstat.project.git.files import Files, nested
 from abstat.project.project import Project
-from abstat.project.suite import PYPROJECT, Table
+from abstat.project.suite import Table
+from abstat.tools.known import python_tools
+from abstat.tools.python_projects import PYPROJECT
 
 # As in "." and ".[test]".
 _THE_PROJECT_ITSELF = re.compile(r"(?P<editable>-e ?|--editable=)?\./?(?:\[(?P<extras>.*)\])?")
@@ -116,10 +118,6 @@ def _nearest_file(project: Project, snapshot: Snapshot, name: str) -> bytes | No
     return None
 
 
-def _text(contents: bytes | None) -> str:
-    return (contents or b"").decode("utf-8-sig", "replace")
-
-
 def _python_requirement(
     project: Project, snapshot: Snapshot, metadata: Table
 ) -> PythonRequirement | None:
@@ -129,7 +127,7 @@ def _python_requirement(
     in_working_tree = project.folder / _VERSION_FILE
     if pinned is None and in_working_tree.is_file():  # it is often ignored by git
         pinned = in_working_tree.read_bytes()
-    for line in _text(pinned).splitlines():
+    for line in text_of(pinned or b"").splitlines():
         version = line.strip()
         if version and not version.startswith("#"):
             return PythonRequirement(version, _VERSION_FILE)
@@ -147,26 +145,20 @@ class _Wanted(NamedTuple):
 
 def _wanted(project: Project, files: Files) -> _Wanted:
     """What to install: the suite's `install` or the project, and what runs its benchmarks."""
-    specs = [definition.spec for definition in project.suite.definitions.values()]
-    suites = [spec for spec in specs if isinstance(spec, PythonSuiteSpec)]
+    tools = {}
     runners = set()
-    for spec in suites:
-        if spec.tool == "pytest":
-            runners.add("pytest")
-        elif _mentions_asv_runner(project.folder / spec.variants[0].text):
-            runners.add("asv_runner")
+    for definition in project.suite.definitions.values():
+        spec = definition.spec
+        if tool := python_tools().get(spec.tool or ""):
+            tools[spec.tool] = tool
+            runners.update(tool.runner_packages(spec.variants[0].text, project.folder))
     if project.suite.settings.install is not None:
         working_tree = Files(project.repository, project.subfolder)
         packages, groups = spelt_out(project.suite.settings.install, [files, working_tree])
         return _Wanted([*packages, *sorted(runners)], groups, [])
-    tools = {spec.tool for spec in suites}
-    guesses = needed_by_benchmarks(files, with_pytest="pytest" in tools, with_asv="asv" in tools)
+    guesses = needed_by_benchmarks(files, list(tools.values()))
     itself = ["."] if is_python_project(project.folder) else []
     return _Wanted([*itself, *sorted(runners)], [], guesses)
-
-
-def _mentions_asv_runner(folder: Path) -> bool:
-    return any(b"asv_runner" in source.read_bytes() for source in folder.rglob("*.py"))
 
 
 def _project_among(packages: list[str]) -> re.Match[str] | None:

@@ -8,12 +8,11 @@ from abstat.machine.elf import is_binary
 from abstat.measure.kernels.sources import language_of
 from abstat.model.specs import (
     BenchmarkSpec,
-    CommandSpec,
-    HarnessSuiteSpec,
     KernelSpec,
-    PythonSuiteSpec,
 )
-from abstat.project.suite import PYPROJECT, Suite, parse_toml, text_in
+from abstat.project.suite import Suite, parse_toml, text_in
+from abstat.tools.known import tool_for
+from abstat.tools.python_projects import PYPROJECT
 
 _MENTIONS_PYTHON = re.compile(r"py|\b(pip3?|uvx?|tox|nox|maturin|meson|scons|conan)\b|VIRTUAL_ENV")
 _SEVERAL_COMMANDS = re.compile(r"[|;&`(]")
@@ -30,7 +29,7 @@ def needs_environment(suite: Suite, specs: Sequence[BenchmarkSpec], folder: Path
     settings = suite.settings
     if settings.install is not None or settings.python:
         return True
-    if any(isinstance(spec, PythonSuiteSpec) for spec in specs):
+    if any(tool_for(spec.tool).interpreter == "python" for spec in specs):
         return True
     if not is_python_project(folder):
         return False
@@ -43,11 +42,9 @@ def _may_use_python(spec: BenchmarkSpec, folder: Path) -> bool:
     (variant,) = spec.variants
     if isinstance(spec, KernelSpec):
         return language_of(variant.text) == "python"
-    if isinstance(spec, HarnessSuiteSpec):
+    if spec.tool:
         hooks = [variant.setup or "", variant.cleanup or ""]
         return any(_MENTIONS_PYTHON.search(hook) for hook in hooks)
-    if not isinstance(spec, CommandSpec):
-        return True
     for value in dict(variant).values():  # the command and its hooks
         if isinstance(value, str) and _MENTIONS_PYTHON.search(value):
             return True

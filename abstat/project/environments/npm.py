@@ -3,13 +3,14 @@
 import re
 from pathlib import Path
 
+from abstat.git.checkout import Snapshot
 from abstat.measure.kernels.sources import language_of
-from abstat.model.specs import BenchmarkSpec, HarnessSuiteSpec, KernelSpec
+from abstat.model.specs import BenchmarkSpec, KernelSpec
 from abstat.project.environments.attempts import attempt
 from abstat.project.environments.install import Installation
 from abstat.project.environments.locks import NPM_LOCK
-from abstat.project.git.checkout import Snapshot
 from abstat.project.project import Project
+from abstat.tools.known import tool_for
 
 _USES_NODE = re.compile(r"\b(node|node_modules|npm|npx)\b|\.[cm]?[jt]s\b")
 _INSTALLS = re.compile(r"\b(npm\b[^&;|]* (ci|i|install|clean-install)|pnpm|yarn|bun)\b")
@@ -17,8 +18,8 @@ _INSTALLS = re.compile(r"\b(npm\b[^&;|]* (ci|i|install|clean-install)|pnpm|yarn|
 
 def _uses_node(spec: BenchmarkSpec) -> bool:
     (variant,) = spec.variants
-    if isinstance(spec, HarnessSuiteSpec):
-        return spec.tool == "vitest"
+    if spec.tool:
+        return tool_for(spec.tool).interpreter == "node"
     if isinstance(spec, KernelSpec):
         return language_of(variant.text) == "javascript"
     return any(_USES_NODE.search(text) for text in (variant.text, variant.measured_text))

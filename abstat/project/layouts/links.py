@@ -12,6 +12,8 @@ from pathlib import Path
 
 from abstat.machine import elf
 from abstat.project.layouts import recorder
+from abstat.tools.known import TOOLS
+from abstat.tools.protocol import Linker
 
 # Arguments that settle the layout, each with its reason. GCC hands on its own in quotes.
 _FIXES_LAYOUT = {
@@ -41,9 +43,12 @@ class Link:
     output: Path  # a copy
 
     @property
-    def is_go(self) -> bool:
-        """True of Go's own linker, which takes no script."""
-        return "-importcfg" in self.words
+    def tools_linker(self) -> Linker | None:
+        """The tool's own linker that made this link. None stands for the system's."""
+        for tool in TOOLS.values():
+            if tool.linker and tool.linker.recognises(self.words):
+                return tool.linker
+        return None
 
     @functools.cached_property
     def code_digest(self) -> str:
@@ -68,7 +73,9 @@ class Link:
         if "-Map" in words:
             index = words.index("-Map")
             del words[index : index + 2]
-        no_debugging = "-w" if self.is_go else "--strip-debug"
+        no_debugging = "--strip-debug"
+        if self.tools_linker:
+            no_debugging = self.tools_linker.without_debugging
         # The folder may have been one of pip's or a script's own, and the inputs were copied.
         cwd = self.cwd if os.path.isdir(self.cwd) else None
         command = [linker or self.linker, "-o", str(output), no_debugging, *extra, *words]

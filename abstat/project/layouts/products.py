@@ -5,19 +5,18 @@ import os
 import shutil
 import time
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from abstat.machine import elf
 from abstat.measure.layouts import ALIGNED
-from abstat.project.layouts import go_matching, placement
-from abstat.project.layouts.go_objects import GoPackages
+from abstat.project.layouts import matching, placement
 from abstat.project.layouts.kept import KeptLayouts
 from abstat.project.layouts.links import CannotVary, Link
+from abstat.tools.protocol import LinkInputs
 
 _LINKERS_WITHOUT_INSERT = ("gold", "mold")  # our script needs that command, so GNU ld stands in
-_GO_SEEDS = 2**31  # -randlayout takes 1 up to this; 0 turns it off
-_GO_ALIGNMENT = 64  # bytes: a cache line. Go's own is 32 on x86-64.
-_GO_ALIGNING = f"-funcalign={_GO_ALIGNMENT}"
+_CACHE_LINE = 64  # bytes
 _LEAST_SHARE_ALIGNED = 0.9  # of its functions. Those from C or assembly may keep their own.
 _LEAST_SHARE_PLACED = 0.5  # of the anchors. A linker may fold or drop some.
 
@@ -40,7 +39,9 @@ class Product:
         self._is_matched = False
         self._linked: set[int] = set()
         self._seed = 0
-        self._go_flags: list[str] = []  # for every layout
+        self._linker = link.tools_linker
+        self._aligning = [self._linker.aligning(_CACHE_LINE)] if self._linker else []
+        self._flags: list[str] = []  # for every layout
         self._sections: list[placement.InputSection] = []
         self.seconds_to_link = 0.0  # these two are for one layout, once it is planned
         self.bytes_on_disk = 0
@@ -49,7 +50,7 @@ class Product:
         folder.mkdir(parents=True)
         repeated = folder / "repeated"
         link.repeat(repeated)
-        if not link.is_go and elf.contents_digest(repeated) != link.contents_digest:
+        if not self._linker and elf.contents_digest(repeated) != link.contents_digest:
             raise CannotVary("linking it again gives other code")
         self.functions = placement.functions_in([repeated])
 
@@ -62,18 +63,18 @@ class Product:
         self._as_built[path] = original
 
     def can_align(self) -> bool:
-        """Link the layout ALIGNED, and see whether that worked. Go's linker can from 1.25 on."""
-        if not self.link.is_go:
+        """Link the layout ALIGNED, and see whether that worked. Only a tool's linker can."""
+        if not self._linker:
             return False
         if ALIGNED in self._linked:
             return True
         output = self._file_of(ALIGNED)
         try:
-            self.link.repeat(output, _GO_ALIGNING)
+            self.link.repeat(output, *self._aligning)
         except CannotVary:
             return False
         addresses = [function.address for function in placement.functions_in([output])]
-        aligned = [address for address in addresses if address % _GO_ALIGNMENT == 0]
+        aligned = [address for address in addresses if address % _CACHE_LINE == 0]
         if len(aligned) <= _LEAST_SHARE_ALIGNED * len(addresses):  # the project has its own flag
             return False
         self._linked.add(ALIGNED)
@@ -86,40 +87,41 @@ class Product:
 
     def match_addresses(self, other: "Product") -> None:
         """Link ALIGNED again for both, padded so that the functions in both lie alike."""
-        if self._is_matched or other._is_matched:
+        if self._is_matched or other._is_matched or not self._linker:
             return
         self._is_matched = True
         other._is_matched = True
         if self.link.code_digest == other.link.code_digest:
             return
         with contextlib.suppress(CannotVary, OSError):  # they are then aligned, and no more
-            own_packages = GoPackages(self.link)
-            other_packages = GoPackages(other.link)
-            own_padding, other_padding = go_matching.padding_to_match(
-                self._aligned_addresses(own_packages), other._aligned_addresses(other_packages)
+            own_inputs = self._linker.inputs(self.link.words, self.link.cwd)
+            other_inputs = self._linker.inputs(other.link.words, other.link.cwd)
+            own_padding, other_padding = matching.padding_to_match(
+                self._aligned_addresses(own_inputs), other._aligned_addresses(other_inputs)
             )
-            self._link_padded(own_packages, own_padding)
-            other._link_padded(other_packages, other_padding)
+            self._link_padded(own_inputs, own_padding)
+            other._link_padded(other_inputs, other_padding)
 
-    def _aligned_addresses(self, packages: GoPackages) -> go_matching.Addresses:
+    def _aligned_addresses(self, inputs: LinkInputs) -> matching.Addresses:
         functions = placement.functions_in([self._file_of(ALIGNED)])
-        return go_matching.addresses_of(functions, among=packages.functions)
+        return matching.addresses_of(functions, among=inputs.functions)
 
-    def _link_padded(self, packages: GoPackages, padding: Mapping[str, int]) -> None:
+    def _link_padded(self, inputs: LinkInputs, padding: Mapping[str, int]) -> None:
         if not padding:
             return
         output = self._folder / "padded"
-        packages.padded(padding, self._folder / "packages").repeat(output, _GO_ALIGNING)
+        words = inputs.padded(padding, self._folder / "inputs")
+        replace(self.link, words=words).repeat(output, *self._aligning)
         output.replace(self._file_of(ALIGNED))
 
     def align_every_layout(self) -> None:
         """Align the layouts that are still to be linked, too."""
-        self._go_flags = [_GO_ALIGNING]
+        self._flags = self._aligning
 
     def plan(self, seed: int, on_both_sides: Collection[str]) -> None:
         """Settle its layouts, and link the first to see what one costs and that the code moves."""
         self._seed = seed
-        if not self.link.is_go:
+        if not self._linker:
             self._sections = placement.input_sections(
                 self.link, self._root, self.functions, on_both_sides
             )
@@ -136,7 +138,7 @@ class Product:
         if layout in self._linked:
             return
         if self._kept:
-            plan = self.link.contents_digest, self._sections, self._seed, self._go_flags
+            plan = self.link.contents_digest, self._sections, self._seed, self._flags
             self._kept.provide(plan, layout, self._file_of(layout), lambda: self._link(layout))
         else:
             self._link(layout)
@@ -144,9 +146,8 @@ class Product:
 
     def _link(self, layout: int) -> None:
         output = self._file_of(layout)
-        if self.link.is_go:
-            seed = 1 + (self._seed + layout) % _GO_SEEDS
-            self.link.repeat(output, f"-randlayout={seed}", *self._go_flags)
+        if self._linker:
+            self.link.repeat(output, self._linker.shuffling(self._seed + layout), *self._flags)
         else:
             script = output.with_suffix(".ld")
             script.write_text(placement.linker_script(self._sections, self._seed, layout))

@@ -82,7 +82,7 @@ class Relinker:
         if not baseline.products or not candidate.products:
             return BenchmarkLayouts(self, why_fixed=why_fixed)
         products = baseline.products + candidate.products
-        paired = not any(product.link.is_go for product in products)
+        paired = not any(product.link.tools_linker for product in products)
         # Unpaired layouts give wide intervals, so by default they only examine a failure again.
         only_for_failures = not paired and not self._asked_for
         if not only_for_failures:

@@ -1,1 +1,0 @@
-"""The benchmark harnesses whose suites abstat can list and run, one file to each."""

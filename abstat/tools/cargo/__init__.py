@@ -1,0 +1,1 @@
+"""`cargo bench`, with Criterion or libtest."""

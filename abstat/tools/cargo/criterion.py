@@ -1,0 +1,131 @@
+"""Criterion's benchmarks. It can be told how long to run one, but not for how many iterations."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from abstat.errors import AbstatError
+from abstat.formats.builder import RecordBuilder
+from abstat.formats.source import load, parse_json
+from abstat.formats.tools import criterion, libtest
+from abstat.model import caveats
+from abstat.model.specs import HarnessRow
+from abstat.model.validation import Number, validated
+from abstat.tools import toolchains
+from abstat.tools.cargo.flags import CargoFlags
+from abstat.tools.cargo.target import Target, criterion_home
+from abstat.tools.harness import BuiltProject, Listing, Output, Results, Work
+
+MARK = b"This executable is a Criterion.rs benchmark"  # from its --help, so in every program
+# Ten samples are the fewest that it takes. abstat has no use for its analysis or its plots.
+_LEAN = ("--noplot", "--sample-size=10", "--nresamples=10", "--output-format=bencher")
+_WHOLE_SECONDS = ("--warm-up-time=1", "--measurement-time=1")  # the least, before 0.4
+_WARM_UP_SHARE = 0.1  # of the time measured; Criterion picks its iterations from the warm-up
+_LONGEST_TITLE = 100  # bytes, after which it cuts an ID short: MAX_TITLE_LEN in its report.rs
+_LONGEST_CHARACTER = 4  # bytes, in UTF-8
+_LISTED = re.compile(r"^(.+): bench(?:mark)?$", re.M)
+_NUMBERED = re.compile(r" #\d+$")  # as it marks a title that it has seen before
+_RATES = {"Bytes": "B/s", "BytesDecimal": "B/s", "Bits": "bit/s", "Elements": "elements/s"}
+_SECONDS_PER_NANOSECOND = 1e-9
+
+
+@dataclass(frozen=True)
+class _Iterations:
+    iters: tuple[Number, ...]
+    times: tuple[Number, ...]  # nanoseconds, for all of a sample's iterations
+
+
+@dataclass(frozen=True)
+class _Description:
+    throughput: Mapping[str, object] | None = None
+
+
+def list_rows(target: Target, flags: CargoFlags, revision: BuiltProject) -> Listing:
+    """A target's benchmarks, apart from any that no filter can tell from another."""
+    arguments = [*_LEAN, *flags.run]
+    try:
+        titles = _titles(target, ["--warm-up-time=0.5", *flags.filters, *flags.run], revision)
+    except AbstatError:  # before 0.4, it refuses a fraction; any other fault comes again here
+        titles = _titles(target, [*flags.filters, *flags.run], revision)
+        arguments += _WHOLE_SECONDS
+    rows = []
+    unmeasured = {}
+    for title in titles:
+        selector = _selector(title)
+        if _may_be_shared(title, titles) and len(_titles(target, [selector], revision)) != 1:
+            unmeasured[toolchains.qualified(target.label, title)] = (
+                f"another benchmark has the same ID, or the same first {_LONGEST_TITLE} bytes"
+            )
+        else:
+            rows.append(target.row(title, selector, arguments))
+    return Listing(rows=rows, unmeasured=unmeasured)
+
+
+def runs(row: HarnessRow) -> bool:
+    """True of the rows that were listed here."""
+    return set(_LEAN).issubset(row.arguments)
+
+
+def time_flags(row: HarnessRow, work: Work) -> list[str]:
+    """The flags that make a row do this much work, where its version allows that."""
+    if set(_WHOLE_SECONDS).issubset(row.arguments):
+        return []
+    warm_up = work.seconds * _WARM_UP_SHARE
+    return [f"--warm-up-time={warm_up:.9f}", f"--measurement-time={work.seconds:.9f}"]
+
+
+def read(row: HarnessRow, output: Output, scratch: Path) -> Results:
+    """A row's total time over its total iterations, and its throughput if it has one."""
+    home = criterion_home(scratch)
+    paths = criterion.latest_samples(home)
+    if len(paths) != 1:
+        raise AbstatError(
+            f"{row.name} left {len(paths)} results in CRITERION_HOME, rather than one. It must "
+            "have the same ID in every run, take some time, and not set output_directory.\n"
+            f"{output.stdout.text}{output.stderr.text}".strip()
+        )
+    # The samples have no unit, and a suite may measure something other than time.
+    printed = libtest.read_text(output.stdout).benchmarks[0]
+    if "wall" not in printed.metrics:
+        why = f"it measures {', '.join(printed.metrics)}, not time"
+        return Results({}, [caveats.UNMEASURED.caveat(row.name, why=why)])
+
+    samples = validated(_Iterations, _json(paths[0]))
+    wall = sum(samples.times) / sum(samples.iters) * _SECONDS_PER_NANOSECOND
+    builder = RecordBuilder("Criterion")
+    readings = builder.readings(row.name)
+    readings.add("wall", [wall], "s")
+    readings.workload = criterion.read_latest(home, paths).benchmarks[0].variants[0].workload
+    description = validated(_Description, _json(paths[0].with_name("benchmark.json")))
+    for kind, amount in (description.throughput or {}).items():
+        if kind in _RATES and isinstance(amount, int):
+            readings.add(_RATES[kind], [amount / wall], _RATES[kind], higher=True)
+    return Results({row.name: builder.record().benchmarks[0]})
+
+
+def _json(path: Path) -> object:
+    return parse_json(load(str(path)))[0]
+
+
+def _titles(target: Target, arguments: Sequence[str], revision: BuiltProject) -> list[str]:
+    return _LISTED.findall(target.run(["--list", *arguments], revision))
+
+
+def _is_cut_short(title: str) -> bool:
+    kept = title.removesuffix("...")
+    return kept != title and len(kept.encode()) > _LONGEST_TITLE - _LONGEST_CHARACTER
+
+
+def _selector(title: str) -> str:
+    """The filter for a title. Criterion lists titles, and matches its filter against whole IDs."""
+    if _is_cut_short(title):
+        return f"^{toolchains.literal(title.removesuffix('...'))}."
+    return f"^{toolchains.literal(title)}$"
+
+
+def _may_be_shared(title: str, titles: Sequence[str]) -> bool:
+    """True unless this title is surely the ID of one benchmark."""
+    if _is_cut_short(title) or _NUMBERED.search(title):
+        return True
+    return titles.count(title) > 1 or f"{title} #2" in titles

@@ -1,0 +1,50 @@
+"""A program that `cargo bench` built."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from abstat.model.specs import HarnessRow
+from abstat.tools import toolchains
+from abstat.tools.harness import BuiltProject, Command
+
+
+@dataclass(frozen=True)
+class Target:
+    """One of a package's targets, built as a benchmark."""
+
+    label: str  # what the names of its rows start with
+    program: str
+    directory: str  # its package's
+    source: str
+
+    def run(self, arguments: Sequence[str], revision: BuiltProject) -> str:
+        """Run it untimed, and return what it printed."""
+        argv = [self.program, "--bench", *arguments]
+        command = Command(argv, variables(self.directory, revision.scratch))
+        return toolchains.printed_by(command, revision, self.directory)
+
+    def row(self, name: str, selector: str, arguments: Sequence[str]) -> HarnessRow:
+        """One of its benchmarks."""
+        return HarnessRow(
+            name=toolchains.qualified(self.label, name),
+            program=self.program,
+            directory=self.directory,
+            arguments=("--bench", *arguments),
+            selector=selector,
+            file=self.source,
+        )
+
+
+def variables(directory: str, scratch: Path) -> dict[str, str]:
+    """What a program needs in its environment, when it is not cargo that runs it."""
+    return {
+        "CARGO_MANIFEST_DIR": directory,
+        "CRITERION_HOME": str(criterion_home(scratch)),  # or it would run cargo to find one
+        "TMPDIR": str(scratch),
+    }
+
+
+def criterion_home(scratch: Path) -> Path:
+    """The folder in which Criterion writes its results."""
+    return scratch / "criterion"

@@ -1,0 +1,188 @@
+"""A program built with Google Benchmark."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from abstat.errors import AbstatError
+from abstat.formats.source import parse_json, printed_source
+from abstat.formats.tools import gbench
+from abstat.model import caveats
+from abstat.model.record import Benchmark, Block, Caveat, Variant
+from abstat.model.specs import HarnessRow
+from abstat.model.validation import validated
+from abstat.tools.built_programs import BuiltPrograms
+from abstat.tools.harness import BuiltProject, Command, Listing, Output, Results, Work
+
+_RESULTS = "results.json"
+_CHOOSES_WORK = "abstat chooses how long and how often each benchmark runs"
+_READS_RESULTS = "abstat chooses where the results go, and their format"
+_REFUSED = {
+    "--benchmark_min_time": _CHOOSES_WORK,
+    "--benchmark_repetitions": _CHOOSES_WORK,
+    "--benchmark_enable_random_interleaving": _CHOOSES_WORK,
+    "--benchmark_dry_run": _CHOOSES_WORK,
+    "--benchmark_list_tests": _CHOOSES_WORK,
+    "--benchmark_format": _READS_RESULTS,
+    "--benchmark_out": _READS_RESULTS,
+    "--benchmark_out_format": _READS_RESULTS,
+}
+_HELP_ON_ITERATIONS = "<integer>x"  # how --help offers --benchmark_min_time=100x, from 1.8 on
+_OWN_ITERATIONS = re.compile(r"/iterations:\d+(/|$)")  # a count that no flag overrides
+# Filters are POSIX extended expressions, in which it is an error to escape any other character.
+_SPECIAL = re.compile(r"[\\.+*?()|\[{^$]")
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """How one run in the results ended. Its figures are left to the format's reader."""
+
+    name: str
+    run_name: str | None = None  # the name, without a suffix such as _mean
+    aggregate_name: str | None = None
+    error_occurred: bool = False
+    error_message: str = ""
+    skipped: bool = False
+    skip_message: str = ""
+
+
+@dataclass(frozen=True)
+class _Endings:
+    benchmarks: tuple[_Ending, ...]
+
+
+class GoogleBenchmark(BuiltPrograms):
+    """The key `gbench`."""
+
+    title = "Google Benchmark"
+    key = "gbench"
+    cmake_folder = "build-abstat"
+    source_mark = "benchmark/benchmark.h"
+    definition = re.compile(r"\bBENCHMARK(?!_MAIN)\w*\(|\bRegisterBenchmark\(")
+    # In a program that holds the library, that calls the library, or that takes its `main`.
+    program_marks = (b"benchmark_list_tests", b"RunSpecifiedBenchmarks", b"libbenchmark_main")
+    refused_flags = _REFUSED
+
+    def list_program(self, argv: Sequence[str], prefix: str, revision: BuiltProject) -> Listing:
+        """The benchmarks that the program lists. Those that share a name are numbered."""
+        return Listing(rows=_rows_of(argv, prefix, revision))
+
+    def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
+        """Run the benchmarks of one name. These flags come last, so they override the user's."""
+        row = rows[0]
+        if not row.takes_iterations:
+            amount = f"{work.seconds:f}"  # versions before 1.8 refuse a unit
+        elif work.iterations is None:
+            amount = f"{work.seconds:f}s"
+        else:
+            amount = f"{work.iterations}x"
+        literal = _SPECIAL.sub(r"\\\g<0>", row.selector)
+        flags = [
+            f"--benchmark_filter=^{literal}$",
+            f"--benchmark_min_time={amount}",
+            f"--benchmark_out={scratch / _RESULTS}",
+            "--benchmark_out_format=json",
+        ]
+        return Command([row.program, *row.arguments, *flags])
+
+    def read(self, rows: Sequence[HarnessRow], output: Output, scratch: Path) -> Results:
+        """The figures in the results file, where nothing that a benchmark prints can reach."""
+        selector = rows[0].selector
+        path = scratch / _RESULTS
+        if not path.exists() or not path.stat().st_size:
+            raise AbstatError(f"{selector} wrote no results:\n{output.stderr.text.strip()}")
+        data, _ = parse_json(printed_source(path.read_bytes(), f"the results of {selector}"))
+        runs = validated(_Endings, data).benchmarks
+        _check_selection(runs, selector)
+        # The reader refuses a file that holds no figures.
+        if all(run.error_occurred or run.skipped for run in runs):
+            return Results({}, _reasons(runs))
+        record = gbench.read(data)
+        benchmarks = {}
+        for benchmark in record.benchmarks:
+            for row in rows:
+                if row.name.endswith(benchmark.name):  # its program's name may come first
+                    benchmarks[row.name] = _averaged(replace(benchmark, name=row.name))
+        return Results(benchmarks, record.notes)
+
+
+def _rows_of(argv: Sequence[str], prefix: str, revision: BuiltProject) -> list[HarnessRow]:
+    selectors = _listed(argv, revision)
+    has_iterations_flag = _HELP_ON_ITERATIONS in _printed([*argv, "--help"], revision)
+    rows = []
+    for selector, count in Counter(selectors).items():
+        row = HarnessRow(
+            name=prefix + selector,
+            program=argv[0],
+            directory=str(revision.folder),
+            arguments=tuple(argv[1:]),
+            selector=selector,
+            takes_iterations=has_iterations_flag and not _OWN_ITERATIONS.search(selector),
+        )
+        rows += _namesakes(row, count)
+    return rows
+
+
+def _listed(argv: Sequence[str], revision: BuiltProject) -> list[str]:
+    """The names that the program lists, without the lines that it prints whatever it is asked."""
+    listing = [*argv, "--benchmark_list_tests=true", "--benchmark_format=console"]
+    lines = revision.run(listing).stdout.text.split("\n")
+    other_lines = _printed([*listing, "--benchmark_filter=^$"], revision).split("\n")
+    return [line for line in lines if line and line not in other_lines]
+
+
+def _printed(argv: Sequence[str], revision: BuiltProject) -> str:
+    """What a program prints. Its own `main` may fail when it runs no benchmark, which is fine."""
+    return revision.run(["/bin/sh", "-c", '"$@" || true', "sh", *argv]).stdout.text
+
+
+def _namesakes(row: HarnessRow, count: int) -> list[HarnessRow]:
+    """The rows of one name, numbered as the reader does. No filter can run one without the rest."""
+    if count == 1:
+        return [row]
+    first = row.model_copy(update={"process": row.name, "takes_iterations": False})
+    rows = [first]
+    for number in range(2, count + 1):
+        rows.append(first.model_copy(update={"name": f"{row.name} ({number})"}))
+    return rows
+
+
+def _check_selection(runs: Sequence[_Ending], selector: str) -> None:
+    """Refuse results that lack the benchmark asked for, or hold another."""
+    ran = set()
+    for run in runs:
+        # A fit of complexity is named after its family.
+        if run.aggregate_name not in ("BigO", "RMS"):
+            ran.add(run.run_name or run.name)
+    if ran != {selector}:
+        names = ", ".join(sorted(ran)) or "nothing"
+        raise AbstatError(
+            f"asked for {selector}, the program ran {names}; it must obey --benchmark_filter"
+        )
+
+
+def _reasons(runs: Sequence[_Ending]) -> list[Caveat]:
+    """A note for each reason why these runs failed or were skipped."""
+    notes = []
+    for run in runs:
+        if run.error_occurred:
+            notes.append(caveats.FAILED.caveat(name=run.name, why=f" ({run.error_message})"))
+        else:
+            notes.append(caveats.SKIPPED.caveat(name=run.name, why=f" ({run.skip_message})"))
+    return list(dict.fromkeys(notes))
+
+
+def _averaged(benchmark: Benchmark) -> Benchmark:
+    """With one value for each metric, since a benchmark's own repetitions share a process."""
+    (variant,) = benchmark.variants
+    means = {metric: summary.mean for metric, summary in variant.summaries.items()}
+    for block in variant.blocks:
+        for metric, values in block.readings.items():
+            means[metric] = fmean(values)
+    readings = {metric: np.array([mean]) for metric, mean in means.items()}
+    return replace(benchmark, variants=(Variant(variant.name, (Block(readings),)),))

@@ -1,0 +1,98 @@
+"""What abstat asks of any tool. A tool that times its own benchmarks is also a Harness."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from abstat.git.files import Files
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    """One tool's benchmarks, as a suite would give them."""
+
+    value: str  # of the tool's key
+    sources: Sequence[Path]  # the files that hold the benchmarks
+    build: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    elsewhere: Sequence[Path] = ()  # separate projects that have more benchmarks
+
+
+class LinkInputs(Protocol):
+    """The compiled code that goes into one link."""
+
+    @property
+    def functions(self) -> set[str]:
+        """The names of the functions that can be given more room."""
+
+    def padded(self, padding: Mapping[str, int], folder: Path) -> Sequence[str]:
+        """The link's arguments, with so many bytes after each function. Copies go in `folder`."""
+
+
+class Linker(Protocol):
+    """A linker that comes with a tool. Such a linker takes flags in place of a script."""
+
+    without_debugging: str  # the flag that leaves debugging information out
+
+    def recording(self, env: Mapping[str, str], shims: Path, recorder: str) -> Mapping[str, str]:
+        """The variables that make a build link through the shell command `recorder`."""
+
+    def recognises(self, words: Sequence[str]) -> bool:
+        """Whether a link with these arguments is this linker's."""
+
+    def aligning(self, alignment: int) -> str:
+        """The flag that starts each function at a multiple of so many bytes."""
+
+    def shuffling(self, seed: int) -> str:
+        """The flag that puts the functions in a random order."""
+
+    def inputs(self, words: Sequence[str], cwd: str) -> LinkInputs:
+        """The inputs of a link with these arguments."""
+
+
+class Tool:
+    """A benchmark tool. In each method, `text` is the value of the tool's key in a suite."""
+
+    title: str  # what messages call the tool
+    interpreter: Literal["python", "node"] | None = None  # None if benchmarks are compiled
+    manifests: tuple[str, ...] = ()  # the files that say where a project's sources are
+    can_be_profiled = True  # abstat can name the functions that a row runs
+    can_be_proven = True  # a trace shows all the files that a row uses
+    linker: Linker | None = None
+
+    def find(self, files: Files, *, has_build: bool) -> Found | None:
+        """The tool's benchmarks among a project's files. `has_build` is true under --build."""
+        return None
+
+    def unbuilt(self, found: Found, folder: Path) -> Mapping[Path, str]:
+        """The sources that were found and that the build in `folder` left out, with the reason."""
+        return {}
+
+    def named_paths(self, text: str) -> list[Path]:
+        """The files and folders of benchmarks that a suite names, from the suite's folder."""
+        return []
+
+    def serial_variables(self, program: str) -> Mapping[str, str]:
+        """The variables that keep a program's runtime off spare cores, if this tool built it."""
+        return {}
+
+
+class PythonTool(Tool):
+    """A tool whose benchmarks abstat times in workers. The folder has a module `worker`."""
+
+    interpreter = "python"
+    fresh_input: str  # how a benchmark gets new input for each call, for advice
+    packages_file: str | None = None  # a pattern for the tool's own list of packages
+
+    def runner_packages(self, text: str, folder: Path) -> list[str]:
+        """The packages that the worker needs, for the suite in `folder`."""
+        return []
+
+    def test_sources(self, files: Files) -> list[Path] | None:
+        """The files of benchmarks, if those are tests and so need the packages for tests."""
+        return None
+
+    def packages_in(self, files: Files, path: Path) -> list[str]:
+        """The requirements that one `packages_file` lists."""
+        return []

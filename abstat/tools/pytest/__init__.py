@@ -1,0 +1,1 @@
+"""The benchmarks of pytest-benchmark and pytest-codspeed."""

@@ -9,20 +9,17 @@ from dataclasses import dataclass, field, replace
 from abstat.analysis.reports import report_on
 from abstat.errors import AbstatError, NothingJudged
 from abstat.machine.cores import facts_at
-from abstat.machine.footprint import Footprint
+from abstat.machine.footprint import Footprints
 from abstat.machine.protocol import Machine
 from abstat.measure.activity import Activity
 from abstat.measure.commands.building import build_commands
 from abstat.measure.commands.harness import HarnessSuite
-from abstat.measure.commands.harness_listing import list_harness_rows
 from abstat.measure.commands.reported import ReportedCommands
-from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.timed import TimedCommands
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Executor
 from abstat.measure.explain import plan_explanations, with_profiles
 from abstat.measure.kernels.executor import Kernels
-from abstat.measure.kernels.listing import list_rows
 from abstat.measure.layouts import LayoutCycle, Layouts
 from abstat.measure.planning import plan_for
 from abstat.measure.progress import Listeners, Progress
@@ -40,9 +37,8 @@ from abstat.model.specs import (
     KernelSpec,
     PythonSuiteSpec,
     Settings,
-    SuiteRow,
-    SuiteSpec,
 )
+from abstat.tools.protocol import Listing
 
 
 def _ignore(news: object) -> None:
@@ -84,23 +80,33 @@ class Session:
                     raise AbstatError(f"{flag} needs at least two variants, or one with --param")
         return self.measure([spec])
 
-    def measure(
+    def measure(self, specs: Sequence[BenchmarkSpec], notes: Sequence[Caveat] = ()) -> Report:
+        """Measure and judge."""
+        return self.judge(self.record(specs, notes))
+
+    def record(
         self,
         specs: Sequence[BenchmarkSpec],
         notes: Sequence[Caveat] = (),
+        *,
         layouts: Mapping[str, Layouts] | None = None,
         identical: Collection[str] = (),
-    ) -> Report:
-        """Measure and judge. `layouts` holds, by name, the specs whose programs have several.
+        footprints: Mapping[str, Footprints] | None = None,
+    ) -> Record:
+        """Measure. After an interrupt or an error, the record holds the finished samples.
 
-        `identical` names the rows, and the whole specs, whose sides run the same bytes.
-        After an interrupt or an error, the report holds the finished samples, and says so.
+        `layouts` holds, by name, the specs whose programs have several. `identical` names the rows
+        and the whole specs whose sides run the same bytes. `footprints` are the survey's, by row.
         """
         specs = [expanded for spec in specs for expanded in expand(spec)]
         plan = plan_for(specs, self.settings, self.pacing, self.warn)
-        record = Record((), plan, notes=tuple(notes), revisions=self.revisions)
-        if specs:
-            record = self._filled_in(record, specs, layouts or {}, identical)
+        blank = Record((), plan, notes=tuple(notes), revisions=self.revisions)
+        if not specs:
+            return blank
+        return self._filled_in(blank, specs, layouts or {}, identical, footprints or {})
+
+    def judge(self, record: Record) -> Report:
+        """The report on a new record. No reading is lost, even if the record cannot be judged."""
         self.activity.begin("analysing")
         while True:
             try:
@@ -108,43 +114,24 @@ class Session:
             except AbstatError as error:
                 if isinstance(error, NothingJudged) and not record.benchmarks:
                     raise _with_reasons(error, record.notes) from None
-                # It cannot be judged, but no reading may be lost for that.
                 record = replace(record, ended="failed", error=str(error))
             except KeyboardInterrupt:
                 # The report is moments away, and the readings are costly.
                 record = replace(record, ended="interrupted")
 
-    def footprints(self, specs: Sequence[CommandSpec]) -> dict[str, list[Footprint | None]]:
-        """What one untimed run of each variant touches. Errors are left for the measuring."""
-        found: dict[str, list[Footprint | None]] = {}
-        for spec in specs:
-            found[spec.name] = [None] * len(spec.variants)
-        with contextlib.suppress(AbstatError), self._context() as context:
-            for spec in specs:
-                self.activity.begin("tracing", spec.name)
-                if spec.has_servers:
-                    loaded = Servers(spec, context).files()
-                    found[spec.name] = [Footprint(read=files) for files in loaded]
-                    continue
-                runner = Runner(spec, context)
-                found[spec.name] = [runner.watch(index) for index in range(len(spec.variants))]
-        return found
+    def listings_of(self, spec: BenchmarkSpec) -> list[Listing]:
+        """What a tool's suite has in each variant."""
+        self.announce(f"collecting {spec.name}")
+        self.activity.begin("collecting", spec.name)
+        with self._context() as context:
+            return _executor_for(spec, context).list_rows()
 
-    def traces(self, spec: BenchmarkSpec) -> Mapping[str, Sequence[Footprint | None]]:
-        """The same for each row of a spec, with patience enough to follow a run to its end."""
+    def trace(self, spec: BenchmarkSpec) -> Mapping[str, Footprints]:
+        """What one untimed run of each row touches. Errors are left for the measuring to meet."""
         self.activity.begin("tracing", spec.name)
         with contextlib.suppress(AbstatError), self._context() as context:
             return _executor_for(spec, context).trace()
         return {}
-
-    def rows_of(self, spec: SuiteSpec) -> tuple[list[SuiteRow], list[Caveat]]:
-        """The rows that a suite's variants have, and notes on what they skip."""
-        self.activity.begin("collecting", spec.name)
-        with self._context() as context:
-            if isinstance(spec, HarnessSuiteSpec):
-                return list_harness_rows(spec, context)
-            assert isinstance(spec, PythonSuiteSpec)
-            return list_rows(spec, context)
 
     def _context(self) -> RunContext:
         return RunContext(self.machine, self.settings, self.pacing, self.announce, self.activity)
@@ -155,6 +142,7 @@ class Session:
         specs: Sequence[BenchmarkSpec],
         layouts: Mapping[str, Layouts],
         identical: Collection[str],
+        footprints: Mapping[str, Footprints],
     ) -> Record:
         """Measure. Whatever goes wrong afterwards, the readings are kept."""
         date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
@@ -162,6 +150,7 @@ class Session:
         record = None
         try:
             with self._context() as context:
+                context.footprints = footprints
                 build_commands(specs, context)
                 suites = [
                     _suite_for(spec, context, layouts.get(spec.name), identical) for spec in specs
@@ -210,9 +199,9 @@ def _executor_for(spec: BenchmarkSpec, context: RunContext) -> Executor:
     if isinstance(spec, HarnessSuiteSpec):
         return HarnessSuite(spec, context)
     assert isinstance(spec, CommandSpec)
-    if spec.has_servers:
+    if spec.mode == "servers":
         return Servers(spec, context)
-    if spec.reads_output:
+    if spec.mode == "results":
         return ReportedCommands(spec, context)
     return TimedCommands(spec, context)
 

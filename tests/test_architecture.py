@@ -11,7 +11,7 @@ import abstat
 from abstat.cli.app import app
 from abstat.model.caveats import CATALOGUE
 from abstat.model.specs import CommandSpec, KernelSpec
-from abstat.project.suite import SuiteSettings
+from abstat.project.suite.definition import SuiteSettings
 
 PACKAGE = ROOT / "abstat"
 COMMANDS = typer.main.get_command(app).commands

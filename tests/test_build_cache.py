@@ -8,7 +8,7 @@ import pytest
 from repositories import SUITE, change
 from support import commit, lines, write
 
-from abstat.project import inventory
+from abstat.project.building import inventory
 from abstat.project.layouts.products import Product
 
 pytestmark = pytest.mark.usefixtures("project")

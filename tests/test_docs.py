@@ -12,7 +12,7 @@ import tomllib
 import pytest
 from support import ABSTAT, FEW_LIVES, FIXTURES, ROOT, column, commit, git, write
 
-from abstat.project.suite import suite_of
+from abstat.project.suite.definition import suite_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Later flags win, so these shorten whatever the example asks for.

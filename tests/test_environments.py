@@ -14,10 +14,10 @@ from support import FEW_LIVES, commit, git, write
 
 from abstat.git.files import Files
 from abstat.git.repository import Repository
-from abstat.project.environments.declared import needed_by_benchmarks
-from abstat.project.environments.interpreters import PythonRequirement, interpreter_for
-from abstat.project.environments.need import needs_environment
-from abstat.project.suite import suite_of
+from abstat.project.building.environments.declared import needed_by_benchmarks
+from abstat.project.building.environments.interpreters import PythonRequirement, interpreter_for
+from abstat.project.building.environments.need import needs_environment
+from abstat.project.suite.definition import suite_of
 from abstat.tools.known import TOOLS
 
 BACKEND = """

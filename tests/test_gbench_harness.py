@@ -7,13 +7,13 @@ import pytest
 from local_revision import LocalRevision, figures, output_of
 
 from abstat.errors import AbstatError
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.tools.harness import Work
 from abstat.tools.known import TOOLS
 
 GBENCH = TOOLS["gbench"]
 BRIEFLY = Work(seconds=1e-6)
-ROW = HarnessRow(name="BM_a", program="/p", directory="/", selector="BM_a")
+ROW = ToolRow(name="BM_a", program="/p", directory="/", selector="BM_a")
 
 # Each benchmark reports its own number as its time, which shows that the right one ran.
 AWKWARD = r"""

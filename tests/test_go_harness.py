@@ -5,14 +5,14 @@ import pytest
 from local_revision import LocalRevision, figures, output_of
 
 from abstat.errors import AbstatError
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.tools.go.flags import parse_flags
 from abstat.tools.harness import Work
 from abstat.tools.known import TOOLS
 
 GO = TOOLS["go"]
 TEXT = "-tags extra ./... -short -args -size 7"
-ROW = HarnessRow(name="Parse", program="/p", directory="/", selector="BenchmarkParse")
+ROW = ToolRow(name="Parse", program="/p", directory="/", selector="BenchmarkParse")
 
 # Each benchmark reports its own number as its time, which shows that the right one ran.
 AWKWARD = """package m

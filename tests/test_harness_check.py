@@ -11,14 +11,15 @@ from support import commit, git, lines, write
 from abstat.errors import AbstatError
 from abstat.formats.builder import RecordBuilder
 from abstat.model import caveats
-from abstat.model.specs import HarnessRow, Settings
-from abstat.project.environments.need import needs_environment
-from abstat.project.harness_builds import harness_builds
+from abstat.model.specs import Settings, ToolRow
+from abstat.project.building.environments.need import needs_environment
+from abstat.project.building.harness_builds import harness_builds
 from abstat.project.project import ProjectFlags
-from abstat.project.selection import select_benchmarks
-from abstat.project.suite import Overrides, define, suite_of
-from abstat.tools.harness import Command, Harness, Listing, Results
+from abstat.project.suite.benchmarks import select_benchmarks
+from abstat.project.suite.definition import Overrides, define, suite_of
+from abstat.tools.harness import Command, Harness, Results
 from abstat.tools.known import TOOLS, harnesses
+from abstat.tools.protocol import Listing
 
 pytestmark = pytest.mark.usefixtures("repository")
 FEW_ROUNDS = ("--blocks", 3, "--no-slice", "--no-explain")
@@ -43,7 +44,7 @@ class Fake(Harness):
                 program = str(revision.folder / "program")
                 where = str(path.parent)
                 rows.append(
-                    HarnessRow(name=name, program=program, directory=where, selector=path.name)
+                    ToolRow(name=name, program=program, directory=where, selector=path.name)
                 )
         return Listing(rows=rows)
 

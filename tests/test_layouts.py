@@ -349,7 +349,8 @@ def over_layouts(seed, change, luck=None, **settings):
     spec = CommandSpec(
         name="b", variants=[CommandVariant(text=text, base_env={}) for text in machine.programs]
     )
-    return Session(machine, Settings(seed=seed, **settings)).measure([spec], layouts={"b": luck})
+    session = Session(machine, Settings(seed=seed, **settings))
+    return session.judge(session.record([spec], layouts={"b": luck}))
 
 
 def test_the_interval_covers_the_layouts_however_often_they_are_visited():

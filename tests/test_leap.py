@@ -11,7 +11,7 @@ from support import commit, git, lines, write
 
 from abstat.machine.own_clock import with_leap, with_own_clock
 from abstat.machine.processes import Job
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.tools.cargo import libtest
 from abstat.tools.harness import CLOCK_READINGS
 
@@ -75,7 +75,7 @@ def read_with(folder, samples, extra_readings=0):
     for sample in samples:
         steps += [1, sample]
     np.cumsum([*steps, 1, 1], dtype=np.int64).tofile(folder / CLOCK_READINGS)
-    row = HarnessRow(name="a", program="p", directory=".", selector="a")
+    row = ToolRow(name="a", program="p", directory=".", selector="a")
     return libtest.read(row, output_of("test a ... bench: 100.00 ns/iter (+/- 0.00)\n"), folder)
 
 
@@ -92,7 +92,7 @@ def test_readings_by_the_benchmark_leave_the_median_as_it_is(tmp_path, extra):
 
 def test_a_benchmark_that_never_iterates_is_named(tmp_path):
     np.arange(2, dtype=np.int64).tofile(tmp_path / CLOCK_READINGS)
-    row = HarnessRow(name="a", program="p", directory=".", selector="a")
+    row = ToolRow(name="a", program="p", directory=".", selector="a")
     results = libtest.read(row, output_of("test a ... bench: 0.00 ns/iter (+/- 0.00)\n"), tmp_path)
     assert not results.benchmarks and "never calls Bencher::iter" in results.notes[0].text
 

@@ -10,6 +10,7 @@ from abstat.measure.executor import Budget
 from abstat.measure.kernels.lives import Situation, next_life
 from abstat.model.pacing import Pacing
 from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings
+from abstat.project.survey.rows import list_rows, specs_with
 from abstat.session import Session
 
 
@@ -25,8 +26,8 @@ def measure_suite(old, new, **settings):
     machine = SimulatedMachine(kernels=[old, new], layout_noise=0.003, noise=normal_noise(1, 0.01))
     spec = PythonSuiteSpec(name="s", tool="asv", variants=[PythonVariant(text=t) for t in "ab"])
     session = Session(machine, Settings(seed=1, **settings))
-    rows, _ = session.rows_of(spec)
-    return session.measure([spec.model_copy(update={"found": tuple(rows)})]), machine
+    rows, _ = list_rows([spec], session)
+    return session.measure(specs_with(rows)), machine
 
 
 def on_time(report):

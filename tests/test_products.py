@@ -48,7 +48,7 @@ def test_another_program_with_the_same_code_is_not_swapped_in(check, monkeypatch
         write("fast.c", COST.format(cost))
         commit()
     if is_fix_off:
-        monkeypatch.setattr(elf, "contents_digest", elf.code_digest)
+        monkeypatch.setattr(elf, "contents_digest", lambda path, *_: elf.code_digest(path))
     outcome = check()
     assert outcome.code == 1 and outcome.comparison("cost")["change"] == 1
     assert ("layouts-given-up" in outcome.caveats) == is_fix_off

@@ -10,7 +10,7 @@ from support import FEW_LIVES, commit, write
 from test_environments import package  # noqa: F401
 
 from abstat.measure.activity import Activity
-from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings, SuiteRow
+from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings, SuiteRow, ToolRow
 from abstat.session import Session
 
 IMPATIENT = replace(FEW_LIVES, least_patience=3.0, listing_timeout=3.0)
@@ -102,7 +102,7 @@ def simulated_suite(costs):
         name="s",
         tool="pytest",
         variants=[PythonVariant(text=name, python=sys.executable) for name in "ab"],
-        found=[SuiteRow(name=name, keys=(name, name), file="") for name in costs],
+        found=[SuiteRow(name=name, sides=[ToolRow(name=name)] * 2) for name in costs],
     )
     return machine, spec
 

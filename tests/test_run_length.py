@@ -8,9 +8,10 @@ from support import commit, write
 from abstat.formats.builder import RecordBuilder
 from abstat.measure.commands.long_runs import long_runs_differ
 from abstat.model.pacing import Pacing
-from abstat.model.specs import HarnessRow
-from abstat.tools.harness import Command, Harness, Listing, Results
+from abstat.model.specs import ToolRow
+from abstat.tools.harness import Command, Harness, Results
 from abstat.tools.known import TOOLS
+from abstat.tools.protocol import Listing
 
 PACING = Pacing()
 FIRST_PHASE = 0.1  # seconds
@@ -20,7 +21,7 @@ class TwoPhases(Harness):
     """The file `costs` has an iteration's cost at first, and later."""
 
     def list_rows(self, text, revision):
-        row = HarnessRow(name="row", program="/bin/sh", directory=str(revision.folder), selector="")
+        row = ToolRow(name="row", program="/bin/sh", directory=str(revision.folder), selector="")
         return Listing(rows=[row])
 
     def command(self, rows, work, scratch):

@@ -11,6 +11,7 @@ from support import FEW_LIVES, lines, text_of, write
 from abstat.errors import AbstatError
 from abstat.machine.linux import Linux
 from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings
+from abstat.project.survey.rows import list_rows, specs_with
 from abstat.session import Session
 
 TESTS = """
@@ -122,8 +123,8 @@ def measure(tool, files, *, only_new=None, blocks=2, pacing=FEW_LIVES, **setting
     ]
     spec = PythonSuiteSpec(name="s", tool=tool, variants=variants)
     session = Session(Linux(), Settings(blocks=blocks, seed=1, **settings), pacing=pacing)
-    rows, notes = session.rows_of(spec)
-    return session.measure([spec.model_copy(update={"found": tuple(rows)})], notes)
+    rows, notes = list_rows([spec], session)
+    return session.measure(specs_with(rows), notes)
 
 
 def changes(report, metric="cpu"):
@@ -186,7 +187,7 @@ def test_a_benchmark_that_the_projects_settings_deselect_is_listed():
         "pytest", {"bench/test_a.py": source, "pytest.ini": "[pytest]\naddopts = -k _f"}
     )
     notes = {note.text for note in report.caveats if note.code == "skipped"}
-    assert [note.split()[0] for note in notes] == ["bench/test_a.py::test_g"]
+    assert [note.split()[0] for note in notes] == ["s/bench/test_a.py::test_g"]
 
 
 def test_a_very_long_test_id_runs():

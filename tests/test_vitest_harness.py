@@ -7,13 +7,13 @@ import pytest
 from local_revision import LocalRevision, figures, output_of
 
 from abstat.errors import AbstatError
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.tools.harness import MEETING_PLACE, SIDES, Work
 from abstat.tools.known import TOOLS
 
 VITEST = TOOLS["vitest"]
 MODULES = Path(sys.prefix, "node_modules")  # from `npm install --prefix .venv vitest@4`
-ROW = HarnessRow(name="sort > small", program="/node", directory="/", selector="small")
+ROW = ToolRow(name="sort > small", program="/node", directory="/", selector="small")
 
 # Each call adds its own number to a clock, which shows that the right one ran, and how often.
 AWKWARD = """

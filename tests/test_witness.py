@@ -53,7 +53,8 @@ def check(layouts, seed=1, noise=None, sliced=False, **settings):
     variants = [CommandVariant(text=text, name=text[2:], base_env={}) for text in machine.programs]
     spec = CommandSpec(name="row", variants=variants, slice=sliced)
     settings = Settings(**{"seed": seed, "max_slowdown": 0.02, **settings})
-    return Session(machine, settings).measure([spec], layouts={"row": layouts})
+    session = Session(machine, settings)
+    return session.judge(session.record([spec], layouts={"row": layouts}))
 
 
 @pytest.mark.parametrize(

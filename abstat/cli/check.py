@@ -74,9 +74,9 @@ def check(
     from abstat.cli.parsing import pattern, settings_from
     from abstat.model.callers import build as checked
     from abstat.project.check import check as check_project
-    from abstat.project.check import list_rows
     from abstat.project.project import ProjectFlags
-    from abstat.project.suite import Overrides
+    from abstat.project.suite.definition import Overrides
+    from abstat.project.working_tree import list_costs
     from abstat.render.listing import listing_of
 
     destination = Destination(printing)
@@ -97,7 +97,7 @@ def check(
     )
     if only_list:
         with live_session(context, settings) as session:
-            report = list_rows(revisions or (), flags, session)
+            report = list_costs(revisions or (), flags, session)
         if report.record.ended == "interrupted":
             raise KeyboardInterrupt
         destination.emit(listing_of(report), highlight=False)

@@ -12,7 +12,7 @@ def init(*, printing: o.Printing) -> None:
       abstat init
     """
     from abstat.cli.destination import Destination
-    from abstat.project.discovery.init import write_suite
+    from abstat.project.suite.init import write_suite
 
     destination = Destination(printing)
     destination.emit(write_suite(), highlight=False)

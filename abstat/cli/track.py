@@ -47,7 +47,7 @@ def track(
     from abstat.model.callers import build
     from abstat.model.specs import CommandSpec
     from abstat.project.project import ProjectFlags
-    from abstat.project.suite import Overrides
+    from abstat.project.suite.definition import Overrides
 
     destination = Destination(printing, [to])
     store.check_appendable(to)

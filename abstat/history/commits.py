@@ -9,11 +9,12 @@ from abstat.git.repository import Repository
 from abstat.history import store
 from abstat.history.track import entry_of
 from abstat.model.report import Report
-from abstat.project.builder import building
-from abstat.project.builds import Revision
-from abstat.project.comparison import compare_builds
+from abstat.project.building.builder import building
+from abstat.project.building.builds import Revision
+from abstat.project.building.sides import sides_of
+from abstat.project.check import compare_sides
 from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
-from abstat.project.selection import SelectedBenchmark, select_benchmarks
+from abstat.project.suite.benchmarks import SelectedBenchmark, select_benchmarks
 from abstat.session import Session
 from abstat.tools.known import tool_for
 
@@ -52,7 +53,9 @@ def track_commits(commit_range: str, history: str, flags: ProjectFlags, session:
                 build = builder.build(Revision(name, commit), specs)
                 builds = builder.with_like_dependencies([reference_build, build])
                 reference_build = builds[0]
-                report = compare_builds(project, builds, benchmarks, measuring_all, session)
+                report = compare_sides(
+                    sides_of(builds, benchmarks), project, measuring_all, session
+                )
                 _check_complete(report)
             except AbstatError as error:
                 session.warn(f"skipped {name}: {error}")

@@ -1,5 +1,6 @@
 """abstat track: measure once, and sum it up as an entry in a history."""
 
+import functools
 from pathlib import Path
 
 from abstat.errors import AbstatError
@@ -7,23 +8,18 @@ from abstat.git.repository import Repository
 from abstat.history.entries import RATIO, Entry, Figure, Point
 from abstat.model.metrics import METRICS, SERVER_RSS
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
-from abstat.model.specs import BenchmarkSpec, is_timed_command
-from abstat.project.advice import advising
-from abstat.project.builder import building
-from abstat.project.builds import WORKING_TREE
+from abstat.model.specs import BenchmarkSpec
 from abstat.project.project import ProjectFlags, open_project
-from abstat.project.rows import select_rows
-from abstat.project.selection import select_benchmarks
+from abstat.project.working_tree import measure_alone
 from abstat.session import Session
 from abstat.stats.estimates import Sample
 from abstat.stats.student import t_quantile
 
 
 def _against(spec: BenchmarkSpec, reference: str | None) -> BenchmarkSpec:
-    spec = spec.model_copy(update={"max_slowdown": None, "metric": (), "metric_margin": {}})
     if reference is None:
         return spec
-    if not is_timed_command(spec):
+    if spec.mode != "commands":
         raise AbstatError(
             f"--against pairs timed commands, and {spec.name} is not one; see --filter"
         )
@@ -40,17 +36,8 @@ def track_command(spec: BenchmarkSpec, reference: str | None, session: Session) 
 
 def track_suite(flags: ProjectFlags, reference: str | None, session: Session) -> Report:
     """Build the working tree and measure its suite, beside the reference command if any."""
-    project = open_project(flags)
-    benchmarks = select_benchmarks(project.suite, flags, session.settings)
-    templates = [benchmark.spec for benchmark in benchmarks]
-    project = project.set_up_for(templates)
-    with advising(project), building(project, session, flags.builds) as builder:
-        build = builder.build(WORKING_TREE, templates)
-        specs = [_against(build.alone(template), reference) for template in templates]
-        specs, notes, _ = select_rows(specs, [build], session)
-        if not specs:
-            raise AbstatError("--filter matches no benchmark")
-        return session.with_settings(caller="suite").measure(specs, notes)
+    against = functools.partial(_against, reference=reference)
+    return measure_alone(open_project(flags), flags, session, adapt=against)
 
 
 def _figure(sample: Sample, result: MetricResult, confidence: float) -> Figure:

@@ -98,6 +98,10 @@ class Footprint:
         return min((path for path in self.new if _NUMBER.sub("0", path) in theirs), default=None)
 
 
+Footprints = Sequence[Footprint | None]
+"""A footprint for each variant, or None where a run could not be traced."""
+
+
 def shared_path(footprints: Sequence[Footprint], names: Sequence[str]) -> str | None:
     """How one of these runs could interfere with another, in words. None if none could."""
     for writer, other in itertools.permutations(range(len(names)), 2):

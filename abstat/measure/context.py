@@ -4,12 +4,13 @@ import contextlib
 import functools
 import math
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from abstat.machine.cores import place
+from abstat.machine.footprint import Footprints
 from abstat.machine.processes import Launcher
 from abstat.machine.protocol import Machine
 from abstat.measure.activity import Activity
@@ -42,6 +43,7 @@ class RunContext(contextlib.ExitStack):
         self.pacing = pacing
         self.announce = announce  # tells the user of a phase that has no rounds
         self.activity = activity
+        self.footprints: Mapping[str, Footprints] = {}  # by row, where the survey has traced it
         self.piped_inputs: dict[str, str] = {}  # the copy of each --input that is a pipe
         self.placement = place(machine, settings.cpu, self, pacing.load_watch)
         self._began = machine.now()

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from abstat.errors import AbstatError
-from abstat.machine.footprint import Footprint
+from abstat.machine.footprint import Footprints
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.rounds import Round
 from abstat.model.record import Benchmark, Block, Caveat, Variant, is_named_by
 from abstat.model.specs import BenchmarkSpec, CommandVariant
+from abstat.tools.protocol import Listing
 
 
 class Observation(NamedTuple):
@@ -94,7 +95,11 @@ class Executor(Protocol):
         """Check the method once a row has finished. False starts it over, by another method."""
         return True
 
-    def trace(self) -> Mapping[str, Sequence[Footprint | None]]:
+    def list_rows(self) -> list[Listing]:
+        """What a tool's suite has in each variant. This needs no `start`."""
+        return []
+
+    def trace(self) -> Mapping[str, Footprints]:
         """What each variant of each row touches, in an untimed run. It needs no `start`."""
         return {}
 

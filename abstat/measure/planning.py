@@ -11,12 +11,7 @@ from abstat.model.pacing import Pacing
 from abstat.model.plan import Plan, Stopping
 from abstat.model.specs import (
     BenchmarkSpec,
-    CommandSpec,
-    HarnessSuiteSpec,
-    KernelSpec,
-    PythonSuiteSpec,
     Settings,
-    is_timed_command,
 )
 
 
@@ -60,7 +55,7 @@ def plan_for(
 def _blocks_for(
     specs: Sequence[BenchmarkSpec], settings: Settings, pacing: Pacing, warn: Callable[[str], None]
 ) -> int | None:
-    has_workers = any(isinstance(spec, KernelSpec | PythonSuiteSpec) for spec in specs)
+    has_workers = any(spec.mode == "kernels" for spec in specs)
     if not has_workers or settings.blocks is None or settings.blocks >= pacing.fewest_samples:
         return settings.blocks
     flag = advise("[--blocks]", settings.caller)
@@ -73,11 +68,10 @@ def _blocks_for(
 
 def _check_metrics(spec: BenchmarkSpec, settings: Settings) -> None:
     """Refuse a metric that this kind of benchmark never has."""
-    is_command = isinstance(spec, CommandSpec)
-    if isinstance(spec, HarnessSuiteSpec) or (is_command and not is_timed_command(spec)):
-        return  # its metrics are whatever it reports
-    known = measurable("commands" if is_command else "kernels")
-    if isinstance(spec, KernelSpec):
+    if spec.mode in ("results", "servers"):
+        return  # the metrics are whatever the program or the load reports
+    known = measurable(spec.mode)
+    if spec.mode == "kernels" and not spec.tool:
         languages = {language_of(variant.text) for variant in spec.variants}
         if languages != {"python"}:
             known.remove("allocation")

@@ -98,7 +98,7 @@ def _check_servers(spec: CommandSpec, caller: Caller, where: str) -> None:
 
     place = f"{where}." if where else ""
     first = spec.variants[0]
-    if not spec.has_servers:
+    if spec.mode != "servers":
         for field, value in {
             "ready": first.ready,
             "work": spec.work,

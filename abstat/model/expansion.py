@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from abstat.errors import AbstatError
 from abstat.model.record import distinct
-from abstat.model.specs import BenchmarkSpec, CommandSpec, VariantSpec
+from abstat.model.specs import BenchmarkSpec, VariantSpec
 from abstat.model.values import MOST_COMBINATIONS
 
 B = TypeVar("B", bound=BenchmarkSpec)
@@ -39,7 +39,7 @@ def _renamed(variants: Sequence[VariantSpec], names: Sequence[str]) -> tuple[Var
 def _with_distinct(spec: B, variants: Sequence[VariantSpec]) -> B:
     names = [variant.label for variant in variants]
     loads = [variant.text for variant in variants]
-    has_servers = isinstance(spec, CommandSpec) and spec.has_servers
+    has_servers = spec.mode == "servers"
     if has_servers and len(set(names)) == 1 and len(set(loads)) > 1:
         names = loads
     # Kernels that differ only in how they are built or run are named for that.

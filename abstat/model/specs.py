@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StrictBool
 
 from abstat.errors import AbstatError
 from abstat.model.plan import DEFAULT_MARGIN, Caller, Shard, Undecided
+from abstat.model.record import Mode
 from abstat.model.validation import Whole
 from abstat.model.values import (
     Confidence,
@@ -156,6 +157,42 @@ class KernelVariant(PythonVariant):
     function: NotAKey[InstanceOf[Call] | None] = None
 
 
+class ToolRow(Spec):
+    """How one revision runs one of a tool's benchmarks."""
+
+    name: str
+    selector: str = ""  # what the tool calls the benchmark
+    file: str = ""  # the source, where that is known
+    # In a worker.
+    figure: str | None = None  # the metric that the benchmark gives, unless it is timed
+    unit: str = ""
+    # In a harness.
+    program: str = ""  # an absolute path
+    directory: str = ""  # in which the program runs
+    arguments: tuple[str, ...] = ()  # for every run, such as the user's flags
+    takes_iterations: bool = False  # it can be told how many to make
+    needs_leap: bool = False  # only a leap of its clock can end it early
+    process: str | None = None  # rows with the same value here run in one process
+
+
+class SuiteRow(Spec):
+    """One of a suite's benchmarks, in every variant."""
+
+    name: str
+    sides: tuple[ToolRow | None, ...]  # None for a variant that lacks the benchmark
+
+    @property
+    def keys(self) -> dict[int, str]:
+        """What the benchmark is called in each variant that has it."""
+        return {index: row.selector or row.name for index, row in enumerate(self.sides) if row}
+
+    @property
+    def latest(self) -> ToolRow:
+        """The benchmark in the last variant that has it."""
+        *_, latest = filter(None, self.sides)
+        return latest
+
+
 class BenchmarkSpec(Spec):
     """What every kind of benchmark has: a name, variants, parameters and limits."""
 
@@ -165,6 +202,8 @@ class BenchmarkSpec(Spec):
     named: NotAKey[bool] = True  # if so, its name leads those of the benchmarks that it gives
     variants: NotAKey[tuple[VariantSpec, ...]]
     tool: NotAKey[str | None] = None  # the key of the tool whose suite this is
+    found: NotAKey[tuple[SuiteRow, ...]] = ()  # that suite's rows, once the survey has them
+    filter: NotAKey[Pattern | None] = None  # which rows to keep
     params: Parameters = {}
     shell: str | None = None
     runs_per_block: Annotated[int, Field(ge=1, le=10**9)] | None = None
@@ -179,8 +218,20 @@ class BenchmarkSpec(Spec):
 
     @property
     def size(self) -> int:
-        """How many benchmarks it is known to give, each of which has a share of the budget."""
+        """How many shares of the budget the spec has: one for each row that is known."""
         return 1
+
+    @property
+    def mode(self) -> Mode:
+        """Who times the benchmark."""
+        return "kernels"
+
+    def wants(self, *names: str) -> bool:
+        """Whether --filter keeps a row that has these names. The one place that applies it."""
+        if self.filter is None:
+            return True
+        in_full = [f"{self.name}/{name}" for name in names]
+        return any(map(self.filter.search, [self.name, *names, *in_full]))
 
 
 class CommandSpec(BenchmarkSpec):
@@ -196,22 +247,21 @@ class CommandSpec(BenchmarkSpec):
     extract: Patterns = {}
     higher_is_better: Names = ()
     margins: Mapping[str, Percent] = {}  # for the rows of its results, by pattern
-    rows: NotAKey[Pattern | None] = None  # which of them to keep
     work: Work | None = None  # the requests in each run of a server's load
     fail_on: Pattern | None = None
 
     @property
-    def has_servers(self) -> bool:
-        return self.variants[0].serve is not None
+    def mode(self) -> Mode:
+        if self.variants[0].serve is not None:
+            return "servers"
+        if self.extract or self.variants[0].results is not None:
+            return "results"
+        return "commands"
 
     @property
     def size(self) -> int:
         """Servers have two shares, since they are timed in two ways and must be warmed often."""
-        return 2 if self.has_servers else 1
-
-    @property
-    def reads_output(self) -> bool:
-        return bool(self.extract) or self.variants[0].results is not None
+        return 2 if self.mode == "servers" else 1
 
 
 class KernelSpec(BenchmarkSpec):
@@ -224,39 +274,12 @@ class KernelSpec(BenchmarkSpec):
     same_output: StrictBool = False
 
 
-class HarnessRow(Spec):
-    """How one revision runs one of a harness's benchmarks."""
-
-    name: str
-    program: str  # an absolute path
-    directory: str  # in which it runs
-    arguments: tuple[str, ...] = ()  # that every run of it needs, such as the user's flags
-    selector: str = ""  # what the harness calls it
-    file: str = ""  # its source, where that is known
-    takes_iterations: bool = False  # it can be told how many to make
-    needs_leap: bool = False  # only a leap of its clock can end it early
-    process: str | None = None  # rows with the same one are run together, since starting is slow
-
-
-class SuiteRow(Spec):
-    """One of a suite's benchmarks."""
-
-    name: str
-    keys: tuple[str | None, ...]  # what each variant calls it; None where it lacks it
-    file: str
-    figure: str | None = None  # the metric that it gives, unless it is timed
-    unit: str = ""
-    in_harness: tuple[HarnessRow | None, ...] = ()  # for each variant, if it is a harness's
-
-
 class SuiteSpec(BenchmarkSpec):
     """A project's own benchmarks, which only a build of it can list."""
 
     tool: NotAKey[str]
     higher_is_better: Names = ()
     margins: Mapping[str, Percent] = {}
-    rows: NotAKey[Pattern | None] = None
-    found: NotAKey[tuple[SuiteRow, ...]] = ()  # the rows to measure, once they are known
 
     @property
     def size(self) -> int:
@@ -278,7 +301,6 @@ class HarnessSuiteSpec(SuiteSpec):
 
     slice: StrictBool | None = None  # abstat chooses, if None
 
-
-def is_timed_command(spec: BenchmarkSpec) -> bool:
-    """True unless it is a kernel, a server, or a program that reports its own figures."""
-    return isinstance(spec, CommandSpec) and not spec.reads_output and not spec.has_servers
+    @property
+    def mode(self) -> Mode:
+        return "results"

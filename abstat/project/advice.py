@@ -4,14 +4,14 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from abstat.errors import AbstatError
 from abstat.measure.failures import noexec_hint
 from abstat.model.report import Report
-from abstat.model.specs import BenchmarkSpec
-from abstat.project.builds import Build
+from abstat.project.building.environments.attempts import not_installed_caveats
+from abstat.project.building.sides import Sides
 from abstat.project.project import Project
 
 _WORD = re.compile(r"[\w./+@-]+")
@@ -30,11 +30,12 @@ class Advice:
 
     lines: list[str] = field(default_factory=list)
 
-    def on_missing_files(
-        self, project: Project, baseline: Build, specs: Sequence[BenchmarkSpec]
-    ) -> None:
-        """Name the files that benchmarks mention, and that only the working tree has."""
-        words = [word for spec in specs for word in _WORD.findall(spec.variants[0].text)]
+    def add_for(self, sides: Sides, project: Project) -> None:
+        """Name what was not installed, and the files that only the working tree has."""
+        self.lines += [note.text for note in not_installed_caveats(sides.builds)]
+        baseline = sides.builds[0]
+        texts = [spec.variants[0].text for spec in sides.specs if len(spec.variants) > 1]
+        words = _WORD.findall(" ".join(texts))
         missing = []
         for name in dict.fromkeys(map(os.path.normpath, words)):
             if os.path.exists(project.folder / name) and not (baseline.folder / name).exists():

@@ -1,18 +1,19 @@
 """The project around the current folder, and what the command line asks of it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from abstat.errors import AbstatError
 from abstat.git.repository import Repository
+from abstat.model import caveats
 from abstat.model.callers import build_benchmark, flag_of
-from abstat.model.record import distinct
+from abstat.model.record import Caveat, distinct
 from abstat.model.specs import BenchmarkSpec, CommandSpec
-from abstat.project.discovery.discover import Discovery, discover, discover_in
-from abstat.project.environments.need import needs_environment
-from abstat.project.suite import Definition, Overrides, Suite, find_suite, suite_of
+from abstat.project.building.environments.need import needs_environment
+from abstat.project.suite.definition import Definition, Overrides, Suite, find_suite, suite_of
+from abstat.project.suite.discovery import Discovery, discover, discover_in
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,7 @@ class ProjectFlags:
 
     build: str | None = None
     run: Sequence[str] = ()  # commands, in place of the suite's benchmarks
-    serving: Mapping[str, object] = field(
-        default_factory=dict
-    )  # the keys of those commands' server
+    serving: Mapping[str, object] = field(default_factory=dict)  # the keys of their server
     overrides: Overrides = field(default_factory=Overrides)
     filter: re.Pattern[str] | None = None
     shard: tuple[int, int] | None = None  # which one, counting from 1, and of how many
@@ -50,6 +49,14 @@ class Project:
     def set_up_for(self, specs: Sequence[BenchmarkSpec]) -> "Project":
         """The project with a Python environment, if these benchmarks or its build may need one."""
         return replace(self, has_environment=needs_environment(self.suite, specs, self.folder))
+
+    def discovery_notes(self, warn: Callable[[str], None]) -> list[Caveat]:
+        """Say, now and in the report, that the suite was found and not written."""
+        if self.discovery is None:
+            return []
+        found = self.discovery.description()
+        warn(f"there is no abstat.toml; found {found}")
+        return [caveats.DISCOVERED.caveat(found=found)]
 
     def discovery_in(self, commit: str) -> Discovery:
         """The benchmarks that abstat would find in a commit, with no suite."""

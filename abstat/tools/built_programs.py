@@ -11,8 +11,8 @@ from abstat.errors import AbstatError
 from abstat.git.files import Files
 from abstat.machine.elf import is_binary
 from abstat.tools import cmake
-from abstat.tools.harness import BuiltProject, Harness, Listing
-from abstat.tools.protocol import Found
+from abstat.tools.harness import BuiltProject, Harness
+from abstat.tools.protocol import Found, Listing
 from abstat.tools.toolchains import words_of
 
 _SOURCES = ("*.cc", "*.cpp", "*.cxx", "*.c++", "*.h", "*.hpp")
@@ -24,7 +24,6 @@ _NOT_OWN_PROGRAM = re.compile(
 class BuiltPrograms(Harness):
     """A harness whose key holds a program or a folder of programs, and then flags."""
 
-    manifests = ("CMakeLists.txt",)
     key: str
     cmake_folder: str  # where abstat builds, if nobody has said how
     source_mark: str  # a text in each source that may hold benchmarks

@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol
 from abstat.errors import AbstatError
 from abstat.formats.source import Source
 from abstat.model.record import Benchmark, Caveat
-from abstat.model.specs import HarnessRow
-from abstat.tools.protocol import Tool
+from abstat.model.specs import ToolRow
+from abstat.tools.protocol import Listing, Tool
 
 # In turns, rows that share a process get these two variables: an empty folder for all the sides,
 # and their number. The harness may use them to begin each row on all sides together.
@@ -55,29 +55,6 @@ class BuiltProject(Protocol):
         """
 
 
-@dataclass(frozen=True, kw_only=True)
-class Listing:
-    """A revision's rows. Each other field gives, by name, why a benchmark is left out."""
-
-    rows: Sequence[HarnessRow] = ()
-    skipped: Mapping[str, str] = field(default_factory=dict)  # by the project itself
-    unmeasured: Mapping[str, str] = field(default_factory=dict)  # only the tool can run these
-    failed: Mapping[str, str] = field(default_factory=dict)  # these broke or hung when listed
-
-    def __add__(self, other: "Listing") -> "Listing":
-        return Listing(
-            rows=[*self.rows, *other.rows],
-            skipped={**self.skipped, **other.skipped},
-            unmeasured={**self.unmeasured, **other.unmeasured},
-            failed={**self.failed, **other.failed},
-        )
-
-    @property
-    def is_empty(self) -> bool:
-        """Whether the tool found no benchmark of any kind."""
-        return not (self.rows or self.skipped or self.unmeasured or self.failed)
-
-
 class Work(NamedTuple):
     """How much of each row to run: the iterations if it can be told them, else the time."""
 
@@ -113,18 +90,14 @@ class Harness(Tool, ABC):
     sees_threads: bool = False  # its Results can say `is_serial`
     least_work: float = 0.0  # seconds for which a row must be timed, whatever the budget
 
-    def build_command(self, text: str) -> str | None:
-        """The shell command that builds its programs, after the suite's own `build`, if any."""
-        return None
-
     @abstractmethod
     def list_rows(self, text: str, revision: BuiltProject) -> Listing:
         """Every benchmark that it would run, under a name that is the same in every revision."""
 
     @abstractmethod
-    def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
+    def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """What runs exactly these rows, which share a process. It writes only in `scratch`."""
 
     @abstractmethod
-    def read(self, rows: Sequence[HarnessRow], output: Output, scratch: Path) -> Results:
+    def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
         """The results of a run of that command. `scratch` was empty before it."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from abstat.git.files import Files
+from abstat.model.specs import ToolRow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +18,29 @@ class Found:
     build: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     elsewhere: Sequence[Path] = ()  # separate projects that have more benchmarks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """A revision's rows. Each other field gives, by name, why a benchmark is left out."""
+
+    rows: Sequence[ToolRow] = ()
+    skipped: Mapping[str, str] = field(default_factory=dict)  # by the project itself
+    unmeasured: Mapping[str, str] = field(default_factory=dict)  # only the tool can run these
+    failed: Mapping[str, str] = field(default_factory=dict)  # these broke or hung when listed
+
+    def __add__(self, other: "Listing") -> "Listing":
+        return Listing(
+            rows=[*self.rows, *other.rows],
+            skipped={**self.skipped, **other.skipped},
+            unmeasured={**self.unmeasured, **other.unmeasured},
+            failed={**self.failed, **other.failed},
+        )
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the tool found no benchmark of any kind."""
+        return not (self.rows or self.skipped or self.unmeasured or self.failed)
 
 
 class LinkInputs(Protocol):
@@ -57,12 +81,17 @@ class Tool:
     title: str  # what messages call the tool
     interpreter: Literal["python", "node"] | None = None  # None if benchmarks are compiled
     manifests: tuple[str, ...] = ()  # the files that say where a project's sources are
+    run_time_variables: tuple[str, ...] = ()  # these look like a toolchain's, and shape no build
     can_be_profiled = True  # abstat can name the functions that a row runs
     can_be_proven = True  # a trace shows all the files that a row uses
     linker: Linker | None = None
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
         """The tool's benchmarks among a project's files. `has_build` is true under --build."""
+        return None
+
+    def build_command(self, text: str) -> str | None:
+        """The shell command, if any, that builds the programs after the suite's own `build`."""
         return None
 
     def unbuilt(self, found: Found, folder: Path) -> Mapping[Path, str]:

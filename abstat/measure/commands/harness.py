@@ -7,8 +7,9 @@ from dataclasses import replace
 from statistics import fmean
 
 from abstat.errors import AbstatError
-from abstat.machine.footprint import Footprint
+from abstat.machine.footprint import Footprint, Footprints
 from abstat.machine.sampling import CannotSample, Profile
+from abstat.measure.commands.harness_listing import list_in_harness
 from abstat.measure.commands.harness_runs import HarnessRuns, LeapSeen
 from abstat.measure.commands.long_runs import Changes, changes_in, long_runs_differ
 from abstat.measure.commands.profiled import groups_of
@@ -27,8 +28,9 @@ from abstat.measure.executor import (
 from abstat.measure.failures import RunFailed, tail
 from abstat.measure.rounds import Round
 from abstat.model.record import Benchmark, Variant
-from abstat.model.specs import CommandSpec, CommandVariant, HarnessRow, HarnessSuiteSpec, SuiteRow
+from abstat.model.specs import CommandSpec, CommandVariant, HarnessSuiteSpec, SuiteRow, ToolRow
 from abstat.tools.known import harnesses
+from abstat.tools.protocol import Listing
 
 _LENGTHENED = "long runs, since short ones showed another change"
 _NO_LEAP = "runs of libtest's own length, since it reads the clock, calls iter twice or is static"
@@ -51,7 +53,7 @@ class _Process:
         self._present: list[int] = []  # the variants; the commands below know them by position
         rows_by_position = []
         for index in range(len(spec.variants)):
-            own_rows = [_in_harness(row, index) for row in rows if row.in_harness[index]]
+            own_rows = [_in_harness(row, index) for row in rows if row.sides[index]]
             if own_rows:
                 self._present.append(index)
                 rows_by_position.append(own_rows)
@@ -62,7 +64,7 @@ class _Process:
         self._run_length: str | None = None  # what it became and why, if it was changed
         self._changed_at = 0.0  # seconds into the whole run
 
-    def _command_spec(self, rows_by_position: Sequence[Sequence[HarnessRow]]) -> CommandSpec:
+    def _command_spec(self, rows_by_position: Sequence[Sequence[ToolRow]]) -> CommandSpec:
         spec = self._spec
         variants = []
         for index, rows in zip(self._present, rows_by_position, strict=True):
@@ -187,7 +189,7 @@ class _Process:
         """With every variant of the suite, and only its time judged unless more is asked for."""
         variants = [Variant(variant.label) for variant in self._spec.variants]
         for index, variant in zip(self._present, benchmark.variants, strict=True):
-            variants[index] = replace(variant, command=self._selectors[benchmark.name][index])
+            variants[index] = replace(variant, command=self._selectors[benchmark.name].get(index))
         metrics = {}
         for name, metric in benchmark.metrics.items():
             if name in self._spec.higher_is_better:
@@ -212,8 +214,8 @@ class _Process:
         return found
 
 
-def _in_harness(row: SuiteRow, index: int) -> HarnessRow:
-    harness_row = row.in_harness[index]
+def _in_harness(row: SuiteRow, index: int) -> ToolRow:
+    harness_row = row.sides[index]
     assert harness_row is not None
     return harness_row.model_copy(update={"name": row.name})
 
@@ -259,7 +261,10 @@ class HarnessSuite(Executor):
                 samples[name] = replace(sample, seconds=now() - began)
         return samples
 
-    def trace(self) -> Mapping[str, Sequence[Footprint | None]]:
+    def list_rows(self) -> list[Listing]:
+        return list_in_harness(self.spec, self._context)
+
+    def trace(self) -> Mapping[str, Footprints]:
         """Trace a short run of each row."""
         footprints = {}
         for rows in _by_process(self.spec.found):
@@ -289,7 +294,7 @@ class HarnessSuite(Executor):
 def _by_process(rows: Sequence[SuiteRow]) -> list[list[SuiteRow]]:
     groups: dict[tuple[str, str], list[SuiteRow]] = {}
     for row in rows:
-        process = next(filter(None, row.in_harness)).process
+        process = next(filter(None, row.sides)).process
         key = ("row", row.name) if process is None else ("process", process)
         groups.setdefault(key, []).append(row)
     return list(groups.values())

@@ -29,7 +29,7 @@ from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget
 from abstat.measure.failures import RunFailed, too_slow
 from abstat.model.record import Benchmark, Record
-from abstat.model.specs import HarnessRow, VariantSpec
+from abstat.model.specs import ToolRow, VariantSpec
 from abstat.tools.harness import (
     CLOCK_READINGS,
     MEETING_PLACE,
@@ -53,7 +53,7 @@ class _HarnessResults:
     def __init__(
         self,
         harness: Harness,
-        rows: Sequence[HarnessRow],
+        rows: Sequence[ToolRow],
         output: CapturedOutput,
         scratch: Path,
         *,
@@ -82,7 +82,7 @@ class HarnessRuns:
     """A ResultSource for some rows of a harness. Every variant is given the same work."""
 
     def __init__(
-        self, harness: Harness, rows: Sequence[Sequence[HarnessRow]], context: RunContext
+        self, harness: Harness, rows: Sequence[Sequence[ToolRow]], context: RunContext
     ) -> None:
         """`rows` holds those of each variant."""
         self._harness = harness
@@ -109,7 +109,7 @@ class HarnessRuns:
     def _job_for_work(self, variant: int, job: Job, work: Work) -> Job:
         return self._job_for(job, self._rows[variant], work, self._empty_scratch(variant))
 
-    def _job_for(self, job: Job, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Job:
+    def _job_for(self, job: Job, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Job:
         if not all(row.takes_iterations for row in rows):
             work = Work(work.seconds)
         command = self._harness.command(rows, work, scratch)

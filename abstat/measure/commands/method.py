@@ -71,7 +71,7 @@ class Method:
         """The benchmark, saying how it was measured and why."""
         if not may_slice(self._spec):
             return benchmark
-        if self._objection is None and self._spec.reads_output:
+        if self._objection is None and self._spec.mode == "results":
             return replace(benchmark, method="sliced, each on a clock of its own")
         if self._spec.slice:
             return replace(benchmark, unsliced=self._objection)

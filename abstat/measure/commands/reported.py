@@ -8,7 +8,7 @@ from statistics import fmean
 from abstat.analysis import witness
 from abstat.analysis.samples import reading, sample_of, series_of
 from abstat.errors import AbstatError
-from abstat.machine.footprint import Footprint
+from abstat.machine.footprint import Footprints
 from abstat.measure.commands import guards
 from abstat.measure.commands.method import Method
 from abstat.measure.commands.proof import can_have_clock, doubt_about_clock
@@ -156,7 +156,7 @@ class ReportedCommands(Executor):
         self._review_figures(may_wait=False)
         return self._method.takes_turns
 
-    def trace(self) -> Mapping[str, Sequence[Footprint | None]]:
+    def trace(self) -> Mapping[str, Footprints]:
         """Trace a run of each command."""
         return {self.spec.name: self.runner.watch_each()}
 
@@ -179,17 +179,13 @@ class ReportedCommands(Executor):
             return f"{self.spec.name}/{own_name}"
         return own_name or self.spec.name
 
-    def _is_wanted(self, own_name: str) -> bool:
-        pattern = self.spec.rows
-        return not pattern or any(map(pattern.search, (own_name, self._full_name(own_name))))
-
     def _observe(
         self, variant: int, processes: Sequence[Block], runs: Sequence[Mapping[str, Benchmark]]
     ) -> list[Observation]:
         """A block for each benchmark, whose readings hold each run's mean."""
         values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for run in runs:
-            for own_name in filter(self._is_wanted, run):
+            for own_name in filter(self.spec.wants, run):
                 benchmark = run[own_name]
                 (printed,) = benchmark.variants
                 self._reported[own_name].add_metrics(benchmark.metrics, self._full_name(own_name))

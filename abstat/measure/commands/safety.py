@@ -22,7 +22,7 @@ def obstacle_to_turns(runner: Runner, warmup: WarmUp) -> str | None:
     hooks_around_runs = {(variant.prepare, variant.conclude) for variant in variants}
     if len(hooks_around_runs) > 1 or not runner.context.hooks.can_coexist(variants):
         return "the variants' hooks differ, so they cannot run at the same time"
-    if runner.spec.reads_output:  # its metrics are its own
+    if runner.spec.mode == "results":  # its metrics are its own
         return _shared_results(runner)
     for name in runner.context.judged_metrics(runner.spec):
         if name in SPOILT_BY_TURNS:
@@ -47,7 +47,7 @@ def reason_for_whole_runs(runner: Runner, warmup: WarmUp) -> str | None:
         if block.conditions.asleep > _MOSTLY * block.conditions.span:
             return f"{variants[index].label} mostly sleeps or waits"
     peaks = [min(observation.block.readings["rss"]) for observation in warmup.observations]
-    tolerated = pacing.self_timed_memory_ratio if runner.spec.reads_output else 1.0
+    tolerated = pacing.self_timed_memory_ratio if runner.spec.mode == "results" else 1.0
     if max(peaks) > tolerated * min(peaks) and uses_memory_differently(min(peaks), max(peaks)):
         return "they use memory so differently that turns would evict one's data"
 

@@ -30,7 +30,7 @@ class SlicedRounds:
         self._spec = timer.runner.spec
         self._pacing = timer.runner.context.pacing
         # Whole runs of a program that times itself are too noisy for even a large difference.
-        self._yields_to_large_differences = not self._spec.slice and not self._spec.reads_output
+        self._yields_to_large_differences = not self._spec.slice and self._spec.mode != "results"
         self._observations: list[Observation] = []
         self._rounds = 0
         self._sliced_rounds = 0
@@ -72,7 +72,7 @@ class SlicedRounds:
 
     def _benchmark(self) -> Benchmark:
         benchmark = benchmark_of(self._spec, self._observations)
-        if self._spec.reads_output:  # the witness is shown the program's own figures instead
+        if self._spec.mode == "results":  # the witness is shown the program's own figures instead
             return benchmark
         return replace(benchmark, metrics={"wall": METRICS["wall"].metric()})
 

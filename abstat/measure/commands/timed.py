@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from abstat.errors import AbstatError
-from abstat.machine.footprint import Footprint
+from abstat.machine.footprint import Footprints
 from abstat.machine.sampling import Profile
 from abstat.measure.commands import counted
 from abstat.measure.commands.failing_loads import failing_loads
@@ -79,7 +79,7 @@ class TimedCommands(Executor):
         self._method.review()
         return took_turns == self._method.takes_turns
 
-    def trace(self) -> Mapping[str, Sequence[Footprint | None]]:
+    def trace(self) -> Mapping[str, Footprints]:
         """Trace a run of each command."""
         return {self.spec.name: self._runner.watch_each()}
 

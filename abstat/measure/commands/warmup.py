@@ -170,7 +170,7 @@ def _needs_cores(runner: Runner, variant: int, runs: Sequence[Run]) -> bool:
     serial: dict[str, str] = {}
     for tool in TOOLS.values():
         serial |= tool.serial_variables(job.program)
-    if not runner.spec.reads_output or not serial:
+    if runner.spec.mode != "results" or not serial:
         return True
     job = replace(job, env={**job.env, **serial})
     return _is_parallel(_warm(runner, variant, job, most_runs=1), pacing)

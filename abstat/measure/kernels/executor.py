@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from abstat.errors import AbstatError
-from abstat.machine.footprint import Footprint, shared_path
+from abstat.machine.footprint import Footprints, shared_path
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.activity import Phase
 from abstat.measure.context import RunContext
@@ -22,12 +22,13 @@ from abstat.measure.executor import (
     Started,
 )
 from abstat.measure.kernels.calibration import calibrate
-from abstat.measure.kernels.listing import RowSpec, row_specs
+from abstat.measure.kernels.listing import RowSpec, list_in_workers, row_specs
 from abstat.measure.kernels.row import FigureRow, TimedRow
 from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.rounds import Round
 from abstat.model import caveats
 from abstat.model.record import Caveat
+from abstat.tools.protocol import Listing
 
 T = TypeVar("T")
 
@@ -156,7 +157,10 @@ class Kernels(Executor):
                 samples[name] = RowSample(observations, seconds)
         return samples
 
-    def trace(self) -> Mapping[str, Sequence[Footprint | None]]:
+    def list_rows(self) -> list[Listing]:
+        return list_in_workers(self._workers)
+
+    def trace(self) -> Mapping[str, Footprints]:
         """Trace one life of all the rows, since what one reads may be kept for another."""
         rows = row_specs(self.spec)
         footprints = self._workers.trace([row.keys for row in rows])

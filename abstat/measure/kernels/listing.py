@@ -4,15 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from abstat.errors import AbstatError
 from abstat.formats.directions import higher_is_better
-from abstat.measure.context import RunContext
 from abstat.measure.executor import margin_of_row
 from abstat.measure.kernels.workers import Workers, WorkerSpec
-from abstat.model import caveats
-from abstat.model.record import Caveat, Metric, is_named_by
-from abstat.model.specs import KernelSpec, PythonSuiteSpec, SuiteRow
+from abstat.model.record import Metric, is_named_by
+from abstat.model.specs import KernelSpec, PythonSuiteSpec, SuiteRow, ToolRow
 from abstat.tools.known import python_tools
+from abstat.tools.protocol import Listing
 from abstat.units import normalise
 
 
@@ -50,17 +48,17 @@ def row_specs(spec: WorkerSpec) -> list[RowSpec]:
         margin = spec.max_slowdown
         return [RowSpec(spec.name, keys, margin, work=spec.work, same_output=spec.same_output)]
     # Those that give their own figures come first, before the process has grown.
-    rows = sorted(spec.found, key=lambda row: row.figure is None)
+    rows = sorted(spec.found, key=lambda row: row.latest.figure is None)
     return [_suite_row_spec(row, spec) for row in rows]
 
 
 def _suite_row_spec(row: SuiteRow, spec: PythonSuiteSpec) -> RowSpec:
-    keys = {index: key for index, key in enumerate(row.keys) if key is not None}
     margin = margin_of_row(row.name, spec.margins, spec.max_slowdown)
-    return RowSpec(f"{spec.name}/{row.name}", keys, margin, spec.tool, _own_figure(row, spec))
+    figure = _own_figure(row.latest, spec)
+    return RowSpec(f"{spec.name}/{row.name}", row.keys, margin, spec.tool, figure)
 
 
-def _own_figure(row: SuiteRow, spec: PythonSuiteSpec) -> OwnFigure | None:
+def _own_figure(row: ToolRow, spec: PythonSuiteSpec) -> OwnFigure | None:
     if row.figure is None:
         return None
     function = row.name.rpartition(".")[2]
@@ -72,30 +70,23 @@ def _own_figure(row: SuiteRow, spec: PythonSuiteSpec) -> OwnFigure | None:
     return OwnFigure(row.figure, metric, factor)
 
 
-def list_rows(spec: PythonSuiteSpec, context: RunContext) -> tuple[list[SuiteRow], list[Caveat]]:
-    """Every variant's rows, matched by name, and notes on the modules that were skipped whole."""
-    workers = Workers(spec, context)
+def list_in_workers(workers: Workers) -> list[Listing]:
+    """What a worker lists in each variant. A name that any variant repeats gives way to the key."""
     with workers.trial_life():
-        listings = [workers.listings[index] for index in range(len(spec.variants))]
+        replies = list(workers.listings.values())
     repeated_names = set()
-    notes = []
-    for listing in listings:
-        counts = Counter(row.name for row in listing.rows)
+    for reply in replies:
+        counts = Counter(row.name for row in reply.rows)
         repeated_names |= {name for name, count in counts.items() if count > 1}
-        for module, why in listing.skipped.items():
-            notes.append(caveats.SKIPPED.caveat(name=module, why=f" ({why})"))
-    rows: dict[str, SuiteRow] = {}
-    for index, listing in enumerate(listings):
-        for row in listing.rows:
+    listings = []
+    for reply in replies:
+        rows = []
+        for row in reply.rows:
             name = row.key if row.name in repeated_names else row.name
-            keys: list[str | None] = [None] * len(listings)
-            if name in rows:
-                keys = list(rows[name].keys)
-            keys[index] = row.key
-            rows[name] = SuiteRow(
-                name=name, keys=tuple(keys), file=row.file, figure=row.figure, unit=row.unit
+            rows.append(
+                ToolRow(
+                    name=name, selector=row.key, file=row.file, figure=row.figure, unit=row.unit
+                )
             )
-    if not rows:
-        message = f"{spec.name}: {spec.tool} finds no benchmark in {spec.variants[-1].text!r}."
-        raise AbstatError(f"{message} {notes[0].text}" if notes else message)
-    return list(rows.values()), list(dict.fromkeys(notes))
+        listings.append(Listing(rows=rows, skipped=reply.skipped))
+    return listings

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from abstat.analysis import witness
 from abstat.errors import AbstatError
+from abstat.machine.footprint import Footprint, Footprints
 from abstat.machine.sampling import Profile, add_log
 from abstat.measure.commands.method import may_slice
 from abstat.measure.commands.runner import Runner
@@ -175,10 +176,11 @@ class Servers(Executor):
         if testimony := witness.testimony(benchmark, "control", tail):
             self._give_up_turns(testimony)
 
-    def files(self) -> list[set[str]]:
+    def trace(self) -> Mapping[str, Footprints]:
         """The programs and libraries that each server has loaded, after one burst."""
         with self._living(self._first_round()) as life:
-            return [life.servers[variant].files() for variant in life.load(1, in_turns=False)]
+            files = [life.servers[variant].files() for variant in life.load(1, in_turns=False)]
+        return {self.spec.name: [Footprint(read=own, uses_sockets=True) for own in files]}
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
         """Sample the servers in a life of their own, once they are warm."""

@@ -1,1 +1,1 @@
-"""Relinking two builds into many code layouts, paired between them."""
+"""For step 4 of a check: relinking both builds into many code layouts."""

@@ -13,13 +13,13 @@ from abstat.errors import AbstatError
 from abstat.machine import elf
 from abstat.measure.planning import plan_for
 from abstat.model.specs import BenchmarkSpec
-from abstat.project.builds import Build
-from abstat.project.files_used import FilesUsed
+from abstat.project.building.builds import Build
 from abstat.project.layouts import placement
+from abstat.project.layouts.build_products import BuildProducts
 from abstat.project.layouts.count import LayoutCost, count_layouts
 from abstat.project.layouts.links import CannotVary
 from abstat.project.layouts.products import Product
-from abstat.project.layouts.survey import BuildSurvey
+from abstat.project.survey.traces import FilesUsed
 from abstat.session import Session
 
 
@@ -62,7 +62,7 @@ class Relinker:
         self._session = session
         self._asked_for = asked_for  # the number of layouts, if the user gave one
         self._blocks = blocks  # the plan's rounds, each of which visits one layout
-        self._surveys = [BuildSurvey(build) for build in builds]
+        self._sides = [BuildProducts(build) for build in builds]
         self._free_bytes = shutil.disk_usage(builds[0].root).free
         self._needed_from_the_start: list[Product] = []
         self._planned: list[Product] = []
@@ -76,8 +76,8 @@ class Relinker:
             if any(elf.is_binary(file) for file in own):
                 return BenchmarkLayouts(self, why_fixed="--layouts is 1")
             return BenchmarkLayouts(self)
-        baseline = self._surveys[0].among(files_by_side[0])
-        candidate = self._surveys[1].among(files_by_side[1])
+        baseline = self._sides[0].among(files_by_side[0])
+        candidate = self._sides[1].among(files_by_side[1])
         why_fixed = next(iter(baseline.obstacles + candidate.obstacles), None)
         if not baseline.products or not candidate.products:
             return BenchmarkLayouts(self, why_fixed=why_fixed)
@@ -127,8 +127,8 @@ class Relinker:
         """Put these products in a layout, and all others as they were built."""
         if layout is not None:
             _link_together(products, layout)
-        for survey in self._surveys:
-            for product in survey.products:
+        for side in self._sides:
+            for product in side.products:
                 if layout is not None and product in products:
                     product.swap_in(layout)
                 else:
@@ -136,8 +136,8 @@ class Relinker:
 
     def close(self) -> None:
         """Leave the builds as they were made."""
-        for survey in self._surveys:
-            survey.close()
+        for side in self._sides:
+            side.close()
 
     def _plan(self, products: Sequence[Product], seed: int) -> None:
         tried = {*self._planned, *self._unmovable}
@@ -145,7 +145,7 @@ class Relinker:
         if not untried:
             return
         self._session.announce("relinking")
-        baseline, candidate = self._surveys
+        baseline, candidate = self._sides
         on_both_sides = _stable_names(baseline) & _stable_names(candidate)
         for product in untried:
             try:
@@ -197,10 +197,10 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def _stable_names(survey: BuildSurvey) -> set[str]:
+def _stable_names(side: BuildProducts) -> set[str]:
     """The names of all the functions in one side's products."""
     names = set()
-    for product in survey.products:
+    for product in side.products:
         names |= {placement.stable_name(function) for function in product.functions}
     return names
 

@@ -10,12 +10,13 @@ from abstat.formats.builder import RecordBuilder
 from abstat.formats.source import load, parse_json
 from abstat.formats.tools import criterion, libtest
 from abstat.model import caveats
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.model.validation import Number, validated
 from abstat.tools import toolchains
 from abstat.tools.cargo.flags import CargoFlags
 from abstat.tools.cargo.target import Target, criterion_home
-from abstat.tools.harness import BuiltProject, Listing, Output, Results, Work
+from abstat.tools.harness import BuiltProject, Output, Results, Work
+from abstat.tools.protocol import Listing
 
 MARK = b"This executable is a Criterion.rs benchmark"  # from its --help, so in every program
 # Ten samples are the fewest that it takes. abstat has no use for its analysis or its plots.
@@ -62,12 +63,12 @@ def list_rows(target: Target, flags: CargoFlags, revision: BuiltProject) -> List
     return Listing(rows=rows, unmeasured=unmeasured)
 
 
-def runs(row: HarnessRow) -> bool:
+def runs(row: ToolRow) -> bool:
     """True of the rows that were listed here."""
     return set(_LEAN).issubset(row.arguments)
 
 
-def time_flags(row: HarnessRow, work: Work) -> list[str]:
+def time_flags(row: ToolRow, work: Work) -> list[str]:
     """The flags that make a row do this much work, where its version allows that."""
     if set(_WHOLE_SECONDS).issubset(row.arguments):
         return []
@@ -75,7 +76,7 @@ def time_flags(row: HarnessRow, work: Work) -> list[str]:
     return [f"--warm-up-time={warm_up:.9f}", f"--measurement-time={work.seconds:.9f}"]
 
 
-def read(row: HarnessRow, output: Output, scratch: Path) -> Results:
+def read(row: ToolRow, output: Output, scratch: Path) -> Results:
     """A row's total time over its total iterations, and its throughput if it has one."""
     home = criterion_home(scratch)
     paths = criterion.latest_samples(home)

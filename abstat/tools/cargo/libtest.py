@@ -11,11 +11,12 @@ from abstat.errors import AbstatError
 from abstat.formats.builder import RecordBuilder
 from abstat.formats.tools import libtest
 from abstat.model import caveats
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.tools import toolchains
 from abstat.tools.cargo.flags import CargoFlags
 from abstat.tools.cargo.target import Target
-from abstat.tools.harness import CLOCK_READINGS, BuiltProject, Listing, Output, Results
+from abstat.tools.harness import CLOCK_READINGS, BuiltProject, Output, Results
+from abstat.tools.protocol import Listing
 from abstat.units import plural
 
 MARK = b"Run benchmarks instead of tests"  # from its --help, so in every program that has it
@@ -64,7 +65,7 @@ def _not_compiled(target: Target, names: Sequence[str]) -> dict[str, str]:
     return {toolchains.qualified(target.label, absent[0]): why}
 
 
-def read(row: HarnessRow, output: Output, scratch: Path) -> Results:
+def read(row: ToolRow, output: Output, scratch: Path) -> Results:
     """The mean of libtest's samples if its readings show them, or else the median it printed."""
     median = _printed_median(row, output)
     readings = _clock_readings(scratch / CLOCK_READINGS)
@@ -80,7 +81,7 @@ def read(row: HarnessRow, output: Output, scratch: Path) -> Results:
     return Results({row.name: builder.record().benchmarks[0]}, hides_leap=samples is not None)
 
 
-def _printed_median(row: HarnessRow, output: Output) -> float:
+def _printed_median(row: ToolRow, output: Output) -> float:
     text = output.stdout.text
     if libtest.recognises_text(text):
         for benchmark in libtest.read_text(output.stdout).benchmarks:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.tools import toolchains
 from abstat.tools.harness import BuiltProject, Command
 
@@ -24,9 +24,9 @@ class Target:
         command = Command(argv, variables(self.directory, revision.scratch))
         return toolchains.printed_by(command, revision, self.directory)
 
-    def row(self, name: str, selector: str, arguments: Sequence[str]) -> HarnessRow:
+    def row(self, name: str, selector: str, arguments: Sequence[str]) -> ToolRow:
         """One of its benchmarks."""
-        return HarnessRow(
+        return ToolRow(
             name=toolchains.qualified(self.label, name),
             program=self.program,
             directory=self.directory,

@@ -9,14 +9,14 @@ from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.git.files import Files
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.tools import toolchains
 from abstat.tools.cargo import criterion, libtest
 from abstat.tools.cargo.finding import find_benchmarks
 from abstat.tools.cargo.flags import CargoFlags, parse_flags
 from abstat.tools.cargo.target import Target, variables
-from abstat.tools.harness import BuiltProject, Command, Harness, Listing, Output, Results, Work
-from abstat.tools.protocol import Found
+from abstat.tools.harness import BuiltProject, Command, Harness, Output, Results, Work
+from abstat.tools.protocol import Found, Listing
 
 _KEY = "cargo"
 _MESSAGES = "messages.json"
@@ -27,6 +27,7 @@ class Cargo(Harness):
 
     title = "Criterion, libtest"
     manifests = ("Cargo.toml",)
+    run_time_variables = ("RUST_BACKTRACE", "RUST_LOG", "RUST_MIN_STACK")
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
         return find_benchmarks(files)
@@ -59,7 +60,7 @@ class Cargo(Harness):
             )
         return listing
 
-    def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
+    def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """Run one row."""
         (row,) = rows
         argv = [row.program, *row.arguments]
@@ -67,7 +68,7 @@ class Cargo(Harness):
             argv += criterion.time_flags(row, work)
         return Command([*argv, row.selector], variables(row.directory, scratch))
 
-    def read(self, rows: Sequence[HarnessRow], output: Output, scratch: Path) -> Results:
+    def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
         """The row's figures."""
         (row,) = rows
         if criterion.runs(row):
@@ -94,7 +95,10 @@ def _list_artifact(
     target = _target(artifact, flags, revision.folder)
     name = target.label or artifact["target"]["name"]
     if "proc-macro" in artifact["target"]["kind"]:
-        return Listing(skipped={name: "a procedural macro's own program runs only under cargo"})
+        why = {name: "a procedural macro's own program runs only under cargo"}
+        sources = Path(target.source).parent.rglob("*.rs")
+        has_benchmarks = any(b"#[bench]" in source.read_bytes() for source in sources)
+        return Listing(unmeasured=why) if has_benchmarks else Listing(skipped=why)
     # Looking inside is safer than asking: a program that ignores --list might run for hours.
     contents = Path(target.program).read_bytes()
     if libtest.MARK in contents:

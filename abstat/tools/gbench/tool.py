@@ -14,10 +14,11 @@ from abstat.formats.source import parse_json, printed_source
 from abstat.formats.tools import gbench
 from abstat.model import caveats
 from abstat.model.record import Benchmark, Block, Caveat, Variant
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.model.validation import validated
 from abstat.tools.built_programs import BuiltPrograms
-from abstat.tools.harness import BuiltProject, Command, Listing, Output, Results, Work
+from abstat.tools.harness import BuiltProject, Command, Output, Results, Work
+from abstat.tools.protocol import Listing
 
 _RESULTS = "results.json"
 _CHOOSES_WORK = "abstat chooses how long and how often each benchmark runs"
@@ -72,7 +73,7 @@ class GoogleBenchmark(BuiltPrograms):
         """The benchmarks that the program lists. Those that share a name are numbered."""
         return Listing(rows=_rows_of(argv, prefix, revision))
 
-    def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
+    def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """Run the benchmarks of one name. These flags come last, so they override the user's."""
         row = rows[0]
         if not row.takes_iterations:
@@ -90,7 +91,7 @@ class GoogleBenchmark(BuiltPrograms):
         ]
         return Command([row.program, *row.arguments, *flags])
 
-    def read(self, rows: Sequence[HarnessRow], output: Output, scratch: Path) -> Results:
+    def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
         """The figures in the results file, where nothing that a benchmark prints can reach."""
         selector = rows[0].selector
         path = scratch / _RESULTS
@@ -111,12 +112,12 @@ class GoogleBenchmark(BuiltPrograms):
         return Results(benchmarks, record.notes)
 
 
-def _rows_of(argv: Sequence[str], prefix: str, revision: BuiltProject) -> list[HarnessRow]:
+def _rows_of(argv: Sequence[str], prefix: str, revision: BuiltProject) -> list[ToolRow]:
     selectors = _listed(argv, revision)
     has_iterations_flag = _HELP_ON_ITERATIONS in _printed([*argv, "--help"], revision)
     rows = []
     for selector, count in Counter(selectors).items():
-        row = HarnessRow(
+        row = ToolRow(
             name=prefix + selector,
             program=argv[0],
             directory=str(revision.folder),
@@ -141,7 +142,7 @@ def _printed(argv: Sequence[str], revision: BuiltProject) -> str:
     return revision.run(["/bin/sh", "-c", '"$@" || true', "sh", *argv]).stdout.text
 
 
-def _namesakes(row: HarnessRow, count: int) -> list[HarnessRow]:
+def _namesakes(row: ToolRow, count: int) -> list[ToolRow]:
     """The rows of one name, numbered as the reader does. No filter can run one without the rest."""
     if count == 1:
         return [row]

@@ -13,7 +13,7 @@ from abstat.formats.tools import golang
 from abstat.git.files import Files
 from abstat.machine.own_clock import is_in_go
 from abstat.model import caveats
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.tools import toolchains
 from abstat.tools.go.flags import GoFlags, parse_flags
 from abstat.tools.go.linker import GoLinker
@@ -21,13 +21,12 @@ from abstat.tools.harness import (
     BuiltProject,
     Command,
     Harness,
-    Listing,
     Output,
     ProgramFailed,
     Results,
     Work,
 )
-from abstat.tools.protocol import Found
+from abstat.tools.protocol import Found, Listing
 
 _KEY = "go"
 _PACKAGES = "packages.txt"  # a line for each program built: its import path, a space, its folder
@@ -58,6 +57,7 @@ class Go(Harness):
 
     title = "Go"
     manifests = ("go.mod", "go.work")
+    run_time_variables = ("GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "GOTRACEBACK")
     linker = GoLinker()
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
@@ -115,7 +115,7 @@ class Go(Harness):
         constrained = _constrained_files(text, revision.folder)
         return listing + Listing(skipped=dict.fromkeys(constrained, why))
 
-    def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
+    def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """Run one row. It is not verbose, since many suites then log while they are timed."""
         (row,) = rows
         amount = f"{work.seconds:.9f}s"
@@ -124,7 +124,7 @@ class Go(Harness):
         argv = [row.program, f"-test.bench={_exactly(row.selector)}", f"-test.benchtime={amount}"]
         return Command([*argv, *row.arguments], _variables(row.directory, scratch))
 
-    def read(self, rows: Sequence[HarnessRow], output: Output, scratch: Path) -> Results:
+    def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
         """The row's figures, whatever it printed between its name and them."""
         (row,) = rows
         text = output.stdout.text
@@ -221,7 +221,7 @@ def _list_package(
         if not is_timed[selector]:
             unmeasured[name] = "it reports no ns/op"
             continue
-        row = HarnessRow(
+        row = ToolRow(
             name=name,
             program=package.program,
             directory=package.directory,

@@ -19,10 +19,10 @@ from abstat.formats.builder import RecordBuilder
 from abstat.formats.source import load, parse_json
 from abstat.git.files import Files
 from abstat.model import caveats
-from abstat.model.specs import HarnessRow
+from abstat.model.specs import ToolRow
 from abstat.model.validation import Amount, validated
-from abstat.tools.harness import BuiltProject, Command, Harness, Listing, Output, Results, Work
-from abstat.tools.protocol import Found
+from abstat.tools.harness import BuiltProject, Command, Harness, Output, Results, Work
+from abstat.tools.protocol import Found, Listing
 from abstat.tools.toolchains import printed_by, words_of
 from abstat.tools.vitest.finding import find_benchmarks
 
@@ -111,7 +111,7 @@ class Vitest(Harness):
             if benchmark.skipped:
                 skipped[name] = "it is marked `skip` or `todo`, or another is marked `only`"
                 continue
-            row = HarnessRow(
+            row = ToolRow(
                 name=name,
                 program=node,
                 directory=str(folder),
@@ -123,7 +123,7 @@ class Vitest(Harness):
             rows.append(row)
         return Listing(rows=rows, skipped=skipped)
 
-    def command(self, rows: Sequence[HarnessRow], work: Work, scratch: Path) -> Command:
+    def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """Run each row for the time given, after tinybench's warm-up."""
         files = {os.path.normpath(Path(row.directory, row.file)) for row in rows}
         request = {
@@ -133,7 +133,7 @@ class Vitest(Harness):
         }
         return _command([rows[0].program, *rows[0].arguments], request, scratch)
 
-    def read(self, rows: Sequence[HarnessRow], output: Output, scratch: Path) -> Results:
+    def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
         """The mean time of a call of each row."""
         results = {result.selector: result for result in _reported(_Timed, scratch)}
         benchmarks = {}

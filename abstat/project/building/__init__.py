@@ -1,0 +1,1 @@
+"""Step 1 of a check: build both revisions."""

@@ -1,1 +1,0 @@
-"""Finding the benchmarks of a project that has no suite."""

@@ -1,0 +1,1 @@
+"""Step 3 of a check: whether both sides run the same thing."""

@@ -1,0 +1,97 @@
+"""Which rows must be measured, and which pass because both sides run the same bytes."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from abstat.machine.elf import is_binary
+from abstat.model import caveats
+from abstat.model.record import Caveat
+from abstat.model.specs import BenchmarkSpec, Settings
+from abstat.project.building.builds import TREE
+from abstat.project.building.sides import Sides
+from abstat.project.project import Project, ProjectFlags
+from abstat.project.sameness.own_code import check_own_code
+from abstat.project.sameness.own_programs import check_own_programs
+from abstat.project.sameness.proof import Prover
+from abstat.project.sameness.twins import Twins
+from abstat.project.survey.survey import Survey
+from abstat.project.survey.traces import FilesUsed, programs_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The surveyed rows, and how much measuring each needs."""
+
+    specs: Sequence[BenchmarkSpec]
+    identical: Collection[str]  # the rows, and the whole specs, that pass by proof
+    doubts: Mapping[str, str]  # by spec, why it is not proven identical
+    files_used: FilesUsed  # of the other specs, where anything was built for them
+    notes: Sequence[Caveat]  # the survey's too
+
+
+def select(
+    survey: Survey, sides: Sides, project: Project, flags: ProjectFlags, settings: Settings
+) -> Selection:
+    """Prove what is identical. Refuse a benchmark that would be so only by mistake."""
+    own = [spec for spec in survey.specs if spec.name not in sides.external]
+    top = project.repository.top
+    for spec in own:
+        if len(spec.variants) > 1:
+            check_own_code(spec, sides.builds, top)
+
+    prover = Prover(sides.builds, survey.traces)
+    identical: set[str] = set()
+    if _may_pass_by_proof(flags, settings, survey.notes):
+        identical = prover.identical_rows(own)
+
+    has_built = project.suite.settings.build or project.has_environment
+    files_used = {}
+    for spec in survey.specs:
+        if len(spec.variants) == 1 or spec.name in identical:
+            continue
+        if has_built or programs_of(spec, side=-1):
+            files_used[spec.name] = survey.traces.files_used(spec)
+    for spec in own:
+        if spec.name in files_used:
+            check_own_programs(spec, files_used[spec.name], sides.builds, top)
+
+    notes = list(survey.notes)
+    if survey.specs and not identical and _are_built_alike(survey.specs, files_used, sides):
+        notes.append(caveats.IDENTICAL_BUILDS.caveat())
+    specs = [_in_whole_runs(spec) if spec.name in identical else spec for spec in survey.specs]
+    return Selection(
+        specs=specs, identical=identical, doubts=prover.doubts, files_used=files_used, notes=notes
+    )
+
+
+def _may_pass_by_proof(flags: ProjectFlags, settings: Settings, notes: Sequence[Caveat]) -> bool:
+    """False if the user wants figures, or if the commit changes what the builds do not show."""
+    if flags.measure_identical or settings.blocks or settings.precision:
+        return False
+    return not any(
+        note.code == caveats.SUITE_CHANGED.code or (note.undermines and note.benchmark is None)
+        for note in notes
+    )
+
+
+def _are_built_alike(specs: Sequence[BenchmarkSpec], files_used: FilesUsed, sides: Sides) -> bool:
+    """Whether the sources are the same, or the benchmarks use only built programs that are."""
+    twins = Twins(sides.builds)
+    baseline, candidate = sides.builds
+    if all(twins.are_alike(Path(TREE, path)) for path in baseline.sources | candidate.sources):
+        return True
+    for spec in specs:
+        used = set[Path]().union(*files_used.get(spec.name, ()))
+        own = {file: path for file in used if (path := twins.own(str(file)))}
+        is_compiled = any(map(is_binary, own.keys() & programs_of(spec, side=-1)))
+        if not spec.tool and spec.mode != "kernels":
+            is_compiled = any(map(is_binary, own))
+        if not is_compiled or not all(map(twins.are_alike, own.values())):
+            return False
+    return True
+
+
+def _in_whole_runs(spec: BenchmarkSpec) -> BenchmarkSpec:
+    """Finding whether an identical spec can take turns would cost more runs than it is to get."""
+    return spec if spec.mode == "kernels" else spec.model_copy(update={"slice": False})

@@ -1,0 +1,1 @@
+"""The suite, written or found, and what a change does to it."""

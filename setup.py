@@ -13,7 +13,14 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 HEADERS = sorted(glob("abstat/native/*.h"))
-PRELOADED = ("stages", "clock")
+# Each library that is loaded into measured programs, by its source. A tool's lies beside the tool.
+PRELOADED = {
+    source: f"abstat/_{Path(source).stem}.so" for source in glob("abstat/native/preload/*.c")
+}
+PRELOADED |= {
+    source: str(Path(source).with_name(f"_{Path(source).stem}.so"))
+    for source in glob("abstat/tools/*/*.c")
+}
 # Only Linux can measure. Other systems get what reads files.
 CAN_MEASURE = sys.platform == "linux"
 MODULES = ["formats.table._scan", *(["_chain", "workers._cloop"] if CAN_MEASURE else [])]
@@ -36,15 +43,14 @@ class BuildWithLauncher(build_ext):
         )
         package = str(Path(self.build_lib, "abstat"))
         self.compiler.link_executable(objects, "_launcher", package)
-        for name in PRELOADED:
-            source = f"abstat/native/preload/{name}.c"
+        for source, library in PRELOADED.items():
             objects = self.compiler.compile([source], self.build_temp, extra_postargs=["-O2"])
-            self.compiler.link_shared_object(objects, f"_{name}.so", package, libraries=["dl"])
+            self.compiler.link_shared_object(objects, library, self.build_lib, libraries=["dl"])
 
     def copy_extensions_to_source(self):
         super().copy_extensions_to_source()
-        for name in ("_launcher", *(f"_{name}.so" for name in PRELOADED)):
-            self.copy_file(str(Path(self.build_lib, "abstat", name)), f"abstat/{name}")
+        for name in ("abstat/_launcher", *PRELOADED.values()):
+            self.copy_file(str(Path(self.build_lib, name)), name)
 
 
 setup(

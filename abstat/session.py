@@ -13,17 +13,17 @@ from abstat.machine.footprint import Footprints
 from abstat.machine.protocol import Machine
 from abstat.measure.activity import Activity
 from abstat.measure.commands.building import build_commands
-from abstat.measure.commands.harness import HarnessSuite
 from abstat.measure.commands.reported import ReportedCommands
 from abstat.measure.commands.timed import TimedCommands
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Executor
 from abstat.measure.explain import plan_explanations, with_profiles
+from abstat.measure.harnesses.executor import HarnessSuite
 from abstat.measure.kernels.executor import Kernels
 from abstat.measure.layouts import LayoutCycle, Layouts
 from abstat.measure.planning import plan_for
 from abstat.measure.progress import Listeners, Progress
-from abstat.measure.scheduler import Scheduler, Suite
+from abstat.measure.scheduler import RowGroup, Scheduler
 from abstat.measure.servers.executor import Servers
 from abstat.model.caveats import FAILED, SKIPPED
 from abstat.model.expansion import expand
@@ -152,19 +152,19 @@ class Session:
             with self._context() as context:
                 context.footprints = footprints
                 build_commands(specs, context)
-                suites = [
-                    _suite_for(spec, context, layouts.get(spec.name), identical) for spec in specs
+                groups = [
+                    _group_for(spec, context, layouts.get(spec.name), identical) for spec in specs
                 ]
                 blank = replace(blank, date=date, machine=facts_at(self.machine, context.placement))
                 listeners = Listeners(
                     self.on_progress, self.on_checkpoint, self.warn, self.activity
                 )
-                scheduler = Scheduler(suites, blank, self.machine.now, self.pacing, listeners)
+                scheduler = Scheduler(groups, blank, self.machine.now, self.pacing, listeners)
                 record = scheduler.run()
                 if record.ended != "complete":
                     self._save(record)  # cleaning up may hang
                 elif self.settings.explain:
-                    record = self._explained(record, suites, context)
+                    record = self._explained(record, groups, context)
         except KeyboardInterrupt:
             if scheduler is None:
                 raise
@@ -182,15 +182,15 @@ class Session:
         if self.on_checkpoint:
             self.on_checkpoint(record)
 
-    def _explained(self, record: Record, suites: Sequence[Suite], context: RunContext) -> Record:
+    def _explained(self, record: Record, groups: Sequence[RowGroup], context: RunContext) -> Record:
         only_failures = self.settings.explain == "failures"
-        plan = plan_explanations(record, suites, self.pacing, only_failures=only_failures)
+        plan = plan_explanations(record, groups, self.pacing, only_failures=only_failures)
         if not plan.benchmarks:
             return record
         self.announce("sampling, to explain the difference")
         self.activity.begin("explaining")
         self._save(record)
-        return with_profiles(record, suites, plan, context)
+        return with_profiles(record, groups, plan, context)
 
 
 def _executor_for(spec: BenchmarkSpec, context: RunContext) -> Executor:
@@ -206,11 +206,11 @@ def _executor_for(spec: BenchmarkSpec, context: RunContext) -> Executor:
     return TimedCommands(spec, context)
 
 
-def _suite_for(
+def _group_for(
     spec: BenchmarkSpec, context: RunContext, layouts: Layouts | None, identical: Collection[str]
-) -> Suite:
+) -> RowGroup:
     cycle = None if layouts is None else LayoutCycle(layouts, context)
-    return Suite(_executor_for(spec, context), cycle, identical=identical)
+    return RowGroup(_executor_for(spec, context), cycle, identical=identical)
 
 
 def _with_reasons(error: NothingJudged, notes: Sequence[Caveat]) -> AbstatError:

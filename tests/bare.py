@@ -13,7 +13,7 @@ from abstat.measure.executor import (
     Started,
     benchmark_of,
 )
-from abstat.measure.scheduler import Scheduler, Suite
+from abstat.measure.scheduler import RowGroup, Scheduler
 from abstat.model.pacing import Pacing
 from abstat.model.plan import Plan
 from abstat.model.record import Block, Metric, Record
@@ -59,13 +59,13 @@ class Times(Executor):
 
     def describe(self, row, observations):
         benchmark = benchmark_of(self.spec, observations)
-        return Description([replace(benchmark, metrics={"wall": Metric("s")}, mode="results")])
+        return Description(replace(benchmark, metrics={"wall": Metric("s")}, mode="results"))
 
 
 def trial(suite, noise, **plan):
     """The real scheduler, analysis and gate, on a suite of benchmarks that are lists of costs."""
     clock, plan = Clock(), Plan(**{"seed": 1, **plan})
-    suites = [Suite(Times(f"b{n}", costs, noise, clock)) for n, costs in enumerate(suite)]
+    suites = [RowGroup(Times(f"b{n}", costs, noise, clock)) for n, costs in enumerate(suite)]
     return judged(suites, plan, clock)
 
 

@@ -1,6 +1,5 @@
 """Paths, programs and small helpers that several test modules use."""
 
-import math
 import os
 import subprocess
 import sys
@@ -27,15 +26,15 @@ HURRIED = replace(
     load_watch=0.0,
     ramp_time=0.001,
     shortest_life=0.005,
-    profiled_life=0.02,
-    profiled_command_round=0.0,
+    profiled_time=0.02,
     # Nor may a busy machine's noise change the method. The simulated machine tests these guards.
     objection_tail=1e-30,
-    suspicious_gap=math.inf,
     proof_attempts=8,
 )
 # For suites, whose every life starts pytest.
-FEW_LIVES = replace(HURRIED, fewest_samples=2, shortest_suite_life=0.005, calibration_window=0.002)
+FEW_LIVES = replace(
+    HURRIED, fewest_samples=2, shortest_suite_life=0.005, shortest_kernel_trial=0.004
+)
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared data is absent")
 needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core only")

@@ -116,13 +116,13 @@ def test_ignored_benchmarks_and_other_harnesses_are_named(listing):
 
 
 def test_a_libtest_row_runs_alone_in_its_package(crate, listing):
-    printed, results = crate.measure(CARGO, listing.rows[0], Work(0.01))
+    printed, results = crate.measure(CARGO, CARGO.plainer(listing.rows[0]), Work(0.01))
     assert printed.count("ns/iter") == 1
     assert list(results.benchmarks) == ["m:parse"]
 
 
 def test_libtests_figure_is_read_and_its_absence_is_an_error(listing, tmp_path):
-    rows = listing.rows[:1]
+    rows = [CARGO.plainer(listing.rows[0])]
     printed = "test parse ... bench:       1,234.50 ns/iter (+/- 7.25)\n"
     results = CARGO.read(rows, output_of(printed), tmp_path)
     assert figures(results, "m:parse") == pytest.approx({"wall": 1234.5e-9})

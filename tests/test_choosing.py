@@ -44,7 +44,7 @@ def test_a_small_difference_is_sliced_and_costs_no_metric():
         ((0.1, Work(0.1, rss=9_000_000)), {}, "evict"),
         ([Work(0.1, rss=300_000_000)] * 2, {}, "fit in memory"),
         ((0.1, 0.1), {"warmup": 0}, "--slice"),
-        ((0.1, Work(0.09, when_sliced=lambda turn: Work(0.1))), {}, "whole runs -"),
+        ((0.1, Work(0.09, when_sliced=lambda turn: Work(0.1))), {}, "% in whole runs"),
     ],
 )
 def test_whole_runs_are_chosen_with_the_reason(programs, settings, why):

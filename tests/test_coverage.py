@@ -9,7 +9,7 @@ import pytest
 from bare import Clock, Times, judged, trial
 from support import ROOT
 
-from abstat.measure.scheduler import Suite
+from abstat.measure.scheduler import RowGroup
 from abstat.model.plan import Plan
 
 TRIALS = 1200
@@ -61,7 +61,7 @@ def test_coverage_with_stalls_and_with_a_programs_own_pauses_of_the_same_length(
         clock = Clock()
         times = Times("b", (run, run), stalling, clock)
         times.extra = lambda rng=rng: pause * (rng.random() < own_pauses)
-        (found,) = judged([Suite(times)], Plan(seed=seed, blocks=200), clock).comparisons
+        (found,) = judged([RowGroup(times)], Plan(seed=seed, blocks=200), clock).comparisons
         covered += found.low <= truth <= found.high
     assert covered / 400 >= 0.93
 

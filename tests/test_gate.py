@@ -8,7 +8,7 @@ from scipy import stats
 from simulated import SimulatedMachine, Work, normal_noise, simulate
 from support import column, write
 
-from abstat.measure.scheduler import Suite
+from abstat.measure.scheduler import RowGroup
 from abstat.model.plan import Plan
 
 
@@ -153,7 +153,7 @@ def test_skewed_differences_at_the_margin_seldom_give_a_verdict(sign, wrong):
         times = Times("b", (0.03, 0.0306), lambda time: 1.0, clock)
         times.extra = lambda: 0.0006 * sign * (rng.lognormal() - math.exp(0.5))
         plan = Plan(seed=seed, margin=0.02, sequential=True, stopping="looks", max_time=30)
-        return judged([Suite(times)], plan, clock).gate
+        return judged([RowGroup(times)], plan, clock).gate
 
     assert np.mean([gate(seed) == wrong for seed in range(100)]) <= 0.1
 

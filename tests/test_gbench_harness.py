@@ -124,7 +124,7 @@ def test_time_comes_first(built, name):
 
 def test_a_row_that_takes_iterations_makes_that_many(built):
     rows = rows_of(built)
-    if not rows["plain"].takes_iterations:
+    if rows["plain"].length_control != "iterations":
         pytest.skip("needs Google Benchmark 1.8")
     for name in ("a/manual_time", "long/min_time:30.000/manual_time"):
         _, results = built.measure(GBENCH, rows[name], Work(1, iterations=17))

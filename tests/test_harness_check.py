@@ -44,7 +44,13 @@ class Fake(Harness):
                 program = str(revision.folder / "program")
                 where = str(path.parent)
                 rows.append(
-                    ToolRow(name=name, program=program, directory=where, selector=path.name)
+                    ToolRow(
+                        name=name,
+                        program=program,
+                        directory=where,
+                        selector=path.name,
+                        length_control="none",
+                    )
                 )
         return Listing(rows=rows)
 

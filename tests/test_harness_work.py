@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from abstat.measure.commands.harness_work import Costs, Trial, costs_by_iterations, costs_by_time
+from abstat.measure.harnesses.lengths import Costs, TrialRun, costs_by_iterations, costs_by_time
 from abstat.model.pacing import Pacing
 
 PACING = Pacing()
@@ -27,12 +27,12 @@ class Row:
         timed = self.noise() * self.timed(count)
         elapsed = START_UP + timed + count * self.untimed
         self.elapsed += elapsed
-        return Trial(timed / count, elapsed)
+        return TrialRun(timed / count, elapsed)
 
 
 def work_of(row, find=costs_by_iterations):
-    costs = find(row, PACING.longest_trial, PACING)
-    return costs.work_for(costs.seconds_for_each(1, 1.0, PACING))
+    costs = find(row, PACING.long_life / 2, PACING)
+    return costs.work_for(max(PACING.shortest_life, costs.usual_seconds(2, 32, PACING)))
 
 
 def filling_a_cache(count):
@@ -61,7 +61,7 @@ def test_a_set_up_that_drift_slows_is_not_taken_for_a_cost_of_each_iteration():
     set_ups = iter([0.5])
 
     def row(work):
-        return Trial(1e-6, next(set_ups, 1.0) + 1e-6 * work.iterations)
+        return TrialRun(1e-6, next(set_ups, 1.0) + 1e-6 * work.iterations)
 
     assert 1e-6 * costs_by_iterations(row, 0.5, PACING).work_for(0.02).iterations > 0.015
 
@@ -69,7 +69,7 @@ def test_a_set_up_that_drift_slows_is_not_taken_for_a_cost_of_each_iteration():
 def test_one_stall_does_not_lengthen_the_runs():
     noises = iter([1, 1, 5])
     row = Row(lambda count: 1e-6 * count, noise=lambda: next(noises, 1))
-    assert work_of(row).seconds == PACING.harness_run
+    assert work_of(row).seconds == PACING.shortest_life
 
 
 @pytest.mark.parametrize("once", [0.001, 0.009])
@@ -81,7 +81,7 @@ def test_a_cost_that_is_paid_once_is_a_small_share_of_a_run(once):
 @pytest.mark.parametrize("find", [costs_by_iterations, costs_by_time])
 def test_a_row_that_fills_a_cache_runs_as_long_as_its_author_would_run_it(find):
     assert work_of(Row(filling_a_cache), find).seconds == 1
-    assert work_of(Row(lambda count: 1e-7 * count), find).seconds == PACING.harness_run
+    assert work_of(Row(lambda count: 1e-7 * count), find).seconds == PACING.shortest_life
 
 
 def test_a_row_that_mostly_stops_its_timer_is_bounded_by_the_time_it_takes():
@@ -97,17 +97,12 @@ def test_the_slowest_and_the_emptiest_rows_end(cost, iterations):
     assert row.elapsed < 11
 
 
-@pytest.mark.parametrize(
-    ("start_up", "longest_run", "seconds"),
-    [(0.01, 9, 0.02), (2, 9, 0.5), (2, 2.2, 0.1), (2, 1, 0.02)],
-)
-def test_a_run_that_mostly_starts_up_gets_more_work(start_up, longest_run, seconds):
-    assert Costs(start_up).seconds_for_each(2, longest_run, PACING) == pytest.approx(seconds)
+@pytest.mark.parametrize(("start_up", "budget", "seconds"), [(2, 300, 1.0), (2, 3.2, 0.1)])
+def test_a_run_that_mostly_starts_up_gets_more_work(start_up, budget, seconds):
+    assert Costs(start_up).usual_seconds(2, budget, PACING) == pytest.approx(seconds)
 
 
 def test_a_slow_row_makes_several_iterations_if_the_budget_allows():
     costs = Costs(start_up=0.002, iteration=0.06)
-    counts = [
-        costs.work_for(costs.seconds_for_each(1, room, Pacing())).iterations for room in (1, 0.05)
-    ]
-    assert counts == [5, 1]
+    works = [costs.work_for(costs.usual_seconds(2, budget, PACING)) for budget in (32, 1.6)]
+    assert [work.iterations for work in works] == [5, 1]

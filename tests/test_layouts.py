@@ -378,7 +378,8 @@ def test_aligning_may_not_hide_a_large_one_though_it_moves_each_side_little(marg
     luck.speeds[None] = (0.93, 1.07)
     report = over_layouts(1, 0, luck, max_slowdown=margin)
     assert report.gate == gate
-    assert ("slower-as-built" in {caveat.code for caveat in report.caveats}) == (gate != "pass")
+    assert "layouts-given-up" in {caveat.code for caveat in report.caveats}
+    assert report.comparisons[0].change == pytest.approx(0.15, abs=0.01)
 
 
 def test_code_that_only_moved_passes_and_a_true_slowdown_fails():

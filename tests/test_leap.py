@@ -9,11 +9,11 @@ import pytest
 from local_revision import figures, output_of
 from support import commit, git, lines, write
 
-from abstat.machine.own_clock import with_leap, with_own_clock
+from abstat.machine.own_clock import preloading, with_own_clock
 from abstat.machine.processes import Job
 from abstat.model.specs import ToolRow
 from abstat.tools.cargo import libtest
-from abstat.tools.harness import CLOCK_READINGS
+from abstat.tools.harness import ShortcutFailed, Work
 
 # It reads the clock as often as libtest does in three batches, and prints what it saw.
 READER = r"""
@@ -40,7 +40,8 @@ def reader(tmp_path_factory):
 
 
 def leaping(argv, folder, after):
-    return with_leap(Job(argv[0], argv, dict(os.environ)), after, folder / "readings", folder)
+    command = libtest.command(ToolRow(name="a", program=argv[0]), Work(after), folder)
+    return Job(argv[0], argv, preloading({**os.environ, **command.env}, command.preload, folder))
 
 
 def seen_by(job):
@@ -54,44 +55,47 @@ def test_only_the_ends_of_the_trial_and_of_one_batch_are_moved(reader, tmp_path,
     if has_own_clock:
         job = with_own_clock(job, tmp_path)
         (tmp_path / "clock").write_bytes(bytes(64))
-    moved = seen_by(job) - np.fromfile(tmp_path / "readings", np.int64)
+    moved = seen_by(job) - np.fromfile(tmp_path / libtest.CLOCK_READINGS, np.int64)
     assert list(np.flatnonzero(moved)) == [2, 204]
     assert moved[2] >= 1e6 and moved[204] > 3e9
 
 
 def test_there_is_no_leap_before_its_time(reader, tmp_path):
     seen = seen_by(leaping([reader], tmp_path, after=1000))
-    assert list(seen[3:]) == list(np.fromfile(tmp_path / "readings", np.int64)[3:])
+    assert list(seen[3:]) == list(np.fromfile(tmp_path / libtest.CLOCK_READINGS, np.int64)[3:])
 
 
 def test_a_program_that_it_starts_does_not_leap(reader, tmp_path):
     seen = seen_by(leaping([reader, "start another"], tmp_path, after=0))
-    assert (np.diff(seen) >= 0).all() and not (tmp_path / "readings").exists()
+    assert (np.diff(seen) >= 0).all() and not (tmp_path / libtest.CLOCK_READINGS).exists()
 
 
-def read_with(folder, samples, extra_readings=0):
+def read_with(folder, samples, extra_readings=0, leaps=True):
     """What is made of a printed median of 100 ns, after a batch that ended with these samples."""
     steps = [1] * (4 + 100 + extra_readings)
     for sample in samples:
         steps += [1, sample]
-    np.cumsum([*steps, 1, 1], dtype=np.int64).tofile(folder / CLOCK_READINGS)
+    np.cumsum([*steps, 1, 1], dtype=np.int64).tofile(folder / libtest.CLOCK_READINGS)
     row = ToolRow(name="a", program="p", directory=".", selector="a")
+    row = row if leaps else libtest.without_leap(row)
     return libtest.read(row, output_of("test a ... bench: 100.00 ns/iter (+/- 0.00)\n"), folder)
 
 
 def test_a_stall_in_one_sample_is_in_the_figure(tmp_path):
     results = read_with(tmp_path, [51_000] + [1000] * 49)
-    assert results.hides_leap and figures(results, "a") == pytest.approx({"wall": 200e-9})
+    assert figures(results, "a") == pytest.approx({"wall": 200e-9})
 
 
 @pytest.mark.parametrize("extra", [1, 2, 301, 602])
 def test_readings_by_the_benchmark_leave_the_median_as_it_is(tmp_path, extra):
-    results = read_with(tmp_path, [51_000] + [1000] * 49, extra)
-    assert not results.hides_leap and figures(results, "a") == pytest.approx({"wall": 100e-9})
+    with pytest.raises(ShortcutFailed):
+        read_with(tmp_path, [51_000] + [1000] * 49, extra)
+    results = read_with(tmp_path, [51_000] + [1000] * 49, extra, leaps=False)
+    assert figures(results, "a") == pytest.approx({"wall": 100e-9})
 
 
 def test_a_benchmark_that_never_iterates_is_named(tmp_path):
-    np.arange(2, dtype=np.int64).tofile(tmp_path / CLOCK_READINGS)
+    np.arange(2, dtype=np.int64).tofile(tmp_path / libtest.CLOCK_READINGS)
     row = ToolRow(name="a", program="p", directory=".", selector="a")
     results = libtest.read(row, output_of("test a ... bench: 0.00 ns/iter (+/- 0.00)\n"), tmp_path)
     assert not results.benchmarks and "never calls Bencher::iter" in results.notes[0].text

@@ -7,7 +7,7 @@ from simulated import SimulatedMachine, codes, normal_noise
 from support import text_of
 
 from abstat.measure.executor import Budget
-from abstat.measure.kernels.lives import Situation, next_life
+from abstat.measure.kernels.lives import Situation, YoungLives, long_life, young_life
 from abstat.model.pacing import Pacing
 from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings
 from abstat.project.survey.rows import list_rows, specs_with
@@ -96,39 +96,37 @@ def test_too_few_blocks_are_raised_with_a_warning(on):
 USUAL = Situation(
     variants=2,
     is_in_suite=False,
-    can_age=True,
     budget=Budget(10.0, None),
     budget_left=Budget(9.0, None),
-    counts=True,
     round_time=0.001,
     overhead=0.02,
-    young_lives=0,
-    long_lives=0,
-    age_matters=False,
+    doublings=0,
 )
-AGEING = {"young_lives": 8, "long_lives": 1, "age_matters": True}
 
 
 @pytest.mark.parametrize(
-    ("changes", "is_long", "seconds"),
+    ("plan", "changes", "seconds"),
     [
-        ({}, False, 0.02),
-        ({"overhead": 0.4}, False, 0.4),
-        ({"overhead": 9.0}, False, 10 / 16),
-        ({"young_lives": 7}, True, 2.0),
-        ({"young_lives": 7, "budget": Budget(1.0, None)}, True, 0.25),
-        ({"young_lives": 7, "counts": False}, False, 0.02),
-        ({"young_lives": 7, "can_age": False}, False, 0.02),
-        ({"young_lives": 7, "round_time": 0.5}, False, 0.5),
-        ({"young_lives": 8, "long_lives": 1}, False, 0.02),
-        (AGEING, True, 4.0),
-        ({**AGEING, "long_lives": 5}, True, 8.0),
-        ({**AGEING, "budget_left": Budget(3.0, None)}, True, 3.0),
-        ({**AGEING, "budget_left": Budget(1.0, None)}, False, 0.02),
+        (young_life, {}, 0.02),
+        (young_life, {"overhead": 0.4}, 0.4),
+        (young_life, {"overhead": 9.0}, 10 / 16),
+        (long_life, {}, 2.0),
+        (long_life, {"budget": Budget(1.0, None)}, 0.25),
+        (long_life, {"round_time": 0.5}, 0),
+        (long_life, {"doublings": 1}, 4.0),
+        (long_life, {"doublings": 5}, 8.0),
+        (long_life, {"doublings": 1, "budget_left": Budget(3.0, None)}, 3.0),
+        (long_life, {"doublings": 1, "budget_left": Budget(1.0, None)}, 0),
     ],
 )
-def test_the_length_of_the_next_life(changes, is_long, seconds):
+def test_the_length_of_a_life(plan, changes, seconds):
     situation = replace(USUAL, **changes)
-    life = next_life(situation, Pacing())
-    assert life.is_long == is_long
-    assert life.blocks * situation.round_time == pytest.approx(seconds, rel=0.02)
+    life = plan(situation, Pacing())
+    assert (life.blocks if life else 0) * situation.round_time == pytest.approx(seconds, rel=0.02)
+
+
+def test_one_long_life_is_due_before_any_verdict_and_more_if_age_matters():
+    lives = YoungLives(Pacing(), Budget(10.0, None))
+    assert not lives.is_due(0, 0) and lives.is_due(7, 0) and not lives.is_due(8, 1)
+    lives.age_matters = True
+    assert lives.is_due(8, 1)

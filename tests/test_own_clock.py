@@ -14,7 +14,7 @@ from support import lines, needs_two_cores, write
 from abstat.machine.linux import Linux
 from abstat.machine.own_clock import with_own_clock
 from abstat.machine.processes import Job, Request
-from abstat.measure.commands.results import UsersResults
+from abstat.measure.commands.runner import CommandRunner
 
 TIMEKEEPER = r"""
 #define _GNU_SOURCE
@@ -347,7 +347,7 @@ def test_a_parallel_start_up_does_not_unpin_serial_work(monkeypatch, is_serial):
         Path(job.stdout).write_text("took 1")
         return Work(0.01, threaded=0.2)
 
-    monkeypatch.setattr(UsersResults, "has_serial_work", lambda *_: is_serial)
+    monkeypatch.setattr(CommandRunner, "has_serial_work", lambda *_: is_serial)
     report = simulate(SimulatedMachine(program, program), blocks=4, extract={"took": r"took (\d+)"})
     assert bool(report.record.benchmarks[0].cpus) == is_serial
 

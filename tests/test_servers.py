@@ -87,7 +87,7 @@ BRIEF = replace(
     shortest_server_life=0.001,
     idle_watch=0.01,
     longest_backlog=20.0,
-    parallel_server_threads=9.0,
+    parallel_threads=9.0,
 )
 FEW = ("--blocks", 3, "--warmup", 1, "--runs-per-block", 1)
 LOAD = ("./client {port} 10", "--work", 10)

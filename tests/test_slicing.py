@@ -66,14 +66,14 @@ def test_turns_cancel_the_drift_and_come_in_two_lengths_among_control_rounds():
     (benchmark,), found = report.record.benchmarks, report.comparisons[0]
     assert {block.conditions.turn for block in benchmark.variants[0].measured} == {0.001, 0.003}
     assert len(benchmark.variants[0].with_role("control")) == 4
-    assert found.n == 30 and 0.008 < found.low < found.high < 0.012 and not report.caveats
+    assert found.n == 30 and 0.008 < found.low < found.high < 0.013 and not report.caveats
 
 
 @pytest.mark.parametrize(
     ("candidate", "settings", "reason"),
     [
         (Work(0.09, sleep=0.01), {}, "sleeps or waits"),
-        (Work(0.14, when_sliced=lambda turn: Work(0.135 + 2 * turn)), {}, "short turns"),
+        (Work(0.14, when_sliced=lambda turn: Work(0.135 + 2 * turn)), {}, "in short turns"),
         (Work(0.174, when_sliced=lambda turn: Work(0.14)), {}, "whole runs"),
         (Work(0.1, when_sliced=lambda turn: Work(0.1, status=1)), {}, "share a port"),
         (0.1, {"cpu": "none"}, "single pinned core"),

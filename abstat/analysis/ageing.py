@@ -15,9 +15,8 @@ import numpy as np
 from abstat.analysis.samples import pairs, series_by_round, wall_time
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model.record import Array, Benchmark, Block, Role, Variant
-from abstat.stats.estimates import paired
+from abstat.stats.estimates import paired, robust_deviation
 
-_MAD_TO_DEVIATION = 1.483  # for normal values: 1 over their 75th percentile, 0.6745
 _ERROR_OF_A_MEDIAN = 1.253  # over that of a mean, for normal values: sqrt(pi / 2)
 _SHORTEST_TIME = 1e-12  # seconds; a time of zero has no logarithm
 _ROLES_IF_AGE_MATTERS: dict[Role, Role] = {"measured": "young", "old": "measured"}
@@ -95,13 +94,13 @@ def _old_excess(old: _Rounds, early_rounds: int) -> _LogRatio:
     log_ratios = np.log(old.candidate / old.baseline)
     excess = _old_ratio(old) - float(np.median(log_ratios[:early_rounds]))
     # The noise is taken from neighbouring rounds, so that ageing itself does not add to it.
-    deviation = _MAD_TO_DEVIATION * float(np.median(np.abs(np.diff(log_ratios)))) / math.sqrt(2)
+    deviation = robust_deviation(np.diff(log_ratios)) / math.sqrt(2)
     error = deviation * math.sqrt(_ERROR_OF_A_MEDIAN**2 / early_rounds + 1 / len(log_ratios))
     return _LogRatio(excess, error)
 
 
 def _is_real(gap: float, error: float) -> bool:
-    return abs(gap) >= max(THRESHOLDS.material_ageing, THRESHOLDS.ageing_errors * error)
+    return abs(gap) >= max(THRESHOLDS.material_change, THRESHOLDS.ageing_errors * error)
 
 
 def ageing_of(baseline: Variant, candidate: Variant) -> Ageing | None:
@@ -117,7 +116,7 @@ def ageing_of(baseline: Variant, candidate: Variant) -> Ageing | None:
         np.concatenate([stretch.candidate for stretch in stretches]),
     )
     rounds_in_a_young_life = sum(len(life.baseline) for life in lives) // len(lives)
-    old_excess = _old_excess(old, max(THRESHOLDS.fewest_early_rounds, rounds_in_a_young_life))
+    old_excess = _old_excess(old, max(THRESHOLDS.fewest_for_a_median, rounds_in_a_young_life))
     young_excess = _young_excess(lives)
     error = math.hypot(young_excess.error, old_excess.error)
     if not _is_real(old_excess.value - young_excess.value, error):
@@ -162,7 +161,6 @@ def layout_variance(baseline: Variant, candidate: Variant) -> float:
     if not lives:
         return 0.0
     log_ratios = np.log([life.typical_ratio for life in lives])
-    deviations = np.abs(log_ratios - np.median(log_ratios))
-    usual = float(_MAD_TO_DEVIATION * np.median(deviations)) ** 2
+    usual = robust_deviation(log_ratios - np.median(log_ratios)) ** 2
     # A few processes are far off, and the long one may be among them.
     return max(usual, float(np.var(log_ratios, ddof=1)))

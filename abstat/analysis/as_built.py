@@ -1,15 +1,10 @@
 """The programs as they were built: their change, and what the luck of their layout can explain."""
 
-from collections.abc import Iterator
-
-from abstat.analysis.margins import chosen_metrics, margin_of
+from abstat.analysis.margins import chosen_metrics
 from abstat.analysis.samples import change_in_role, metrics_of
 from abstat.analysis.thresholds import THRESHOLDS
-from abstat.model import caveats
 from abstat.model.plan import Plan
-from abstat.model.record import Caveat
 from abstat.model.report import AsBuilt, BenchmarkResult, Change, Comparison, Report
-from abstat.units import percent
 
 
 def as_built_of(result: BenchmarkResult, plan: Plan) -> tuple[AsBuilt, ...]:
@@ -44,32 +39,6 @@ def _only_moved(as_built: Change, over_layouts: Comparison) -> bool:
         return False
     least_as_built = min(map(abs, as_built.interval))
     return max(-over_layouts.low, over_layouts.high) < least_as_built
-
-
-def slower_as_built(result: BenchmarkResult, plan: Plan) -> Iterator[Caveat]:
-    """Check whether relinking has hidden a slowdown too large to overlook."""
-    benchmark = result.benchmark
-    if benchmark.aligned:
-        luck = THRESHOLDS.largest_aligned_away
-    elif benchmark.layouts:
-        luck = THRESHOLDS.largest_layout_effect
-    else:
-        return
-    limit = max(luck, margin_of(benchmark, plan) or 0)
-    for comparison, change, _ in as_built_of(result, plan):
-        if change.interval is None or comparison.change is None:
-            continue
-        sign = -1 if comparison.higher_is_better else 1
-        at_least = min(sign * end for end in change.interval)
-        if at_least > limit and sign * comparison.change < at_least:
-            yield caveats.SLOWER_AS_BUILT.caveat(
-                benchmark.name,
-                comparison.candidate,
-                caller=plan.caller,
-                undermines=(comparison.metric,),
-                as_built=percent(change.estimate),
-                relinked=percent(comparison.change),
-            )
 
 
 def small_verdicts(report: Report) -> set[str]:

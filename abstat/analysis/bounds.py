@@ -100,7 +100,7 @@ def _excuse(terms: Terms) -> tuple[Caveat | None, float]:
             return caveat, max(terms.margin, THRESHOLDS.largest_layout_effect)
     for caveat in terms.caveats:
         if caveat.code == INCOMPLETE.code and terms.was_cut_short:
-            return caveat, max(terms.margin, THRESHOLDS.plainly_slower)
+            return caveat, max(terms.margin, THRESHOLDS.large_change)
     return None, terms.margin
 
 

@@ -4,26 +4,24 @@ from collections.abc import Callable, Iterator, Sequence
 
 from abstat.analysis.ageing import ageing_of
 from abstat.analysis.checked_variant import CheckedVariant
-from abstat.analysis.details import control_of
+from abstat.analysis.cross_check import objections, slice_cache
 from abstat.analysis.interference import carry_over, disturbed, provoked
 from abstat.analysis.run_times import clusters, near_floor, no_time, slow_first_call
 from abstat.analysis.samples import (
     clock,
     cpu_share,
-    median_reading,
     paired_contrast,
     reading,
     series_of,
-    wall_time,
 )
 from abstat.analysis.thresholds import THRESHOLDS
-from abstat.analysis.witness import objections
 from abstat.model import caveats
 from abstat.model.metrics import MOVED_BY_CODE
+from abstat.model.plan import DEFAULT_MARGIN
 from abstat.model.record import Benchmark, Caveat, Record, Variant
 from abstat.model.report import BenchmarkResult, Report
 from abstat.stats.student import t_quantile
-from abstat.units import percent, percent_range
+from abstat.units import percent
 
 _LEAST_CPU_SHARE = 1e-6  # keeps a caveat's size finite for a variant that only waits
 
@@ -69,6 +67,8 @@ def layout_luck(report: Report) -> Iterator[Caveat]:
 
 
 def _ageing(benchmark: Benchmark) -> Iterator[Caveat]:
+    if not benchmark.runs_in_workers:
+        return
     baseline, *candidates = benchmark.variants
     for candidate in candidates:
         ageing = ageing_of(baseline, candidate)
@@ -137,7 +137,7 @@ def _unused_columns(record: Record) -> Iterator[Caveat]:
 
 
 def _mostly_computes(variant: Variant) -> bool:
-    return (cpu_share(variant.measured) or 0) > THRESHOLDS.computing_share
+    return (cpu_share(variant.measured) or 0) > THRESHOLDS.majority
 
 
 def _clocks_differ(checked: CheckedVariant) -> Iterator[Caveat]:
@@ -146,11 +146,12 @@ def _clocks_differ(checked: CheckedVariant) -> Iterator[Caveat]:
     contrast = paired_contrast(checked.baseline.measured, checked.variant.measured, clock)
     if contrast is None:
         return
-    interval = contrast.change_interval(t_quantile(THRESHOLDS.clock_gap_tail, contrast.df))
+    tail = (1 - checked.plan.confidence) / 2
+    interval = contrast.change_interval(t_quantile(tail, contrast.df))
     if interval is None:
         return
     low, high = interval
-    if low <= THRESHOLDS.clock_gap and high >= -THRESHOLDS.clock_gap:
+    if low <= THRESHOLDS.material_change and high >= -THRESHOLDS.material_change:
         return
     # A sleeper's probes show an idle core, which says nothing about its work.
     if _mostly_computes(checked.baseline) and _mostly_computes(checked.variant):
@@ -167,7 +168,7 @@ def _off_cpu(checked: CheckedVariant) -> Iterator[Caveat]:
     if checked.benchmark.is_self_timed:
         return
     share = cpu_share(checked.variant.measured)
-    if share is not None and share < THRESHOLDS.computing_share:
+    if share is not None and share < THRESHOLDS.majority:
         size = 1 / max(share, _LEAST_CPU_SHARE) - 1
         yield checked.caveat(caveats.OFF_CPU, size, share=1 - share)
 
@@ -175,7 +176,7 @@ def _off_cpu(checked: CheckedVariant) -> Iterator[Caveat]:
 def _threads(checked: CheckedVariant) -> Iterator[Caveat]:
     blocks = checked.variant.measured
     crowded = sum(block.conditions.crowded for block in blocks)
-    if checked.benchmark.is_pinned and crowded > THRESHOLDS.crowded_share * len(blocks):
+    if checked.benchmark.is_pinned and crowded > THRESHOLDS.majority * len(blocks):
         # More cores could only make a candidate faster.
         size = None if checked.is_baseline else 0.0
         yield checked.caveat(caveats.THREADS, size)
@@ -216,43 +217,10 @@ def _background_share(variant: Variant) -> float:
 
 def _background(checked: CheckedVariant) -> Iterator[Caveat]:
     share = _background_share(checked.variant)
-    if share > THRESHOLDS.background_share:
+    if share > DEFAULT_MARGIN:
         # Thread pools that spin while they wait do so on both sides.
         size = (1 + share) / (1 + _background_share(checked.baseline)) - 1
         yield checked.caveat(caveats.BACKGROUND, size, share=percent(share, signed=False))
-
-
-def uses_memory_differently(smaller_peak: float, larger_peak: float) -> bool:
-    """Whether two variants with these peaks, in bytes, may suffer unequally from taking turns."""
-    is_large = larger_peak >= THRESHOLDS.private_cache
-    return is_large and larger_peak >= THRESHOLDS.unlike_memory_ratio * smaller_peak
-
-
-def _slice_cache(checked: CheckedVariant) -> Iterator[Caveat]:
-    """Turns evict each other's data, which matters when the variants use memory differently."""
-    if not checked.benchmark.takes_turns or checked.is_baseline:
-        return
-    baseline = checked.baseline
-    candidate = checked.variant
-    peaks = [median_reading(baseline, "rss"), median_reading(candidate, "rss")]
-    sliced = paired_contrast(baseline.measured, candidate.measured, wall_time)
-    if max(peaks) < THRESHOLDS.private_cache or sliced is None:
-        return
-    worst = THRESHOLDS.worst_slicing_bias
-    if not uses_memory_differently(min(peaks), max(peaks)):
-        gap = abs(sliced.difference) / sliced.baseline
-        if gap < THRESHOLDS.unlike_time_gap:
-            return
-        worst = min(worst, gap)  # that worst case was a difference that turns had halved
-    control = control_of(baseline, candidate, checked.plan.confidence)
-    if control is None or control.change.interval is None:
-        yield checked.caveat(caveats.SLICE_CACHE, worst, seen="")
-        return
-    low, high = control.change.interval
-    if high - low >= THRESHOLDS.narrow_control:
-        allowed_by_controls = (1 + high) * sliced.baseline / sliced.candidate - 1
-        size = min(worst, allowed_by_controls)
-        yield checked.caveat(caveats.SLICE_CACHE, size, seen=f" ({percent_range(low, high)})")
 
 
 _CHECKS_OF_A_RECORD: tuple[Callable[[Record], Iterator[Caveat]], ...] = (
@@ -271,7 +239,7 @@ _CHECKS_OF_A_VARIANT: tuple[Callable[[CheckedVariant], Iterator[Caveat]], ...] =
     _orphans,
     clusters,
     slow_first_call,
-    _slice_cache,
+    slice_cache,
     _background,
     provoked,
     carry_over,

@@ -18,7 +18,7 @@ from abstat.analysis.samples import (
     wall_time,
 )
 from abstat.model.plan import Plan
-from abstat.model.record import SENSORS, Benchmark, Variant
+from abstat.model.record import SENSORS, Benchmark
 from abstat.model.report import (
     AmountMeasured,
     BenchmarkResult,
@@ -32,23 +32,15 @@ from abstat.model.report import (
 from abstat.stats.estimates import Sample
 
 
-def control_of(baseline: Variant, candidate: Variant, confidence: float) -> Control | None:
-    """What the unsliced control rounds say of a candidate, if there are enough of them."""
-    change = change_in_role("control", baseline, candidate, cpu_time, confidence)
-    if change is None:
-        return None
-    return Control(len(candidate.with_role("control")), change)
-
-
 def _controls(benchmark: Benchmark, confidence: float) -> dict[str, Control]:
-    if not benchmark.takes_turns:
+    if not benchmark.takes_turns or benchmark.mode != "commands":
         return {}
     baseline, *candidates = benchmark.variants
     controls = {}
     for candidate in candidates:
-        control = control_of(baseline, candidate, confidence)
-        if control:
-            controls[candidate.name] = control
+        change = change_in_role("control", baseline, candidate, cpu_time, confidence)
+        if change:
+            controls[candidate.name] = Control(len(candidate.with_role("control")), change)
     return controls
 
 

@@ -108,7 +108,7 @@ def provoked(checked: CheckedVariant) -> Iterator[Caveat]:
     extra = taken.difference - times.change * taken.baseline
     gap = extra / (times.candidate + taken.candidate)
     is_proven = extra > taken.half_width(_critical(taken), times.change)
-    if is_proven and gap > THRESHOLDS.material_interference:
+    if is_proven and gap > THRESHOLDS.disturbed_share:
         yield checked.caveat(caveats.PROVOKED, gap / (1 - gap), gap=percent(gap, signed=False))
 
 
@@ -143,7 +143,7 @@ def carry_over(checked: CheckedVariant) -> Iterator[Caveat]:
     own = Sample.of(np.array(after_itself))
     other = Sample.of(np.array(after_another))
     mean = (own.n * own.mean + other.n * other.mean) / (own.n + other.n)
-    if own.mean <= 0 or abs(mean / own.mean - 1) < THRESHOLDS.material_interference:
+    if own.mean <= 0 or abs(mean / own.mean - 1) < THRESHOLDS.disturbed_share:
         return
     contrast = pooled(own, other)
     if not contrast.is_proven(_critical(contrast)):

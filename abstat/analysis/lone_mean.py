@@ -21,7 +21,7 @@ def _parts_differ(parts: Sequence[Array], error: float) -> bool:
     df_between = len(parts) - 1
     df_within = n - len(parts)
     ratio = error**2 * n / (squares_within / df_within)
-    return bool(fdtrc(df_between, df_within, ratio) < THRESHOLDS.drift_level)
+    return bool(fdtrc(df_between, df_within, ratio) < THRESHOLDS.false_doubt)
 
 
 def lone_mean_of(result: BenchmarkResult, confidence: float) -> LoneMean | None:

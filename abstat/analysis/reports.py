@@ -8,7 +8,6 @@ from typing import Literal
 from abstat.analysis import gate
 from abstat.analysis.accepting import Acceptance
 from abstat.analysis.ageing import as_judged
-from abstat.analysis.as_built import slower_as_built
 from abstat.analysis.checks import find_caveats, layout_luck
 from abstat.analysis.comparisons import compare_variants
 from abstat.analysis.details import details_of, geomeans
@@ -32,7 +31,6 @@ def analyse(record: Record) -> Report:
     results = tuple(compare_variants(benchmark, record.plan) for benchmark in judged)
     caveats = list(find_caveats(record, judged))
     for result in results:
-        caveats += slower_as_built(result, record.plan)
         caveats += failed_requests(result)
         caveats += smaller_replies(result)
         caveats += coarse_figures(result, record.plan)

@@ -223,9 +223,15 @@ def fewest_runs(benchmark: Benchmark) -> int:
 
 
 def median_reading(variant: Variant, metric: str) -> float:
-    """The middle of a variant's measured values, or 0 if it has none."""
+    """The middle of a variant's measured values, or 0 if the variant has none."""
     values = [value for block in variant.measured for value in block.readings.get(metric, ())]
     return float(median(values)) if values else 0.0
+
+
+def usual_peak(variant: Variant) -> float:
+    """The median of a variant's peak memory in its measured runs, or 0 if that is unknown."""
+    peaks = [block.conditions.peak for block in variant.measured if block.conditions.peak]
+    return float(median(peaks)) if peaks else median_reading(variant, "rss")
 
 
 def cpu_share(blocks: Sequence[Block]) -> float | None:

@@ -28,7 +28,7 @@ def _has_seen_enough(benchmark: Benchmark, plan: Plan, budget_used: float) -> bo
 
 def _is_plainly_slower(comparison: Comparison) -> bool:
     at_least = comparison.slowdown_at_least
-    return at_least is None or at_least > THRESHOLDS.plainly_slower  # None is a rise from zero
+    return at_least is None or at_least > THRESHOLDS.large_change  # None is a rise from zero
 
 
 def _is_firm_gain(comparison: Comparison, plan: Plan, seen_enough: bool) -> bool:
@@ -36,7 +36,7 @@ def _is_firm_gain(comparison: Comparison, plan: Plan, seen_enough: bool) -> bool
     if comparison.speedup != "pass":
         return False
     to_spare = (comparison.speedup_at_least or 0) - (plan.min_speedup or 0)
-    return seen_enough or to_spare >= THRESHOLDS.plainly_faster
+    return seen_enough or to_spare >= THRESHOLDS.large_change
 
 
 def _may_prove_gain(finding: Finding) -> bool:
@@ -50,7 +50,7 @@ def _is_finding_settled(finding: Finding, plan: Plan, seen_enough: bool) -> bool
     if comparison.gate == "fail":
         return seen_enough or _is_plainly_slower(comparison)
     if comparison.gate == "pass":
-        return seen_enough or (comparison.slowdown_at_most or 0) <= -THRESHOLDS.plainly_faster
+        return seen_enough or (comparison.slowdown_at_most or 0) <= -THRESHOLDS.large_change
     if plan.precision is None or not seen_enough:
         return False
     caution = 1 + THRESHOLDS.precision_caution / comparison.n

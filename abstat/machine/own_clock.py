@@ -10,7 +10,7 @@ from abstat.machine.processes import Clock, Job
 
 CLOCK_VARIABLE = "ABSTAT_CLOCK"  # as in native/own_clock.h
 _FILLER = "_" * 72  # the room that native/vdso.c keeps a Go program's clock in
-_LIBRARIES = Path(__file__).parents[1]
+LIBRARIES = Path(__file__).parents[1]
 # Go's linker writes an ELF note with this name near the start of every program.
 _GO_NOTE = b"\4\0\0\0Go\0\0"
 _HEADER_SIZE = 8192
@@ -20,14 +20,14 @@ _LATEST = 1
 _CLOCK_SIZE = 64
 
 
-def preload_path(library: str, folder: Path) -> str | None:
-    """A path to one of abstat's libraries that LD_PRELOAD can hold, made in a scratch folder."""
-    link = folder / library
+def preloading(env: Mapping[str, str], library: Path, folder: Path) -> dict[str, str] | None:
+    """The variables, with a library loaded after any others. The link to it goes in `folder`."""
+    link = folder / library.name
     if set(str(link)) & set(" :"):  # LD_PRELOAD has no way to quote them
         return None
     if not link.is_symlink():
-        link.symlink_to(_LIBRARIES / library)
-    return str(link)
+        link.symlink_to(library)
+    return {**env, "LD_PRELOAD": ":".join(filter(None, [env.get("LD_PRELOAD"), str(link)]))}
 
 
 def is_in_go(program: str) -> bool:
@@ -40,39 +40,16 @@ def is_in_go(program: str) -> bool:
     return header.startswith(b"\x7fELF") and _GO_NOTE in header
 
 
-def _with_clock_library(env: Mapping[str, str], folder: Path) -> dict[str, str] | None:
-    library = preload_path("_clock.so", folder)
-    if library is None:
-        return None
-    # After any others, since the library that watches pipelines takes the first for itself.
-    preload = ":".join(filter(None, [env.get("LD_PRELOAD"), library]))
-    return {**env, "LD_PRELOAD": preload}
-
-
 def with_own_clock(job: Job, folder: Path) -> Job:
     """The job, set up to have its own clock. Only a run can show whether it really reads that."""
     if is_in_go(job.program):
         return replace(job, clock=Clock.VDSO, env={**job.env, CLOCK_VARIABLE: _FILLER})
-    env = _with_clock_library(job.env, folder)
+    env = preloading(job.env, LIBRARIES / "_clock.so", folder)
     if env is None:
         return job
     clock_file = str(folder / "clock")
     env[CLOCK_VARIABLE] = clock_file
     return replace(job, clock=Clock.PRELOADED, clock_file=clock_file, env=env)
-
-
-def with_leap(job: Job, after: float, readings: Path, folder: Path) -> Job:
-    """The job, whose clock leaps once after so many seconds of timing: see preload/leap.h.
-
-    As it ends, it writes its readings of the clock to the file `readings`.
-    """
-    env = _with_clock_library(job.env, folder)
-    if env is None:
-        return job
-    env["ABSTAT_LEAP_AFTER"] = str(round(after * 1e9))
-    env["ABSTAT_LEAP_IN"] = job.argv[0]
-    env["ABSTAT_READINGS"] = str(readings)
-    return replace(job, env=env)
 
 
 class WorkerClock:

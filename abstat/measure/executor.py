@@ -1,14 +1,15 @@
 """What the scheduler needs from a way of running variants."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprints
 from abstat.machine.sampling import CannotSample, Profile
+from abstat.measure.methods import Method, Objection
 from abstat.measure.rounds import Round
-from abstat.model.record import Benchmark, Block, Caveat, Variant, is_named_by
+from abstat.model.record import Benchmark, Block, Caveat, Role, Variant, is_named_by
 from abstat.model.specs import BenchmarkSpec, CommandVariant
 from abstat.tools.protocol import Listing
 
@@ -18,7 +19,10 @@ class Observation(NamedTuple):
 
     variant: int
     block: Block
-    benchmark: str = ""  # its name, where one row prints the results of several
+
+    def with_role(self, role: Role) -> "Observation":
+        """The same observation, for another purpose."""
+        return Observation(self.variant, replace(self.block, role=role))
 
 
 class Budget(NamedTuple):
@@ -30,15 +34,15 @@ class Budget(NamedTuple):
 
 @dataclass(frozen=True)
 class ReadyRow:
-    """A row that has been warmed up."""
+    """A row that has had its trial."""
 
     name: str
     warmups: Sequence[Observation] = ()
     sample_time: float = 0.0  # seconds that one sample should take; 0 if that is unknown
-    seconds: float = 0.0  # that its warm-up took, where several rows start together
-    is_one_sided: bool = False  # some variant lacks it
-    size: int = 1  # its shares of the budget, if it stands for several that run together
-    failure: AbstatError | None = None  # why it could not be warmed up, after all
+    seconds: float = 0.0  # that the trial took, where several rows start together
+    is_one_sided: bool = False  # some variant lacks the row
+    size: int = 1  # the row's shares of the budget
+    failure: AbstatError | None = None  # why the trial failed
 
 
 class Started(NamedTuple):
@@ -57,50 +61,53 @@ class SampleRequest:
 
     round: Round
     rows: Mapping[str, Budget]  # what each has left
-    counts: bool = True  # False if it runs the programs as built, only to be shown
+    plain: Mapping[str, Role] = field(default_factory=dict)  # the rows that are due a plain sample
 
 
 @dataclass(frozen=True)
 class RowSample:
     """One row's part of a sample."""
 
-    observations: Sequence[Observation]
-    seconds: float = 0.0  # that were this row's alone; the rest is shared among the rows
-    starts_over: bool = False  # the method has changed, so no sample so far counts
+    observations: Sequence[Observation] = ()
+    seconds: float | None = None  # to charge the row; None for all that the sample took
+    objection: Objection | None = None  # a run has shown a method to be unsound
     failure: AbstatError | None = None  # this row has broken, and the others have not
 
 
 class Description(NamedTuple):
     """What a row's observations make up, and what only the run itself could notice."""
 
-    benchmarks: Sequence[Benchmark]
+    benchmark: Benchmark | None  # None if the row has given no figure
     notes: Sequence[Caveat] = ()
 
 
 class Executor(Protocol):
-    """Runs one spec's variants. It needs `start`, `take_sample` and `describe`."""
+    """Runs one spec's variants. Only `start`, `take_sample` and `describe` are required."""
 
     spec: BenchmarkSpec
 
     def start(self, budget: Budget) -> Started:
-        """Warm up, given what each row may use."""
+        """Give each row its trial. `budget` is what one row may use."""
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
-        """One whole sample of each row. A row that is left out has nothing to measure."""
+        """One whole sample of each row.
+
+        A row that is left out has nothing to measure. A name that is new adds a row.
+        """
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
-        """Turn a row's observations into benchmarks."""
+        """Turn a row's observations into a benchmark."""
 
-    def confirm(self, row: str) -> bool:
-        """Check the method once a row has finished. False starts it over, by another method."""
-        return True
+    def methods(self, row: str) -> Sequence[Method]:
+        """The methods by which a row is now measured, for the scheduler to cross-check."""
+        return ()
 
     def list_rows(self) -> list[Listing]:
         """What a tool's suite has in each variant. This needs no `start`."""
         return []
 
     def trace(self) -> Mapping[str, Footprints]:
-        """What each variant of each row touches, in an untimed run. It needs no `start`."""
+        """What each variant of each row touches, in an untimed run. This needs no `start`."""
         return {}
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:

@@ -11,11 +11,10 @@ from abstat.errors import AbstatError, explained
 from abstat.machine.sampling import Profile
 from abstat.measure.context import RunContext
 from abstat.measure.rounds import draw_rounds
-from abstat.measure.scheduler import Suite
+from abstat.measure.scheduler import RowGroup
 from abstat.model.metrics import MOVED_BY_CODE
 from abstat.model.pacing import Pacing
 from abstat.model.record import THE_REST, Benchmark, Record
-from abstat.model.specs import HarnessSuiteSpec
 
 _MOST_FUNCTIONS = 200  # that a record keeps apart
 _TOO_FEW = "too few rounds fitted in the time; --explain allows more"
@@ -34,14 +33,14 @@ class ExplanationPlan:
 
 
 def plan_explanations(
-    record: Record, suites: Sequence[Suite], pacing: Pacing, *, only_failures: bool
+    record: Record, groups: Sequence[RowGroup], pacing: Pacing, *, only_failures: bool
 ) -> ExplanationPlan:
     """Explaining takes as long as the measuring, or a bounded time if nobody asked for it."""
     plan = record.plan
     seconds = (plan.max_time or 0.0) / max(1, len(record.benchmarks))
     rounds = pacing.fewest_samples
     if only_failures:
-        names = _failed_on_time(record, suites)[: pacing.most_failures_explained]
+        names = _failed_on_time(record, groups)[: pacing.most_failures_explained]
         seconds = min(max(seconds, pacing.explaining_time / 2), pacing.explaining_time)
         rounds = 0
     else:
@@ -56,7 +55,7 @@ def _is_compared(benchmark: Benchmark) -> bool:
     return len(variants) > 1 and all(variant.has_data for variant in variants)
 
 
-def _failed_on_time(record: Record, suites: Sequence[Suite]) -> list[str]:
+def _failed_on_time(record: Record, groups: Sequence[RowGroup]) -> list[str]:
     """The benchmarks whose time failed the gate, the worst first."""
     try:
         report = report_on(record)
@@ -67,10 +66,9 @@ def _failed_on_time(record: Record, suites: Sequence[Suite]) -> list[str]:
         for benchmark in record.benchmarks
         if benchmark.is_timed_by_abstat or benchmark.has_servers
     }
-    for suite in suites:
-        if isinstance(suite.executor.spec, HarnessSuiteSpec):  # abstat chooses their work
-            for row in suite.rows:
-                timed |= {benchmark.name for benchmark in row.describe().benchmarks}
+    for group in groups:
+        if group.executor.spec.tool:  # abstat chooses the work of a tool's rows
+            timed |= {row.name for row in group.rows}
     failures = [
         comparison
         for comparison in report.comparisons
@@ -83,23 +81,18 @@ def _failed_on_time(record: Record, suites: Sequence[Suite]) -> list[str]:
 
 
 def with_profiles(
-    record: Record, suites: Sequence[Suite], plan: ExplanationPlan, context: RunContext
+    record: Record, groups: Sequence[RowGroup], plan: ExplanationPlan, context: RunContext
 ) -> Record:
     """The record with profiles added, or the reason for none. Nothing here can spoil the result."""
     taken: dict[str, _Rounds] = {name: [] for name in plan.benchmarks}
     reasons = dict.fromkeys(taken, _TOO_FEW)
     with contextlib.suppress(KeyboardInterrupt):
-        for suite in suites:
-            names = [
-                benchmark.name
-                for row in suite.rows
-                for benchmark in row.describe().benchmarks
-                if benchmark.name in taken
-            ]
+        for group in groups:
+            names = [row.name for row in group.rows if row.name in taken]
             if not names:
                 continue
             try:
-                _profile(suite, {name: taken[name] for name in names}, plan, record, context)
+                _profile(group, {name: taken[name] for name in names}, plan, record, context)
             except (AbstatError, OSError) as error:
                 reasons |= dict.fromkeys(names, explained(error).partition("\n")[0])
     benchmarks = []
@@ -115,20 +108,20 @@ def with_profiles(
 
 
 def _profile(
-    suite: Suite,
+    group: RowGroup,
     taken: Mapping[str, _Rounds],
     plan: ExplanationPlan,
     record: Record,
     context: RunContext,
 ) -> None:
     """Add rounds to `taken` as they are made, so that an interrupt keeps them."""
-    executor = suite.executor
+    executor = group.executor
     until = context.machine.now() + plan.seconds * len(taken)
     for round in draw_rounds(len(executor.spec.variants), random.Random(record.plan.seed)):
         if round.index >= plan.rounds and context.machine.now() >= until:
             return
-        if suite.layouts:
-            suite.layouts.arrange_for_profile(round.index)
+        if group.layouts:
+            group.layouts.arrange_for_profile(round.index)
         for name, profiles in executor.profile(round, taken.keys()).items():
             taken[name].append(profiles)
 

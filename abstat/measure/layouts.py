@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from abstat.analysis.cross_check import AS_BUILT
+from abstat.analysis.thresholds import THRESHOLDS
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Observation
+from abstat.measure.methods import Method
+from abstat.model.pacing import Pacing
 from abstat.model.record import Benchmark
 
 ALIGNED = -1
@@ -38,103 +42,110 @@ class Layouts(Protocol):
 
 
 class LayoutCycle:
-    """Gives each sample the next layout. A few samples, which do not count, run as built."""
+    """Gives each sample of a spec the next layout."""
 
     def __init__(self, layouts: Layouts, context: RunContext) -> None:
-        self._layouts = layouts
-        self._context = context
-        self._cycle: Sequence[int] = ()  # while it is empty, every sample runs as built and counts
-        self._samples_in_layouts = 0
-        self._samples_as_built = 0
-        self._current: int | None = None
+        self.layouts = layouts
         self.is_aligned = False
+        self._context = context
+        self._cycle: Sequence[int] = ()  # empty while the programs run only as built
+        self._samples = 0  # taken in the layouts of the cycle
 
     @property
-    def only_for_failures(self) -> bool:
-        """Whether it should begin only once a benchmark has failed in one layout."""
-        return self._layouts.only_for_failures
+    def is_relinked(self) -> bool:
+        """Whether there is any layout but the build's own."""
+        return bool(self._cycle)
 
-    @property
-    def counts(self) -> bool:
-        """Whether a sample in the present arrangement counts towards the result."""
-        return self._current is not None or not self._cycle
-
-    def align(self) -> None:
-        """Use the aligned layout from now on, if the programs have one."""
+    def start(self, seed: int) -> None:
+        """Make the layouts that measuring begins with. The programs are left as built."""
         self._context.pin_self(())  # a linker would inherit abstat's one core
-        self.is_aligned = self._layouts.align()
+        self.is_aligned = self.layouts.align()
         if self.is_aligned:
             self._cycle = [ALIGNED]
+        if not self.layouts.only_for_failures:
+            self.vary(seed)
+        self.layouts.arrange(None)
 
-    def begin(self, seed: int) -> bool:
+    def vary(self, seed: int) -> bool:
         """Use many layouts from now on. False if none can be made."""
         self._context.pin_self(())
-        count = self._layouts.prepare(seed)
+        count = self.layouts.prepare(seed)
         if count:
             self._cycle = range(count)
-            self._samples_in_layouts = 0
-            self._samples_as_built = 0
+            self._samples = 0
         return count > 0
 
-    def give_up(self) -> None:
-        """Measure the programs as built from now on."""
-        self._cycle = ()
+    def arrange(self, *, as_built: bool) -> int | None:
+        """Put the programs as built, or in the next layout. Gives that layout, if it varies."""
+        if as_built:
+            self.layouts.arrange(None)
+            return None
+        layout = self._cycle[self._samples % len(self._cycle)]
+        self._relink(layout)
+        return None if layout == ALIGNED else layout
 
-    def arrange_as_built(self) -> None:
-        """Put the programs back as the build made them."""
-        self._current = None
-        self._layouts.arrange(None)
-
-    def arrange_next(self) -> None:
-        """Put the programs as the next sample needs them."""
-        pacing = self._context.pacing
-        early = min(pacing.first_samples_as_built, self._samples_in_layouts // 2)
-        routine = self._samples_in_layouts // pacing.as_built_every
-        if not self._cycle or self._samples_as_built < max(early, routine):
-            self.arrange_as_built()
-            return
-        self._arrange(self._cycle[self._samples_in_layouts % len(self._cycle)])
+    def advance(self) -> None:
+        """Note that the present layout has been measured."""
+        self._samples += 1
 
     def arrange_for_profile(self, round_index: int) -> None:
         """Put the programs as a profiled round needs them: in a layout that has been linked."""
-        linked = min(len(self._cycle), self._samples_in_layouts)
-        if self.is_aligned and self._cycle:  # unpaired layouts would move time between functions
-            self._arrange(ALIGNED)
+        linked = min(len(self._cycle), self._samples)
+        if self.is_aligned:  # unpaired layouts would move time between functions
+            self._relink(ALIGNED)
         elif linked:
-            self._arrange(self._cycle[round_index % linked])
+            self._relink(self._cycle[round_index % linked])
         else:
-            self.arrange_as_built()
+            self.layouts.arrange(None)
 
-    def _arrange(self, layout: int) -> None:
-        self._current = layout
+    def _relink(self, layout: int) -> None:
         self._context.pin_self(())
-        self._layouts.arrange(layout)
+        self.layouts.arrange(layout)
 
-    def advance(self) -> None:
-        """Note that the present arrangement has been measured."""
-        if self._current is not None:
-            self._samples_in_layouts += 1
-        elif self._cycle:
-            self._samples_as_built += 1
 
-    def label(self, observations: Sequence[Observation]) -> list[Observation]:
-        """The observations, with the present arrangement named in each measured block."""
-        labelled = []
-        for observation in observations:
-            block = observation.block
-            if block.role == "measured" and not self.counts:
-                block = replace(block, role="built")
-            elif block.role == "measured" and self._current != ALIGNED:
-                block = replace(block, layout=self._current)
-            labelled.append(observation._replace(block=block))
-        return labelled
+class Relinking(Method):
+    """Measuring one row in relinked programs. The fall-back is the programs as built."""
 
-    def describe(self, benchmark: Benchmark) -> Benchmark:
+    counterpart = AS_BUILT
+
+    def __init__(self, cycle: LayoutCycle, pacing: Pacing) -> None:
+        self._cycle = cycle
+        self._pacing = pacing
+
+    @property
+    def is_in_force(self) -> bool:
+        """Whether the row's samples are taken in relinked programs."""
+        return self._cycle.is_relinked and not self.objection
+
+    def is_due(self, samples: int, plain_samples: int) -> bool:
+        early = min(THRESHOLDS.fewest_for_a_median, samples // 2)
+        return plain_samples < max(early, samples // self._pacing.as_built_every)
+
+    def described(self, benchmark: Benchmark) -> Benchmark:
         """The benchmark, saying whether its layout was varied, or why not."""
+        if self.objection:
+            return replace(benchmark, layouts_given_up=self.objection)
+        layouts = self._cycle.layouts
         benchmark = replace(
-            benchmark, aligned=self.is_aligned, fixed_layout=self._layouts.why_fixed
+            benchmark, aligned=self._cycle.is_aligned, fixed_layout=layouts.why_fixed
         )
         for variant in benchmark.variants:
             if variant.measured and variant.measured[0].layout is not None:
-                return replace(benchmark, layouts="paired" if self._layouts.paired else "unpaired")
+                return replace(benchmark, layouts="paired" if layouts.paired else "unpaired")
         return benchmark
+
+
+def in_layout(observations: Sequence[Observation], layout: int | None) -> list[Observation]:
+    """The observations, with the layout named in each measured block."""
+    return [
+        seen._replace(block=replace(seen.block, layout=layout))
+        if seen.block.role == "measured"
+        else seen
+        for seen in observations
+    ]
+
+
+def as_built(observations: Sequence[Observation]) -> list[Observation]:
+    """The measured blocks of a sample that ran as built, as plain blocks for `Relinking`."""
+    measured = [seen for seen in observations if seen.block.role == "measured"]
+    return [seen.with_role("built") for seen in measured]

@@ -6,15 +6,23 @@ import random
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from abstat.analysis import gate, witness
+from abstat.analysis import cross_check, gate
 from abstat.analysis.as_built import small_verdicts
 from abstat.analysis.reports import analyse
 from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError, explained
 from abstat.measure.activity import Activity
-from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
+from abstat.measure.executor import (
+    Budget,
+    Executor,
+    Observation,
+    ReadyRow,
+    RowSample,
+    SampleRequest,
+)
 from abstat.measure.forecast import Forecast
-from abstat.measure.layouts import LayoutCycle
+from abstat.measure.layouts import LayoutCycle, Relinking, as_built, in_layout
+from abstat.measure.methods import Method, Objection
 from abstat.measure.progress import Listeners, Progress
 from abstat.measure.rounds import Round, draw_rounds
 from abstat.measure.rows import Row
@@ -24,8 +32,8 @@ from abstat.model.record import Benchmark, Caveat, Record
 
 
 @dataclass
-class Suite:
-    """An executor and its rows, which are measured together. A command or a kernel has one row."""
+class RowGroup:
+    """An executor and its rows. A command or a kernel has one row."""
 
     executor: Executor
     layouts: LayoutCycle | None = None
@@ -39,49 +47,48 @@ class Scheduler:
 
     def __init__(
         self,
-        suites: Sequence[Suite],
+        groups: Sequence[RowGroup],
         blank: Record,
         now: Callable[[], float],
         pacing: Pacing,
         listeners: Listeners | None = None,
     ) -> None:
         """`blank` is the record to fill in, and holds the plan."""
-        self._suites = suites
+        self._groups = groups
         self._blank = blank
         self._plan = blank.plan
         self._now = now
         self._pacing = pacing
         self._listeners = listeners or Listeners()
         budget = self._plan.max_time or math.inf
-        self._size = sum(suite.executor.spec.size for suite in suites)
+        self._size = sum(group.executor.spec.size for group in groups)
         self._share = budget / self._size  # for each row
         self._activity = self._listeners.activity or Activity(now)
         self._forecast = Forecast(self._plan, self._share, pacing, self._listeners.warn)
         self._failures: dict[str, AbstatError] = {}  # by the name of what failed
-        self._rounds: dict[int, Iterator[Round]] = {}  # by the suite's id
-        for number, suite in enumerate(suites):
+        self._rounds: dict[int, Iterator[Round]] = {}  # by the group's id
+        for number, group in enumerate(groups):
             rng = random.Random(f"{self._plan.seed}/{number}")
-            self._rounds[id(suite)] = draw_rounds(len(suite.executor.spec.variants), rng)
+            self._rounds[id(group)] = draw_rounds(len(group.executor.spec.variants), rng)
         self._began = now()
         self._deadline = self._began + budget
         self._checkpoint_due = self._began + pacing.checkpoint_interval
 
     @property
     def rows(self) -> list[Row]:
-        """The rows of every suite that has started."""
-        return [row for suite in self._suites for row in suite.rows]
+        """The rows of every group that has started."""
+        return [row for group in self._groups for row in group.rows]
 
     def run(self) -> Record:
         """Measure. After an interrupt or an error, the record holds the finished samples."""
         try:
-            for suite in self._suites:
-                self._start(suite)
-                self._measure(suite, suite.rows, spare=None)
+            for group in self._groups:
+                self._start(group)
+                self._measure(group, group.rows, spare=None)
             if self._failures and not any(row.has_result for row in self.rows):
                 raise next(iter(self._failures.values()))
             self._measure_until_settled(self._still_open(self.rows, self.rows))
             self._measure_until_settled(self._rows_to_reexamine())
-            self._measure_until_settled(self._rows_to_measure_as_built())
         except KeyboardInterrupt:
             return replace(self._unfinished_record(), ended="interrupted")
         except (AbstatError, OSError) as error:
@@ -91,7 +98,10 @@ class Scheduler:
     def _unfinished_record(self) -> Record:
         """The record, with a note if some rows are missing from it."""
         record = self.record()
-        missing = self._size - sum(row.size for row in self.rows if row.has_result)
+        missing = 0
+        for group in self._groups:
+            reached = sum(row.size for row in group.rows if row.has_result)
+            missing += max(0, group.executor.spec.size - reached)
         if not record.benchmarks or missing <= 0:
             return record
         note = caveats.NOT_REACHED.caveat(count=missing, total=self._size)
@@ -101,13 +111,15 @@ class Scheduler:
         """The record of all that has been measured so far."""
         benchmarks: list[Benchmark] = []
         notes: list[Caveat] = []
-        for suite in self._suites:
-            notes += suite.notes
-            for row in suite.rows:
-                if row.has_result:
-                    benchmarks += row.describe().benchmarks
-                if row.has_result or row.is_empty:  # a note says why a harness skipped it
-                    notes += row.describe().notes
+        for group in self._groups:
+            notes += group.notes
+            for row in group.rows:
+                if not row.has_result and not row.is_empty:
+                    continue
+                benchmark, own_notes = row.describe()
+                notes += own_notes  # for an empty row, these say why a harness skipped it
+                if benchmark and row.has_result:
+                    benchmarks.append(benchmark)
         for name, error in self._failures.items():
             notes.append(caveats.CRASHED.caveat(name, error=str(error).removeprefix(f"{name}: ")))
         distinct_notes = (*dict.fromkeys(notes), *self._blank.notes)
@@ -121,12 +133,12 @@ class Scheduler:
             owed = [row for row in open_rows if row.has_own_time]
             served = owed or open_rows
             waiting = set(served)
-            for suite in self._suites:
-                rows = [row for row in suite.rows if row in waiting]
+            for group in self._groups:
+                rows = [row for row in group.rows if row in waiting]
                 if not rows:
                     continue
                 spare = None if owed else (self._deadline - self._now()) / len(waiting)
-                self._measure(suite, rows, spare)
+                self._measure(group, rows, spare)
                 waiting.difference_update(rows)
             open_rows = self._still_open(open_rows, served)
 
@@ -139,71 +151,75 @@ class Scheduler:
             wanted = unsettled(self.record(), self._budget_used())
         for row in served:
             row.used += (self._now() - began) / len(served)
-        still_open = []
         for row in rows:
-            if self._can_go_on(row) and not row.open_benchmarks().isdisjoint(wanted):
-                still_open.append(row)
-            elif row.has_failed or row.is_identical:
-                continue
-            elif not row.executor.confirm(row.name):
-                self._start_over(row)
-                still_open.append(row)
-        return still_open
+            if not self._is_open(row, wanted) and row.has_result and not row.is_identical:
+                self._cross_check(row, is_last=True)
+        still_open = {row for row in rows if self._is_open(row, wanted)}
+        # An objection also reopens the finished rows that share the method.
+        restarted = {row for row in self.rows if not row.has_result and not row.is_complete}
+        return [row for row in self.rows if row in still_open or row in restarted]
+
+    def _is_open(self, row: Row, wanted: Collection[str]) -> bool:
+        return self._can_go_on(row) and (row.name in wanted or row.cross_checks.lean)
 
     def _can_go_on(self, row: Row) -> bool:
         has_time = row.has_own_time or self._now() < self._deadline
         return has_time and not row.is_complete
 
     def _budget_used(self) -> dict[str, float]:
-        used = {}
-        for row in self.rows:
-            for benchmark in row.describe().benchmarks:
-                used[benchmark.name] = row.sampling_time / row.share
-        return used
-
-    def _start_over(self, row: Row) -> None:
-        least = self._pacing.after_starting_over * row.sampling_time
-        self._deadline = max(self._deadline, self._now() + least)
-        row.start_over(least)
+        return {row.name: row.sampling_time / row.share for row in self.rows}
 
     def _rows_to_reexamine(self) -> list[Row]:
         """The rows that failed or gained in one layout, by so little that others could undo it."""
-        suites = [s for s in self._suites if s.layouts and s.layouts.only_for_failures]
+        cycles = [(group, group.layouts) for group in self._groups if group.layouts]
+        cycles = [(group, cycle) for group, cycle in cycles if cycle.layouts.only_for_failures]
         record = self.record()
-        if not suites or not record.benchmarks:
+        if not cycles or not record.benchmarks:
             return []
         small = small_verdicts(gate.judge(analyse(record)))
         reopened = []
-        for suite in suites:
-            rows = [row for row in suite.rows if row.open_benchmarks() & small]
-            rows = [row for row in rows if not row.has_failed]
-            if rows and self._begin_layouts(suite):
-                for row in rows:
-                    row.reexamine(row.open_benchmarks() & small, self._share)
-                reopened += rows
+        for group, cycle in cycles:
+            rows = [row for row in group.rows if row.name in small and not row.has_failed]
+            rows = [row for row in rows if row.relinking and not row.relinking.objection]
+            with self._outside_the_budget():
+                if not rows or not cycle.vary(self._plan.seed or 0):
+                    continue
+            for row in rows:
+                row.start_over(self._share, "abandoned" if cycle.is_aligned else "built")
+            reopened += rows
         self._deadline = self._now() + self._share * len(reopened)
         return reopened
 
-    def _rows_to_measure_as_built(self) -> list[Row]:
-        """The rows whose relinked programs the witness objects to."""
-        record = self.record()
-        tail = witness.tail_for(record)
-        reasons = {}
-        for benchmark in record.benchmarks:
-            if testimony := witness.testimony(benchmark, "built", tail):
-                reasons[benchmark.name] = testimony
-        reopened = []
-        for suite in self._suites:
-            for row in suite.rows:
-                own = {name: reasons[name] for name in row.benchmark_names() & reasons.keys()}
-                if own and suite.layouts and not row.has_failed:
-                    suite.layouts.give_up()
-                    row.measure_as_built(own, self._share)
-                    reopened.append(row)
-        self._deadline = self._now() + self._share * len(reopened)
-        return reopened
+    # The cross-check.
 
-    # Measuring them.
+    def _cross_check(self, row: Row, *, is_last: bool) -> None:
+        """Review the row's methods that are due a review, and act on the first objection."""
+        methods = row.methods if is_last else row.cross_checks.unreviewed(row.methods)
+        if not methods or row.has_failed:
+            return
+        benchmark = row.describe().benchmark
+        if benchmark is None:
+            return
+        rows = sum(len(group.rows) for group in self._groups)
+        tail = cross_check.tail_for(rows * len(benchmark.variants), self._plan)
+        for method in methods:
+            own_tail = min(tail, self._pacing.objection_tail)
+            if method.counterpart and method.counterpart.is_judged:
+                own_tail = tail  # so that the analysis finds nothing that was not acted on
+            if objection := row.cross_checks.review(method, benchmark, own_tail, is_last=is_last):
+                self._fall_back(objection)
+                return
+
+    def _fall_back(self, objection: Objection) -> None:
+        """Give a method up. Each row that was measured by the method starts over."""
+        rows = [row for row in self.rows if not row.has_failed and objection.method in row.methods]
+        objection.method.fall_back(objection.reason)
+        for row in rows:
+            least = self._pacing.after_starting_over * row.sampling_time
+            self._deadline = max(self._deadline, self._now() + least)
+            row.start_over(least)
+
+    # Measuring.
 
     @contextlib.contextmanager
     def _outside_the_budget(self) -> Iterator[None]:
@@ -213,55 +229,49 @@ class Scheduler:
         self._began += self._now() - began
         self._deadline += self._now() - began
 
-    def _begin_layouts(self, suite: Suite) -> bool:
-        with self._outside_the_budget():
-            return suite.layouts is not None and suite.layouts.begin(self._plan.seed or 0)
-
-    def _start(self, suite: Suite) -> None:
-        if suite.layouts:
+    def _start(self, group: RowGroup) -> None:
+        if group.layouts:
             with self._outside_the_budget():
-                suite.layouts.align()
-            if not suite.layouts.only_for_failures:
-                self._begin_layouts(suite)
-            suite.layouts.arrange_as_built()
-        self._activity.begin("warming up", suite.executor.spec.name)
+                group.layouts.start(self._plan.seed or 0)
+        self._activity.begin("warming up", group.executor.spec.name)
         try:
-            self._warm_up(suite)
+            self._try_rows(group)
         except AbstatError as error:
-            self._give_up(suite.executor.spec.name, error)
-            for row in suite.rows:
+            self._give_up(group.executor.spec.name, error)
+            for row in group.rows:
                 row.has_failed = True
 
-    def _warm_up(self, suite: Suite) -> None:
+    def _try_rows(self, group: RowGroup) -> None:
         self._forecast.begin_spec()
         began = self._now()
         budget = Budget(self._share if math.isfinite(self._share) else None, self._plan.blocks)
-        if suite.executor.spec.name in suite.identical:
-            budget = Budget(self._pacing.identical_budget, self._pacing.identical_samples)
-        ready_rows, suite.notes = suite.executor.start(budget)
+        if group.executor.spec.name in group.identical:
+            budget = Budget(self._pacing.identical_budget, self._pacing.unjudged_samples)
+        ready_rows, group.notes = group.executor.start(budget)
         for ready in ready_rows:
-            row = self._row_of(ready, suite)
-            row.used = ready.seconds
-            suite.rows.append(row)
+            row = self._add_row(ready, group)
             seconds = ready.seconds or self._now() - began
             if ready.failure:
                 self._give_up_row(row, ready.failure)
             else:
-                self._forecast.add(suite.executor.spec, ready, seconds, row.fewest_samples)
-        shared = self._now() - began - sum(row.used for row in suite.rows)
-        for row in suite.rows:
-            row.used += shared / len(suite.rows)
+                self._forecast.add(group.executor.spec, ready, seconds, row.fewest_samples)
+        shared = self._now() - began - sum(row.used for row in group.rows)
+        for row in group.rows:
+            row.used += shared / len(group.rows)
 
-    def _row_of(self, ready: ReadyRow, suite: Suite) -> Row:
-        return Row(
+    def _add_row(self, ready: ReadyRow, group: RowGroup) -> Row:
+        row = Row(
             ready,
-            suite.executor,
-            suite.layouts,
+            group.executor,
+            Relinking(group.layouts, self._pacing) if group.layouts else None,
             ready.size * self._share,
             self._plan,
             self._pacing,
-            is_identical=ready.name in suite.identical,
+            is_identical=ready.name in group.identical
+            or group.executor.spec.name in group.identical,
         )
+        group.rows.append(row)
+        return row
 
     def _give_up(self, name: str, error: AbstatError) -> None:
         """Note that a benchmark has broken. The run goes on, if there are others."""
@@ -271,57 +281,92 @@ class Scheduler:
 
     def _give_up_row(self, row: Row, error: AbstatError) -> None:
         row.has_failed = True
-        # Accepting one of the benchmarks that share a process must not accept the rest.
-        self._give_up(row.name if row.size == 1 else row.executor.spec.name, error)
+        spec = row.executor.spec
+        self._give_up(row.name if spec.tool else spec.name, error)
 
-    def _measure(self, suite: Suite, rows: Sequence[Row], spare: float | None) -> None:
+    def _measure(self, group: RowGroup, rows: Sequence[Row], spare: float | None) -> None:
         """Sample rows until the next look, in their own time or else in `spare` seconds each."""
         for row in rows:
             row.allow(row.share - row.used if spare is None else spare)
         rows = [row for row in rows if not row.has_failed]
         while rows:
-            self._take_sample(suite, rows)
+            known = len(group.rows)
+            for is_relinked in (True, False):
+                if alike := [row for row in rows if row.is_relinked == is_relinked]:
+                    self._take_sample(group, alike)
             self._show_progress(rows[0])
             self._checkpoint()
-            rows = [row for row in rows if row.is_due]
+            rows = [row for row in (*rows, *group.rows[known:]) if self._is_due(row)]
 
-    def _take_sample(self, suite: Suite, rows: Sequence[Row]) -> None:
-        layouts = suite.layouts
-        if layouts:
+    def _is_due(self, row: Row) -> bool:
+        return row.is_due and (row.samples < row.fewest_samples or self._can_go_on(row))
+
+    def _take_sample(self, group: RowGroup, rows: Sequence[Row]) -> None:
+        """Sample rows that are all relinked, or all as built."""
+        plain = {row.name: row.cross_checks.due(row.methods, row.samples) for row in rows}
+        is_plain_build = any(isinstance(method, Relinking) for method in plain.values())
+        if is_plain_build:  # the rows share their programs
+            plain = {row.name: row.relinking for row in rows}
+        is_relinked = rows[0].is_relinked and not is_plain_build
+        layout = None
+        if group.layouts:
             with self._outside_the_budget():
-                layouts.arrange_next()
-        round = next(self._rounds[id(suite)])
-        budgets = {row.name: row.budget_left for row in rows}
-        request = SampleRequest(round, budgets, counts=layouts is None or layouts.counts)
+                layout = group.layouts.arrange(as_built=not is_relinked)
+
         began = self._now()
-        samples = self._samples_of(suite, request)
-        own_times = sum(sample.seconds for sample in samples.values())
-        shared = (self._now() - began - own_times) / len(rows)
-        has_measured = False
+        samples = self._samples_of(group, rows, {} if is_plain_build else plain)
+        elapsed = self._now() - began
+        rows = [*rows, *self._new_rows(group, samples, like=rows[0])]
+        samples_before = sum(row.samples for row in rows)
         for row in rows:
             sample = samples.get(row.name)
             if sample is None:
                 row.is_empty = True
-                continue
-            if sample.failure:
+            elif sample.failure:
                 self._give_up_row(row, sample.failure)
-                continue
-            observations = sample.observations
-            has_measured |= any(seen.block.role == "measured" for seen in observations)
-            row.add(layouts.label(observations) if layouts else observations)
-            row.used += sample.seconds + shared
-            row.sampling_time += sample.seconds + shared
-            if sample.starts_over:
-                self._start_over(row)
-        if layouts and has_measured:
-            layouts.advance()
+            else:
+                seen = sample.observations
+                seen = as_built(seen) if is_plain_build else in_layout(seen, layout)
+                row.add(seen, elapsed if sample.seconds is None else sample.seconds)
+                methods = row.methods
+                row.cross_checks.count(
+                    methods, _plain_in(seen, methods, plain.get(row.name)), row.samples
+                )
+        if group.layouts and is_relinked and sum(row.samples for row in rows) > samples_before:
+            group.layouts.advance()
 
-    def _samples_of(self, suite: Suite, request: SampleRequest) -> Mapping[str, RowSample]:
-        self._activity.begin("measuring", suite.executor.spec.name)
+        objections = {
+            each.objection.method: each.objection for each in samples.values() if each.objection
+        }
+        for objection in objections.values():
+            self._fall_back(objection)
+        for row in rows:
+            self._cross_check(row, is_last=False)
+
+    def _samples_of(
+        self, group: RowGroup, rows: Sequence[Row], plain: Mapping[str, Method | None]
+    ) -> Mapping[str, RowSample]:
+        roles = {}
+        for name, method in plain.items():
+            if method and method.counterpart:
+                roles[name] = method.counterpart.role
+        budgets = {row.name: row.budget_left for row in rows}
+        request = SampleRequest(next(self._rounds[id(group)]), budgets, roles)
+        self._activity.begin("measuring", group.executor.spec.name)
         try:
-            return suite.executor.take_sample(request)
+            return group.executor.take_sample(request)
         except AbstatError as error:
-            return dict.fromkeys(request.rows, RowSample([], failure=error))
+            return dict.fromkeys(request.rows, RowSample(failure=error))
+
+    def _new_rows(self, group: RowGroup, samples: Mapping[str, RowSample], like: Row) -> list[Row]:
+        """Rows for the benchmarks that a program has reported for the first time."""
+        known = {row.name for row in group.rows}
+        rows = []
+        for name, sample in samples.items():
+            if name not in known and sample.observations:
+                rows.append(self._add_row(ReadyRow(name, seconds=like.used), group))
+                rows[-1].allow(like.share - like.used)
+        return rows
 
     # Telling the caller.
 
@@ -336,8 +381,8 @@ class Scheduler:
     def _show_progress(self, latest: Row) -> None:
         if self._listeners.on_progress is None:
             return
-        rows = self.rows
-        unstarted = sum(suite.executor.spec.size for suite in self._suites if not suite.rows)
+        rows = [row for row in self.rows if not row.is_empty] or self.rows
+        unstarted = sum(group.executor.spec.size for group in self._groups if not group.rows)
         count = len(rows) + unstarted
         elapsed = self._now() - self._began
         by_time = elapsed / (self._deadline - self._began)
@@ -351,3 +396,12 @@ class Scheduler:
         left = elapsed * (1 - fraction) / fraction if fraction else math.inf
         rounds = sum(row.rounds for row in rows)
         self._listeners.on_progress(Progress(rounds, fraction, left, latest.estimate))
+
+
+def _plain_in(
+    observations: Sequence[Observation], methods: Sequence[Method], asked_for: Method | None
+) -> Method | None:
+    """The method for which a sample was plain. Another row of the process may have asked."""
+    roles = {seen.block.role for seen in observations}
+    made = [each for each in methods if each.counterpart and each.counterpart.role in roles]
+    return asked_for if asked_for in made or not made else made[0]

@@ -248,13 +248,6 @@ LAYOUT = CaveatKind(
     "{why}. Building with -falign-functions=64 (for Rust, -C llvm-args=-align-all-functions=6) "
     "removes most of that luck.",
 )
-SLOWER_AS_BUILT = CaveatKind(
-    "slower-as-built",
-    "As it was built, {variant} changes by {as_built}, and when it is relinked by only "
-    "{relinked}. That is more than the usual luck of a layout. To judge the programs as they were "
-    "built, use [--layouts 1].",
-    TIMES,
-)
 NO_DIRECTION = CaveatKind(
     "direction",
     "{metric} changed, and nothing says which way is better. Name it with [--metric] if lower is, "

@@ -35,7 +35,7 @@ NotAKey = Annotated[T, _NOT_A_KEY]
 """A field that a suite cannot set, since `check` decides it."""
 
 
-Work = Annotated[float, Field(gt=0, lt=1e30)]
+Items = Annotated[float, Field(gt=0, lt=1e30)]
 
 
 class Spec(BaseModel):
@@ -102,6 +102,11 @@ class VariantSpec(Spec):
         return self.name or self.measured_text
 
     @property
+    def hooks_around_runs(self) -> tuple[str | None, str | None]:
+        """The commands that come before and after each run."""
+        return None, None
+
+    @property
     def measured_text(self) -> str:
         """The text of what is measured."""
         return self.text
@@ -118,6 +123,10 @@ class CommandVariant(VariantSpec):
     results: str | None = None
     serve: str | None = None  # then this is what is measured, and `text` is the load on it
     ready: str | None = None
+
+    @property
+    def hooks_around_runs(self) -> tuple[str | None, str | None]:
+        return self.prepare, self.conclude
 
     @property
     def measured_text(self) -> str:
@@ -170,8 +179,12 @@ class ToolRow(Spec):
     program: str = ""  # an absolute path
     directory: str = ""  # in which the program runs
     arguments: tuple[str, ...] = ()  # for every run, such as the user's flags
-    takes_iterations: bool = False  # it can be told how many to make
-    needs_leap: bool = False  # only a leap of its clock can end it early
+    runner: str = ""  # the library that runs the benchmark, where the tool has several
+    length_control: Literal["iterations", "seconds", "none"] = "seconds"  # what a run can be told
+    least_seconds: float = 0.0  # of timed work in a run, whatever the budget
+    warms_itself: bool = False  # even a short run leaves the cold iterations out
+    unfit_for_turns: str | None = None  # the reason, if abstat should not choose turns
+    remark: str | None = None  # on how the row is run, for the report
     process: str | None = None  # rows with the same value here run in one process
 
 
@@ -247,7 +260,7 @@ class CommandSpec(BenchmarkSpec):
     extract: Patterns = {}
     higher_is_better: Names = ()
     margins: Mapping[str, Percent] = {}  # for the rows of its results, by pattern
-    work: Work | None = None  # the requests in each run of a server's load
+    work: Items | None = None  # the requests in each run of a server's load
     fail_on: Pattern | None = None
 
     @property
@@ -270,7 +283,7 @@ class KernelSpec(BenchmarkSpec):
     variant_kind = KernelVariant
 
     variants: NotAKey[tuple[KernelVariant, ...]]
-    work: Work | None = None
+    work: Items | None = None
     same_output: StrictBool = False
 
 

@@ -11,6 +11,7 @@ Array = NDArray[np.float64]
 
 _ROUNDING_ULPS = 4  # by which two means of the same values, summed in another order, may differ
 _MAD_TO_DEVIATION = 1.4826  # for normal values: 1 over their 75th percentile, 0.6745
+_TRIMMED_SHARE = 0.25  # of values, at each end
 
 
 @dataclass(frozen=True)
@@ -194,3 +195,9 @@ def contrast_by(
 def robust_deviation(departures: Array) -> float:
     """The standard deviation of values around zero, from their median size, so stalls aside."""
     return _MAD_TO_DEVIATION * float(np.median(np.abs(departures)))
+
+
+def trimmed_mean(values: Array) -> float:
+    """The mean of the middle half of some values, which a few stalls do not move."""
+    trimmed = int(_TRIMMED_SHARE * (len(values) + 1))
+    return float(np.sort(values)[trimmed : len(values) - trimmed].mean())

@@ -1,4 +1,4 @@
-"""What abstat must know of a harness: how to build, list, select and read its benchmarks."""
+"""What abstat must know of a harness: how to list, run and read its benchmarks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -16,8 +16,6 @@ from abstat.tools.protocol import Listing, Tool
 # and their number. The harness may use them to begin each row on all sides together.
 MEETING_PLACE = "ABSTAT_MEETING_PLACE"
 SIDES = "ABSTAT_SIDES"
-# A run with a leap leaves this file in its scratch folder: each reading of its clock, as an int64.
-CLOCK_READINGS = "clock-readings"
 
 
 class Output(NamedTuple):
@@ -35,12 +33,16 @@ class ProgramFailed(AbstatError):
         self.stdout = stdout
 
 
+class ShortcutFailed(AbstatError):
+    """A run shows that a row cannot be run in the tool's quick way. See `Harness.plainer`."""
+
+
 class BuiltProject(Protocol):
     """One revision's copy of the project, after its build."""
 
     @property
     def folder(self) -> Path:
-        """Where its suite file is. The paths in a suite start here."""
+        """The copy of the suite's folder. The paths in a suite start here."""
 
     @property
     def scratch(self) -> Path:
@@ -51,12 +53,12 @@ class BuiltProject(Protocol):
     ) -> Output:
         """Run a program, untimed, in the revision's environment, or raise ProgramFailed.
 
-        One that `may_hang`, since it runs the benchmarks themselves, has a time limit.
+        A program that `may_hang`, since it runs the benchmarks themselves, has a time limit.
         """
 
 
 class Work(NamedTuple):
-    """How much of each row to run: the iterations if it can be told them, else the time."""
+    """How much of each row to run: the iterations if the harness takes a count, else the time."""
 
     seconds: float
     iterations: int | None = None
@@ -68,6 +70,7 @@ class Command:
 
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)  # added to the revision's
+    preload: Path | None = None  # a library of the tool's own, to load into the program
 
 
 class Results(NamedTuple):
@@ -80,24 +83,26 @@ class Results(NamedTuple):
     benchmarks: Mapping[str, Benchmark]
     notes: Sequence[Caveat] = ()
     is_serial: bool = False  # each row was seen to work in one thread, whatever the start-up did
-    hides_leap: bool = False  # only the harness read the clock, so no benchmark saw it leap
+    iteration: float | None = None  # seconds for one of Work's iterations, unless that is `wall`
 
 
 class Harness(Tool, ABC):
     """A tool that times its own benchmarks."""
 
-    warms_as_usual: bool = False  # however short a run is, it has the harness's whole warm-up
-    sees_threads: bool = False  # its Results can say `is_serial`
-    least_work: float = 0.0  # seconds for which a row must be timed, whatever the budget
+    sees_threads: bool = False  # the Results can say `is_serial`
 
     @abstractmethod
     def list_rows(self, text: str, revision: BuiltProject) -> Listing:
-        """Every benchmark that it would run, under a name that is the same in every revision."""
+        """Each benchmark that the tool would run, under a name that all revisions share."""
 
     @abstractmethod
     def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
-        """What runs exactly these rows, which share a process. It writes only in `scratch`."""
+        """The command that runs exactly these rows, and writes only in `scratch`."""
 
     @abstractmethod
     def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
-        """The results of a run of that command. `scratch` was empty before it."""
+        """The results of a run of `command`. `scratch` was empty before the run."""
+
+    def plainer(self, row: ToolRow) -> ToolRow | None:
+        """The row without the shortcut by which abstat ends its runs early, if it takes one."""
+        return None

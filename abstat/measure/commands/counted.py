@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from abstat.errors import AbstatError
 from abstat.machine.processes import Counting, Job, Request
-from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.runner import CommandRunner
 from abstat.measure.executor import Observation
 from abstat.model.record import Block
 
@@ -15,10 +15,12 @@ METRIC = "instructions"
 SOURCE = "valgrind (cachegrind), user mode only, in untimed runs"
 _FLAGS = ("--tool=cachegrind", "--cache-sim=no", "--trace-children=yes", "--vgdb=no")
 _SUMMARY = re.compile(rb"^summary: (\d+)", re.M)
+_ENOUGH_RUNS = 3  # if their counts agree. Each is some 50 times slower than a plain run.
+_AGREE_WITHIN = 0.001  # a twentieth of the usual margin
 _SLOWDOWN = 100  # at most, by valgrind's manual
 
 
-def needs_valgrind(runner: Runner) -> bool:
+def needs_valgrind(runner: CommandRunner) -> bool:
     """Whether instructions are asked for and hardware cannot count them. Raise if nothing can."""
     if METRIC not in runner.context.judged_metrics(runner.spec):
         return False
@@ -33,15 +35,15 @@ def needs_valgrind(runner: Runner) -> bool:
     return True
 
 
-def count_instructions(runner: Runner, cpus: Sequence[int]) -> list[Observation]:
+def count_instructions(runner: CommandRunner, cpus: Sequence[int]) -> list[Observation]:
     """A few untimed rounds under valgrind, and more if their counts vary."""
     pacing = runner.context.pacing
     counts_by_variant: list[list[float]] = [[] for _ in runner.spec.variants]
     observations = []
     for number in range(pacing.fewest_samples):
-        if number == pacing.counted_runs:
+        if number == _ENOUGH_RUNS:
             spread = max(max(counts) / min(counts) for counts in counts_by_variant) - 1
-            if spread <= pacing.counts_agree_within:
+            if spread <= _AGREE_WITHIN:
                 break
         for variant, counts in enumerate(counts_by_variant):
             counts.append(_count(runner, variant, cpus))
@@ -50,7 +52,7 @@ def count_instructions(runner: Runner, cpus: Sequence[int]) -> list[Observation]
     return observations
 
 
-def _count(runner: Runner, variant: int, cpus: Sequence[int]) -> float:
+def _count(runner: CommandRunner, variant: int, cpus: Sequence[int]) -> float:
     folder = runner.context.new_folder()
     place = str(folder).replace("%", "%%")
     files = (f"--cachegrind-out-file={place}/%p.out", f"--log-file={place}/%p.log")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from abstat.machine.own_clock import preload_path
+from abstat.machine.own_clock import LIBRARIES, preloading
 from abstat.machine.processes import Job, Run
 from abstat.measure.failures import RunFailed, describe_exit, tail
 from abstat.model import caveats
@@ -40,10 +40,11 @@ class Endings:
 
     def watching_stages(self, job: Job) -> Job:
         """The job, made to log how each stage of its pipeline ends."""
-        library = preload_path("_stages.so", self._folder)
-        if library is None:
+        # The library must be the first, since it removes the first from its children's variables.
+        env = preloading({}, LIBRARIES / "_stages.so", self._folder)
+        if env is None:
             return job
-        preload = ":".join(filter(None, [library, job.env.get("LD_PRELOAD")]))
+        preload = ":".join(filter(None, [env["LD_PRELOAD"], job.env.get("LD_PRELOAD")]))
         variables = {"LD_PRELOAD": preload, "ABSTAT_STAGES": str(self._folder / "stages")}
         return replace(job, env={**job.env, **variables})
 

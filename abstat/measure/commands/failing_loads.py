@@ -6,7 +6,7 @@ from abstat.analysis.thresholds import THRESHOLDS
 from abstat.formats.tools.load_testers import failed_percent_in
 from abstat.machine.processes import Request
 from abstat.measure.commands.results import CapturedOutput
-from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.runner import CommandRunner
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.units import percent
@@ -14,7 +14,7 @@ from abstat.units import percent
 _LOAD_TESTER = re.compile(r"(^|[\s/;&|])(ab|wrk)\s.*https?://")
 
 
-def failing_loads(runner: Runner) -> list[Caveat]:
+def failing_loads(runner: CommandRunner) -> list[Caveat]:
     """Run each such command once more, and read what it prints."""
     notes = []
     for index, variant in enumerate(runner.spec.variants):

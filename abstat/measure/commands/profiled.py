@@ -14,8 +14,8 @@ _SLOWDOWN_WHEN_SAMPLED = 3  # at most
 def profile_round(timer: BlockTimer, round: Round, *, sliced: bool) -> dict[int, Profile]:
     """Each variant's profile over a few runs, made in turns if they were timed in turns."""
     profiles = {variant: Profile() for variant in round.order}
-    seconds = timer.runner.context.pacing.profiled_command_round
-    for _ in range(max(1, int(seconds / sum(timer.warmup.lengths)))):
+    seconds = timer.runner.context.pacing.profiled_time
+    for _ in range(max(1, int(seconds / sum(timer.warmup.lengths.values())))):
         for group in groups_of(round, sliced=sliced):
             jobs = {variant: timer.job(variant, round) for variant in group}
             sample_together(timer.runner, jobs, timer.warmup.cpus, profiles)

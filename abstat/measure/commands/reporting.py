@@ -56,6 +56,7 @@ class ReportingTimer(BlockTimer):
             left_in = min(left_in, max(0.0, run.own_time / 1e9 - conditions.span))
         conditions = replace(
             conditions,
+            peak=run.rss,
             span=round(conditions.span + left_in, 9),
             lost=round(conditions.lost + left_in, 9),
             excluded=round(conditions.excluded - left_in, 9),
@@ -71,8 +72,7 @@ class ReportingTimer(BlockTimer):
     def run_untimed(self, variant: int, stop: float = 0.0) -> Record:
         """One short run on its own clock, held for `stop` seconds after each short turn."""
         runner = self.runner
-        short_job = self._source.shorten(variant, runner.job(variant))
-        results = self._source.expect(variant, short_job)
+        results = self._source.expect(variant, runner.job(variant, runner.short_work))
         job = with_own_clock(results.job, runner.folders[variant])
         request = Request([job], turn=min(runner.context.pacing.turns), stop=stop)
         runner.launch([variant], request, self.warmup.cpus)

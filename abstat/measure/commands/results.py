@@ -12,13 +12,11 @@ from abstat.formats.extract import Extractor
 from abstat.formats.printed import as_one_run, by_name, read_printed
 from abstat.formats.tools import criterion, golang
 from abstat.machine.processes import DISCARD, INHERIT, STDERR, Job
-from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.runner import STDOUT
 from abstat.measure.commands.streams import pass_on
 from abstat.measure.context import RunContext
 from abstat.model.record import Benchmark, Record
 from abstat.model.specs import CommandSpec
-
-STDOUT = "-"
 
 
 class ExpectedResults(Protocol):
@@ -27,26 +25,18 @@ class ExpectedResults(Protocol):
     job: Job
 
     def read(self) -> Record:
-        """Its benchmarks, each with one variant."""
+        """The run's benchmarks, each with one variant."""
 
 
 class ResultSource(Protocol):
-    """How a self-timed program is run, and where its results come from."""
-
-    def adapt(self, variant: int, job: Job) -> Job:
-        """The job that a variant really runs, given the one that its text describes."""
-
-    def shorten(self, variant: int, job: Job) -> Job:
-        """That job with less work, where abstat can choose the amount."""
+    """Where the results of a self-timed program come from."""
 
     def expect(self, variant: int, job: Job) -> ExpectedResults:
         """Get ready to read the results of a variant's next run."""
 
     def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
         """These variants' jobs, as they are to be run in turns with each other."""
-
-    def has_serial_work(self, runner: Runner, variant: int) -> bool:
-        """Whether what it times is known to need one core, though a whole run uses more."""
+        return jobs
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
         """Each run's benchmarks, under names that mean the same in all of them."""
@@ -62,7 +52,7 @@ class CapturedOutput:
         self.job = replace(job, stdout=str(self._files[0]), stderr=str(self._files[1]), trim=False)
 
     def read(self) -> list[source.Source]:
-        """Its stdout and its stderr, which also go where they were meant to."""
+        """The run's stdout and stderr, which also go where they were meant to."""
         stdout, stderr = map(_contents, self._files)
         if self._plain_job.stdout != DISCARD:
             pass_on(stdout, self._plain_job.stdout)
@@ -124,7 +114,7 @@ class WrittenResults:
         return read_printed([text], self._extractor, higher_is_better)
 
 
-class UsersResults:
+class UsersResults(ResultSource):
     """The ResultSource for --results and --extract."""
 
     def __init__(self, spec: CommandSpec, context: RunContext) -> None:
@@ -133,14 +123,6 @@ class UsersResults:
         self._folders = [context.new_folder() for _ in spec.variants]
         self._most_cores = len(context.machine.allowed_cpus())
 
-    def adapt(self, variant: int, job: Job) -> Job:
-        """The command is run as it was given."""
-        return job
-
-    def shorten(self, variant: int, job: Job) -> Job:
-        """Only the user knows how."""
-        return job
-
     def expect(self, variant: int, job: Job) -> ExpectedResults:
         """Get ready to read the results of a variant's next run."""
         own = self._spec.variants[variant]
@@ -148,14 +130,6 @@ class UsersResults:
             output = CapturedOutput(own.label, job, self._folders[variant])
             return PrintedResults(self._spec, self._extractor, output)
         return WrittenResults(self._spec, self._extractor, own.label, job, own.results)
-
-    def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
-        """They run as they would alone."""
-        return jobs
-
-    def has_serial_work(self, runner: Runner, variant: int) -> bool:
-        """Which part of a run it times is not known."""
-        return False
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
         """Each run's benchmarks, under names that mean the same in all of them."""

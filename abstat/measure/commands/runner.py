@@ -1,7 +1,8 @@
 """Running a benchmark's commands with their hooks, and checking how each run ended."""
 
 import os
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from abstat.machine.footprint import Footprint
@@ -14,63 +15,69 @@ from abstat.measure.context import RunContext
 from abstat.measure.failures import check_run
 from abstat.measure.hooks import environment
 from abstat.model.record import Caveat
-from abstat.model.specs import CommandSpec, CommandVariant
+from abstat.model.specs import CommandSpec, CommandVariant, HarnessSuiteSpec, VariantSpec
+from abstat.tools.harness import Work
 
 RUN_VARIABLE = "ABSTAT_RUN"  # the launcher counts it up within a block
+STDOUT = "-"  # as the value of --results
+MIXED_OUTPUT = "their output would be mixed"
 _SLOWDOWN_WHEN_TRACED = 3
 
+ProcessSpec = CommandSpec | HarnessSuiteSpec
+"""A spec whose every run is a process."""
 
-class Runner:
-    """The one way that a spec's commands are run. Variants are named by their index."""
+
+class Runner(ABC):
+    """The one way that a row's programs are run. Variants are named by their index."""
+
+    shell: Sequence[str] | None = None
+    warmup_runs: int | None = None  # None leaves the number to the trial
+    short_work: Work | None = None  # just enough to give a figure, where abstat chooses the work
 
     def __init__(
-        self, spec: CommandSpec, context: RunContext, adapt: Callable[[int, Job], Job] | None = None
+        self, name: str, spec: ProcessSpec, variants: Iterable[int], context: RunContext
     ) -> None:
-        """`adapt` is given if a variant's job is not simply its text."""
-        self._adapt = adapt
+        self.name = name  # of the row, or of the first of the rows that share a process
         self.spec = spec
+        self.variants = {index: spec.variants[index] for index in variants}  # that have the row
         self.context = context
-        self.shell = shell.choose_shell([variant.text for variant in spec.variants], spec.shell)
-        self.folders = [context.new_folder() for _ in spec.variants]
-        self._endings = [
-            Endings(variant.label, folder)
-            for variant, folder in zip(spec.variants, self.folders, strict=True)
-        ]
+        self.folders = {index: context.new_folder() for index in self.variants}
         self.ports: Sequence[int] = ()  # of the servers that are alive, if the commands are loads
-        self._runs_made = [0] * len(spec.variants)
-        self._jobs = [self._describe_job(index) for index in range(len(spec.variants))]
+        self._endings = {
+            index: Endings(variant.label, self.folders[index])
+            for index, variant in self.variants.items()
+        }
+        self._runs_made = dict.fromkeys(self.variants, 0)
 
-    def _describe_job(self, index: int) -> Job:
-        variant = self.spec.variants[index]
-        argv = shell.arguments(variant.text, self.shell)
-        job = Job(
-            argv[0],
-            argv,
-            environment(variant),
-            variant.directory,
-            stdin=input_of(variant, self.context),
-            stdout=output_of(variant),
-            stderr=str(self.folders[index] / "stderr"),
-            ok_exit=self.spec.ok_exit,
-            trim=True,
-        )
-        in_a_shell = self.shell or shell.has_pipeline(variant.text)
-        if in_a_shell and any(shell.has_pipeline(each.text) for each in self.spec.variants):
-            job = self._endings[index].watching_stages(job)
-        if self.context.settings.show_output:
-            job = replace(job, stdout=job.stdout if variant.output else STDERR, stderr=INHERIT)
-        return job
+    @abstractmethod
+    def _job_for(self, variant: int, work: Work | None) -> Job:
+        """A variant's job, whose program has yet to be found."""
 
-    def job(self, variant: int) -> Job:
-        """A variant's command as a job, with its set-up in force."""
-        self.context.hooks.enter(self.spec.variants[variant], self.spec.shell)
-        job = self._jobs[variant]
-        if self._adapt:
-            job = self._adapt(variant, job)
-        if self.ports:
-            job = job_with_port(job, self.ports[variant])
+    def job(self, variant: int, work: Work | None = None) -> Job:
+        """A variant's job, with its set-up in force. With no `work`, the job does the usual."""
+        self.context.hooks.enter(self.variants[variant], self.spec.shell)
+        job = self._job_for(variant, work)
         # Found after the set-up, which may be what builds the program.
         return replace(job, program=shell.find(job.argv[0], job.env, job.directory))
+
+    def _plain_job(self, variant: int, argv: Sequence[str]) -> Job:
+        own = self.variants[variant]
+        job = Job(argv[0], argv, environment(own), own.directory, trim=True)
+        if self.context.settings.show_output:
+            return replace(job, stdout=STDERR, stderr=INHERIT)
+        return replace(job, stderr=str(self.folders[variant] / "stderr"))
+
+    def obstacle_to_turns(self) -> str | None:
+        """What this kind of program has against turns, even if the user asks for them."""
+        return None
+
+    def doubt_about_turns(self) -> str | None:
+        """What this kind of program has against turns, if the choice is abstat's."""
+        return None
+
+    def has_serial_work(self, variant: int) -> bool:
+        """Whether the timed part of a run is known to need one core, though the run uses more."""
+        return False
 
     def pin(self, cpus: Sequence[int]) -> None:
         """Put the launcher on these cores, or on all if none is given, and abstat elsewhere."""
@@ -80,12 +87,12 @@ class Runner:
 
     def level_run_numbers(self) -> None:
         """Give runs that are paired one number, so that they can make the same input from it."""
-        self._runs_made = [max(self._runs_made)] * len(self._runs_made)
+        self._runs_made = dict.fromkeys(self.variants, max(self._runs_made.values()))
 
-    def _numbered(self, index: int, runs: int) -> CommandVariant:
+    def _numbered(self, index: int, runs: int) -> VariantSpec:
         """The variant, with the number of the first of so many more runs in its variables."""
-        variant = self.spec.variants[index]
-        if self.ports:
+        variant = self.variants[index]
+        if self.ports and isinstance(variant, CommandVariant):
             variant = with_port(variant, self.ports[index])
         number = self._runs_made[index] + 1
         self._runs_made[index] += runs
@@ -101,8 +108,7 @@ class Runner:
     ) -> list[Run]:
         """Run a request that has a job for each of these variants. Raise if a run fails."""
         self.pin(cpus)
-        own = [self.spec.variants[index] for index in variants]
-        if not any(variant.prepare or variant.conclude for variant in own):
+        if not any(any(self.variants[index].hooks_around_runs) for index in variants):
             return self._launch_between_hooks(variants, request, is_timed)
         runs = []
         for _ in range(request.runs):
@@ -119,7 +125,7 @@ class Runner:
             for job, variant in zip(request.jobs, numbered, strict=True)
         ]
         for variant in numbered:
-            context.hooks.run(variant.prepare, "--prepare", variant, self.spec.shell)
+            self._prepare(variant)
         warm = context.warming_time() if is_timed else 0.0
         timeout = request.timeout or self.spec.timeout
         runs = context.launcher.run(request._replace(jobs=jobs, warm=warm, timeout=timeout))
@@ -133,23 +139,27 @@ class Runner:
             own_runs = [run for run in runs if run.job == position]
             self._endings[index].add(own_runs, jobs[position])
         for variant in numbered:
-            context.hooks.run(variant.conclude, "--conclude", variant, self.spec.shell)
+            self._conclude(variant)
         return runs
 
+    def _prepare(self, variant: VariantSpec) -> None:
+        prepare, _ = variant.hooks_around_runs
+        self.context.hooks.run(prepare, "--prepare", variant, self.spec.shell)
+
+    def _conclude(self, variant: VariantSpec) -> None:
+        _, conclude = variant.hooks_around_runs
+        self.context.hooks.run(conclude, "--conclude", variant, self.spec.shell)
+
     def watch(
-        self,
-        index: int,
-        length: float = 1.0,
-        cpus: Sequence[int] = (),
-        timeout: float | None = None,
+        self, index: int, length: float, cpus: Sequence[int] = (), timeout: float | None = None
     ) -> Footprint | None:
         """What one more untimed run touches, its stdin and stdout too. `length` is in seconds."""
         context = self.context
         variant = self._numbered(index, 1)
         job = self.job(index)
         job = replace(job, env={**job.env, RUN_VARIABLE: variant.env[RUN_VARIABLE]})
-        context.hooks.run(variant.prepare, "--prepare", variant, self.spec.shell)
-        patience = context.pacing.watch_patience + _SLOWDOWN_WHEN_TRACED * length
+        self._prepare(variant)
+        patience = context.pacing.trace_patience + _SLOWDOWN_WHEN_TRACED * length
         if self.spec.timeout:
             timeout = self.spec.timeout + patience
         self.pin(cpus)
@@ -157,19 +167,57 @@ class Runner:
         if footprint:
             footprint.add(footprint.read, os.path.abspath(job.stdin))
             footprint.add(footprint.written, job.stdout)
-        context.hooks.run(variant.conclude, "--conclude", variant, self.spec.shell)
+        self._conclude(variant)
         return footprint
 
     def watch_each(self, timeout: float | None = None) -> list[Footprint | None]:
         """What one run of each variant touches, from its start to its end."""
-        length = self.context.pacing.proof_watch / _SLOWDOWN_WHEN_TRACED
-        return [
-            self.watch(index, length, timeout=timeout) for index in range(len(self.spec.variants))
-        ]
+        length = self.context.pacing.survey_trace / _SLOWDOWN_WHEN_TRACED
+        return [self.watch(index, length, timeout=timeout) for index in self.variants]
 
     def notes(self, row: str) -> list[Caveat]:
         """Caveats on variants that have not ended as the baseline has."""
-        notes: list[Caveat] = []
-        for endings in self._endings:
-            notes += endings.caveats(self._endings[0], row)
-        return notes
+        baseline = self._endings[min(self.variants)]
+        return [note for own in self._endings.values() for note in own.caveats(baseline, row)]
+
+
+class CommandRunner(Runner):
+    """Runs the commands that the user wrote."""
+
+    spec: CommandSpec
+
+    def __init__(self, spec: CommandSpec, context: RunContext) -> None:
+        super().__init__(spec.name, spec, range(len(spec.variants)), context)
+        self.shell = shell.choose_shell([variant.text for variant in spec.variants], spec.shell)
+        self.warmup_runs = spec.warmup
+        self._jobs = [self._describe_job(index) for index in self.variants]
+
+    def _describe_job(self, index: int) -> Job:
+        variant = self.spec.variants[index]
+        job = self._plain_job(index, shell.arguments(variant.text, self.shell))
+        job = replace(job, stdin=input_of(variant, self.context), ok_exit=self.spec.ok_exit)
+        if variant.output:
+            job = replace(job, stdout=output_of(variant.output, variant.directory))
+        in_a_shell = self.shell or shell.has_pipeline(variant.text)
+        if in_a_shell and any(shell.has_pipeline(each.text) for each in self.spec.variants):
+            job = self._endings[index].watching_stages(job)
+        return job
+
+    def _job_for(self, variant: int, work: Work | None) -> Job:
+        job = self._jobs[variant]
+        return job_with_port(job, self.ports[variant]) if self.ports else job
+
+    def obstacle_to_turns(self) -> str | None:
+        paths = set()
+        for variant in self.spec.variants:
+            if variant.results is None or variant.results == STDOUT:
+                continue
+            path = os.path.realpath(os.path.join(variant.directory, variant.results))
+            if path in paths:
+                return f"they all write their results to {variant.results}"
+            paths.add(path)
+        return None
+
+    def doubt_about_turns(self) -> str | None:
+        is_shown = any(variant.output == "inherit" for variant in self.spec.variants)
+        return MIXED_OUTPUT if is_shown else None

@@ -29,15 +29,13 @@ def input_of(variant: CommandVariant, context: RunContext) -> str:
     return context.piped_inputs[path]
 
 
-def output_of(variant: CommandVariant) -> str:
-    """Where each run of a variant writes its stdout."""
-    if variant.output is None:
-        return DISCARD
-    if variant.output in _OUTPUTS:
-        return _OUTPUTS[variant.output]
-    path = os.path.abspath(os.path.join(variant.directory, variant.output))
+def output_of(output: str, directory: str) -> str:
+    """Where a run in this directory writes its stdout, given the value of --output."""
+    if output in _OUTPUTS:
+        return _OUTPUTS[output]
+    path = os.path.abspath(os.path.join(directory, output))
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
-        raise AbstatError(f"--output: cannot write {variant.output}")
+        raise AbstatError(f"--output: cannot write {output}")
     return path
 
 

@@ -8,10 +8,10 @@ from abstat.machine.footprint import Footprints
 from abstat.machine.sampling import Profile
 from abstat.measure.commands import counted
 from abstat.measure.commands.failing_loads import failing_loads
-from abstat.measure.commands.method import Method, may_slice
 from abstat.measure.commands.profiled import profile_round
-from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.runner import CommandRunner
 from abstat.measure.commands.timing import BlockTimer
+from abstat.measure.commands.turns import Turns, choose_turns, may_slice
 from abstat.measure.commands.warmup import warm_up
 from abstat.measure.context import RunContext
 from abstat.measure.executor import (
@@ -25,6 +25,7 @@ from abstat.measure.executor import (
     Started,
     benchmark_of,
 )
+from abstat.measure.methods import Method
 from abstat.measure.rounds import Round
 from abstat.model.metrics import METRICS, measurable
 from abstat.model.record import Caveat, Metric
@@ -37,7 +38,7 @@ class TimedCommands(Executor):
     spec: CommandSpec
     # Once it has started.
     _timer: BlockTimer
-    _method: Method
+    _turns: Turns
     _notes: list[Caveat]
 
     def __init__(self, spec: CommandSpec, context: RunContext) -> None:
@@ -47,7 +48,7 @@ class TimedCommands(Executor):
             raise AbstatError(f"{spec.name}: margins is for the rows of results; use max-slowdown")
         self.spec = spec
         self._context = context
-        self._runner = Runner(spec, context)
+        self._runner = CommandRunner(spec, context)
         self._uses_valgrind = counted.needs_valgrind(self._runner)
 
     def start(self, budget: Budget) -> Started:
@@ -58,9 +59,7 @@ class TimedCommands(Executor):
         warmup = warm_up(self._runner, most_runs)
         self._notes = failing_loads(self._runner)
         self._timer = BlockTimer(self._runner, warmup)
-        self._method = Method(self._timer)
-        if self._method.takes_turns:
-            self._context.mark_busy()  # the first control rounds warm the core
+        self._turns = choose_turns(self._timer)
         untimed = list(warmup.observations)
         if self._uses_valgrind:
             untimed += counted.count_instructions(self._runner, warmup.cpus)
@@ -68,16 +67,11 @@ class TimedCommands(Executor):
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
         """Run one round."""
-        took_turns = self._method.takes_turns
-        observations = self._method.run_round(request.round)
-        starts_over = took_turns != self._method.takes_turns
-        return {self.spec.name: RowSample(observations, starts_over=starts_over)}
+        is_control = self.spec.name in request.plain
+        return {self.spec.name: self._turns.run_round(request.round, whole=is_control)}
 
-    def confirm(self, row: str) -> bool:
-        """Check the turns against all of the controls."""
-        took_turns = self._method.takes_turns
-        self._method.review()
-        return took_turns == self._method.takes_turns
+    def methods(self, row: str) -> Sequence[Method]:
+        return [self._turns] if self._turns.is_in_force else []
 
     def trace(self) -> Mapping[str, Footprints]:
         """Trace a run of each command."""
@@ -85,7 +79,7 @@ class TimedCommands(Executor):
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
         """Profile a round, by the method that was used to time them."""
-        return {self.spec.name: profile_round(self._timer, round, sliced=self._method.takes_turns)}
+        return {self.spec.name: profile_round(self._timer, round, sliced=self._turns.is_in_force)}
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         """The one benchmark, with how it was measured and why."""
@@ -94,22 +88,21 @@ class TimedCommands(Executor):
             benchmark_of(self.spec, observations),
             metrics=metrics,
             mode="commands",
-            takes_turns=self._method.takes_turns,
             cpus=self._timer.warmup.cpus,
             no_cycles=self._why_no_cycles(metrics),
             floor=self._timer.warmup.floor,
         )
-        notes = [*self._method.notes(row), *self._notes]
-        return Description([self._method.described(benchmark)], notes)
+        notes = [*self._turns.notes(row), *self._notes]
+        return Description(self._turns.described(benchmark), notes)
 
     def _metrics(self, observations: Sequence[Observation]) -> dict[str, Metric]:
-        """Those that every measured block has."""
+        """The metrics that every measured block has."""
         names = set(measurable("commands"))
         for observation in observations:
             if observation.block.role == "measured":
                 names &= observation.block.readings.keys()
         metrics = {name: METRICS[name].metric() for name in METRICS if name in names}
-        if self._method.takes_turns:
+        if self._turns.is_in_force:
             metrics["wall"] = METRICS["wall"].metric("sum of its turns")
         if self._uses_valgrind:
             metrics[counted.METRIC] = METRICS[counted.METRIC].metric(counted.SOURCE)

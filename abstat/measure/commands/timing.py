@@ -12,8 +12,8 @@ from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.warmup import WarmUp
 from abstat.measure.executor import Observation
 from abstat.measure.rounds import Round
-from abstat.model import caveats
 from abstat.model.record import Block, Caveat, Conditions
+from abstat.tools.harness import Work
 
 
 class TimedBlock(NamedTuple):
@@ -32,12 +32,14 @@ class BlockTimer:
         self.clock_use: Literal["never", "in turns", "always"] = "in turns"  # of jobs' own clocks
         self.was_clock_read = False
         self.is_clock_proven = False  # the program's figures are known to come from its own clock
-        self._intrusions = [Intrusion(runner.context.pacing) for _ in runner.spec.variants]
+        self._intrusions = {
+            variant: Intrusion(runner.context.pacing) for variant in runner.variants
+        }
         self._needs_polls = warmup.needs_polls
 
-    def job(self, variant: int, round: Round) -> Job:
+    def job(self, variant: int, round: Round, work: Work | None = None) -> Job:
         """A variant's job for this round, with its set-up in force."""
-        job = self.runner.job(variant)
+        job = self.runner.job(variant, work)
         return replace(
             job,
             env={**job.env, **round.padding},
@@ -45,11 +47,11 @@ class BlockTimer:
             length=self.warmup.lengths[variant],
         )
 
-    def run_whole(self, round: Round) -> list[Observation]:
+    def run_whole(self, round: Round, work: Work | None = None) -> list[Observation]:
         """A round of blocks that each have the core to themselves."""
         observations = []
         for variant in round.order:
-            jobs = {variant: self.job(variant, round)}
+            jobs = {variant: self.job(variant, round, work)}
             observations += self.run(jobs, round, self.warmup.runs_per_block)
         return observations
 
@@ -108,9 +110,9 @@ class BlockTimer:
             if takes_out:
                 intrusion = self._intrusions[variant]
                 intrusions = [intrusion.in_run(run, around, is_polled) for run in own_runs]
-            has_one_thread = self.warmup.has_one_thread[variant]
+            has_one_thread = variant in self.warmup.single_threaded
             block = block_of(own_runs, start, around, pacing, intrusions, one_thread=has_one_thread)
-            if core is not None and self.warmup.is_parallel[variant]:
+            if core is not None and variant in self.warmup.parallel:
                 # A program that sizes its pool by its cores shows no threads on one.
                 block = replace(block, conditions=replace(block.conditions, crowded=1.0))
             blocks[variant] = TimedBlock(replace(block, round=round.index), own_runs)
@@ -118,13 +120,7 @@ class BlockTimer:
 
     def notes(self, row: str) -> list[Caveat]:
         """What the warm-up and the runs since have shown of this row."""
-        context = self.runner.context
-        notes = []
-        if any(self.warmup.is_parallel) and context.may_unpin:
-            name = self.runner.spec.variants[self.warmup.is_parallel.index(True)].label
-            notes.append(
-                caveats.SEVERAL_CORES.caveat(row, caller=context.settings.caller, name=name)
-            )
+        notes = [replace(note, benchmark=row) for note in self.warmup.notes]
         return notes + self.runner.notes(row)
 
 

@@ -1,47 +1,51 @@
-"""The untimed runs that come first, and what they show: the cores, and the size of a block."""
+"""The trial of commands: untimed runs that show the cores to use, and the size of a block."""
 
 import filecmp
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, median, median_high
+from statistics import fmean, median
 
 from abstat.errors import AbstatError
 from abstat.machine.processes import Job, Request, Run
 from abstat.measure import shell
 from abstat.measure.commands.blocks import block_of
-from abstat.measure.commands.intrusion import needs_polls
-from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.intrusion import asleep, needs_polls
+from abstat.measure.commands.runner import CommandRunner, Runner
 from abstat.measure.executor import Observation
 from abstat.measure.hooks import environment
+from abstat.measure.trial import Limits, Step, Trial, Usage, cores_for, trial_of, try_out
 from abstat.measure.unlike import first_unlike_line
 from abstat.model.pacing import Pacing
-from abstat.model.record import Block, Conditions
+from abstat.model.record import Block, Caveat, Conditions
 from abstat.tools.known import TOOLS
 
-_UNKNOWN_LENGTH = 1.0  # seconds, for a command that was not warmed up
+_UNKNOWN_LENGTH = 1.0  # seconds, for a command that had no trial
 _ENOUGH_TO_BE_CROWDED = 2  # threads that are ready at once
+_FEWEST_POLLS = 6  # fewer can find a runtime's helpers ready by chance
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class WarmUp:
-    """What the untimed runs showed. A sequence has an item for each variant."""
+    """What the untimed runs showed. Mappings are by variant."""
 
     observations: Sequence[Observation]  # none under --warmup 0
-    lengths: Sequence[float]  # seconds of the quickest run
-    has_one_thread: Sequence[bool]
-    is_parallel: Sequence[bool]
+    trials: Mapping[int, Trial]  # none under --warmup 0
+    lengths: Mapping[int, float]  # seconds of the quickest run
+    single_threaded: set[int]
+    parallel: set[int]
     needs_polls: bool  # some variant's threads hide what other work took
     floods_stderr: bool  # writing so much to a file would be timed
     runs_per_block: int
     cpus: tuple[int, ...]  # empty for no pinning
     floor: float | None  # seconds that a run of nothing takes
+    notes: Sequence[Caveat]
 
     @property
     def round_time(self) -> float:
         """Seconds that a round should take; 0 if that is unknown."""
         if not self.observations:
             return 0.0
-        return self.runs_per_block * sum(self.lengths)
+        return self.runs_per_block * sum(self.lengths.values())
 
     @property
     def core(self) -> int | None:
@@ -49,55 +53,44 @@ class WarmUp:
         return self.cpus[0] if len(self.cpus) == 1 else None
 
 
-def warm_up(
-    runner: Runner, most_runs: int, has_serial_work: Callable[[Runner, int], bool] | None = None
-) -> WarmUp:
-    """Run each variant up to `most_runs` times, unless --warmup says how many.
-
-    `has_serial_work` may clear a variant whose runs seem parallel.
-    """
-    spec = runner.spec
+def warm_up(runner: Runner, most_runs: int) -> WarmUp:
+    """Run each variant up to `most_runs` times, unless --warmup says how many."""
     context = runner.context
-    runs_by_variant = []
+    runs_by_variant = {}
+    trials = {}
     observations = []
-    for variant in range(len(spec.variants)):
-        job = runner.job(variant)
-        start = context.elapsed()
-        runs = _warm(runner, variant, job, most_runs)
-        runs_by_variant.append(runs)
-        if runs:
+    if runner.warmup_runs != 0:
+        for variant in runner.variants:
+            job = runner.job(variant)
+            start = context.elapsed()
+            runs, trials[variant] = _try(runner, variant, job, most_runs)
+            runs_by_variant[variant] = runs
             observations.append(Observation(variant, _warmup_block(runner, runs, start)))
     runner.level_run_numbers()
-    if spec.same_output:
+    if isinstance(runner, CommandRunner) and runner.spec.same_output:
         _check_same_output(runner)
 
-    lengths = [_UNKNOWN_LENGTH] * len(spec.variants)
-    fitting = 1
-    if observations:
-        lengths = list(map(_quickest, runs_by_variant))
-        fitting = max(1, round(context.pacing.command_block / fmean(lengths)))
-    is_parallel = []
-    for variant, runs in enumerate(runs_by_variant):
-        needs_cores = _needs_cores(runner, variant, runs)
-        if needs_cores and has_serial_work:
-            needs_cores = not has_serial_work(runner, variant)
-        is_parallel.append(needs_cores)
-    cpus = context.placement.cpus
-    if any(is_parallel) and context.may_unpin:
-        cpus = ()
-    every_run = [run for runs in runs_by_variant for run in runs]
+    lengths = dict.fromkeys(runner.variants, _UNKNOWN_LENGTH)
+    lengths |= {variant: trial.cost for variant, trial in trials.items()}
+    fitting = max(1, round(context.pacing.command_block / fmean(lengths.values())))
+    parallel = [each for each in trials if trials[each].is_parallel and _needs_cores(runner, each)]
+    names = [runner.variants[variant].label for variant in parallel]
+    cpus, notes = cores_for(names, runner.name, context)
+    every_run = [run for runs in runs_by_variant.values() for run in runs]
     floor = _time_nothing(runner, cpus)
     context.mark_cold()
     return WarmUp(
         observations=observations,
+        trials=trials,
         lengths=lengths,
-        has_one_thread=list(map(_has_one_thread, runs_by_variant)),
-        is_parallel=is_parallel,
+        single_threaded={each for each, runs in runs_by_variant.items() if _has_one_thread(runs)},
+        parallel=set(parallel),
         needs_polls=any(needs_polls(run, context.pacing, sliced=False) for run in every_run),
         floods_stderr=any(run.logged for run in every_run),
-        runs_per_block=spec.runs_per_block or fitting,
+        runs_per_block=runner.spec.runs_per_block or fitting,
         cpus=cpus,
         floor=floor,
+        notes=notes,
     )
 
 
@@ -107,31 +100,37 @@ def _run_untimed(runner: Runner, variant: int, job: Job) -> Run:
     return run
 
 
-def _quickest(runs: Sequence[Run]) -> float:
-    return min(run.elapsed for run in runs) / 1e9
-
-
-def _total_seconds(runs: Sequence[Run]) -> float:
-    return sum(run.elapsed for run in runs) / 1e9
-
-
-def _warm(runner: Runner, variant: int, job: Job, most_runs: int) -> list[Run]:
-    if runner.spec.warmup is not None:
-        return [_run_untimed(runner, variant, job) for _ in range(runner.spec.warmup)]
+def _try(runner: Runner, variant: int, job: Job, most_runs: int) -> tuple[list[Run], Trial]:
     pacing = runner.context.pacing
     runs: list[Run] = []
-    while len(runs) < most_runs and _total_seconds(runs) <= pacing.warmup_time:
+
+    def take_step() -> dict[int, Step]:
         runs.append(_run_untimed(runner, variant, job))
-    # A few polls can find a runtime's helpers ready by chance, and unpinning costs much precision.
-    while _is_crowded(runs, pacing) and _total_seconds(runs) <= pacing.crowded_warmup_time:
-        runs.append(_run_untimed(runner, variant, job))
-    return runs
+        return {variant: _step_of(runs[-1], pacing)}
+
+    limits = Limits(pacing.warmup_time, pacing.warmup_time, most_steps=most_runs)
+    if runner.warmup_runs is None:
+        return runs, try_out(take_step, limits, pacing)[variant]
+    steps = [take_step()[variant] for _ in range(runner.warmup_runs)]
+    if sum(run.looks for run in runs) < _FEWEST_POLLS:
+        steps = [step._replace(usage=step.usage._replace(ready=0.0)) for step in steps]
+    return runs, trial_of(steps, limits.settled_within, pacing)
+
+
+def _step_of(run: Run, pacing: Pacing) -> Step:
+    seconds = run.elapsed / 1e9
+    threads = 1.0
+    # A runtime's housekeeping threads are often ready, and do next to nothing.
+    if run.looks and run.ran <= pacing.main_thread_share * run.cpu:
+        threads += run.looks_crowded / run.looks
+    usage = Usage(seconds, run.cpu / 1e9, threads * seconds, asleep(run, sliced=False) / 1e9)
+    return Step(runs=1, seconds=seconds, figure=seconds, usage=usage)
 
 
 def _warmup_block(runner: Runner, runs: Sequence[Run], start: float) -> Block:
     conditions = Conditions()
     # A first run that the user expects to differ proves nothing, nor does its wait for the disk.
-    if runner.spec.warmup is None:
+    if runner.warmup_runs is None:
         first = runs[0]
         nanoseconds = first.cpu if first.reads else first.elapsed - first.kept_waiting
         conditions = Conditions(first=nanoseconds / 1e9)
@@ -143,41 +142,20 @@ def _has_one_thread(runs: Sequence[Run]) -> bool:
     return was_seen_awake and not any(run.looks_crowded for run in runs)
 
 
-def _is_crowded(runs: Sequence[Run], pacing: Pacing) -> bool:
-    """Whether several of its threads were mostly ready at once."""
-    in_main_thread = sum(run.ran for run in runs)
-    # A runtime's housekeeping threads are often ready, and do next to nothing.
-    if in_main_thread > pacing.main_thread_share * sum(run.cpu for run in runs):
-        return False
-    polls = sum(run.looks for run in runs)
-    crowded = sum(run.looks_crowded for run in runs)
-    return crowded >= max(pacing.fewest_crowded_polls, pacing.crowded_share * polls)
-
-
-def _is_parallel(runs: Sequence[Run], pacing: Pacing) -> bool:
-    """Whether it used several cores; or, since they may all be busy, had the threads to."""
-    if not runs:
-        return False
-    cores_used = median_high(run.cpu / max(1, run.elapsed) for run in runs)
-    return cores_used > pacing.parallel_cpu_ratio or _is_crowded(runs, pacing)
-
-
-def _needs_cores(runner: Runner, variant: int, runs: Sequence[Run]) -> bool:
-    pacing = runner.context.pacing
-    if not _is_parallel(runs, pacing):
-        return False
+def _needs_cores(runner: Runner, variant: int) -> bool:
+    """Whether the timed part of a run that seems parallel is parallel too."""
+    if runner.spec.mode != "results":
+        return True  # all of the run is timed
     job = runner.job(variant)
-    serial: dict[str, str] = {}
     for tool in TOOLS.values():
-        serial |= tool.serial_variables(job.program)
-    if runner.spec.mode != "results" or not serial:
-        return True
-    job = replace(job, env={**job.env, **serial})
-    return _is_parallel(_warm(runner, variant, job, most_runs=1), pacing)
+        if serial := tool.serial_variables(job.program):
+            _, trial = _try(runner, variant, replace(job, env={**job.env, **serial}), most_runs=1)
+            return trial.is_parallel
+    return not runner.has_serial_work(variant)
 
 
 def _check_same_output(runner: Runner) -> None:
-    outputs = [str(folder / "same-output") for folder in runner.folders]
+    outputs = [str(folder / "same-output") for folder in runner.folders.values()]
     names = [variant.label for variant in runner.spec.variants]
     for variant, output in enumerate(outputs):
         _run_untimed(runner, variant, replace(runner.job(variant), stdout=output))
@@ -196,7 +174,7 @@ def _lines_of(path: str) -> Iterator[str]:
 
 def _time_nothing(runner: Runner, cpus: Sequence[int]) -> float | None:
     argv = [*runner.shell, "-c", ":"] if runner.shell else ["true"]
-    variant = runner.spec.variants[0]
+    variant = runner.variants[min(runner.variants)]
     env = environment(variant)
     program = shell.locate(argv[0], env, variant.directory)
     if program is None:

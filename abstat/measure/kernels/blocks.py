@@ -7,7 +7,7 @@ from statistics import fmean
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Observation
 from abstat.measure.kernels.accounting import Timing
-from abstat.measure.kernels.calibration import Calibration
+from abstat.measure.kernels.calibration import BlockPlan
 from abstat.measure.kernels.workers import Workers
 from abstat.model.record import Block, Conditions
 
@@ -32,7 +32,7 @@ class _Taken:
 class KernelTimer:
     """Times one row's rounds, and takes out of them what other work took."""
 
-    def __init__(self, calibration: Calibration, workers: Workers, context: RunContext) -> None:
+    def __init__(self, calibration: BlockPlan, workers: Workers, context: RunContext) -> None:
         self._calibration = calibration
         self._workers = workers
         self._context = context

@@ -1,6 +1,5 @@
-"""What a row's first workers show, before anything is pinned or timed."""
+"""The trial of a row in its first workers, before anything is pinned or timed."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -14,6 +13,7 @@ from abstat.measure.kernels.listing import RowSpec
 from abstat.measure.kernels.replies import Tried
 from abstat.measure.kernels.worker import Worker
 from abstat.measure.kernels.workers import Workers, WorkerSpec
+from abstat.measure.trial import Limits, Step, Trial, Usage, cores_for, try_out
 from abstat.measure.unlike import around_difference
 from abstat.model import caveats
 from abstat.model.callers import advise
@@ -30,22 +30,11 @@ _LONGEST_VALUE = 200  # characters that are shown
 
 
 @dataclass(frozen=True)
-class Speed:
-    """How one variant runs once it is warm."""
-
-    per_call: float  # seconds
-    cost: float  # seconds for a call with whatever surrounds it, such as making fresh input
-    settling_calls: int  # that a new worker needs to reach this speed
-    is_parallel: bool
-    only_computes: bool  # in one thread, with no sleep
-
-
-@dataclass(frozen=True)
-class Calibration:
+class BlockPlan:
     """How to time a row. Mappings are by variant."""
 
     entries: Mapping[int, Mapping[str, Any]]  # the fields of each `enter` request
-    speeds: Mapping[int, Speed]
+    speeds: Mapping[int, Trial]
     first_calls: Mapping[int, float | None]  # seconds
     entering_time: float  # seconds
     calls: int  # in each block
@@ -67,7 +56,7 @@ def calibrate(
     spec: WorkerSpec,
     budget: Budget,
     context: RunContext,
-) -> Calibration:
+) -> BlockPlan:
     """Run a row that has been tried until its speed is known, in the same workers."""
     if row.same_output:
         _check_same_values(trials, workers, spec)
@@ -86,79 +75,55 @@ def calibrate(
     began = context.machine.now()
     entered = workers.enter(entries, cpus=())
     entering_time = context.machine.now() - began + warmup
-    window = context.pacing.calibration_window
-    if budget.seconds is not None:
-        window = min(window, context.pacing.calibration_share * budget.seconds)
-    speeds = {variant: _speed_of(workers[variant], window, context) for variant in trials}
+    speeds = {variant: _trial_of(workers[variant], budget, context) for variant in trials}
     calls = spec.runs_per_block or _calls_in_a_block(list(speeds.values()), context.pacing)
     floor = max(_floor_of(workers[variant], calls) for variant in trials)
     for variant in trials:
         workers[variant].leave()
 
-    notes = list(_doubts(row, trials, spec, context, is_refreshed=refresh))
-    cpus = context.placement.cpus
-    parallel = [variant for variant, speed in speeds.items() if speed.is_parallel]
-    if parallel and context.may_unpin:
-        cpus = ()
-        name = spec.variants[parallel[0]].label
-        caller = context.settings.caller
-        notes.append(caveats.SEVERAL_CORES.caveat(row.name, caller=caller, name=name))
+    parallel = [spec.variants[each].label for each, speed in speeds.items() if speed.is_parallel]
+    cpus, notes = cores_for(parallel, row.name, context)
+    notes = [*_doubts(row, trials, spec, context, is_refreshed=refresh), *notes]
     first_calls = {variant: reply.first_call for variant, reply in entered.items()}
-    return Calibration(entries, speeds, first_calls, entering_time, calls, cpus, floor, notes)
+    return BlockPlan(entries, speeds, first_calls, entering_time, calls, cpus, floor, notes)
 
 
-def _speed_of(worker: Worker, window_length: float, context: RunContext) -> Speed:
-    """Call a kernel until it stops getting faster."""
+def _trial_of(worker: Worker, budget: Budget, context: RunContext) -> Trial:
+    """Call a kernel until the kernel stops getting faster. The figure is the time of a call."""
     pacing = context.pacing
     now = context.machine.now
-    began = now()
     calls = 1
-    calls_made = 0
-    history: list[tuple[int, float]] = []  # the calls before each block, and its time for one
-    best = math.inf
-    cost = math.inf
-    while True:
-        best_before = best
-        window: list[Timing] = []
-        window_ends = now() + window_length
-        while not window or now() < window_ends:
-            start = now()
-            window.append(worker.time(calls))
-            spent = max(now() - start, _FASTEST_CALL)
-            per_call = max(window[-1].wall / calls, _FASTEST_CALL)
-            history.append((calls_made, per_call))
-            calls_made += calls
-            best = min(best, per_call)
-            cost = min(cost, spent / calls)
-            fitting = round(calls * pacing.kernel_block / spent)
-            calls = max(1, min(_GROWTH * calls, fitting))
-        age = now() - began
-        is_parallel = _is_parallel(window, pacing)
-        is_steady = best_before < pacing.still_warming * best or age > pacing.longest_calibration
-        if is_steady and (not is_parallel or age > pacing.pool_spin_time):
-            break
-    settling_calls = next(made for made, time in history if time < pacing.still_warming * best)
-    return Speed(best, cost, settling_calls, is_parallel, _only_computes(window, pacing))
+
+    def take_step() -> dict[int, Step]:
+        nonlocal calls
+        began = now()
+        timing = worker.time(calls)
+        seconds = max(now() - began, _FASTEST_CALL)
+        step = Step(calls, seconds, max(timing.wall / calls, _FASTEST_CALL), _usage_of(timing))
+        fitting = round(calls * pacing.kernel_block / seconds)
+        calls = max(1, min(_GROWTH * calls, fitting))
+        return {0: step}
+
+    least = pacing.shortest_kernel_trial
+    if budget.seconds is not None:
+        least = min(least, pacing.trial_share * budget.seconds)
+    limits = Limits(
+        least, pacing.longest_kernel_trial, fewest_steps=2, settled_within=pacing.still_warming
+    )
+    return try_out(take_step, limits, pacing)[0]
 
 
-def _only_computes(timings: Sequence[Timing], pacing: Pacing) -> bool:
-    if any(timing.in_threads or timing.has_children for timing in timings):
-        return False
-    own_time = sum(timing.wall - timing.lost for timing in timings)
-    return sum(timing.cpu for timing in timings) > (1 - pacing.material_wait) * own_time
+def _usage_of(timing: Timing) -> Usage:
+    """The accounts do not say when threads were ready, so all are taken to work side by side."""
+    if timing.has_children:  # whose work is all the time that is missing
+        return Usage(span=timing.cpu, cpu=timing.wall)
+    asleep = max(0.0, timing.wall - timing.lost - timing.cpu)
+    return Usage(span=timing.cpu - timing.in_threads, cpu=timing.cpu, asleep=asleep)
 
 
-def _is_parallel(timings: Sequence[Timing], pacing: Pacing) -> bool:
-    wall = sum(timing.wall for timing in timings)
-    cpu = sum(timing.cpu for timing in timings)
-    if any(timing.has_children for timing in timings) and cpu < (1 - pacing.parallel_share) * wall:
-        return True
-    return sum(timing.in_threads for timing in timings) > pacing.parallel_share * cpu
-
-
-def _calls_in_a_block(speeds: Sequence[Speed], pacing: Pacing) -> int:
-    fitting = pacing.kernel_block / fmean(speed.per_call for speed in speeds)
-    resolvable = pacing.shortest_kernel_block / min(speed.per_call for speed in speeds)
+def _calls_in_a_block(speeds: Sequence[Trial], pacing: Pacing) -> int:
+    fitting = pacing.kernel_block / fmean(speed.best_figure for speed in speeds)
+    resolvable = pacing.shortest_kernel_block / min(speed.best_figure for speed in speeds)
     bearable = pacing.longest_kernel_block / max(speed.cost for speed in speeds)
     return max(1, round(min(max(fitting, resolvable), bearable)))
 

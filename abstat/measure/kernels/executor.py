@@ -25,6 +25,7 @@ from abstat.measure.kernels.calibration import calibrate
 from abstat.measure.kernels.listing import RowSpec, list_in_workers, row_specs
 from abstat.measure.kernels.row import FigureRow, TimedRow
 from abstat.measure.kernels.workers import Workers, WorkerSpec
+from abstat.measure.methods import Method
 from abstat.measure.rounds import Round
 from abstat.model import caveats
 from abstat.model.record import Caveat
@@ -67,7 +68,7 @@ class Kernels(Executor):
         if not has_rows:
             raise AbstatError(f"{self.spec.name}: nothing runs. {notes[0].text}")
         # A traced life would cost more than the two rounds of a suite that is identical.
-        if budget.rounds is None or budget.rounds > self._context.pacing.identical_samples:
+        if budget.rounds is None or budget.rounds > self._context.pacing.unjudged_samples:
             self._let_long_calls_take_turns()
 
     def _each_row(
@@ -105,15 +106,19 @@ class Kernels(Executor):
             return
         self._context.activity.begin("tracing", self.spec.name)
         try:
-            traces = self._workers.trace([row.keys for row in rows])
+            traces = self._context.footprints.get(next(iter(self._rows)), ())
+            if not self._are_apart(traces):
+                traces = self._workers.trace([row.keys for row in rows])
         except AbstatError:  # whole calls need no evidence
             return
+        if self._are_apart(traces):
+            for row in rows:
+                row.take_turns()
+
+    def _are_apart(self, traces: Footprints) -> bool:
         footprints = [trace for trace in traces if trace and not trace.objection]
         names = [variant.label for variant in self.spec.variants]
-        if len(footprints) < len(names) or shared_path(footprints, names):
-            return
-        for row in rows:
-            row.take_turns()
+        return len(footprints) == len(names) and not shared_path(footprints, names)
 
     def _try_out(self, row_spec: RowSpec, budget: Budget, notes: list[Caveat]) -> ReadyRow | None:
         """Make a row ready, unless every variant skips it. Each skip is added to `notes`."""
@@ -145,6 +150,7 @@ class Kernels(Executor):
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
         """Give the rows one life."""
         samples = {}
+        began = self._context.machine.now()
         for name, seconds, observations in self._each_row(
             request.rows,
             "measuring",
@@ -155,7 +161,11 @@ class Kernels(Executor):
                 samples[name] = RowSample([], seconds, failure=observations)
             else:
                 samples[name] = RowSample(observations, seconds)
-        return samples
+        own_times = {name: sample.seconds or 0.0 for name, sample in samples.items()}
+        starting = (self._context.machine.now() - began - sum(own_times.values())) / len(samples)
+        return {
+            name: replace(samples[name], seconds=own_times[name] + starting) for name in samples
+        }
 
     def list_rows(self) -> list[Listing]:
         return list_in_workers(self._workers)
@@ -174,10 +184,9 @@ class Kernels(Executor):
         are_pinned = all(row.calibration.cpus for row in self._timed_rows().values())
         return self._context.placement.cpus if are_pinned else ()
 
-    def confirm(self, row: str) -> bool:
-        """Check a row's short blocks against the witness."""
+    def methods(self, row: str) -> Sequence[Method]:
         timed = self._rows[row]
-        return timed.confirm() if isinstance(timed, TimedRow) else True
+        return timed.methods if isinstance(timed, TimedRow) else []
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         """The row's one benchmark."""
@@ -190,5 +199,5 @@ class Kernels(Executor):
             raise CannotSample("it gives its own figure, and is not timed")
         with self._workers.living(round, self._cpus_for_loading(), "profile"):
             share_of_starting = self._workers.starting_time / len(timed)
-            seconds = max(self._context.pacing.profiled_life, share_of_starting)
+            seconds = max(self._context.pacing.profiled_time, share_of_starting)
             return {name: row.profile(round.draw, seconds) for name, row in timed.items()}

@@ -1,19 +1,23 @@
-"""How long a row's next life lasts.
+"""The blocks in a life of workers.
 
-Young lives are the samples, since each has its own memory layout. One long life meets the costs
-that come with age. If those matter, the long lives are judged instead, and more of them follow.
+Young lives are the samples. One long life meets the costs that come with age. If those costs
+matter, the long lives are judged instead, and more of them follow.
 """
 
 import math
 from dataclasses import dataclass
 
+from abstat.analysis.ageing import ages
+from abstat.analysis.cross_check import Review
 from abstat.measure.executor import Budget
+from abstat.measure.lives import ShortLives, life_length, long_life_length
 from abstat.model.pacing import Pacing
+from abstat.model.record import Benchmark
 
 
 @dataclass(frozen=True)
-class Life:
-    """What one life runs. It is settled first: ended by the clock, it would end on a pause."""
+class LifePlan:
+    """What one life runs. A life that the clock ended would tend to end on a pause."""
 
     is_long: bool
     stretches: int  # one, unless it is long
@@ -32,71 +36,69 @@ class Situation:
 
     variants: int
     is_in_suite: bool
-    can_age: bool  # it is compared, and its workers can be replaced
     budget: Budget  # all of the row's
     budget_left: Budget
-    counts: bool  # False if this life runs the programs as built, only to be shown
     round_time: float  # seconds for one block of each variant
-    overhead: float  # seconds that it takes to start a life and warm it
-    young_lives: int  # so far
-    long_lives: int
-    age_matters: bool  # as the long lives so far have shown
+    overhead: float  # seconds to start a life and warm it
+    doublings: int  # of the first long life's length, for the next long life
 
 
-def next_life(situation: Situation, pacing: Pacing) -> Life:
-    """The life that a row should have next."""
-    young = _young_life(situation, pacing)
-    if not situation.can_age or not situation.counts:
-        return young
-    seconds = _first_long_life(situation, pacing)
+def young_life(situation: Situation, pacing: Pacing) -> LifePlan:
+    """The blocks of a usual life."""
+    shortest = pacing.shortest_suite_life if situation.is_in_suite else pacing.shortest_life
+    # A worker's blocks are so short that a life is worth as long again as its start.
+    shortest = max(shortest, situation.overhead)
+    seconds = life_length(shortest, situation.overhead, situation.budget.seconds, pacing)
+    blocks = _blocks_in(seconds, situation)
+    planned_rounds = situation.budget.rounds
+    if situation.is_in_suite:
+        # Under --blocks, a whole life is one round.
+        rounds = 1 if planned_rounds else min(blocks, pacing.suite_rounds_in_life)
+        return LifePlan(False, 1, rounds, round(blocks / rounds))
+    if planned_rounds:
+        share = min(pacing.most_rounds_in_life, planned_rounds // pacing.fewest_samples)
+        blocks = max(1, min(blocks, share, situation.budget_left.rounds or 0))
+    return LifePlan(False, 1, blocks, 1)
+
+
+def long_life(situation: Situation, pacing: Pacing) -> LifePlan | None:
+    """The blocks of a long life. None if there is no time for one that would show anything new."""
+    young = young_life(situation, pacing)
+    seconds = long_life_length(situation.variants, situation.budget.seconds, pacing)
+    worthwhile = max(pacing.fewest_samples, pacing.long_life_worth * young.blocks)
+    # Long lives double, so that a gate can decide early and a late cost is still met.
+    times_the_first: float = min(2**situation.doublings, pacing.longest_life)
+    if not situation.doublings and _blocks_in(seconds, situation) < worthwhile:
+        return None
+    if situation.doublings and situation.budget_left.seconds is not None:
+        times_the_first = min(times_the_first, situation.budget_left.seconds / seconds)
+    if times_the_first < 1:
+        return None
     stretch_blocks = _blocks_in(seconds / pacing.fewest_samples, situation)
     rounds = max(1, round(stretch_blocks / young.blocks_in_round))
-
-    # It comes just before the last of the fewest samples, so that no verdict is reached without it.
-    if situation.young_lives == pacing.fewest_samples - 1 and not situation.long_lives:
-        worthwhile = max(pacing.fewest_samples, pacing.long_life_worth * young.blocks)
-        if _blocks_in(seconds, situation) >= worthwhile:
-            return Life(True, pacing.fewest_samples, rounds, young.blocks_in_round)
-
-    has_fewest = situation.young_lives >= pacing.fewest_samples
-    if situation.age_matters and has_fewest and situation.budget.rounds is None:
-        # They double, so that a gate can decide early and a late cost is still met.
-        times_the_first: float = min(2**situation.long_lives, pacing.longest_life)
-        if situation.budget_left.seconds is not None:
-            times_the_first = min(times_the_first, situation.budget_left.seconds / seconds)
-        if times_the_first >= 1:
-            stretches = math.floor(times_the_first * pacing.fewest_samples)
-            return Life(True, stretches, rounds, young.blocks_in_round)
-    return young
+    stretches = math.floor(times_the_first * pacing.fewest_samples)
+    return LifePlan(True, stretches, rounds, young.blocks_in_round)
 
 
 def _blocks_in(seconds: float, situation: Situation) -> int:
     return max(1, round(seconds / situation.round_time))
 
 
-def _young_life(situation: Situation, pacing: Pacing) -> Life:
-    shortest = pacing.shortest_suite_life if situation.is_in_suite else pacing.shortest_life
-    # More lives are worth more than longer ones, until starting them takes half of the time.
-    seconds = max(shortest, situation.overhead)
-    if situation.budget.seconds is not None:
-        seconds = min(seconds, situation.budget.seconds / 2 / pacing.fewest_samples)
-    blocks = _blocks_in(seconds, situation)
-    planned_rounds = situation.budget.rounds
-    if situation.is_in_suite:
-        # Under --blocks, a whole life is one round.
-        rounds = 1 if planned_rounds else min(blocks, pacing.suite_rounds_in_life)
-        return Life(False, 1, rounds, round(blocks / rounds))
-    if planned_rounds:
-        share = min(pacing.most_rounds_in_life, planned_rounds // pacing.fewest_samples)
-        blocks = max(1, min(blocks, share, situation.budget_left.rounds or 0))
-    return Life(False, 1, blocks, 1)
+class YoungLives(ShortLives):
+    """Short lives of workers. A long life has stretches that are samples, so no row starts over."""
 
+    def __init__(self, pacing: Pacing, budget: Budget) -> None:
+        super().__init__(pacing)
+        self.age_matters = False
+        self._has_rounds = budget.rounds is not None  # which only young lives count towards
 
-def _first_long_life(situation: Situation, pacing: Pacing) -> float:
-    """Seconds, for all the variants together."""
-    seconds = pacing.long_life * situation.variants
-    budget = situation.budget.seconds
-    if budget is None:
-        return seconds
-    # A fifth of the budget, but no less than one variant's share, and never over a quarter.
-    return min(seconds, max(pacing.long_life, budget / 5), budget / 4)
+    def is_due(self, samples: int, plain_samples: int) -> bool:
+        has_fewest = samples >= self._pacing.fewest_samples
+        if self.age_matters and has_fewest and not self._has_rounds:
+            return True
+        return super().is_due(samples, plain_samples)
+
+    def review(self, benchmark: Benchmark, tail: float) -> Review:
+        """The analysis judges the long lives in place of the young, if their ratios differ."""
+        self.age_matters = ages(benchmark)
+        return Review()

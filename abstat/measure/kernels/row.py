@@ -6,19 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median, median_low
 
-from abstat.analysis import witness
-from abstat.analysis.ageing import ages
-from abstat.analysis.thresholds import THRESHOLDS
+from abstat.analysis.cross_check import LEFT_TO_RUN, Review
 from abstat.machine.sampling import Profile
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget, Description, Observation, SampleRequest, benchmark_of
 from abstat.measure.kernels.blocks import KernelTimer
-from abstat.measure.kernels.calibration import Calibration
+from abstat.measure.kernels.calibration import BlockPlan
 from abstat.measure.kernels.listing import OwnFigure, RowSpec
-from abstat.measure.kernels.lives import Life, Situation, next_life
+from abstat.measure.kernels.lives import LifePlan, Situation, YoungLives, long_life, young_life
 from abstat.measure.kernels.workers import Workers, WorkerSpec
+from abstat.measure.methods import Method
 from abstat.measure.rounds import draw_rounds
+from abstat.measure.trial import Trial
 from abstat.model.metrics import METRICS
+from abstat.model.pacing import Pacing
+from abstat.model.plan import DEFAULT_MARGIN
 from abstat.model.record import Benchmark, Block, Conditions, Variant
 from abstat.model.specs import KernelSpec
 
@@ -63,10 +65,31 @@ class FigureRow:
         return observations
 
     def describe(self, observations: Sequence[Observation]) -> Description:
-        """Its benchmark."""
+        """The row's benchmark."""
         benchmark = _benchmark_of(self._row, self._spec, observations)
         metrics = {self._figure.name: self._figure.metric}
-        return Description([replace(benchmark, metrics=metrics, mode="results")])
+        return Description(replace(benchmark, metrics=metrics, mode="results"))
+
+
+class ShortBlocks(Method):
+    """Timing short blocks, or calls in turns. The fall-back is blocks that are left to run."""
+
+    counterpart = LEFT_TO_RUN
+
+    def __init__(self, timer: KernelTimer, long_calls: int | None, pacing: Pacing) -> None:
+        """`long_calls` are those of a long block, unless the usual blocks are about as long."""
+        self.long_calls = long_calls
+        self.can_fall_back = long_calls is not None
+        self._timer = timer
+        self._pacing = pacing
+
+    def is_due(self, samples: int, plain_samples: int) -> bool:
+        return plain_samples <= samples // self._pacing.plain_every
+
+    def review(self, benchmark: Benchmark, tail: float) -> Review:
+        if benchmark.takes_turns and not self._timer.can_take_out:
+            return Review("it starts threads or processes, which cannot take turns")
+        return super().review(benchmark, tail)
 
 
 class TimedRow:
@@ -75,7 +98,7 @@ class TimedRow:
     def __init__(
         self,
         row: RowSpec,
-        calibration: Calibration,
+        calibration: BlockPlan,
         spec: WorkerSpec,
         workers: Workers,
         budget: Budget,
@@ -93,29 +116,34 @@ class TimedRow:
         self._stretch_numbers = itertools.count()
         self._first_calls = dict(calibration.first_calls)  # the quickest so far
         self._overheads: list[float] = []
-        self._objection: str | None = None  # the witness's, to short blocks
+        self._objection: str | None = None  # to short blocks
         self._begin(calibration)
 
-    def _begin(self, calibration: Calibration) -> None:
+    def _begin(self, calibration: BlockPlan) -> None:
         """Start with no history, and blocks as this calibration has them."""
         self.calibration = calibration
         self._timer = KernelTimer(calibration, self._workers, self._context)
-        self._has_doubts = False  # the witness wants another plain block
+        self._short_blocks = ShortBlocks(self._timer, self._longer_block(), self._context.pacing)
+        self._short_lives = YoungLives(self._context.pacing, self._budget)
         self._young_lives: list[int] = []  # the blocks that each variant ran in each
         self._long_lives: list[int] = []
-        self._observations: list[Observation] = []  # of those lives
-        self._age_matters = False
         self._seconds_in_blocks = 0.0
         self._blocks = 0  # of each variant
 
     @property
     def keys(self) -> Mapping[int, str]:
-        """What each variant that has it calls it."""
+        """What the row is called in each variant that has it."""
         return self._row.keys
 
     @property
+    def methods(self) -> list[Method]:
+        """The methods that are in force."""
+        can_age = len(self._row.keys) == len(self._spec.variants) > 1 and not self._is_local
+        return [self._short_lives, self._short_blocks] if can_age else [self._short_blocks]
+
+    @property
     def would_gain_from_turns(self) -> bool:
-        """Whether its calls are long, and of a kind that can share the core."""
+        """Whether the row's calls are long, and of a kind that can share the core."""
         calibration = self.calibration
         if self._is_local or len(calibration.cpus) != 1 or calibration.calls > 1:
             return False
@@ -123,7 +151,7 @@ class TimedRow:
             return False
         shortest = self._context.pacing.shortest_call_in_turns
         speeds = calibration.speeds.values()
-        are_fit = all(speed.only_computes and speed.per_call >= shortest for speed in speeds)
+        are_fit = all(_only_computes(speed) and speed.best_figure >= shortest for speed in speeds)
         return are_fit and len(speeds) > 1
 
     def take_turns(self) -> None:
@@ -132,30 +160,31 @@ class TimedRow:
 
     def live(self, request: SampleRequest) -> list[Observation]:
         """Enter the row in the workers that are alive, run one life's blocks, and leave."""
+        if (objection := self._short_blocks.objection) and (calls := self._short_blocks.long_calls):
+            self._objection = objection
+            self._begin(replace(self.calibration, calls=calls, takes_turns=False))
         now = self._context.machine.now
         began = now()
         orders = self._enter(request.round.draw)
         share_of_starting = self._workers.starting_time / len(request.rows)
         self._overheads.append(share_of_starting + now() - began)
-        life = next_life(self._situation(request), self._context.pacing)
+        plain = request.plain.get(self._row.name)
+        situation = self._situation(request)
+        life = young_life(situation, self._context.pacing)
+        if plain == "old":
+            life = long_life(situation, self._context.pacing) or life
         blocks_before = self._blocks
         self._timer.begin_life()
         observations = self._run(life, request.round.index, orders)
-        is_witnessed = request.counts and not life.is_long and self._is_due_a_witness()
-        if is_witnessed:
+        if plain == "plain":
             observations += self._plain_blocks(request.round.index, next(orders))
         self._leave()
-        if request.counts:
-            self._remember(life, self._blocks - blocks_before, observations)
-        if is_witnessed:
-            self._has_doubts = witness.wants_more(self._so_far(), "plain")
+        lives = self._long_lives if life.is_long else self._young_lives
+        lives.append(self._blocks - blocks_before)
         return observations
 
-    def _is_due_a_witness(self) -> bool:
-        return self._has_doubts or len(self._young_lives) % self._context.pacing.plain_every == 0
-
     def _longer_block(self) -> int | None:
-        """The calls in a block that is left to run, unless its usual blocks are about as long."""
+        """The calls in a block that is left to run, unless the usual blocks are about as long."""
         calibration = self.calibration
         if calibration.takes_turns:
             return calibration.calls
@@ -166,28 +195,10 @@ class TimedRow:
         return times_longer * calibration.calls
 
     def _plain_blocks(self, life: int, order: Sequence[int]) -> list[Observation]:
-        calls = self._longer_block()
+        calls = self._short_blocks.long_calls
         if calls is None:
             return self._timer.witness_life(life)
         return self._timer.witness_long_block(order, calls, life)
-
-    def confirm(self) -> bool:
-        """Check its short blocks against the plain ones. False starts it over, in long blocks."""
-        calls = self._longer_block()
-        if calls is None:
-            return True
-        # As if it were the only row: a false objection here costs only time.
-        tail = THRESHOLDS.witness_level / (2 * len(self._row.keys))
-        self._objection = witness.testimony(self._so_far(), "plain", tail)
-        if self.calibration.takes_turns and not self._timer.can_take_out:
-            self._objection = "it starts threads or processes, which cannot take turns"
-        if self._objection:
-            self._begin(replace(self.calibration, calls=calls, takes_turns=False))
-        return self._objection is None
-
-    def _so_far(self) -> Benchmark:
-        (benchmark,) = self.describe(self._observations).benchmarks
-        return benchmark
 
     def _enter(self, draw: int) -> Iterator[Sequence[int]]:
         """Enter the row and warm it. Gives the order of the variants in each block to come."""
@@ -203,8 +214,8 @@ class TimedRow:
             self._context.time_interrupts()
         for variant in order:
             speed = calibration.speeds[variant]
-            if speed.settling_calls:
-                self._workers[variant].time(speed.settling_calls)
+            if speed.settling_runs:
+                self._workers[variant].time(speed.settling_runs)
             # A call that is long enough for turns has warmed the caches in entering.
             is_short = speed.cost < self._context.pacing.longest_kernel_block
             if is_short and not calibration.takes_turns:
@@ -222,22 +233,19 @@ class TimedRow:
         return self._seconds_in_blocks / self._blocks
 
     def _situation(self, request: SampleRequest) -> Situation:
-        is_compared = len(self._row.keys) == len(self._spec.variants) > 1
         return Situation(
             variants=len(self._row.keys),
             is_in_suite=self._row.tool is not None,
-            can_age=is_compared and not self._is_local,
             budget=self._budget,
             budget_left=request.rows[self._row.name],
-            counts=request.counts,
             round_time=self._round_time(),
             overhead=median(self._overheads),
-            young_lives=len(self._young_lives),
-            long_lives=len(self._long_lives),
-            age_matters=self._age_matters,
+            doublings=len(self._long_lives) if self._short_lives.age_matters else 0,
         )
 
-    def _run(self, life: Life, number: int, orders: Iterator[Sequence[int]]) -> list[Observation]:
+    def _run(
+        self, life: LifePlan, number: int, orders: Iterator[Sequence[int]]
+    ) -> list[Observation]:
         now = self._context.machine.now
         planned_round_time = self._round_time()
         observations = []
@@ -267,19 +275,11 @@ class TimedRow:
                 self._workers[variant].time(self.calibration.calls)  # tracing cooled the caches
         return allocations
 
-    def _remember(self, life: Life, blocks: int, observations: Sequence[Observation]) -> None:
-        self._observations += observations
-        if not life.is_long:
-            self._young_lives.append(blocks)
-            return
-        self._long_lives.append(blocks)
-        self._age_matters = ages(self._so_far())
-
     def profile(self, draw: int, seconds: float) -> dict[int, Profile]:
         """Where each variant spends about this long, in the workers that are alive."""
         calibration = self.calibration
         orders = self._enter(draw)
-        round_length = self._context.pacing.profiled_kernel_round
+        round_length = self._context.pacing.command_block
         blocks_in_round = max(1, int(round_length / calibration.round_time))
         rounds = max(1, int(seconds / calibration.round_time / blocks_in_round))
         profiles = {variant: Profile() for variant in self._row.keys}
@@ -291,7 +291,7 @@ class TimedRow:
         return profiles
 
     def describe(self, observations: Sequence[Observation]) -> Description:
-        """Its benchmark, and what its first workers showed."""
+        """The row's benchmark, and what the first workers showed."""
         calibration = self.calibration
         warmups = [
             Observation(variant, Block({}, conditions=Conditions(first=seconds), role="warmup"))
@@ -308,6 +308,7 @@ class TimedRow:
             _benchmark_of(self._row, self._spec, [*warmups, *observations]),
             metrics=metrics,
             mode="kernels",
+            takes_turns=calibration.takes_turns,
             cpus=calibration.cpus,
             no_cycles=no_cycles,
             floor=calibration.floor,
@@ -315,10 +316,10 @@ class TimedRow:
             work=self._row.work,
             method=self._method(),
         )
-        return Description([benchmark], calibration.notes)
+        return Description(benchmark, calibration.notes)
 
     def _blocks_in_lives(self) -> list[int]:
-        """How many a usual worker ran, and the oldest if there was a long life."""
+        """How many blocks a usual worker ran, and the oldest if there was a long life."""
         young = self._young_lives
         if not young:
             return []
@@ -338,6 +339,12 @@ class TimedRow:
         if self._long_lives:
             late_costs = "one pair had a long life, to meet late costs"
         return "; ".join(filter(None, [f"in fresh {self._row.tool} processes", blocks, late_costs]))
+
+
+def _only_computes(trial: Trial) -> bool:
+    """Whether a variant works in one thread, and does not sleep."""
+    usage = trial.usage
+    return usage.cpu <= usage.span and usage.asleep < DEFAULT_MARGIN * usage.span
 
 
 def _orders_of(variants: Sequence[int], seed: str) -> Iterator[Sequence[int]]:

@@ -71,7 +71,7 @@ class WorkerFactory:
         sample_log = None
         if purpose == "trace":
             self._trace_log.write_bytes(b"")
-            job = watched(job, str(self._trace_log), context.pacing.proof_watch)
+            job = watched(job, str(self._trace_log), context.pacing.survey_trace)
         if purpose == "profile" and program.is_compiled:
             sample_log = self._folder / "samples"
             job = sampled(job, str(sample_log))

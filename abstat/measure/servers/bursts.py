@@ -12,7 +12,7 @@ from abstat.formats.source import Source
 from abstat.formats.tools.load_testers import LoadSummary, metric_of, summaries_in
 from abstat.machine.processes import Request
 from abstat.measure.commands.results import CapturedOutput
-from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.runner import CommandRunner
 from abstat.measure.rounds import Round
 from abstat.model.callers import advise
 from abstat.model.metrics import LATENCY, REPLY_SIZE, THROUGHPUT
@@ -25,7 +25,7 @@ _USUAL_REDIS_REQUESTS = 100_000
 _FIXED_RATE = re.compile(r" (-R|--rate)")  # of wrk2
 
 
-class Figure(NamedTuple):
+class LoadFigure(NamedTuple):
     """One of a client's figures."""
 
     value: float
@@ -40,7 +40,7 @@ class Burst:
     client_cpu: float
     requests: float | None  # None if nothing says how many it made
     failures: int | None = None  # None if the client does not count them
-    figures: Mapping[str, Figure] = field(default_factory=dict)
+    figures: Mapping[str, LoadFigure] = field(default_factory=dict)
     shows_errors: bool = False  # the client counts them, or stops at the first
     complaint: str | None = None  # the output that --fail-on matches
     stdout: str = ""
@@ -49,7 +49,7 @@ class Burst:
 class Loads:
     """Runs bursts of the variants' loads."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: CommandRunner) -> None:
         self._runner = runner
         self._spec = runner.spec
         self._extractor = Extractor(runner.spec.extract) if runner.spec.extract else None
@@ -94,7 +94,9 @@ class Loads:
         requests = requests or spec.work
         if LATENCY not in figures:
             source = "the load's whole time" + (", over its requests" if requests else "")
-            figures[LATENCY] = Figure(burst.seconds / (requests or 1), Metric("s", source=source))
+            figures[LATENCY] = LoadFigure(
+                burst.seconds / (requests or 1), Metric("s", source=source)
+            )
         failures = [summary.failures for summary in summaries if summary.failures is not None]
         return replace(
             burst,
@@ -106,12 +108,12 @@ class Loads:
             stdout=streams[0].text if spec.same_output else "",
         )
 
-    def _extracted(self, streams: Sequence[Source]) -> dict[str, Figure]:
+    def _extracted(self, streams: Sequence[Source]) -> dict[str, LoadFigure]:
         record = read_printed(streams, self._extractor, self._spec.higher_is_better)
         (benchmark,) = record.benchmarks
         (block,) = benchmark.variants[0].blocks
         return {
-            name: Figure(float(block.readings[name][0]), metric)
+            name: LoadFigure(float(block.readings[name][0]), metric)
             for name, metric in benchmark.metrics.items()
             if name in self._spec.extract
         }
@@ -152,7 +154,7 @@ def _redis_requests(command: str, summary: LoadSummary) -> int | None:
     return int(given[0]) if len(given) == 1 and given[0].isdecimal() else None
 
 
-def _figures_of(summaries: Sequence[LoadSummary]) -> dict[str, Figure]:
+def _figures_of(summaries: Sequence[LoadSummary]) -> dict[str, LoadFigure]:
     """The figures that all the tests have, as those of one. A quantile is the slowest test's."""
     if not summaries:
         return {}
@@ -169,5 +171,5 @@ def _figures_of(summaries: Sequence[LoadSummary]) -> dict[str, Figure]:
         elif name == THROUGHPUT:
             value = sum(weights) / sum(weight / own for weight, own in weighted)
         metric = replace(metric_of(name, summaries[0].tool), incidental=name != LATENCY)
-        figures[name] = Figure(value, metric)
+        figures[name] = LoadFigure(value, metric)
     return figures

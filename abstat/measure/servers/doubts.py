@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from abstat.measure.context import RunContext
 from abstat.measure.servers.life import Tally
-from abstat.measure.servers.trial import Warming
+from abstat.measure.trial import Trial, cores_for
 from abstat.model import caveats
 from abstat.model.caveats import CaveatKind
 from abstat.model.metrics import LATENCY, THROUGHPUT
@@ -31,24 +31,30 @@ class Doubts:
         caveat = kind.caveat(self._spec.name, label, caller=caller, **facts)  # type: ignore[arg-type]
         self._notes.setdefault((kind.code, variant), caveat)
 
-    def note_trial(self, warming: Warming, whole: Mapping[int, Tally], *, is_counted: bool) -> None:
-        """Take in the first life, which had all the cores."""
+    def note_trial(
+        self,
+        trials: Mapping[int, Trial],
+        seconds: float,
+        whole: Mapping[int, Tally],
+        *,
+        is_counted: bool,
+    ) -> None:
+        """Take in the first life, which had all the cores and was warmed for these seconds."""
         if not is_counted:
             self._add(caveats.UNCOUNTED)
         if not whole[0].bursts[0].shows_errors and not self._spec.fail_on:
             self._add(caveats.ERRORS_UNCHECKED)
-        if self._spec.warmup is None:
-            for variant in warming.unsettled:
-                self._add(caveats.UNSETTLED_SERVER, variant, warmup=quantity(warming.seconds, "s"))
-        for variant, tally in whole.items():
-            if not tally.is_parallel(self._context.pacing):
-                continue
-            if self._context.may_unpin:
-                self.cpus = ()
-                self._add(caveats.SEVERAL_CORES, name=self._spec.variants[variant].label)
-            elif len(self.cpus) == 1:
-                # More cores could only make a candidate faster.
-                size = 0.0 if variant else None
+        for variant, trial in trials.items():
+            if not trial.is_settled and self._spec.warmup is None:
+                self._add(caveats.UNSETTLED_SERVER, variant, warmup=quantity(seconds, "s"))
+        # Only whole bursts show how many cores a server would use.
+        parallel = [each for each in whole if whole[each].usage.is_parallel(self._context.pacing)]
+        names = [self._spec.variants[variant].label for variant in parallel]
+        self.cpus, notes = cores_for(names, self._spec.name, self._context)
+        self._notes |= {(note.code, None): note for note in notes}
+        if len(self.cpus) == 1:
+            for variant in parallel:
+                size = 0.0 if variant else None  # more cores could only make a candidate faster
                 self._add(caveats.THREADS, variant, undermines=(LATENCY, THROUGHPUT), size=size)
 
     def note_life(self, variant: int, tallies: Sequence[Tally]) -> None:

@@ -1,15 +1,16 @@
 """The executor for servers. A variant's command is the load, and the server is what is measured."""
 
 import contextlib
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from abstat.analysis import witness
+from abstat.analysis.cross_check import WHOLE_RUNS
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprint, Footprints
 from abstat.machine.sampling import Profile, add_log
-from abstat.measure.commands.method import may_slice
-from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.runner import CommandRunner
+from abstat.measure.commands.turns import may_slice
 from abstat.measure.context import RunContext
 from abstat.measure.executor import (
     Budget,
@@ -23,15 +24,23 @@ from abstat.measure.executor import (
     benchmark_of,
 )
 from abstat.measure.failures import RunFailed
+from abstat.measure.lives import ShortLives, life_length, long_life_length
+from abstat.measure.methods import Method
 from abstat.measure.rounds import Round
 from abstat.measure.servers import readings, trial
 from abstat.measure.servers.bursts import Loads
 from abstat.measure.servers.doubts import Doubts
-from abstat.measure.servers.life import Life, Tally
+from abstat.measure.servers.life import ServerLife, Tally
 from abstat.measure.servers.running import RunningServers
 from abstat.model.metrics import OF_A_SERVER
 from abstat.model.record import Metric
 from abstat.model.specs import CommandSpec
+
+
+class LoadsInTurns(Method):
+    """Counting the servers' CPU time while their loads take turns. The fall-back is whole loads."""
+
+    counterpart = WHOLE_RUNS  # none is ever due, since every life has whole bursts too
 
 
 class Servers(Executor):
@@ -42,24 +51,38 @@ class Servers(Executor):
     def __init__(self, spec: CommandSpec, context: RunContext) -> None:
         self.spec = spec
         self._context = context
-        self._runner = Runner(spec, context)
+        self._runner = CommandRunner(spec, context)
         self._loads = Loads(self._runner)
         self._doubts = Doubts(spec, context)
-        self._takes_turns = may_slice(spec)
-        self._objection: str | None = None  # to turns
+        self._turns = LoadsInTurns()
+        self._short_lives = ShortLives(context.pacing)
         self._cpus: Sequence[int] = ()
         self._warming_bursts = 1
-        self._costed_bursts = 1
-        self._whole_bursts = 1
+        self._burst_time = 0.0  # seconds for one burst on each warm server
+        self._usual_seconds = 0.0  # of measured load in a life
+        self._long_seconds = 0.0
         self._metrics: dict[str, Metric] = {}
-        self._observations: list[Observation] = []  # of the lives in turns
+
+    @property
+    def _takes_turns(self) -> bool:
+        return may_slice(self.spec) and not self._turns.objection
+
+    def methods(self, row: str) -> Sequence[Method]:
+        methods: list[Method] = [self._turns] if self._takes_turns else []
+        worthwhile = self._context.pacing.long_life_worth * max(
+            self._usual_seconds, self._burst_time
+        )
+        can_lengthen = len(self.spec.variants) > 1 and not self.spec.runs_per_block
+        if can_lengthen and self._long_seconds >= worthwhile and not self._short_lives.objection:
+            methods.append(self._short_lives)
+        return methods
 
     @contextlib.contextmanager
-    def _living(self, round: Round, *, is_sampled: bool = False) -> Iterator[Life]:
+    def _living(self, round: Round, *, is_sampled: bool = False) -> Iterator[ServerLife]:
         self._enter_setups()
         with RunningServers(self._runner) as servers:
             servers.start(round, self._cpus, is_sampled=is_sampled)
-            yield Life(servers, self._loads, round, self._cpus, self._doubts.restless)
+            yield ServerLife(servers, self._loads, round, self._cpus, self._doubts.restless)
 
     def _enter_setups(self) -> None:
         hooks = self._context.hooks
@@ -81,7 +104,7 @@ class Servers(Executor):
         except RunFailed as failure:
             if not self._takes_turns:
                 raise
-            self._give_up_turns(f"beside the others, {failure.summary}")
+            self._turns.fall_back(f"beside the others, {failure.summary}")
             life_time = self._try_out(budget)
         return Started([ReadyRow(self.spec.name, sample_time=life_time, size=self.spec.size)])
 
@@ -89,13 +112,14 @@ class Servers(Executor):
         """Plan the lives to come, and give the seconds that one should take."""
         context = self._context
         pacing = context.pacing
-        if budget.seconds is not None:
-            budget = budget._replace(seconds=budget.seconds * self.spec.size)
+        seconds = budget.seconds and budget.seconds * self.spec.size
         began = context.machine.now()
         with self._living(self._first_round()) as life:
             starting_time = context.machine.now() - began
-            warming = trial.find_warming(life, self._runner, budget, in_turns=self._takes_turns)
-            whole = life.load(_bursts_in(pacing.warming_window, warming), in_turns=False)
+            trials = trial.try_servers(life, context, seconds, in_turns=self._takes_turns)
+            warming_time = context.machine.now() - began - starting_time
+            self._burst_time = trials[0].cost
+            whole = life.load(self._bursts_in(pacing.warming_window), in_turns=False)
             idle_rates = trial.idle_rates(life, self._runner)
         for variant, tally in whole.items():
             trial.check_reached(self._runner, variant, tally, idle_rates[variant])
@@ -104,18 +128,27 @@ class Servers(Executor):
         is_counted = readings.are_counted(list(whole.values()))
         self._metrics = readings.metrics_of(whole[0], is_counted=is_counted)
         self._check_metrics()
-        self._doubts.note_trial(warming, whole, is_counted=is_counted)
+        self._doubts.note_trial(trials, warming_time, whole, is_counted=is_counted)
         self._cpus = self._doubts.cpus
 
-        self._warming_bursts = warming.bursts if self.spec.warmup is None else self.spec.warmup
-        overhead = starting_time + self._warming_bursts * warming.burst_time
-        seconds = max(pacing.shortest_server_life, pacing.server_life_per_overhead * overhead)
-        if budget.seconds is not None:
-            seconds = min(seconds, budget.seconds / pacing.fewest_samples - overhead)
-        in_whole = pacing.whole_bursts_share * seconds
-        self._whole_bursts = self.spec.runs_per_block or _bursts_in(in_whole, warming)
-        self._costed_bursts = self.spec.runs_per_block or _bursts_in(seconds - in_whole, warming)
-        return overhead + (self._costed_bursts + self._whole_bursts) * warming.burst_time
+        settling = max(each.settling_runs for each in trials.values())
+        self._warming_bursts = max(1, math.ceil(pacing.spare_warming * settling))
+        if self.spec.warmup is not None:
+            self._warming_bursts = self.spec.warmup
+        overhead = starting_time + self._warming_bursts * self._burst_time
+        self._usual_seconds = life_length(pacing.shortest_server_life, overhead, seconds, pacing)
+        self._long_seconds = long_life_length(len(self.spec.variants), seconds, pacing)
+        return overhead + sum(self._bursts_for(self._usual_seconds)) * self._burst_time
+
+    def _bursts_in(self, seconds: float) -> int:
+        return max(1, round(seconds / self._burst_time))
+
+    def _bursts_for(self, seconds: float) -> tuple[int, int]:
+        """The bursts that give the servers' CPU time, and the whole ones, in a life's load."""
+        if self.spec.runs_per_block:
+            return self.spec.runs_per_block, self.spec.runs_per_block
+        in_whole = self._context.pacing.whole_bursts_share * seconds
+        return self._bursts_in(seconds - in_whole), self._bursts_in(in_whole)
 
     def _asked_for(self) -> set[str]:
         """The metrics that the user has named, to be judged."""
@@ -134,47 +167,40 @@ class Servers(Executor):
                 "wrk gives its quantiles only with --latency"
             )
 
-    def _give_up_turns(self, objection: str) -> None:
-        self._takes_turns = False
-        self._objection = objection
-
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
         """Give the servers one life."""
-        took_turns = self._takes_turns
+        is_plain = request.plain.get(self.spec.name) == "old"
+        is_long = is_plain or self._short_lives.objection
         with self._living(request.round) as life:
-            life.load(self._warming_bursts, in_turns=took_turns)
+            life.load(self._warming_bursts, in_turns=self._takes_turns)
             start = self._context.elapsed()
-            costed, whole = self._measure(life)
+            costed, whole = self._measure(
+                life, self._long_seconds if is_long else self._usual_seconds
+            )
         readings.are_counted([*costed.values(), *whole.values()])
         number = request.round.index
         observations = []
         for variant in whole:
             self._doubts.note_life(variant, [costed[variant], whole[variant]])
             block = readings.block_of(costed[variant], whole[variant], number, start)
-            observations.append(Observation(variant, block))
-            if took_turns and request.counts:
+            observations.append(
+                Observation(variant, block).with_role("old" if is_plain else "measured")
+            )
+            if self._takes_turns and not is_plain:
                 control = readings.control_of(whole[variant], number, start)
                 observations.append(Observation(variant, control))
-        if took_turns and request.counts:
-            self._consult_witness(observations)
-        starts_over = took_turns != self._takes_turns
-        return {self.spec.name: RowSample(observations, starts_over=starts_over)}
+        return {self.spec.name: RowSample(observations)}
 
-    def _measure(self, life: Life) -> tuple[Mapping[int, Tally], Mapping[int, Tally]]:
+    def _measure(
+        self, life: ServerLife, seconds: float
+    ) -> tuple[Mapping[int, Tally], Mapping[int, Tally]]:
         """The tallies that give the servers' CPU time, and those that give the other figures."""
+        costed_bursts, whole_bursts = self._bursts_for(seconds)
         if self._takes_turns:
-            costed = life.load(self._costed_bursts, in_turns=True)
-            return costed, life.load(self._whole_bursts, in_turns=False)
-        bursts = self.spec.runs_per_block or self._costed_bursts + self._whole_bursts
-        whole = life.load(bursts, in_turns=False)
+            costed = life.load(costed_bursts, in_turns=True)
+            return costed, life.load(whole_bursts, in_turns=False)
+        whole = life.load(self.spec.runs_per_block or costed_bursts + whole_bursts, in_turns=False)
         return whole, whole
-
-    def _consult_witness(self, observations: Sequence[Observation]) -> None:
-        self._observations += observations
-        (benchmark,) = self.describe(self.spec.name, self._observations).benchmarks
-        tail = self._context.pacing.objection_tail
-        if testimony := witness.testimony(benchmark, "control", tail):
-            self._give_up_turns(testimony)
 
     def trace(self) -> Mapping[str, Footprints]:
         """The programs and libraries that each server has loaded, after one burst."""
@@ -189,7 +215,8 @@ class Servers(Executor):
             life.load(self._warming_bursts, in_turns=self._takes_turns)
             logs = {variant: life.servers.sample_log(variant) for variant in round.order}
             lines_before = {variant: log.read_bytes().count(b"\n") for variant, log in logs.items()}
-            tallies = life.load(self._whole_bursts, in_turns=self._takes_turns)
+            _, bursts = self._bursts_for(self._usual_seconds)
+            tallies = life.load(bursts, in_turns=self._takes_turns)
             for variant, tally in tallies.items():
                 lines = logs[variant].read_bytes().splitlines(keepends=True)
                 profile = Profile(cpu=tally.cpu, runs=max(1, int(tally.requests)))
@@ -215,18 +242,18 @@ class Servers(Executor):
             benchmark_of(self.spec, observations),
             metrics=metrics,
             mode="servers",
+            takes_turns=self._takes_turns,
             cpus=tuple(self._cpus),
             method=self._method(),
         )
-        return Description([benchmark], self._doubts.notes())
+        return Description(benchmark, self._doubts.notes())
 
     def _method(self) -> str:
+        method = "the loads ran whole"
         if self._takes_turns:
-            return "the loads took turns for server CPU, and ran whole for the other figures"
-        if self._objection:
-            return f"the loads ran whole, since {self._objection}"
-        return "the loads ran whole"
-
-
-def _bursts_in(seconds: float, warming: trial.Warming) -> int:
-    return max(1, round(seconds / warming.burst_time))
+            method = "the loads took turns for server CPU, and ran whole for the other figures"
+        elif self._turns.objection:
+            method += f", since {self._turns.objection}"
+        if self._short_lives.objection:
+            method += f"; long lives, since {self._short_lives.objection}"
+        return method

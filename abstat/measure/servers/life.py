@@ -8,7 +8,7 @@ from abstat.machine.processes import ServerUsage
 from abstat.measure.rounds import Round
 from abstat.measure.servers.bursts import Burst, Loads
 from abstat.measure.servers.running import RunningServers
-from abstat.model.pacing import Pacing
+from abstat.measure.trial import Usage
 
 
 @dataclass
@@ -21,12 +21,12 @@ class Tally:
 
     @property
     def requests(self) -> float:
-        """How many were made. A burst with no count stands for one."""
+        """How many requests were made. A burst with no count stands for one."""
         return sum(burst.requests or 1 for burst in self.bursts)
 
     @property
     def seconds(self) -> float:
-        """For how long its load ran."""
+        """For how long the load ran."""
         return sum(burst.seconds for burst in self.bursts)
 
     @property
@@ -39,15 +39,14 @@ class Tally:
         """The server's CPU time for each request."""
         return self.cpu / self.requests
 
-    def is_parallel(self, pacing: Pacing) -> bool:
-        """Whether the server used several cores; or, since they may be busy, had the threads to."""
-        if self.cpu > pacing.parallel_cpu_ratio * self.seconds:
-            return True
-        running_or_ready = self.cpu + self.after.delay - self.before.delay
-        return running_or_ready > pacing.parallel_server_threads * self.seconds
+    @property
+    def usage(self) -> Usage:
+        """What the server used while its load ran."""
+        delay = self.after.delay - self.before.delay
+        return Usage(span=self.seconds, cpu=self.cpu, ready=self.cpu + delay)
 
 
-class Life:
+class ServerLife:
     """The servers of one life, and the bursts that are put on them."""
 
     def __init__(

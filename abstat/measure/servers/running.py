@@ -9,7 +9,7 @@ from abstat.errors import AbstatError
 from abstat.machine.processes import STDERR, Job, Server
 from abstat.machine.sampling import sampled
 from abstat.measure import shell
-from abstat.measure.commands.runner import Runner
+from abstat.measure.commands.runner import CommandRunner
 from abstat.measure.commands.with_port import with_port
 from abstat.measure.failures import RunFailed, describe_exit, tail
 from abstat.measure.hooks import environment
@@ -22,7 +22,7 @@ _IN_THE_FOREGROUND = "; it must stay in the foreground"
 class RunningServers(contextlib.ExitStack):
     """A server for each variant, on a port of its own. Closing it ends them."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: CommandRunner) -> None:
         """`runner` runs their loads, and is told the ports."""
         super().__init__()
         self._runner = runner

@@ -21,7 +21,6 @@
 #include <unistd.h>
 
 #include "../own_clock.h"
-#include "leap.h"
 
 enum {
     SECOND = 1000000000,
@@ -41,7 +40,6 @@ enum {
     }
 
 static struct own_clock *shared;
-static struct leap leap;
 static bool has_started;
 
 /* As getenv, which cannot be used: bash has one of its own, which is not ready yet. */
@@ -65,33 +63,14 @@ static void open_clock(const char *path) {
     }
 }
 
-static void plan_leap(void) {
-    static struct own_clock never_stopped;
-    const char *wait = variable(LEAP_WAIT_VARIABLE "=");
-    const char *program = variable(LEAP_PROGRAM_VARIABLE "=");
-    if (!wait || !program || __builtin_strcmp(program, program_invocation_name) != 0) {
-        return;
-    }
-    leap.wait = atoll(wait);
-    leap.file = variable(READINGS_VARIABLE "=");
-    if (!shared) {
-        shared = &never_stopped;
-    }
-}
-
 __attribute__((constructor)) static void start(void) {
     int saved_errno = errno;
     const char *clock_file = variable(CLOCK_VARIABLE "=");
     if (clock_file && !shared) {
         open_clock(clock_file);
     }
-    plan_leap();
     has_started = environ != NULL;
     errno = saved_errno;
-}
-
-__attribute__((destructor)) static void end(void) {
-    save_readings(&leap);
 }
 
 /* Another library's constructor may run before this one's, and keep its reading as an origin. */
@@ -190,7 +169,7 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
     if (!is_own(clock)) {
         return real_clock_gettime(clock, time);
     }
-    *time = timespec_of(with_leap(&leap, own_now()));
+    *time = timespec_of(own_now());
     return 0;
 }
 

@@ -34,10 +34,10 @@ def count_layouts(
     shortage = "disk" if most_by_disk < most_by_time else "time"
     if asked_for and asked_for <= most:
         return LayoutCount(asked_for, None)
-    if most < pacing.fewest_layouts:
+    if most < pacing.fewest_samples:
         return LayoutCount(0, shortage)
     if asked_for:
         return LayoutCount(most, shortage)
     count = min(pacing.usual_layouts, most, int(pacing.linking_time / cost.seconds))
     count -= count % POSITIONS_IN_LINE  # so that each position is tried equally often
-    return LayoutCount(max(count, pacing.fewest_layouts), None)
+    return LayoutCount(max(count, pacing.fewest_samples), None)

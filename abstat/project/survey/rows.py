@@ -110,7 +110,7 @@ def _matched(listings: Sequence[Listing], spec: BenchmarkSpec) -> list[SuiteRow]
 def _identity(row: ToolRow, variant: VariantSpec) -> tuple[object, ...]:
     """What tells a row from the others, apart from its name, and is the same in every variant."""
     place = os.path.relpath(Path(row.directory, row.file), variant.directory or os.curdir)
-    return place, row.selector, row.arguments
+    return place, row.selector or row.name, row.arguments
 
 
 def _lies_in(name: str, benchmarks: Collection[str]) -> bool:

@@ -14,10 +14,11 @@ from abstat.model.specs import ToolRow
 from abstat.model.validation import Number, validated
 from abstat.tools import toolchains
 from abstat.tools.cargo.flags import CargoFlags
-from abstat.tools.cargo.target import Target, criterion_home
-from abstat.tools.harness import BuiltProject, Output, Results, Work
+from abstat.tools.cargo.target import Target, criterion_home, variables
+from abstat.tools.harness import BuiltProject, Command, Output, Results, Work
 from abstat.tools.protocol import Listing
 
+RUNNER = "criterion"
 MARK = b"This executable is a Criterion.rs benchmark"  # from its --help, so in every program
 # Ten samples are the fewest that it takes. abstat has no use for its analysis or its plots.
 _LEAN = ("--noplot", "--sample-size=10", "--nresamples=10", "--output-format=bencher")
@@ -45,11 +46,13 @@ class _Description:
 def list_rows(target: Target, flags: CargoFlags, revision: BuiltProject) -> Listing:
     """A target's benchmarks, apart from any that no filter can tell from another."""
     arguments = [*_LEAN, *flags.run]
+    changes = {"runner": RUNNER}
     try:
         titles = _titles(target, ["--warm-up-time=0.5", *flags.filters, *flags.run], revision)
     except AbstatError:  # before 0.4, it refuses a fraction; any other fault comes again here
         titles = _titles(target, [*flags.filters, *flags.run], revision)
         arguments += _WHOLE_SECONDS
+        changes["length_control"] = "none"
     rows = []
     unmeasured = {}
     for title in titles:
@@ -59,21 +62,18 @@ def list_rows(target: Target, flags: CargoFlags, revision: BuiltProject) -> List
                 f"another benchmark has the same ID, or the same first {_LONGEST_TITLE} bytes"
             )
         else:
-            rows.append(target.row(title, selector, arguments))
+            rows.append(target.row(title, selector, arguments).model_copy(update=changes))
     return Listing(rows=rows, unmeasured=unmeasured)
 
 
-def runs(row: ToolRow) -> bool:
-    """True of the rows that were listed here."""
-    return set(_LEAN).issubset(row.arguments)
-
-
-def time_flags(row: ToolRow, work: Work) -> list[str]:
-    """The flags that make a row do this much work, where its version allows that."""
-    if set(_WHOLE_SECONDS).issubset(row.arguments):
-        return []
-    warm_up = work.seconds * _WARM_UP_SHARE
-    return [f"--warm-up-time={warm_up:.9f}", f"--measurement-time={work.seconds:.9f}"]
+def command(row: ToolRow, work: Work, scratch: Path) -> Command:
+    """Run one row, for this much work if Criterion's version allows that."""
+    flags = []
+    if row.length_control != "none":
+        warm_up = work.seconds * _WARM_UP_SHARE
+        flags = [f"--warm-up-time={warm_up:.9f}", f"--measurement-time={work.seconds:.9f}"]
+    argv = [row.program, *row.arguments, *flags, row.selector]
+    return Command(argv, variables(row.directory, scratch))
 
 
 def read(row: ToolRow, output: Output, scratch: Path) -> Results:

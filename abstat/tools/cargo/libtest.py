@@ -14,8 +14,8 @@ from abstat.model import caveats
 from abstat.model.specs import ToolRow
 from abstat.tools import toolchains
 from abstat.tools.cargo.flags import CargoFlags
-from abstat.tools.cargo.target import Target
-from abstat.tools.harness import CLOCK_READINGS, BuiltProject, Output, Results
+from abstat.tools.cargo.target import Target, variables
+from abstat.tools.harness import BuiltProject, Command, Output, Results, ShortcutFailed, Work
 from abstat.tools.protocol import Listing
 from abstat.units import plural
 
@@ -23,7 +23,19 @@ MARK = b"Run benchmarks instead of tests"  # from its --help, so in every progra
 _LISTED = re.compile(r"^(.+): bench(?:mark)?$", re.M)
 _DEFINED = re.compile(r"^\s*#\[bench\]\s*(?:#\[.*\]\s*)*(?:pub )?fn (\w+)", re.M)
 _FEATURE = re.compile(r'^\s*#!?\[cfg\((?:all\((?:test, *)?)?feature *= *"([^"]+)"', re.M)
-# How libtest reads the clock, as in native/preload/leap.h.
+CLOCK_READINGS = "clock-readings"  # a run with a leap leaves this file: an int64 for each reading
+_LEAP_LIBRARY = Path(__file__).with_name("_leap.so")
+_LEAPING = {
+    "least_seconds": 0.1,  # the least that libtest would run by itself
+    "warms_itself": True,  # only the last samples are judged
+}
+_NOT_LEAPING = {
+    "length_control": "none",
+    "unfit_for_turns": "libtest sizes its run by one reading of a clock that turns would stop",
+    "remark": "libtest's own length, since the row reads the clock, calls iter twice or is static",
+}
+
+# How libtest reads the clock, as in leap.c.
 _READINGS_IN_A_BATCH = 202
 _READINGS_OUTSIDE_BATCHES = 4
 _READINGS_WITH_NO_ITER = 2  # as libtest starts, and as it ends
@@ -47,7 +59,7 @@ def list_rows(target: Target, flags: CargoFlags, revision: BuiltProject) -> List
             skipped[toolchains.qualified(target.label, name)] = "it is marked #[ignore]"
         else:
             row = target.row(name, name, ["--exact", *flags.run])
-            rows.append(row.model_copy(update={"needs_leap": True}))
+            rows.append(row.model_copy(update=_LEAPING))
     return Listing(rows=rows, skipped=skipped)
 
 
@@ -65,20 +77,39 @@ def _not_compiled(target: Target, names: Sequence[str]) -> dict[str, str]:
     return {toolchains.qualified(target.label, absent[0]): why}
 
 
+def command(row: ToolRow, work: Work, scratch: Path) -> Command:
+    """Run one row. The clock leaps after the work's seconds, unless that has been given up."""
+    argv = [row.program, *row.arguments, row.selector]
+    env = variables(row.directory, scratch)
+    if row.length_control == "none":
+        return Command(argv, env)
+    env["ABSTAT_LEAP_AFTER"] = str(round(work.seconds * 1e9))
+    env["ABSTAT_LEAP_IN"] = row.program
+    env["ABSTAT_READINGS"] = str(scratch / CLOCK_READINGS)
+    return Command(argv, env, preload=_LEAP_LIBRARY)
+
+
+def without_leap(row: ToolRow) -> ToolRow | None:
+    """The row as libtest would run it, unless it is run so already."""
+    return None if row.length_control == "none" else row.model_copy(update=_NOT_LEAPING)
+
+
 def read(row: ToolRow, output: Output, scratch: Path) -> Results:
     """The mean of libtest's samples if its readings show them, or else the median it printed."""
     median = _printed_median(row, output)
     readings = _clock_readings(scratch / CLOCK_READINGS)
     if median == 0 and len(readings) == _READINGS_WITH_NO_ITER:
         note = caveats.SKIPPED.caveat(name=row.name, why=" (it never calls Bencher::iter)")
-        return Results({}, [note], hides_leap=True)
+        return Results({}, [note])
     samples = _reported_samples(readings)
+    if samples is None and row.length_control != "none":
+        raise ShortcutFailed("the benchmark may have seen its clock leap")
     wall = median
     if samples is not None:  # a median would miss a cost that comes in only a few samples
         wall *= float(np.mean(samples) / np.median(samples))
     builder = RecordBuilder("cargo bench")
     builder.readings(row.name).add("wall", [wall], "s")
-    return Results({row.name: builder.record().benchmarks[0]}, hides_leap=samples is not None)
+    return Results({row.name: builder.record().benchmarks[0]})
 
 
 def _printed_median(row: ToolRow, output: Output) -> float:
@@ -92,14 +123,14 @@ def _printed_median(row: ToolRow, output: Output) -> float:
 
 
 def _clock_readings(path: Path) -> NDArray[np.int64]:
-    """Those that the run kept. A run with no leap keeps none."""
+    """The readings that the run kept. A run with no leap keeps none."""
     if not path.exists():
         return np.empty(0, np.int64)
     return np.fromfile(path, np.int64)
 
 
 def _reported_samples(readings: NDArray[np.int64]) -> list[int] | None:
-    """The length of each, unless the count of readings shows that some were not libtest's."""
+    """Each sample's length, unless the count of readings shows that some were not libtest's."""
     batches, others = divmod(len(readings), _READINGS_IN_A_BATCH)
     if not batches or others != _READINGS_OUTSIDE_BATCHES:
         return None

@@ -14,7 +14,7 @@ from abstat.tools import toolchains
 from abstat.tools.cargo import criterion, libtest
 from abstat.tools.cargo.finding import find_benchmarks
 from abstat.tools.cargo.flags import CargoFlags, parse_flags
-from abstat.tools.cargo.target import Target, variables
+from abstat.tools.cargo.target import Target
 from abstat.tools.harness import BuiltProject, Command, Harness, Output, Results, Work
 from abstat.tools.protocol import Found, Listing
 
@@ -63,17 +63,19 @@ class Cargo(Harness):
     def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """Run one row."""
         (row,) = rows
-        argv = [row.program, *row.arguments]
-        if criterion.runs(row):
-            argv += criterion.time_flags(row, work)
-        return Command([*argv, row.selector], variables(row.directory, scratch))
+        if row.runner == criterion.RUNNER:
+            return criterion.command(row, work, scratch)
+        return libtest.command(row, work, scratch)
 
     def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
         """The row's figures."""
         (row,) = rows
-        if criterion.runs(row):
+        if row.runner == criterion.RUNNER:
             return criterion.read(row, output, scratch)
         return libtest.read(row, output, scratch)
+
+    def plainer(self, row: ToolRow) -> ToolRow | None:
+        return None if row.runner == criterion.RUNNER else libtest.without_leap(row)
 
 
 def _artifacts(text: str, suite_folder: Path) -> list[Mapping[str, Any]]:

@@ -76,7 +76,7 @@ class GoogleBenchmark(BuiltPrograms):
     def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """Run the benchmarks of one name. These flags come last, so they override the user's."""
         row = rows[0]
-        if not row.takes_iterations:
+        if row.length_control != "iterations":
             amount = f"{work.seconds:f}"  # versions before 1.8 refuse a unit
         elif work.iterations is None:
             amount = f"{work.seconds:f}s"
@@ -117,13 +117,14 @@ def _rows_of(argv: Sequence[str], prefix: str, revision: BuiltProject) -> list[T
     has_iterations_flag = _HELP_ON_ITERATIONS in _printed([*argv, "--help"], revision)
     rows = []
     for selector, count in Counter(selectors).items():
+        takes_iterations = has_iterations_flag and not _OWN_ITERATIONS.search(selector)
         row = ToolRow(
             name=prefix + selector,
             program=argv[0],
             directory=str(revision.folder),
             arguments=tuple(argv[1:]),
             selector=selector,
-            takes_iterations=has_iterations_flag and not _OWN_ITERATIONS.search(selector),
+            length_control="iterations" if takes_iterations else "seconds",
         )
         rows += _namesakes(row, count)
     return rows
@@ -146,7 +147,7 @@ def _namesakes(row: ToolRow, count: int) -> list[ToolRow]:
     """The rows of one name, numbered as the reader does. No filter can run one without the rest."""
     if count == 1:
         return [row]
-    first = row.model_copy(update={"process": row.name, "takes_iterations": False})
+    first = row.model_copy(update={"process": row.name, "length_control": "seconds"})
     rows = [first]
     for number in range(2, count + 1):
         rows.append(first.model_copy(update={"name": f"{row.name} ({number})"}))

@@ -227,7 +227,7 @@ def _list_package(
             directory=package.directory,
             arguments=_arguments(selector, is_timed.keys(), flags, cpus),
             selector=selector,
-            takes_iterations=True,
+            length_control="iterations",
         )
         rows.append(row)
     failed = {_row_name(package, selector, flags, cpus): why for selector, why in broken.items()}

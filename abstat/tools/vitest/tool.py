@@ -32,6 +32,7 @@ _MAIN = Path(__file__).with_name("vitest_main.mjs")
 _RESULTS = "results.jsonl"
 _MAJOR_VERSIONS = ("2", "3", "4")  # in 5, a benchmark is a call within a test
 _MILLISECONDS_PER_SECOND = 1000
+_LEAST_SECONDS = 0.2  # V8 compiles the timing loop anew, and one collection can take 10 ms
 _FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
 _FILE_ENDING = re.compile(r"(\.bench(mark)?)?\.\w+$")
 _REFUSED = {
@@ -82,9 +83,7 @@ class Vitest(Harness):
     interpreter = "node"
     can_be_profiled = False
     can_be_proven = False
-    warms_as_usual = True
     sees_threads = True
-    least_work = 0.2  # V8 compiles the timing loop anew, and one collection can take 10 ms
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
         return find_benchmarks(files)
@@ -118,6 +117,8 @@ class Vitest(Harness):
                 arguments=arguments,
                 selector=benchmark.selector,
                 file=os.path.relpath(benchmark.file, folder),
+                least_seconds=_LEAST_SECONDS,
+                warms_itself=True,
                 process=_place(benchmark, folder),
             )
             rows.append(row)

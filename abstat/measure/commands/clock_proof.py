@@ -17,7 +17,7 @@ _Figures = dict[tuple[str | None, str, str], float]
 def can_have_clock(timer: ReportingTimer) -> bool:
     """Whether every variant still runs when it is given its clock. A sanitizer, for one, aborts."""
     try:
-        for variant in range(len(timer.runner.spec.variants)):
+        for variant in timer.runner.variants:
             timer.run_untimed(variant)
     except RunFailed:
         return False
@@ -26,7 +26,7 @@ def can_have_clock(timer: ReportingTimer) -> bool:
 
 def doubt_about_clock(timer: ReportingTimer) -> str | None:
     """Why the figures cannot take turns, unless long stops leave every one of them unchanged."""
-    for index, variant in enumerate(timer.runner.spec.variants):
+    for index, variant in timer.runner.variants.items():
         try:
             changed = _changed_by_stops(timer, index)
         except RunFailed:
@@ -52,7 +52,7 @@ def _changed_by_stops(timer: ReportingTimer, variant: int) -> str | None:
         changed = set()
         for key in plain.keys() & stopped.keys():
             smaller, larger = sorted(map(abs, (plain[key], stopped[key])))
-            if larger > pacing.changed_by_stops * smaller:
+            if larger > pacing.beyond_noise * smaller:
                 changed.add(key)
         suspects = changed if suspects is None else suspects & changed
         if not suspects:

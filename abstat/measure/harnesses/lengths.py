@@ -7,7 +7,9 @@ negligible, such as filling a cache, and a short run would measure only that.
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from abstat.measure.lives import life_length
 from abstat.model.pacing import Pacing
+from abstat.model.plan import DEFAULT_MARGIN
 from abstat.tools.harness import Work
 
 LEAST_WORK = Work(seconds=0.001, iterations=2)  # Go sets up once more for any count above 1
@@ -20,40 +22,35 @@ _USUAL_JITTER = 1.25
 _WORST_JITTER = 2.5
 
 
-class Trial(NamedTuple):
+class TrialRun(NamedTuple):
     """One untimed run, in seconds, without the time for which other work had its core."""
 
     iteration: float  # as the harness reported it; 0 if it reported nothing
     elapsed: float
 
 
-RunTrial = Callable[[Work], Trial]
+TryRun = Callable[[Work], TrialRun]
 
 
 class Costs(NamedTuple):
     """What the runs of a row cost, in seconds."""
 
     start_up: float = 0.0  # of a process, before and after its iterations
-    iteration: float = 0.0  # 0 if the harness cannot be told the number of them
+    iteration: float = 0.0  # of all the process's rows; 0 if the harness takes no count
     least_work: float = 0.0  # for what the first iterations cost to be negligible
 
-    def work_for(self, seconds: float) -> Work:
-        """So many seconds of timed work, in iterations if that can be."""
+    def work_for(self, seconds: float, rows: int = 1) -> Work:
+        """So many seconds of timed work for each row of a process, in iterations if that can be."""
         if self.iteration <= 0:
             return Work(seconds)
-        iterations = round(seconds / self.iteration)
+        iterations = round(rows * seconds / self.iteration)
         return Work(seconds, min(max(1, iterations), _MOST_ITERATIONS))
 
-    def seconds_for_each(self, rows: int, longest_run: float, pacing: Pacing) -> float:
-        """The timed work for each of so many rows in a process.
-
-        A run that would mostly start up, or make few iterations, gets more, as far as `longest_run`
-        seconds allow.
-        """
-        wanted = pacing.work_per_start_up * self.start_up
-        wanted = max(wanted, pacing.several_iterations * self.iteration * rows)
-        affordable = longest_run - self.start_up
-        return max(pacing.harness_run, self.least_work, min(wanted, affordable) / rows)
+    def usual_seconds(self, variants: int, budget: float | None, pacing: Pacing) -> float:
+        """The timed work of a usual run, which is a life of one process for each variant."""
+        several_iterations = variants * pacing.several_iterations * self.iteration
+        life = life_length(several_iterations, variants * self.start_up, budget, pacing)
+        return max(life / variants, self.least_work)
 
 
 def greatest(costs: Sequence[Costs]) -> Costs:
@@ -61,11 +58,11 @@ def greatest(costs: Sequence[Costs]) -> Costs:
     return Costs(*map(max, zip(*costs, strict=True)))
 
 
-def costs_by_iterations(run: RunTrial, longest: float, pacing: Pacing) -> Costs:
+def costs_by_iterations(run: TryRun, longest: float, pacing: Pacing) -> Costs:
     """Raise a row's iterations until a run takes about `longest` seconds."""
     first_count = LEAST_WORK.iterations or 1
     first = run(LEAST_WORK)
-    if not 0 < first.iteration < pacing.usual_harness_run:
+    if not 0 < first.iteration < pacing.long_life:
         return Costs(iteration=first.iteration)
     trials = {first_count: first}
     count = first_count
@@ -84,19 +81,19 @@ def costs_by_iterations(run: RunTrial, longest: float, pacing: Pacing) -> Costs:
         spent = max(timed, _beyond_start_up(trial, first, _USUAL_JITTER), longest / _MOST_GROWTH)
     steady = _steady_iteration(trials)
     with_untimed_parts = _beyond_start_up(trials[count], first, _WORST_JITTER) / count
-    least_work = _cold_cost(run, trials, steady, pacing) / pacing.negligible_cold_share
+    least_work = _cold_cost(run, trials, steady, pacing) / DEFAULT_MARGIN
     return Costs(
         start_up=max(0.0, first.elapsed - first_count * first.iteration),
         iteration=max(steady, with_untimed_parts / pacing.most_untimed_per_timed),
-        least_work=min(least_work, pacing.usual_harness_run),
+        least_work=min(least_work, pacing.long_life),
     )
 
 
-def _beyond_start_up(trial: Trial, least: Trial, jitter: float) -> float:
+def _beyond_start_up(trial: TrialRun, least: TrialRun, jitter: float) -> float:
     return max(0.0, trial.elapsed - jitter * least.elapsed)
 
 
-def _steady_iteration(trials: dict[int, Trial]) -> float:
+def _steady_iteration(trials: dict[int, TrialRun]) -> float:
     """The cost of each iteration that the longest trial added to a far shorter one."""
     most = max(trials)
     mean = trials[most].iteration
@@ -108,9 +105,9 @@ def _steady_iteration(trials: dict[int, Trial]) -> float:
     return added if 0 < added < mean else mean
 
 
-def _cold_cost(run: RunTrial, trials: dict[int, Trial], steady: float, pacing: Pacing) -> float:
+def _cold_cost(run: TryRun, trials: dict[int, TrialRun], steady: float, pacing: Pacing) -> float:
     """Seconds that the first iterations cost beyond the steady rate, if that is not noise."""
-    too_small = pacing.negligible_cold_share * pacing.harness_run
+    too_small = DEFAULT_MARGIN * pacing.shortest_life
     for count, trial in reversed(trials.items()):
         iteration = trial.iteration
         if iteration > pacing.cold_ratio * steady and count * iteration > too_small:
@@ -120,10 +117,10 @@ def _cold_cost(run: RunTrial, trials: dict[int, Trial], steady: float, pacing: P
     return 0.0
 
 
-def costs_by_time(run: RunTrial, longest: float, pacing: Pacing) -> Costs:
+def costs_by_time(run: TryRun, longest: float, pacing: Pacing) -> Costs:
     """Compare a row's short runs with one that takes about `longest` seconds."""
     least = run(Work(LEAST_WORK.seconds))
-    short_work = Work(pacing.harness_run)
+    short_work = Work(pacing.shortest_life)
     costs = Costs(start_up=least.elapsed)
     if longest < _LEAST_GROWTH * short_work.seconds:
         return costs
@@ -134,5 +131,5 @@ def costs_by_time(run: RunTrial, longest: float, pacing: Pacing) -> Costs:
     steady = run(Work(growth * short_work.seconds)).iteration
     cold = pacing.cold_ratio * steady
     if short.iteration > cold > 0 and run(short_work).iteration > cold:
-        return costs._replace(least_work=pacing.usual_harness_run)
+        return costs._replace(least_work=pacing.long_life)
     return costs

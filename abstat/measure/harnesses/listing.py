@@ -17,7 +17,7 @@ from abstat.tools.protocol import Listing
 
 
 class _BuiltVariant:
-    """The BuiltProject that a harness is given."""
+    """A variant, as the BuiltProject that a harness is given."""
 
     def __init__(self, variant: VariantSpec, spec: BenchmarkSpec, context: RunContext) -> None:
         self.folder = Path(variant.directory).absolute()

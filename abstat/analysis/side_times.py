@@ -1,0 +1,128 @@
+"""The cross-check's first statistic: a side's own time, under a method and without the method.
+
+A method can change both sides alike, and the ratio of the sides would not show that.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from abstat.analysis.samples import mean_of, reading
+from abstat.analysis.thresholds import THRESHOLDS
+from abstat.model.record import Array, Benchmark, Block, Role, Variant
+from abstat.stats.student import t_quantile
+
+_TINY = 1e-15  # in place of a figure of zero, which has no logarithm
+_FEWEST_SAMPLES = 3  # under the method: two steps between them give a spread
+_MOST_STEPS_BEFORE = 3  # by which a plain sample may precede the first under the method
+_STRAY_SHARE = 4  # one plain sample in this many may agree with the method by chance
+_DEGREES_PER_STEP = 2 / 3  # of freedom, since neighbouring steps share a sample
+
+
+class Departure(NamedTuple):
+    """One side's usual figure under a method, and in the plain samples."""
+
+    under_method: float
+    plain: float
+
+
+class _Timeline(NamedTuple):
+    """Samples in the order in which they were taken."""
+
+    starts: Array
+    logarithms: Array  # of the main metric, and negated if more of it is better
+    excuses: Array  # by how much the other work that is left in each may have raised that
+
+
+def _sign(benchmark: Benchmark) -> int:
+    """1 if other work would raise the main metric, and -1 if it would lower it."""
+    metric = next(iter(benchmark.metrics.values()))
+    return -1 if metric.higher_is_better else 1
+
+
+def _timeline(blocks: Sequence[Block], benchmark: Benchmark) -> _Timeline:
+    """A layout that is visited again gives a sample for each visit."""
+    measure = reading(next(iter(benchmark.metrics)))
+    by_sample: dict[int | None, list[tuple[float, float, float]]] = defaultdict(list)
+    for block in blocks:
+        mean = mean_of(measure, block)
+        if mean is not None and block.start is not None:
+            number = block.round if block.life is None else block.life
+            by_sample[number].append((block.start, mean, block.conditions.lost_share))
+    samples = [[fmean(column) for column in zip(*own, strict=True)] for own in by_sample.values()]
+    starts, means, lost_shares = np.array(samples).reshape(-1, 3).T
+    logarithms = _sign(benchmark) * np.log(np.maximum(means, _TINY))
+    kept_shares = 1 - np.minimum(lost_shares, THRESHOLDS.most_lost_share)
+    excuses = -THRESHOLDS.uneven_loss * np.log(kept_shares)
+    return _Timeline(starts, logarithms, excuses)
+
+
+def _timelines(variant: Variant, role: Role, benchmark: Benchmark) -> tuple[_Timeline, _Timeline]:
+    """Under the method, and plain. A plain sample needs one of the method's near it in time."""
+    usual = _timeline(variant.measured, benchmark)
+    plain = _timeline(variant.with_role(role), benchmark)
+    if role != "control":  # only turns change how much of other work a program's figures hold
+        usual = usual._replace(excuses=np.zeros_like(usual.excuses))
+        plain = plain._replace(excuses=np.zeros_like(plain.excuses))
+    if len(usual.starts) < 2:
+        return usual, plain
+    first, second = usual.starts[:2]
+    is_recent = plain.starts >= first - _MOST_STEPS_BEFORE * (second - first)
+    return usual, _Timeline(*(column[is_recent] for column in plain))
+
+
+def _gaps(usual: _Timeline, plain: _Timeline) -> Array:
+    """Each plain sample against the nearest under the method, so that drift cancels.
+
+    What is known to be other work is no part of a gap.
+    """
+    nearest = [np.abs(usual.starts - start).argmin() for start in plain.starts]
+    gaps = plain.logarithms - usual.logarithms[nearest]
+    return np.asarray(gaps - np.clip(gaps, -usual.excuses[nearest], plain.excuses))
+
+
+def _limit(usual: _Timeline, plain_samples: int, tail: float) -> float:
+    """The gap that is both material and outside the prediction interval.
+
+    Steps between samples hold the noise of runs and of layouts, and little of the drift. The plain
+    samples may all share one layout, so their number does not shrink the first term.
+    """
+    steps = np.diff(usual.logarithms)
+    variance = float(np.square(steps).mean()) / 2
+    critical = t_quantile(tail, _DEGREES_PER_STEP * len(steps))
+    predicted = critical * math.sqrt(variance * (1 + 1 / plain_samples))
+    return max(math.log1p(THRESHOLDS.large_change), predicted)
+
+
+def _agree_beyond(gaps: Array, limit: float) -> bool:
+    needed = len(gaps) - len(gaps) // _STRAY_SHARE
+    return bool(max((gaps > limit).sum(), (gaps < -limit).sum()) >= needed)
+
+
+def leans_away(variant: Variant, role: Role, benchmark: Benchmark) -> bool:
+    """Whether most of a side's plain samples lie far to one side of the method's."""
+    usual, plain = _timelines(variant, role, benchmark)
+    if not len(usual.starts) or not len(plain.starts):
+        return False
+    return _agree_beyond(_gaps(usual, plain), math.log1p(THRESHOLDS.large_change))
+
+
+def departure_of(
+    variant: Variant, role: Role, benchmark: Benchmark, tail: float
+) -> Departure | None:
+    """A side's two figures, if the blocks with this role prove that the figures differ."""
+    if not variant.with_role(role):
+        return None
+    usual, plain = _timelines(variant, role, benchmark)
+    if len(plain.starts) < THRESHOLDS.fewest_for_a_median or len(usual.starts) < _FEWEST_SAMPLES:
+        return None
+    if not _agree_beyond(_gaps(usual, plain), _limit(usual, len(plain.starts), tail)):
+        return None
+    figures = [
+        math.exp(_sign(benchmark) * float(np.median(each.logarithms))) for each in (usual, plain)
+    ]
+    return Departure(*(0.0 if figure < 2 * _TINY else figure for figure in figures))

@@ -1,0 +1,1 @@
+"""The executor for the suites of harnesses, whose programs time themselves."""

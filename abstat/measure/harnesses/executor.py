@@ -1,0 +1,119 @@
+"""The executor for a harness's suite, whose rows are run by programs that time themselves."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from abstat.errors import AbstatError
+from abstat.machine.footprint import Footprints
+from abstat.machine.sampling import CannotSample, Profile
+from abstat.measure.context import RunContext
+from abstat.measure.executor import (
+    Budget,
+    Description,
+    Executor,
+    Observation,
+    ReadyRow,
+    RowSample,
+    SampleRequest,
+    Started,
+)
+from abstat.measure.failures import RunFailed, tail
+from abstat.measure.harnesses.listing import list_in_harness
+from abstat.measure.harnesses.process import HarnessProcess
+from abstat.measure.methods import Method
+from abstat.measure.rounds import Round
+from abstat.model.specs import HarnessSuiteSpec, SuiteRow
+from abstat.tools.known import tool_for
+from abstat.tools.protocol import Listing
+
+
+class HarnessSuite(Executor):
+    """A sample is a round of each row that is due, so both sides are always in the same row.
+
+    Rows that share a process are each charged an equal part of its time.
+    """
+
+    spec: HarnessSuiteSpec
+
+    def __init__(self, spec: HarnessSuiteSpec, context: RunContext) -> None:
+        self.spec = spec
+        self._context = context
+        self._processes: dict[str, HarnessProcess] = {}  # by row
+
+    def _new_processes(self) -> Iterator[HarnessProcess]:
+        groups: dict[tuple[str, str], list[SuiteRow]] = {}
+        for row in self.spec.found:
+            shared = row.latest.process
+            key = ("row", row.name) if shared is None else ("process", shared)
+            groups.setdefault(key, []).append(row)
+        return (HarnessProcess(rows, self.spec, self._context) for rows in groups.values())
+
+    def list_rows(self) -> list[Listing]:
+        return list_in_harness(self.spec, self._context)
+
+    def start(self, budget: Budget) -> Started:
+        """Find how much work each row needs, and whether the row can take turns."""
+        return Started(row for each in self._new_processes() for row in self._tried(each, budget))
+
+    def _tried(self, process: HarnessProcess, budget: Budget) -> Iterator[ReadyRow]:
+        now = self._context.machine.now
+        began = now()
+        self._context.activity.begin("warming up", process.runner.name)
+        count = len(process.rows)
+        try:
+            process.start(budget.seconds)
+        except AbstatError as error:
+            for name in process.rows:
+                yield ReadyRow(name, seconds=(now() - began) / count, failure=_named(error, name))
+            return
+        seconds = (now() - began) / count
+        for name, row in process.rows.items():
+            self._processes[name] = process
+            is_one_sided = None in row.sides
+            sample_time = process.round_time / count
+            yield ReadyRow(
+                name, sample_time=sample_time, seconds=seconds, is_one_sided=is_one_sided
+            )
+
+    def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
+        """Run one round of each process that has a row which is due."""
+        now = self._context.machine.now
+        samples: dict[str, RowSample] = {}
+        for process in dict.fromkeys(self._processes[name] for name in request.rows):
+            self._context.activity.begin("measuring", process.runner.name)
+            plain = {request.plain[name] for name in process.rows if name in request.plain}
+            began = now()
+            try:
+                own = process.take_sample(request.round, plain)
+            except AbstatError as error:
+                own = {name: RowSample(failure=_named(error, name)) for name in process.rows}
+            seconds = (now() - began) / len(process.rows)
+            samples |= {name: replace(sample, seconds=seconds) for name, sample in own.items()}
+        return samples
+
+    def methods(self, row: str) -> Sequence[Method]:
+        return self._processes[row].methods
+
+    def trace(self) -> Mapping[str, Footprints]:
+        """Trace a short run of each process."""
+        footprints: dict[str, Footprints] = {}
+        for process in self._new_processes():
+            self._context.activity.begin("tracing", process.runner.name)
+            footprints |= dict.fromkeys(process.rows, process.runner.watch_each(process.patience))
+        return footprints
+
+    def describe(self, row: str, observations: Sequence[Observation]) -> Description:
+        return self._processes[row].describe(row, observations)
+
+    def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
+        """Profile each row by itself."""
+        if not tool_for(self.spec.tool).can_be_profiled:
+            raise CannotSample(f"abstat cannot name the functions in {self.spec.tool}'s benchmarks")
+        return {row: self._processes[row].profile(round, row) for row in rows}
+
+
+def _named(error: AbstatError, row: str) -> AbstatError:
+    if not isinstance(error, RunFailed):
+        return error
+    # Test runners say what went wrong on stdout.
+    return AbstatError(f"{row}: {error.summary}{tail(error.job.stdout)}{tail(error.job.stderr)}")

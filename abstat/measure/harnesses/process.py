@@ -1,0 +1,210 @@
+"""The rows that one of a harness's processes runs: their trial, their rounds and their methods."""
+
+import random
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from abstat.machine.own_clock import with_own_clock
+from abstat.machine.sampling import Profile
+from abstat.measure.commands.profiled import groups_of, sample_together
+from abstat.measure.commands.self_timed import SelfTimedRounds, start_self_timed
+from abstat.measure.context import RunContext
+from abstat.measure.executor import Description, Observation, RowSample
+from abstat.measure.failures import RunFailed
+from abstat.measure.harnesses.lengths import LEAST_WORK, Costs
+from abstat.measure.harnesses.runner import HarnessRunner
+from abstat.measure.lives import ShortLives
+from abstat.measure.methods import Method, Objection
+from abstat.measure.rounds import Round
+from abstat.model.record import Role, Variant
+from abstat.model.specs import HarnessSuiteSpec, SuiteRow, ToolRow
+from abstat.tools.harness import ShortcutFailed, Work
+
+_LONGER_THAN_SET_UP = 1.5  # times the least run, for a run to hold anything but its set-up
+
+
+class HarnessProcess:
+    """Rows that one program runs together. Every variant is given the same work."""
+
+    _rounds: SelfTimedRounds  # once the process has started
+
+    def __init__(
+        self, rows: Sequence[SuiteRow], spec: HarnessSuiteSpec, context: RunContext
+    ) -> None:
+        self.rows = {f"{spec.name}/{row.name}": row for row in rows}
+        self.patience = context.patience_for(spec) if len(rows) == 1 else None
+        self._spec = spec
+        self._context = context
+        by_variant: dict[int, list[ToolRow]] = {}
+        for variant in range(len(spec.variants)):
+            if own_rows := [own for row in rows if (own := row.sides[variant])]:
+                by_variant[variant] = own_rows
+        self.runner = HarnessRunner(by_variant, spec, context)
+        self._shortcut = Method()  # the tool's quick way to end a run, if the tool has one
+        self._short_runs = ShortLives(context.pacing)
+        self._started_without: tuple[str | None, ...] = ()  # the objections at the last start
+        self._budget: float | None = None
+        self._costs = Costs()
+        self._usual_seconds = 0.0  # of timed work in each row
+        self._long_seconds = 0.0
+        self._variants: dict[str, Sequence[Variant]] = {}  # by row, as last described
+
+    @property
+    def _objections(self) -> tuple[str | None, ...]:
+        return self._shortcut.objection, self._short_runs.objection
+
+    @property
+    def round_time(self) -> float:
+        """Seconds that a round of all the rows should take."""
+        return self._rounds.warmup.round_time
+
+    @property
+    def methods(self) -> list[Method]:
+        """The methods that are in force."""
+        methods = [self._shortcut]
+        if self._rounds.turns.is_in_force:
+            methods.append(self._rounds.turns)
+        is_far_longer = (
+            self._long_seconds >= self._context.pacing.long_life_worth * self._usual_seconds
+        )
+        is_compared = len(self.runner.variants) > 1
+        if is_far_longer and is_compared and self.runner.first_row.length_control != "none":
+            methods.append(self._short_runs)
+        return methods
+
+    def start(self, budget: float | None) -> None:
+        """Choose the work of a run, and the method. `budget` is the seconds for each row."""
+        self._budget = budget
+        try:
+            self._start()
+        except (ShortcutFailed, RunFailed) as failure:
+            self._shortcut.fall_back(self._blame_shortcut(failure).reason)
+            self._start()
+
+    def _start(self) -> None:
+        pacing = self._context.pacing
+        rows = self.runner.rows
+        if self._shortcut.objection:
+            plainer = self.runner.harness.plainer
+            rows = {variant: [plainer(row) or row for row in own] for variant, own in rows.items()}
+        self._long_seconds = pacing.long_life / 2
+        if self._budget is not None:
+            self._long_seconds = min(self._long_seconds, pacing.trial_share * self._budget)
+        trying = HarnessRunner(rows, self._spec, self._context)
+        self._costs = trying.find_costs(self._long_seconds, self.patience)
+
+        count = len(self.rows)
+        seconds = self._costs.usual_seconds(
+            len(rows), self._budget and count * self._budget, pacing
+        )
+        self._usual_seconds = max(
+            seconds / count, pacing.shortest_life, trying.first_row.least_seconds
+        )
+        if self._short_runs.objection:
+            self._usual_seconds = max(self._usual_seconds, pacing.long_life)
+        self.runner = HarnessRunner(
+            rows, self._spec, self._context, self._work(self._usual_seconds)
+        )
+        self._rounds = start_self_timed(self.runner, self.runner)
+        self._started_without = self._objections
+
+    def _work(self, seconds: float) -> Work:
+        return self._costs.work_for(seconds, len(self.rows))
+
+    def _blame_shortcut(self, failure: ShortcutFailed | RunFailed) -> Objection:
+        """An objection to the tool's shortcut, if the rows take one. Otherwise the failure."""
+        if self.runner.harness.plainer(self.runner.first_row) is None:
+            raise failure
+        return Objection(self._shortcut, str(failure))
+
+    def take_sample(self, round: Round, plain: Collection[Role]) -> Mapping[str, RowSample]:
+        """Run one round. `plain` holds the roles of the plain samples that the rows are due."""
+        if self._started_without != self._objections:
+            self.start(self._budget)
+        order = tuple(variant for variant in round.order if variant in self.runner.variants)
+        # A fixed amount of work would always hold the same whole number of collections or flushes,
+        # and a small change could then add one to every run, or to none.
+        spread = self._context.pacing.harness_run_spread
+        seconds = self._usual_seconds * random.Random(round.draw).uniform(1 - spread, 1 + spread)
+        is_long = "old" in plain and "control" not in plain
+        work = self._work(self._long_seconds if is_long else seconds)
+        self.runner.move_programs(round.draw)
+        try:
+            samples = self._rounds.run(replace(round, order=order), work, whole="control" in plain)
+        except (ShortcutFailed, RunFailed) as failure:
+            return dict.fromkeys(self.rows, RowSample(objection=self._blame_shortcut(failure)))
+        for sample in samples.values():
+            if sample.objection:
+                return dict.fromkeys(self.rows, sample)
+        if not is_long:
+            return samples
+        return {
+            row: RowSample([seen.with_role("old") for seen in sample.observations])
+            for row, sample in samples.items()
+        }
+
+    def describe(self, row: str, observations: Sequence[Observation]) -> Description:
+        """One row's benchmark, in which only time is judged unless more is asked for."""
+        benchmark, notes = self._rounds.describe(row, observations)
+        if benchmark is None:
+            return Description(None, notes)
+        keys = self.rows[row].keys
+        variants = tuple(
+            replace(variant, command=keys[index]) if index in keys else Variant(variant.name)
+            for index, variant in enumerate(benchmark.variants)
+        )
+        self._variants[row] = variants
+        metrics = {}
+        for name, metric in benchmark.metrics.items():
+            if name in self._spec.higher_is_better:
+                metric = replace(metric, higher_is_better=True, undirected=False)
+            metrics[name] = replace(metric, incidental=name != "wall")
+        remarks = [benchmark.method, self.runner.first_row.remark]
+        if self._short_runs.objection:
+            remarks.append(f"long runs, since {self._short_runs.objection}")
+        method = "; ".join(filter(None, remarks)) or None
+        return Description(
+            replace(benchmark, variants=variants, metrics=metrics, method=method), notes
+        )
+
+    def profile(self, round: Round, row: str) -> dict[int, Profile]:
+        """Where a long run of one row spends its time, less what a run with no work spends.
+
+        The variants take turns, since a busy neighbour slows some functions more than others.
+        """
+        own_name = self.rows[row].name
+        alone = {
+            variant: [each for each in rows if each.name == own_name]
+            for variant, rows in self.runner.rows.items()
+        }
+        runner = HarnessRunner(alone, self._spec, self._context)
+        seconds = max(self._context.pacing.profiled_time, self._usual_seconds, self._costs.start_up)
+        profiles = {}
+        for group in groups_of(round, sliced=self._rounds.turns.is_in_force):
+            whole = self._sampled(runner, group, self._work(seconds))
+            set_up = self._sampled(runner, group, LEAST_WORK)
+            for variant in group:
+                profiles[variant] = _without(set_up[variant], whole[variant])
+                # The harness chose how much to do, so the samples only share out the time of one.
+                blocks = self._variants[row][variant].measured
+                profiles[variant].cpu = fmean(fmean(block.readings["wall"]) for block in blocks)
+        return profiles
+
+    def _sampled(
+        self, runner: HarnessRunner, variants: Sequence[int], work: Work
+    ) -> dict[int, Profile]:
+        jobs = {variant: runner.job(variant, work) for variant in variants}
+        if len(variants) > 1:  # a harness that is given a time would do half the work
+            jobs = {each: with_own_clock(job, runner.folders[each]) for each, job in jobs.items()}
+        profiles = {variant: Profile() for variant in variants}
+        sample_together(runner, jobs, self._rounds.warmup.cpus, profiles)
+        return profiles
+
+
+def _without(set_up: Profile, whole: Profile) -> Profile:
+    seconds = whole.per_run()
+    if whole.cpu > _LONGER_THAN_SET_UP * set_up.cpu:
+        for function, in_set_up in set_up.per_run().items():
+            seconds[function] = max(0.0, seconds.get(function, 0.0) - in_set_up)
+    return Profile(weights=seconds, runs=1, defined=whole.defined)

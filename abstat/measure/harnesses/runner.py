@@ -1,0 +1,177 @@
+"""The runs of a harness's program. A run is a function of its rows and its work."""
+
+import functools
+import random
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from abstat.analysis.samples import sample_of, series_of, wall_time
+from abstat.machine.own_clock import preloading
+from abstat.machine.pages import move_to_fresh_pages
+from abstat.machine.processes import Job, Request
+from abstat.measure.commands.results import CapturedOutput, ResultSource
+from abstat.measure.commands.runner import Runner
+from abstat.measure.context import RunContext
+from abstat.measure.failures import RunFailed, too_slow
+from abstat.measure.harnesses.lengths import (
+    LEAST_WORK,
+    Costs,
+    TrialRun,
+    costs_by_iterations,
+    costs_by_time,
+    greatest,
+)
+from abstat.model.record import Benchmark, Record
+from abstat.model.specs import HarnessSuiteSpec, ToolRow
+from abstat.tools.harness import MEETING_PLACE, SIDES, Harness, Output, Results, Work
+from abstat.tools.known import harnesses
+
+_TURNS_IN_A_SHORT_RUN = 10
+
+
+@dataclass
+class _ExpectedRun:
+    """One run's results. Run `job`, and then `read` the results."""
+
+    job: Job
+    harness: Harness
+    rows: Sequence[ToolRow]
+    output: CapturedOutput
+    scratch: Path
+
+    def as_reported(self) -> Results:
+        return self.harness.read(self.rows, Output(*self.output.read()), self.scratch)
+
+    def read(self) -> Record:
+        results = self.as_reported()
+        found = results.benchmarks
+        benchmarks = tuple(replace(benchmark, name=name) for name, benchmark in found.items())
+        return Record(benchmarks, notes=tuple(results.notes))
+
+
+class HarnessRunner(Runner, ResultSource):
+    """Runs the rows that share one process, and reads their results."""
+
+    def __init__(
+        self,
+        rows: Mapping[int, Sequence[ToolRow]],
+        spec: HarnessSuiteSpec,
+        context: RunContext,
+        usual_work: Work | None = None,
+    ) -> None:
+        """`rows` holds the rows of each variant that has any."""
+        self.rows = rows
+        self.first_row = rows[max(rows)][0]
+        super().__init__(f"{spec.name}/{self.first_row.name}", spec, rows, context)
+        self.harness = harnesses()[spec.tool]
+        pacing = context.pacing
+        self._usual_work = usual_work or Work(
+            max(pacing.shortest_life, self.first_row.least_seconds)
+        )
+        self.short_work = self._work_of(_TURNS_IN_A_SHORT_RUN * min(pacing.turns))
+
+    def _work_of(self, seconds: float) -> Work:
+        usual = self._usual_work
+        if usual.iterations is None:
+            return Work(seconds)
+        return Work(seconds, max(1, round(usual.iterations * seconds / usual.seconds)))
+
+    def _job_for(self, variant: int, work: Work | None) -> Job:
+        rows = self.rows[variant]
+        command = self.harness.command(rows, work or self._usual_work, self._empty_scratch(variant))
+        job = self._plain_job(variant, command.argv)
+        env = {**job.env, "PWD": rows[0].directory, **command.env}
+        if command.preload:
+            env = preloading(env, command.preload, self.folders[variant]) or env
+        return replace(job, directory=rows[0].directory, env=env)
+
+    def _empty_scratch(self, variant: int) -> Path:
+        return _emptied(self.folders[variant] / "scratch")
+
+    def expect(self, variant: int, job: Job) -> _ExpectedRun:
+        rows = self.rows[variant]
+        output = CapturedOutput(rows[0].name, job, self.folders[variant])
+        return _ExpectedRun(output.job, self.harness, rows, output, self._empty_scratch(variant))
+
+    def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
+        """Tell runs that take turns where they can wait for each other."""
+        if self.first_row.process is None:  # a row with a process of its own never waits
+            return jobs
+        meeting_place = _emptied(self.folders[min(jobs)] / "meeting")
+        told = {MEETING_PLACE: str(meeting_place), SIDES: str(len(jobs))}
+        return {variant: replace(job, env={**job.env, **told}) for variant, job in jobs.items()}
+
+    def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
+        return [{each.name: each for each in record.benchmarks} for record in records]
+
+    def doubt_about_turns(self) -> str | None:
+        return self.first_row.unfit_for_turns
+
+    def has_serial_work(self, variant: int) -> bool:
+        """Whether the harness sees its rows work in one thread, in one more run."""
+        if not self.harness.sees_threads:
+            return False
+        work = self._work_of(self.context.pacing.parallel_watch)
+        results = self.expect(variant, self.job(variant, work))
+        self.launch([variant], Request([results.job]))
+        return results.as_reported().is_serial
+
+    def find_costs(self, longest: float, patience: float | None) -> Costs:
+        """Try runs of up to `longest` seconds. No run may take more than `patience` seconds."""
+        pacing = self.context.pacing
+        every_row = [row for rows in self.rows.values() for row in rows]
+        controls = {row.length_control for row in every_row}
+        costs = []
+        for variant in self.variants:
+            run = functools.partial(self._try, variant, patience)
+            if controls == {"iterations"}:
+                costs.append(costs_by_iterations(run, longest, pacing))
+            elif controls == {"none"}:
+                run(LEAST_WORK)  # unlike the warm-up, this has a time limit, and keeps the output
+                costs.append(Costs())
+            else:
+                costs.append(
+                    costs_by_time(run, 0.0 if self.first_row.warms_itself else longest, pacing)
+                )
+        return greatest(costs)
+
+    def _try(self, variant: int, patience: float | None, work: Work) -> TrialRun:
+        expected = self.expect(variant, self.job(variant, work))
+        try:
+            (run,) = self.launch([variant], Request([expected.job], timeout=patience))
+        except RunFailed as failure:
+            if failure.has_timed_out and patience:
+                raise too_slow(self.variants[variant].label, patience) from None
+            raise
+        results = expected.as_reported()
+        iteration = results.iteration or sum(map(_wall_of, results.benchmarks.values()))
+        own_share = 1 - run.kept_waiting / run.elapsed
+        return TrialRun(own_share * iteration, own_share * run.elapsed / 1e9)
+
+    def move_programs(self, draw: int) -> None:
+        """Put each variant's program in other memory, so that no round has the last one's luck."""
+        largest = self.context.pacing.largest_moved_program
+        # Each copy takes the memory that the last one freed. In a fixed order, the same few places
+        # would come round in step with the rows.
+        order = random.Random(f"{draw}/{self.name}").sample(list(self.variants), len(self.variants))
+        for variant in order:
+            program = Path(self.rows[variant][0].program).resolve()
+            directory = self.variants[variant].directory
+            # Only abstat's own copy of the project may be changed.
+            is_own = directory and program.is_relative_to(Path(directory).resolve())
+            if is_own and program.stat().st_size <= largest:
+                move_to_fresh_pages(program)
+
+
+def _wall_of(benchmark: Benchmark) -> float:
+    (reported,) = benchmark.variants
+    sample = sample_of(reported, series_of(reported.measured, wall_time), "wall")
+    return sample.mean if sample else 0.0
+
+
+def _emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return folder

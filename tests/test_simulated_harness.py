@@ -1,0 +1,86 @@
+"""A harness's rows on the simulated machine: their length, their turns and their shared process."""
+
+import pytest
+from simulated import codes, normal_noise
+from simulated_harness import HarnessMachine, check_harness, steady
+
+
+def two_phases(early, late):
+    """An iteration's cost in microseconds: for the first 0.1 s of the baseline, and later."""
+    return lambda count: 1e-6 * (early * min(count, 1000) + late * max(0, count - 1000))
+
+
+def check(candidate, seed=1, luck=0.005, **settings):
+    machine = HarnessMachine(
+        {"row": steady(1e-4)}, {"row": candidate}, layout_noise=luck, seed=seed
+    )
+    return check_harness(machine, seed=seed, **settings)
+
+
+def is_lengthened(report):
+    return "long runs" in report.record.benchmarks[0].method
+
+
+@pytest.mark.parametrize("settings", [{"blocks": 8}, {}])
+@pytest.mark.parametrize(
+    ("early", "late", "gate", "change"),
+    [(130, 70, "pass", -0.24), (100, 200, "fail", 0.8), (130, 130, "fail", 0.3)],
+)
+def test_the_verdict_is_that_of_long_runs(early, late, gate, change, settings):
+    report = check(two_phases(early, late), max_slowdown=0.02, **settings)
+    assert report.gate == gate and report.comparisons[0].n >= 8
+    assert report.comparisons[0].change == pytest.approx(change, abs=0.08)
+    assert is_lengthened(report) == (early != late)
+
+
+@pytest.mark.parametrize("luck", [0.004, 0.02, 0.07])
+def test_noise_seldom_changes_the_method(luck, trials):
+    reports = [check(steady(1.1e-4), seed, luck, blocks=12) for seed in range(trials)]
+    are_changed = [is_lengthened(r) or not r.record.benchmarks[0].takes_turns for r in reports]
+    assert sum(are_changed) <= 0.04 * trials
+
+
+@pytest.mark.parametrize("late", [78, 127])
+def test_a_change_that_comes_late_is_seen_through_usual_noise(late, trials):
+    reports = [
+        check(two_phases(100, late), seed, 0.02, max_slowdown=0.02) for seed in range(trials)
+    ]
+    assert sum(map(is_lengthened, reports)) >= 0.95 * trials
+
+
+def test_a_row_that_agrees_costs_one_long_round():
+    (benchmark,) = check(steady(1e-4), blocks=30).record.benchmarks
+    assert len(benchmark.variants[0].with_role("old")) == 1
+
+
+def test_turns_that_hide_a_slowdown_are_given_up():
+    rows = {"row": steady(1e-4)}, {"row": steady(1.06e-4)}
+    machine = HarnessMachine(*rows, in_turns=(1.06, 1), layout_noise=0.005)
+    report = check_harness(machine, max_slowdown=0.02)
+    assert report.gate == "fail" and "in whole runs" in report.record.benchmarks[0].method
+
+
+def test_unlike_peaks_get_the_caveat_of_turns_until_the_controls_clear_it():
+    def checked(**settings):
+        rows = [{"row": steady(1e-4)}] * 2
+        machine = HarnessMachine(*rows, peaks=(8e6, 15e6), noise=normal_noise(1, 0.05))
+        return check_harness(machine, max_slowdown=0.02, **settings)
+
+    brief = checked(blocks=8)
+    assert brief.record.benchmarks[0].takes_turns
+    assert codes(brief) == ["slice-cache"] and brief.gate == "undecided"
+    assert checked().gate == "pass"
+
+
+def test_rows_that_share_a_process_are_each_judged_and_stop_when_they_are_decided():
+    old = {"level": steady(1e-4), "slower": steady(1e-4)}
+    machine = HarnessMachine(old, {**old, "slower": steady(1.5e-4)}, layout_noise=0.01)
+    level, slower = check_harness(machine, process="one", max_slowdown=0.02).comparisons
+    assert (level.gate, slower.gate) == ("pass", "fail") and slower.n == 8 < level.n
+
+
+def test_a_row_that_only_the_candidate_has_gets_two_rounds():
+    old = {"both": steady(1e-4)}
+    report = check_harness(HarnessMachine(old, {**old, "new": steady(1e-4)}), blocks=8)
+    baseline, candidate = report.record.benchmarks[1].variants
+    assert not baseline.blocks and len(candidate.measured) == 2

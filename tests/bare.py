@@ -4,15 +4,8 @@ from dataclasses import replace
 
 from abstat.analysis import gate
 from abstat.analysis.reports import analyse
-from abstat.measure.executor import (
-    Description,
-    Executor,
-    Observation,
-    ReadyRow,
-    RowSample,
-    Started,
-    benchmark_of,
-)
+from abstat.measure.executor import Executor, ReadyRow, RowSample
+from abstat.measure.observations import Description, Observation, benchmark_of
 from abstat.measure.scheduler import RowGroup, Scheduler
 from abstat.model.pacing import Pacing
 from abstat.model.plan import Plan
@@ -44,7 +37,7 @@ class Times(Executor):
         return 0.0
 
     def start(self, budget):
-        return Started([ReadyRow(self.spec.name)])
+        return [ReadyRow(self.spec.name)]
 
     def take_sample(self, request):
         round = request.round

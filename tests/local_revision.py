@@ -15,6 +15,10 @@ def output_of(stdout, stderr=""):
     )
 
 
+def variables(command):
+    return {**command.env, **({"LD_PRELOAD": str(command.preload)} if command.preload else {})}
+
+
 class LocalRevision:
     def __init__(self, folder, files=None):
         self.folder = folder
@@ -26,7 +30,10 @@ class LocalRevision:
     def empty_folder(self):
         return Path(tempfile.mkdtemp(prefix=".scratch-", dir=self.folder))
 
-    def run(self, argv, directory=None, env=None, may_hang=False):
+    def run(self, command, directory=None, may_hang=False):
+        return self.output(command.argv, directory, variables(command)).stdout.text
+
+    def output(self, argv, directory=None, env=None):
         done = subprocess.run(
             argv,
             cwd=directory or self.folder,
@@ -39,13 +46,13 @@ class LocalRevision:
         return output_of(done.stdout, done.stderr)
 
     def build(self, harness, text, env=None):
-        self.run(["/bin/sh", "-c", harness.build_command(text)], env=env)
+        self.output(["/bin/sh", "-c", harness.build_command(text)], env=env)
 
     def measure(self, harness, row, work):
         """One run of a row: what it printed, and what the harness read."""
         scratch = self.empty_folder()
         command = harness.command([row], work, scratch)
-        output = self.run(command.argv, row.directory, command.env)
+        output = self.output(command.argv, row.directory, variables(command))
         return output.stdout.text, harness.read([row], output, scratch)
 
 

@@ -1,7 +1,9 @@
 import ast
+import graphlib
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 import typer
@@ -12,6 +14,7 @@ from abstat.cli.app import app
 from abstat.model.caveats import CATALOGUE
 from abstat.model.specs import CommandSpec, KernelSpec
 from abstat.project.suite.definition import SuiteSettings
+from abstat.tools.known import TOOLS
 
 PACKAGE = ROOT / "abstat"
 COMMANDS = typer.main.get_command(app).commands
@@ -24,8 +27,8 @@ def modules():
             yield path, layer, list(ast.walk(ast.parse(path.read_text())))
 
 
-def rooms_imported(path, nodes):
-    """The rooms that a module imports from, however it spells the import."""
+def imported(path, nodes):
+    """The parts of each name that a module imports from abstat, however it spells the import."""
     package = ["abstat", *path.relative_to(PACKAGE).parts[:-1]]
     for node in nodes:
         if isinstance(node, ast.Import):
@@ -36,7 +39,11 @@ def rooms_imported(path, nodes):
             names = [[*base, alias.name] for alias in node.names]
         else:
             continue
-        yield from (name[1] for name in names if name[0] == "abstat" and len(name) > 1)
+        yield from (name[1:] for name in names if name[0] == "abstat" and len(name) > 1)
+
+
+def rooms_imported(path, nodes):
+    return (name[0] for name in imported(path, nodes))
 
 
 @pytest.mark.parametrize(
@@ -70,8 +77,38 @@ def test_renderers_compute_nothing():
         assert room != "render" or not {"stats", "analysis"} & {*rooms_imported(path, nodes)}, path
 
 
-def test_few_modules_are_loose():
-    assert len([*PACKAGE.glob("*.py"), *PACKAGE.glob("*.pyx")]) <= 7
+def test_only_the_table_and_the_readers_of_files_import_a_tools_folder():
+    folders = {path.parent.name for path in PACKAGE.glob("tools/*/__init__.py")}
+    assert folders == set(TOOLS)
+    importers = set()
+    for path, _, nodes in modules():
+        for room, folder, *_ in (name for name in imported(path, nodes) if len(name) > 1):
+            if room == "tools" and folder in folders and path.parent != PACKAGE / room / folder:
+                importers.add(path.relative_to(PACKAGE).as_posix())
+    assert {name for name in importers if not name.startswith("formats/")} == {"tools/known.py"}
+
+
+def test_no_two_modules_import_each_other():
+    graph = {}
+    for path, _, nodes in modules():
+        names = {".".join(name[:end]) for name in imported(path, nodes) for end in (-1, None)}
+        graph[".".join(path.relative_to(PACKAGE).with_suffix("").parts)] = names
+    graphlib.TopologicalSorter(graph).prepare()  # raises CycleError
+    assert "model.record" in graph["formats.saved"]
+
+
+def test_each_class_has_a_name_of_its_own():
+    names = [
+        node.name for _, _, nodes in modules() for node in nodes if isinstance(node, ast.ClassDef)
+    ]
+    assert [name for name, count in Counter(names).items() if count > 1] == []
+
+
+def test_the_architecture_page_names_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    paths = re.findall(r"`(\w+/[\w/.]*)`", page)
+    assert len(paths) > 20
+    assert [p for p in paths if not (PACKAGE / p).exists() and not (ROOT / p).exists()] == []
 
 
 def test_only_the_command_line_prints():

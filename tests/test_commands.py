@@ -276,7 +276,7 @@ def test_a_hook_may_use_the_terminal_and_progress_is_drawn_there(monkeypatch):
         "compare", "true", "true", *QUICK, "--setup", ask, typed=b"secret\n"
     )
     assert code == 0 and lines("heard") == ["secret"]
-    assert "round 1" in screen and "\x1b[1m" in screen
+    assert "] round " in screen and "\x1b[1m" in screen
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b[1m" not in on_a_terminal("compare", "true", "true", *QUICK)[1]
 

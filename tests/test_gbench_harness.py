@@ -87,7 +87,7 @@ def built(tmp_path_factory):
     where = subprocess.check_output(["g++", "-print-file-name=libbenchmark.so"], text=True)
     if not os.path.isabs(where):
         pytest.skip("needs Google Benchmark")
-    revision.run(["g++", "bench.cc", "-o", "bench", "-lbenchmark", "-pthread"])
+    revision.output(["g++", "bench.cc", "-o", "bench", "-lbenchmark", "-pthread"])
     return revision
 
 

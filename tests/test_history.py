@@ -13,7 +13,7 @@ from support import FIXTURES, QUICK, lines, write
 
 from abstat.errors import AbstatError
 from abstat.history import store as history_file
-from abstat.history.entries import Entry, Figure, Point
+from abstat.history.entries import Entry, Point, TrackedFigure
 from abstat.model.validation import plain, validated
 
 FIRST_DAY = datetime.datetime(2025, 1, 1, 3, tzinfo=datetime.UTC)
@@ -22,9 +22,9 @@ FIRST_DAY = datetime.datetime(2025, 1, 1, 3, tzinfo=datetime.UTC)
 def entry(day, cycles=1e9, ghz=3.0, host="one", waiting=0.0, **figures):
     cpu = cycles / ghz / 1e9
     figures |= {
-        "wall": Figure(cpu + waiting, cpu / 1000, "s"),
-        "cpu": Figure(cpu, unit="s"),
-        "cycles": Figure(cycles, cycles / 1000),
+        "wall": TrackedFigure(cpu + waiting, cpu / 1000, "s"),
+        "cpu": TrackedFigure(cpu, unit="s"),
+        "cycles": TrackedFigure(cycles, cycles / 1000),
     }
     date = (FIRST_DAY + datetime.timedelta(days=day)).isoformat()
     return Entry(
@@ -104,7 +104,8 @@ def test_a_job_that_starts_to_wait_is_judged_on_time(trend):
 
 def test_a_ratio_is_followed_where_there_is_one(trend):
     found = trend(
-        entry(day, 1e9 * (1 + day // 10), ratio=Figure(1 + day % 2 / 100)) for day in range(30)
+        entry(day, 1e9 * (1 + day // 10), ratio=TrackedFigure(1 + day % 2 / 100))
+        for day in range(30)
     )
     assert found["metric"] == "ratio" and not found["steps"]
 
@@ -197,7 +198,7 @@ def test_the_first_format_of_history_still_opens_whole(as_json):
 
 
 def test_an_entry_with_every_digit_and_default_spelled_out_opens_whole():
-    figure = Figure(1.0864218055081891, 0.01556472135347406)
+    figure = TrackedFigure(1.0864218055081891, 0.01556472135347406)
     spelled = plain(Entry("2025-01-01", (Point("a", 8, {"ratio": figure}),), {}))
     spelled["points"][0]["figures"]["ratio"] |= {"unit": "", "higher_is_better": False}
     write("perf.jsonl", json.dumps({"abstat": 1, "kind": "history", **spelled}) + "\n")
@@ -215,7 +216,7 @@ def test_a_bad_figure_names_its_line(abstat, bad):
 
 def test_entries_with_different_metrics_join_in_order_of_date():
     for day in (2, 0, 3, 1):
-        extra = {"rss": Figure(day)} if day % 2 else {}
+        extra = {"rss": TrackedFigure(day)} if day % 2 else {}
         history_file.append("perf.jsonl", entry(day, cycles=day + 1, **extra))
     (courses,) = history_file.read("perf.jsonl", pytest.fail).values()
     assert courses["cycles"].means.tolist() == [1, 2, 3, 4]
@@ -225,6 +226,6 @@ def test_entries_with_different_metrics_join_in_order_of_date():
 def test_a_name_that_is_not_utf8_survives():
     name = os.fsdecode(b"caf\xe9")
     history_file.append(
-        "perf.jsonl", Entry("2025-01-01", (Point(name, 8, {"wall": Figure(1)}),), {})
+        "perf.jsonl", Entry("2025-01-01", (Point(name, 8, {"wall": TrackedFigure(1)}),), {})
     )
     assert list(history_file.read("perf.jsonl", pytest.fail)) == [name]

@@ -3,6 +3,7 @@
 import gc
 import os
 import platform
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+from simulated import SimulatedMachine, Work
 from support import assert_all_end, lines, needs_two_cores, start, wait_until, write
 
 import abstat as package
@@ -41,11 +43,16 @@ def test_statements_run_in_at_least_eight_sets_of_workers(kernel):
     assert len({b["runs"] for v in variants for b in v["blocks"] if "round" in b}) == 1
 
 
-def test_the_report_states_the_loops_cost_and_items_per_cycle(abstat):
+def test_the_report_states_the_loops_cost(abstat):
     flags = ("--work", 99, "--blocks", 8, "--runs-per-block", 1000)
     text = abstat("kernel", "pass", "sum(range(99))", *flags).text
     assert "the loop's own cost" in text and "pass: at the cost of the timing loop" in text
-    assert "items per cycle" in text or "cycles: unavailable" in text
+
+
+def test_the_report_gives_items_per_cycle(on):
+    machine = SimulatedMachine({"a": Work(cycles=200), "b": Work(cycles=400)})
+    text = on(machine)("kernel", "a", "b", "--work", 100, "--blocks", 8).text
+    assert re.search(r"0\.50?\d* items per cycle", text), text
 
 
 def test_fresh_input_is_made_outside_the_timing(kernel):

@@ -56,11 +56,11 @@ class RecordedRevision(LocalRevision):
         place = {"project": project, "file": str(self.folder / file)}
         return json.dumps({**place, "selector": "", "title": title, "number": 1, "skipped": False})
 
-    def run(self, argv, directory=None, may_hang=False):
-        if "--help" in argv:
-            return output_of("-t, --testNamePattern <pattern>\n--fileParallelism\n--cache")
+    def run(self, command, directory=None, may_hang=False):
+        if "--help" in command.argv:
+            return "-t, --testNamePattern <pattern>\n--fileParallelism\n--cache"
         (self.scratch / "results.jsonl").write_text("\n".join(self.lines))
-        return output_of("/node\n")
+        return "/node\n"
 
 
 def project(folder, files):
@@ -83,7 +83,7 @@ def test_vitest_lists_without_running_and_then_runs_exactly_the_rows_given(tmp_p
     rows = [row for row in listing.rows if row.name not in ("sort > a", "sort > aa")]
     scratch = revision.empty_folder()
     command = VITEST.command(rows, Work(seconds=0.04), scratch)
-    results = VITEST.read(rows, revision.run(command.argv, env=command.env), scratch)
+    results = VITEST.read(rows, revision.output(command.argv, env=command.env), scratch)
     assert {name: figures(results, name)["wall"] for name in results.benchmarks} == pytest.approx(
         {
             "sort > a (2)": 0.012,
@@ -123,7 +123,7 @@ def test_a_row_waits_for_the_other_side_and_says_whether_one_thread_did_its_work
     scratch, meeting_place = revision.empty_folder(), revision.empty_folder()
     command = VITEST.command([spins], Work(seconds=0.3), scratch)
     env = {**command.env, MEETING_PLACE: str(meeting_place), SIDES: "2"}
-    assert VITEST.read([spins], revision.run(command.argv, env=env), scratch).is_serial
+    assert VITEST.read([spins], revision.output(command.argv, env=env), scratch).is_serial
     assert [file.read_text() for file in meeting_place.iterdir()] == ["."]
     assert float((tmp_path / "waited").read_text()) > 1000  # for a side that never came
 

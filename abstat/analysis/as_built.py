@@ -1,9 +1,14 @@
 """The programs as they were built: their change, and what the luck of their layout can explain."""
 
+from collections.abc import Iterator
+
 from abstat.analysis.margins import chosen_metrics
 from abstat.analysis.samples import change_in_role, metrics_of
 from abstat.analysis.thresholds import THRESHOLDS
+from abstat.model import caveats
+from abstat.model.metrics import MOVED_BY_CODE
 from abstat.model.plan import Plan
+from abstat.model.record import Caveat
 from abstat.model.report import AsBuilt, BenchmarkResult, Change, Comparison, Report
 
 
@@ -46,8 +51,22 @@ def small_verdicts(report: Report) -> set[str]:
     luck = THRESHOLDS.largest_layout_effect
     names = set()
     for comparison in report.comparisons:
-        if comparison.gate == "fail" and (comparison.slowdown_at_least or 0) < luck:
+        if _fails_by_little(comparison):
             names.add(comparison.benchmark)
         if comparison.speedup == "pass" and (comparison.speedup_at_least or 0) < luck:
             names.add(comparison.benchmark)
     return names
+
+
+def layout_luck(report: Report) -> Iterator[Caveat]:
+    """Check a judged report for failures that its one code layout could explain."""
+    why_fixed = {each.name: each.fixed_layout for each in report.record.benchmarks}
+    of_code = [each for each in report.comparisons if each.metric in MOVED_BY_CODE]
+    for name in dict.fromkeys(each.benchmark for each in of_code if _fails_by_little(each)):
+        if why_fixed[name]:
+            yield caveats.LAYOUT.caveat(name, why=why_fixed[name])
+
+
+def _fails_by_little(comparison: Comparison) -> bool:
+    is_small = (comparison.slowdown_at_least or 0) < THRESHOLDS.largest_layout_effect
+    return comparison.gate == "fail" and is_small

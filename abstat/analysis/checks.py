@@ -16,10 +16,8 @@ from abstat.analysis.samples import (
 )
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
-from abstat.model.metrics import MOVED_BY_CODE
 from abstat.model.plan import DEFAULT_MARGIN
 from abstat.model.record import Benchmark, Caveat, Record, Variant
-from abstat.model.report import BenchmarkResult, Report
 from abstat.stats.student import t_quantile
 from abstat.units import percent
 
@@ -45,25 +43,6 @@ def find_caveats(record: Record, judged: Sequence[Benchmark]) -> tuple[Caveat, .
             for check_variant in _CHECKS_OF_A_VARIANT:
                 found += check_variant(CheckedVariant(benchmark, variant, record.plan))
     return tuple(found)
-
-
-def _fails_by_little(result: BenchmarkResult) -> bool:
-    for metric in result.metrics.values():
-        if metric.name not in MOVED_BY_CODE:
-            continue
-        for comparison in metric.comparisons:
-            is_small = (comparison.change or 0) < THRESHOLDS.largest_layout_effect
-            if comparison.gate == "fail" and is_small:
-                return True
-    return False
-
-
-def layout_luck(report: Report) -> Iterator[Caveat]:
-    """Check a judged report for failures that its one code layout could explain."""
-    for result in report.results:
-        benchmark = result.benchmark
-        if benchmark.fixed_layout and _fails_by_little(result):
-            yield caveats.LAYOUT.caveat(benchmark.name, why=benchmark.fixed_layout)
 
 
 def _ageing(benchmark: Benchmark) -> Iterator[Caveat]:

@@ -8,7 +8,8 @@ from typing import Literal
 from abstat.analysis import gate
 from abstat.analysis.accepting import Acceptance
 from abstat.analysis.ageing import as_judged
-from abstat.analysis.checks import find_caveats, layout_luck
+from abstat.analysis.as_built import layout_luck
+from abstat.analysis.checks import find_caveats
 from abstat.analysis.comparisons import compare_variants
 from abstat.analysis.details import details_of, geomeans
 from abstat.analysis.hints import hints, imprecise

@@ -19,7 +19,7 @@ def compare(
         o.Whole,
         o.option("--runs -r", "N", "Short for --blocks N --runs-per-block 1.", min=2, max=10**7),
     ] = None,
-    flags: o.Commands,
+    flags: o.CommandFlags,
     no_shell: Annotated[bool, o.option("-N", None, "Short for --shell none.")] = False,
     gating: o.Gating,
     printing: o.Printing,

@@ -16,7 +16,7 @@ def kernel(
         ),
     ],
     *,
-    flags: o.Kernels,
+    flags: o.KernelFlags,
     sampling: o.Sampling,
     precision: o.Precision = None,
     explain: o.Explain = None,

@@ -152,7 +152,7 @@ class _AnyBenchmark(TypedDict, total=False):
     timeout: Timeout
 
 
-class TimedCommands(_AnyBenchmark, total=False):
+class TimingFlags(_AnyBenchmark, total=False):
     """What compare and track both take."""
 
     slice: Slice
@@ -196,7 +196,7 @@ class Serving(_Load, total=False):
     ]
 
 
-class Commands(TimedCommands, _Load, total=False):
+class CommandFlags(TimingFlags, _Load, total=False):
     """The flags that say how commands and servers are run."""
 
     serve: Annotated[
@@ -231,7 +231,7 @@ class Commands(TimedCommands, _Load, total=False):
     higher_is_better: HigherIsBetter
 
 
-class Kernels(_AnyBenchmark, total=False):
+class KernelFlags(_AnyBenchmark, total=False):
     """The flags that say how kernels are set up and called."""
 
     params: Params

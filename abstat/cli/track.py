@@ -26,7 +26,7 @@ def track(
     builds: o.Builds = None,
     filter: o.Filter = None,
     sampling: o.Sampling,
-    flags: o.TimedCommands,
+    flags: o.TimingFlags,
     printing: o.Printing,
     verbose: o.Verbose = False,
 ) -> None:

@@ -13,7 +13,7 @@ RATIO = "ratio"
 
 
 @dataclass(frozen=True)
-class Figure:
+class TrackedFigure:
     """One metric's mean in one run."""
 
     mean: Number
@@ -28,7 +28,7 @@ class Point:
 
     benchmark: str
     n: int
-    figures: Mapping[str, Figure]
+    figures: Mapping[str, TrackedFigure]
     ghz: float | None = None
     against: str | None = None  # the reference behind the figure named RATIO, if that is abstat's
 
@@ -83,7 +83,7 @@ class Course:
 
 
 @dataclass(frozen=True)
-class Step:
+class LevelChange:
     """A lasting change of level, with its interval."""
 
     index: int  # of the first entry at the new level
@@ -99,7 +99,7 @@ class Trend:
 
     benchmark: str
     course: Course
-    steps: list[Step]
+    steps: list[LevelChange]
     machine_changes: list[int]  # the first entry on each later machine
     days: int  # in the longest stretch that could be judged
     daily_variation: float | None

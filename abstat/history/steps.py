@@ -18,7 +18,7 @@ _LEAST_BETWEEN_BUILDS = 0.003  # the deviation between builds that no interval o
 _DF_OF_AN_ERROR = 12
 
 
-class Found(NamedTuple):
+class FoundStep(NamedTuple):
     """A step in a series: where it is, and how large."""
 
     position: int
@@ -89,7 +89,7 @@ def best_split(sums: Sums, start: int, end: int, reach: int, shortest: int) -> t
     return float(scores.max()), int(splits[scores.argmax()])
 
 
-def _segmented(sums: Sums, noise: float, df: float, shortest: int) -> list[Found]:
+def _segmented(sums: Sums, noise: float, df: float, shortest: int) -> list[FoundStep]:
     """Binary segmentation at several scales."""
     n = len(sums.totals) - 1
     threshold = noise * t_quantile(_FALSE_STEPS / n, df)
@@ -114,7 +114,7 @@ def _segmented(sums: Sums, noise: float, df: float, shortest: int) -> list[Found
     found = []
     for start, split, end in zip(edges, edges[1:], edges[2:], strict=False):
         size, error = _steps_at(sums, start, split, end)
-        found.append(Found(split, float(size), t_quantile(0.025, df) * noise * float(error)))
+        found.append(FoundStep(split, float(size), t_quantile(0.025, df) * noise * float(error)))
     return found
 
 
@@ -125,7 +125,7 @@ def _noise_about_one_step(series: Array) -> float:
     return max(math.sqrt(squares / (len(series) - 2)), 1e-9)
 
 
-def find_steps(series: Array) -> list[Found]:
+def find_steps(series: Array) -> list[FoundStep]:
     """Among days, on logarithms or other relative values."""
     n = len(series)
     if n < FEWEST_POINTS:
@@ -138,7 +138,7 @@ def find_steps(series: Array) -> list[Found]:
     return found
 
 
-def find_commit_steps(series: Array, errors: Array) -> list[Found]:
+def find_commit_steps(series: Array, errors: Array) -> list[FoundStep]:
     """Among commits, each with its own standard error, so that one alone can be a level."""
     unexplained = _LEAST_BETWEEN_BUILDS**2
     if len(series) >= FEWEST_POINTS:

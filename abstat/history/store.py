@@ -19,7 +19,7 @@ from pydantic_core import from_json
 from abstat.errors import AbstatError
 from abstat.formats import saved
 from abstat.formats.source import Source, load, printed_source
-from abstat.history.entries import Course, Entry, Figure, Occasion
+from abstat.history.entries import Course, Entry, Occasion, TrackedFigure
 from abstat.model.record import FORMAT_VERSION, Array
 from abstat.model.validation import plain, validated
 from abstat.units import LARGEST_NUMBER
@@ -87,7 +87,7 @@ class _Table:
     """The points of one benchmark that have the same metrics."""
 
     def __init__(self, figures: dict[str, Any]) -> None:
-        self.figures = {name: validated(Figure, figures[name], name) for name in figures}
+        self.figures = {name: validated(TrackedFigure, figures[name], name) for name in figures}
         self.occasions: list[Occasion] = []
         self.lines = array("q")
         self.numbers = array("d")  # each figure's mean and half-width

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from abstat.errors import AbstatError
 from abstat.git.repository import Repository
-from abstat.history.entries import RATIO, Entry, Figure, Point
+from abstat.history.entries import RATIO, Entry, Point, TrackedFigure
 from abstat.model.metrics import METRICS, SERVER_RSS
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
 from abstat.model.specs import BenchmarkSpec
@@ -40,18 +40,20 @@ def track_suite(flags: ProjectFlags, reference: str | None, session: Session) ->
     return measure_alone(open_project(flags), flags, session, adapt=against)
 
 
-def _figure(sample: Sample, result: MetricResult, confidence: float) -> Figure:
+def _figure(sample: Sample, result: MetricResult, confidence: float) -> TrackedFigure:
     half_width = None
     if sample.stddev is not None:
         half_width = t_quantile((1 - confidence) / 2, sample.n - 1) * sample.stddev / sample.n**0.5
-    return Figure(sample.mean, half_width, result.metric.unit, result.metric.higher_is_better)
+    return TrackedFigure(
+        sample.mean, half_width, result.metric.unit, result.metric.higher_is_better
+    )
 
 
-def _ratio(c: Comparison) -> Figure | None:
+def _ratio(c: Comparison) -> TrackedFigure | None:
     if c.change is None:
         return None
     half_width = None if c.low is None or c.high is None else (c.high - c.low) / 2
-    return Figure(1 + c.change, half_width, higher_is_better=c.higher_is_better)
+    return TrackedFigure(1 + c.change, half_width, higher_is_better=c.higher_is_better)
 
 
 def _point(result: BenchmarkResult, confidence: float, reference: str | None) -> Point:

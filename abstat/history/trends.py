@@ -7,7 +7,7 @@ import numpy as np
 
 from abstat.errors import AbstatError
 from abstat.history import steps
-from abstat.history.entries import RATIO, Course, Step, Trend
+from abstat.history.entries import RATIO, Course, LevelChange, Trend
 
 _DAY = 86400
 _CPU_BOUND = 0.85
@@ -48,7 +48,7 @@ def _machines(course: Course) -> list[object]:
     return [o.machine[0] if fleeting else o.machine for o in course.occasions]
 
 
-def _steps_among(course: Course, indexes: list[int]) -> tuple[list[Step], int, float | None]:
+def _steps_among(course: Course, indexes: list[int]) -> tuple[list[LevelChange], int, float | None]:
     """Runs on one day share its weather, so a day is one sample."""
     entries = np.array(indexes)
     entries = entries[course.means[entries] > 0]
@@ -69,11 +69,15 @@ def _steps_among(course: Course, indexes: list[int]) -> tuple[list[Step], int, f
         end = int(firsts[day] + counts[day])
         score, split = steps.best_split(sums, start, end, end, 1)
         split = split if score else int(firsts[day])
-        found.append(Step(int(entries[split]), int(entries[split - 1]), *_change(size, half_width)))
+        found.append(
+            LevelChange(int(entries[split]), int(entries[split - 1]), *_change(size, half_width))
+        )
     return found, len(firsts), steps.daily_noise(daily)
 
 
-def _steps_by_commit(course: Course, indexes: list[int]) -> tuple[list[Step], int, float | None]:
+def _steps_by_commit(
+    course: Course, indexes: list[int]
+) -> tuple[list[LevelChange], int, float | None]:
     usable = [i for i in indexes if course.means[i] > 0 and np.isfinite(course.half_widths[i])]
     points: list[tuple[int, int | None, float, float]] = [
         (
@@ -90,7 +94,7 @@ def _steps_by_commit(course: Course, indexes: list[int]) -> tuple[list[Step], in
         return [], len(usable), None
     _, order, logs, errors = zip(*sorted(points, key=lambda point: point[0]), strict=True)
     found = [
-        Step(order[at], order[at - 1], *_change(size, half_width))
+        LevelChange(order[at], order[at - 1], *_change(size, half_width))
         for at, size, half_width in steps.find_commit_steps(np.array(logs), np.array(errors))
     ]
     return found, len(usable), steps.daily_noise(np.array(logs))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abstat.history.entries import Course, Occasion, Step, Trend
+from abstat.history.entries import Course, LevelChange, Occasion, Trend
 from abstat.history.steps import FEWEST_POINTS
 from abstat.model.metrics import title
 from abstat.model.record import FORMAT_VERSION
@@ -27,7 +27,7 @@ def _day(occasion: Occasion) -> str:
     return datetime.datetime.fromisoformat(occasion.date).date().isoformat()
 
 
-def _verdict(step: Step, trend: Trend) -> str:
+def _verdict(step: LevelChange, trend: Trend) -> str:
     return "better" if (step.change > 0) == trend.course.higher_is_better else "worse"
 
 
@@ -44,7 +44,7 @@ def _what(trend: Trend) -> str:
     return title(course.metric, course.unit)
 
 
-def _previous_commit(step: Step, course: Course) -> str | None:
+def _previous_commit(step: LevelChange, course: Course) -> str | None:
     if step.before is None:
         return course.reference_at(step.index)
     return course.occasions[step.before].commit

@@ -1,28 +1,18 @@
 """What the scheduler needs from a way of running variants."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprints
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.methods import Method, Objection
+from abstat.measure.observations import Description, Observation
 from abstat.measure.rounds import Round
-from abstat.model.record import Benchmark, Block, Caveat, Role, Variant, is_named_by
-from abstat.model.specs import BenchmarkSpec, CommandVariant
+from abstat.model.record import Role
+from abstat.model.specs import BenchmarkSpec
 from abstat.tools.protocol import Listing
-
-
-class Observation(NamedTuple):
-    """A block, and the variant that ran it."""
-
-    variant: int
-    block: Block
-
-    def with_role(self, role: Role) -> "Observation":
-        """The same observation, for another purpose."""
-        return Observation(self.variant, replace(self.block, role=role))
 
 
 class Budget(NamedTuple):
@@ -43,16 +33,7 @@ class ReadyRow:
     is_one_sided: bool = False  # some variant lacks the row
     size: int = 1  # the row's shares of the budget
     failure: AbstatError | None = None  # why the trial failed
-
-
-class Started(NamedTuple):
-    """The rows that an executor can measure, and notes on those that it cannot.
-
-    The rows may be warmed up as they are asked for. The notes are whole only after the last.
-    """
-
-    rows: Iterable[ReadyRow]
-    notes: Sequence[Caveat] = ()
+    is_empty: bool = False  # every variant skips the row, and `describe` says why
 
 
 @dataclass(frozen=True)
@@ -74,20 +55,13 @@ class RowSample:
     failure: AbstatError | None = None  # this row has broken, and the others have not
 
 
-class Description(NamedTuple):
-    """What a row's observations make up, and what only the run itself could notice."""
-
-    benchmark: Benchmark | None  # None if the row has given no figure
-    notes: Sequence[Caveat] = ()
-
-
 class Executor(Protocol):
     """Runs one spec's variants. Only `start`, `take_sample` and `describe` are required."""
 
     spec: BenchmarkSpec
 
-    def start(self, budget: Budget) -> Started:
-        """Give each row its trial. `budget` is what one row may use."""
+    def start(self, budget: Budget) -> Iterable[ReadyRow]:
+        """Give each row its trial, as the row is asked for. `budget` is what one row may use."""
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
         """One whole sample of each row.
@@ -110,41 +84,10 @@ class Executor(Protocol):
         """What each variant of each row touches, in an untimed run. This needs no `start`."""
         return {}
 
+    def why_no_profile(self, row: str) -> str | None:
+        """Why a profile would not be of this row alone, if that is so."""
+        return None
+
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
         """Run an untimed round, and find where each variant of each row spends its time."""
         raise CannotSample("the program times itself, and so chooses how much work it does")
-
-
-def margin_of_row(row: str, margins: Mapping[str, float], default: float | None) -> float | None:
-    """The margin of the last pattern that names this row of a suite, or else the default."""
-    for pattern, margin in reversed(list(margins.items())):
-        if is_named_by(pattern, row):
-            return margin
-    return default
-
-
-def benchmark_of(spec: BenchmarkSpec, observations: Sequence[Observation]) -> Benchmark:
-    """All that the spec says of a benchmark, with its blocks. The executor adds the rest."""
-    blocks: list[list[Block]] = [[] for _ in spec.variants]
-    for observation in observations:
-        blocks[observation.variant].append(observation.block)
-    variants = tuple(
-        Variant(
-            variant.label,
-            tuple(own_blocks),
-            command=variant.text or None,
-            server=variant.serve if isinstance(variant, CommandVariant) else None,
-            interpreter=variant.interpreter,
-            parameters=variant.parameters,
-        )
-        for variant, own_blocks in zip(spec.variants, blocks, strict=True)
-    )
-    return Benchmark(
-        spec.name,
-        variants,
-        {},
-        margin=spec.max_slowdown,
-        judged=spec.metric,
-        metric_margins=spec.metric_margin,
-        named=spec.named,
-    )

@@ -88,7 +88,12 @@ def with_profiles(
     reasons = dict.fromkeys(taken, _TOO_FEW)
     with contextlib.suppress(KeyboardInterrupt):
         for group in groups:
-            names = [row.name for row in group.rows if row.name in taken]
+            names = []
+            for name in (row.name for row in group.rows if row.name in taken):
+                if reason := group.executor.why_no_profile(name):
+                    reasons[name] = reason
+                else:
+                    names.append(name)
             if not names:
                 continue
             try:

@@ -7,8 +7,8 @@ from typing import Protocol
 from abstat.analysis.cross_check import AS_BUILT
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.measure.context import RunContext
-from abstat.measure.executor import Observation
 from abstat.measure.methods import Method
+from abstat.measure.observations import Observation
 from abstat.model.pacing import Pacing
 from abstat.model.record import Benchmark
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from abstat.analysis.margins import chosen_metrics
 from abstat.analysis.samples import Measure, mean_of, metrics_of
-from abstat.measure.executor import Budget, Description, Executor, Observation, ReadyRow
+from abstat.measure.executor import Budget, Executor, ReadyRow
 from abstat.measure.layouts import Relinking
 from abstat.measure.methods import CrossChecks, Method
+from abstat.measure.observations import Description, Observation
 from abstat.measure.progress import Estimate
 from abstat.model.metrics import title
 from abstat.model.pacing import Pacing
@@ -41,7 +42,7 @@ class Row:
         self.share = share  # seconds of the budget, which no other row can take
         self.used = ready.seconds  # for the trial, the samples and a part of the analysis
         self.has_result = False
-        self.is_empty = False  # the executor has nothing to measure under this name
+        self.is_empty = ready.is_empty  # the executor has nothing to measure under this name
         self.is_identical = is_identical
         self.has_failed = ready.failure is not None
         self._needs_no_verdict = ready.is_one_sided or is_identical

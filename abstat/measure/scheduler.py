@@ -12,17 +12,11 @@ from abstat.analysis.reports import analyse
 from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError, explained
 from abstat.measure.activity import Activity
-from abstat.measure.executor import (
-    Budget,
-    Executor,
-    Observation,
-    ReadyRow,
-    RowSample,
-    SampleRequest,
-)
+from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.forecast import Forecast
 from abstat.measure.layouts import LayoutCycle, Relinking, as_built, in_layout
 from abstat.measure.methods import Method, Objection
+from abstat.measure.observations import Observation
 from abstat.measure.progress import Listeners, Progress
 from abstat.measure.rounds import Round, draw_rounds
 from abstat.measure.rows import Row
@@ -38,7 +32,6 @@ class RowGroup:
     executor: Executor
     layouts: LayoutCycle | None = None
     rows: list[Row] = field(default_factory=list)  # once it has started
-    notes: Sequence[Caveat] = ()
     identical: Collection[str] = ()  # the rows, and whole specs, whose sides run the same bytes
 
 
@@ -112,7 +105,6 @@ class Scheduler:
         benchmarks: list[Benchmark] = []
         notes: list[Caveat] = []
         for group in self._groups:
-            notes += group.notes
             for row in group.rows:
                 if not row.has_result and not row.is_empty:
                     continue
@@ -247,8 +239,7 @@ class Scheduler:
         budget = Budget(self._share if math.isfinite(self._share) else None, self._plan.blocks)
         if group.executor.spec.name in group.identical:
             budget = Budget(self._pacing.identical_budget, self._pacing.unjudged_samples)
-        ready_rows, group.notes = group.executor.start(budget)
-        for ready in ready_rows:
+        for ready in group.executor.start(budget):
             row = self._add_row(ready, group)
             seconds = ready.seconds or self._now() - began
             if ready.failure:
@@ -288,7 +279,7 @@ class Scheduler:
         """Sample rows until the next look, in their own time or else in `spare` seconds each."""
         for row in rows:
             row.allow(row.share - row.used if spare is None else spare)
-        rows = [row for row in rows if not row.has_failed]
+        rows = [row for row in rows if not row.is_complete]
         while rows:
             known = len(group.rows)
             for is_relinked in (True, False):

@@ -1,5 +1,7 @@
 /* Starting, waiting for and ending child processes. */
-#include "launcher.h"
+#include "children.h"
+#include "clock.h"
+#include "threads.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -232,24 +234,6 @@ bool child_has_stopped(const struct run *run) {
     siginfo_t info = {0};
     waitid(P_PID, run->pid, &info, WSTOPPED | WNOHANG | WNOWAIT);
     return info.si_pid != 0;
-}
-
-/* Updates how long the run's main thread has had a core, and how long it has waited for one. */
-void child_read_delay(struct run *run) {
-    if (run->schedstat < 0) {
-        char path[PROC_PATH_SIZE];
-        snprintf(path, sizeof path, "/proc/%d/schedstat", (int)run->pid);
-        run->schedstat = open(path, O_RDONLY | O_CLOEXEC);
-    }
-    char text[96];
-    ssize_t size = pread(run->schedstat, text, sizeof text - 1, 0);
-    if (size <= 0) {
-        return;
-    }
-    text[size] = '\0';
-    char *rest;
-    run->ran = strtoll(text, &rest, 10);
-    run->delay = strtoll(rest, NULL, 10);
 }
 
 static void charge(struct run *run, const struct rusage *usage) {

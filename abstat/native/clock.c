@@ -1,5 +1,7 @@
 /* Keeps a run's own clock, which stands still while the run is stopped or others have the core. */
-#include "launcher.h"
+#include "clock.h"
+#include "threads.h"
+#include "vdso.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -47,8 +49,8 @@ static void plan_checks(struct run_clock *clock) {
         shared.processes[i] = clock->family.pids[i];
     }
     size_t first = offsetof(struct own_clock, ahead_of_cpu);
-    ssize_t written =
-        pwrite(clock->fd, &shared.ahead_of_cpu, sizeof shared - first, clock->address + first);
+    const char *tail = (const char *)&shared + first;
+    ssize_t written = pwrite(clock->fd, tail, sizeof shared - first, clock->address + first);
     (void)written; /* as for reading */
 }
 
@@ -144,7 +146,7 @@ void clock_take_out_delay(struct run *run) {
         return;
     }
     clock->was_read |= read_latest(clock) != 0;
-    child_read_delay(run);
+    threads_read_delay(run);
     int64_t in_other_threads = larger_of(0, family_cpu_time(&clock->family) - run->ran);
     int64_t taken = run->delay - in_other_threads - clock->delay_seen;
     if (taken < UNACCOUNTED || clock->has_had_children) {

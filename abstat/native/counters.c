@@ -1,6 +1,6 @@
 /* Hardware counters for one run of each job. They are opened on the launcher, disabled; the child
  * inherits them, and its exec turns them on. */
-#include "launcher.h"
+#include "counters.h"
 
 #ifdef __linux__
 #include <linux/perf_event.h>

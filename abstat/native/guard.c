@@ -1,5 +1,7 @@
 /* A parent for a worker, which sees to it that nothing the worker starts is left behind. */
-#include "launcher.h"
+#include "children.h"
+#include "logs.h"
+#include "modes.h"
 
 #include <signal.h>
 #include <stdio.h>

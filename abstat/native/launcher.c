@@ -1,4 +1,6 @@
-/* Requests in, readings out.
+/* The launcher spawns, times and reaps commands for abstat. It is a program of its own because
+ * a child's peak memory starts at its parent's, and because it can clean up after abstat dies.
+ * machine/launcher.py is the other end of its two pipes.
  *
  *   _launcher CONTROL_FD REPLY_FD    serve until the control pipe closes
  *   _launcher guard TRIM PROGRAM...  run a program, none of whose descendants outlives it
@@ -9,7 +11,10 @@
  * A request is a 32-bit size and that many bytes of NUL-terminated fields. The reply is a line
  * of name=value fields for each run, and then "done". An empty request cancels whatever is
  * running, and is answered with "idle". */
-#include "launcher.h"
+#include "children.h"
+#include "counters.h"
+#include "modes.h"
+#include "race.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Keeping only the end of a log that a child is writing. */
-#include "launcher.h"
+#include "logs.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

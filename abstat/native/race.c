@@ -1,5 +1,10 @@
 /* Runs each job once. Several take turns on the core; one alone is only interrupted to probe. */
-#include "launcher.h"
+#include "children.h"
+#include "clock.h"
+#include "counters.h"
+#include "logs.h"
+#include "race.h"
+#include "threads.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -138,7 +143,7 @@ static void take_turn(const struct request *request, const struct job *job, stru
         *paused_at += children_suspend(running_group);
     }
     if (run->stopped || !unfinished) {
-        child_read_delay(run);
+        threads_read_delay(run);
     }
     if (request->hook) {
         children_reap_strays(run->pid);

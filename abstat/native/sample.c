@@ -4,7 +4,9 @@
  * An ancestor may read a stopped thread's program counter from /proc, with no privilege. A line of
  * the log is a kind and some nanoseconds: "code", with an offset and a file; "kernel"; "waiting";
  * "blind", where /proc would not say; and lastly "cpu", the total. */
-#include "launcher.h"
+#include "children.h"
+#include "modes.h"
+#include "threads.h"
 
 #include <dirent.h>
 #include <sched.h>

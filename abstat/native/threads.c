@@ -1,5 +1,5 @@
 /* Polling which of a job's threads are ready to run. */
-#include "launcher.h"
+#include "threads.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -150,4 +150,22 @@ int64_t family_cpu_time(const struct family *family) {
         }
     }
     return total;
+}
+
+/* Updates how long the run's main thread has had a core, and how long it has waited for one. */
+void threads_read_delay(struct run *run) {
+    if (run->schedstat < 0) {
+        char path[PROC_PATH_SIZE];
+        snprintf(path, sizeof path, "/proc/%d/schedstat", (int)run->pid);
+        run->schedstat = open(path, O_RDONLY | O_CLOEXEC);
+    }
+    char text[96];
+    ssize_t size = pread(run->schedstat, text, sizeof text - 1, 0);
+    if (size <= 0) {
+        return;
+    }
+    text[size] = '\0';
+    char *rest;
+    run->ran = strtoll(text, &rest, 10);
+    run->delay = strtoll(rest, NULL, 10);
 }

@@ -3,7 +3,7 @@
  * While the program is stopped at its exec, a stub is written over the section headers of its
  * vDSO, which nothing reads while it runs, and the symbol for clock_gettime is pointed at the stub.
  * Go's waits are all relative, so they need nothing more. */
-#include "launcher.h"
+#include "vdso.h"
 
 #if defined(__linux__) && defined(__x86_64__)
 #include <elf.h>

@@ -1,10 +1,11 @@
 /* Runs a program under ptrace, and writes the log that watch.h describes. */
 #include "watch.h"
+#include "children.h"
+#include "modes.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -34,23 +35,7 @@ struct pending {
     struct pending *next;
 };
 
-static FILE *entries;
 static struct pending *pending_calls;
-static bool is_noting_failure; /* a call that failed is being gone through a second time */
-
-/* Whether an entry says less if its call fails. A failed read still learns something. */
-static bool depends_on_success(enum entry kind) {
-    return kind == WROTE || kind == BOUND || kind == CONNECTED || kind == USED_IO_URING;
-}
-
-/* Adds an entry to the log. */
-void note(enum entry kind, const char *text) {
-    if (!is_noting_failure) {
-        fprintf(entries, "%c%s%c", kind, text, '\0');
-    } else if (depends_on_success(kind)) {
-        fprintf(entries, "%c%c%s%c", FAILED, kind, text, '\0');
-    }
-}
 
 /* What a call does that rules out running beside another program, or NULL. */
 static const char *objection(const struct call *call) {

@@ -24,13 +24,13 @@
  *
  * A call is logged as it begins, so one that never returns counts as having succeeded.
  * An ADDRESS is "PROTOCOL PORT HOST". A Unix socket has port 0, and its host is a path or @NAME. */
-#ifndef ABSTAT_WATCH_H
-#define ABSTAT_WATCH_H
+#pragma once
 
-#include "launcher.h"
+#include "run.h"
 
 #include <limits.h>
 #include <stddef.h>
+#include <stdio.h>
 
 /* As Linux has it, since older headers do not. */
 struct call {
@@ -69,9 +69,9 @@ enum {
     FULL_PATH_SIZE = 2 * PATH_MAX /* holds a folder's path, and a path from there */
 };
 
-/* Each function is described where it is defined. */
-
-/* watch.c */
+/* watch_log.c */
+extern FILE *entries;
+extern bool is_noting_failure; /* a call that failed is being gone through a second time */
 void note(enum entry kind, const char *text);
 
 /* watch_paths.c */
@@ -83,5 +83,3 @@ void note_paths(pid_t thread, const struct call *call);
 /* watch_sockets.c */
 void note_sockets(pid_t thread, const struct call *call);
 void note_socket_result(pid_t thread, const struct call *call);
-
-#endif

@@ -21,6 +21,11 @@ _NOT_OWN_PROGRAM = re.compile(
 )
 
 
+def whatever_its_exit(argv: Sequence[str]) -> list[str]:
+    """A command that runs a program, prints both its streams, and succeeds."""
+    return ["/bin/sh", "-c", '"$@" 2>&1 || true', "sh", *argv]
+
+
 class BuiltPrograms(Harness):
     """A harness whose key holds a program or a folder of programs, and then flags."""
 

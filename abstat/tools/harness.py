@@ -37,6 +37,15 @@ class ShortcutFailed(AbstatError):
     """A run shows that a row cannot be run in the tool's quick way. See `Harness.plainer`."""
 
 
+@dataclass(frozen=True)
+class Command:
+    """A program to run with no shell, in the directory of its rows."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)  # added to the revision's
+    preload: Path | None = None  # a library of the tool's own, to load into the program
+
+
 class BuiltProject(Protocol):
     """One revision's copy of the project, after its build."""
 
@@ -48,10 +57,8 @@ class BuiltProject(Protocol):
     def scratch(self) -> Path:
         """An empty folder, for files that a listing needs."""
 
-    def run(
-        self, argv: Sequence[str], directory: Path | None = None, *, may_hang: bool = False
-    ) -> Output:
-        """Run a program, untimed, in the revision's environment, or raise ProgramFailed.
+    def run(self, command: Command, directory: str = "", *, may_hang: bool = False) -> str:
+        """What a program prints, untimed, in the revision's environment. Raises ProgramFailed.
 
         A program that `may_hang`, since it runs the benchmarks themselves, has a time limit.
         """
@@ -62,15 +69,6 @@ class Work(NamedTuple):
 
     seconds: float
     iterations: int | None = None
-
-
-@dataclass(frozen=True)
-class Command:
-    """A program to run with no shell, in the directory of its rows."""
-
-    argv: Sequence[str]
-    env: Mapping[str, str] = field(default_factory=dict)  # added to the revision's
-    preload: Path | None = None  # a library of the tool's own, to load into the program
 
 
 class Results(NamedTuple):

@@ -2,6 +2,7 @@
 
 from abstat.tools.asv.tool import Asv
 from abstat.tools.cargo.tool import Cargo
+from abstat.tools.catch2.tool import Catch2
 from abstat.tools.gbench.tool import GoogleBenchmark
 from abstat.tools.go.tool import Go
 from abstat.tools.harness import Harness
@@ -15,6 +16,7 @@ TOOLS: dict[str, Tool] = {
     "go": Go(),
     "cargo": Cargo(),
     "gbench": GoogleBenchmark(),
+    "catch2": Catch2(),
     "vitest": Vitest(),
 }
 _NO_TOOL = Tool()

@@ -1,6 +1,6 @@
 """What abstat asks of any tool. A tool that times its own benchmarks is also a Harness."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -54,25 +54,17 @@ class LinkInputs(Protocol):
         """The link's arguments, with so many bytes after each function. Copies go in `folder`."""
 
 
-class Linker(Protocol):
+@dataclass(frozen=True, kw_only=True)
+class Linker:
     """A linker that comes with a tool. Such a linker takes flags in place of a script."""
 
+    mark: str  # an argument that only this linker is given
     without_debugging: str  # the flag that leaves debugging information out
-
-    def recording(self, env: Mapping[str, str], shims: Path, recorder: str) -> Mapping[str, str]:
-        """The variables that make a build link through the shell command `recorder`."""
-
-    def recognises(self, words: Sequence[str]) -> bool:
-        """Whether a link with these arguments is this linker's."""
-
-    def aligning(self, alignment: int) -> str:
-        """The flag that starts each function at a multiple of so many bytes."""
-
-    def shuffling(self, seed: int) -> str:
-        """The flag that puts the functions in a random order."""
-
-    def inputs(self, words: Sequence[str], cwd: str) -> LinkInputs:
-        """The inputs of a link with these arguments."""
+    aligning: str  # the flag that starts each function at a multiple of {} bytes
+    shuffling: str  # the flag that puts the functions in a random order, from the positive seed {}
+    inputs: Callable[[Sequence[str], str], LinkInputs]  # from a link's arguments and folder
+    # From a build's variables, a folder for scripts and the recorder's command: more variables.
+    recording: Callable[[Mapping[str, str], Path, str], Mapping[str, str]]
 
 
 class Tool:
@@ -82,7 +74,6 @@ class Tool:
     interpreter: Literal["python", "node"] | None = None  # None if benchmarks are compiled
     manifests: tuple[str, ...] = ()  # the files that say where a project's sources are
     run_time_variables: tuple[str, ...] = ()  # these look like a toolchain's, and shape no build
-    can_be_profiled = True  # abstat can name the functions that a row runs
     can_be_proven = True  # a trace shows all the files that a row uses
     linker: Linker | None = None
 

@@ -7,7 +7,6 @@ import shlex
 from pathlib import Path
 
 from abstat.errors import AbstatError
-from abstat.tools.harness import BuiltProject, Command
 
 # Both Go's and Rust's regular expressions give these a meaning. Rust's refuse `re.escape`'s "\ ".
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
@@ -44,16 +43,6 @@ def requiring(tool: str, advice: str) -> str:
     """A shell command that ends the build with this advice, unless the tool is installed."""
     message = shlex.quote(f"{tool} is not on the PATH. {advice}")
     return f"command -v {tool} >/dev/null || {{ echo {message} >&2; exit 127; }}"
-
-
-def printed_by(
-    command: Command, revision: BuiltProject, directory: str, *, may_hang: bool = False
-) -> str:
-    """Run a command untimed, with its variables, and return its standard output."""
-    variables = [f"{name}={value}" for name, value in command.env.items()]
-    # The shell is there because env would take a program with "=" in its path for a variable.
-    argv = ["env", *variables, "sh", "-c", 'exec "$@"', "sh", *command.argv]
-    return revision.run(argv, Path(directory), may_hang=may_hang).stdout.text
 
 
 def package_label(directory: str, suite_folder: Path, otherwise: str) -> str:

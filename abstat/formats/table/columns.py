@@ -24,7 +24,7 @@ from abstat.formats.table.layout import (
     LONGEST_LINE,
     RULE,
     Layout,
-    Row,
+    Line,
     check_length,
     may_hold_a_summary,
 )
@@ -92,7 +92,7 @@ class ColumnReader:
             for index in columns
         ]
         self._skipped: dict[str, list[int]] = {}
-        self._doubtful: list[tuple[Row, str]] = []  # an error if more data follows
+        self._doubtful: list[tuple[Line, str]] = []  # an error if more data follows
         self._firsts = Counter(row.first for row in layout.body)
         self._headings = [row.cells for row in layout.preamble]
 
@@ -194,7 +194,7 @@ class ColumnReader:
 
     def _read_line(self, number: int, line: str) -> None:
         check_length(self._source, line, number)
-        row = Row(number, split_row(line, self._layout.delimiters))
+        row = Line(number, split_row(line, self._layout.delimiters))
         if not any(row.cells):
             return
         if row.cells in self._headings or RULE.fullmatch(line):
@@ -207,7 +207,7 @@ class ColumnReader:
         for collector in self._collectors:
             self._read_cell(collector, row)
 
-    def _read_cell(self, collector: _Collector, row: Row) -> None:
+    def _read_cell(self, collector: _Collector, row: Line) -> None:
         column = collector.column
         text = row.cell(collector.column.index)
         if not text:
@@ -229,7 +229,7 @@ class ColumnReader:
         if self._labels:
             column.labels.append(tuple(row.cell(index) for index in self._labels))
 
-    def _with_next_word(self, cell: Cell, row: Row, index: int) -> Cell:
+    def _with_next_word(self, cell: Cell, row: Line, index: int) -> Cell:
         word = row.cell(index + 1)
         if is_unit(word) and (len(word) > 1 or word == "s"):
             return Cell(cell.value, word)
@@ -242,7 +242,7 @@ class ColumnReader:
             )
         return cell
 
-    def _bad_value(self, row: Row, text: str) -> AbstatError:
+    def _bad_value(self, row: Line, text: str) -> AbstatError:
         if is_number(text):
             advice = "its decimal mark is unclear; give --decimal comma or --decimal point"
             return self._source.error(f"{text[:40]!r}: {advice}", row.line)

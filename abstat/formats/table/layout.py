@@ -42,7 +42,7 @@ class ColumnOptions:
     by: str | None = None
 
 
-class Row(NamedTuple):
+class Line(NamedTuple):
     """The cells of one line."""
 
     line: int
@@ -63,7 +63,7 @@ class Row(NamedTuple):
 def may_hold_a_summary(lines: str, firsts: Counter[str]) -> bool:
     """Whether any of these lines starts like a row of totals."""
     found = re.finditer(rf"\n\W*+({_SUMMARY.pattern})\b", f"\n{lines}", re.I)
-    return any(Row(0, [word]).sums_up(firsts) for word in {match[1] for match in found})
+    return any(Line(0, [word]).sums_up(firsts) for word in {match[1] for match in found})
 
 
 @dataclass(frozen=True)
@@ -72,19 +72,19 @@ class Layout:
 
     delimiters: str
     decimal: Decimal | None
-    preamble: list[Row]  # titles and the header
-    body: list[Row]  # the first rows of data
+    preamble: list[Line]  # titles and the header
+    body: list[Line]  # the first rows of data
     numeric: list[int]
     width: int
 
     @functools.cached_property
-    def header(self) -> Row | None:
+    def header(self) -> Line | None:
         last = _with_units(*self.preamble[-2:]) if self.preamble else None
         if last and self.width == 1:
-            return Row(last.line, [" ".join(last.cells)])
+            return Line(last.line, [" ".join(last.cells)])
         if last and self.delimiters == BLANKS:  # as in `old (ms)  new (ms)`
             joined = re.sub(r"\0(?=[(\[])", " ", "\0".join(last.cells))
-            last = Row(last.line, joined.split("\0"))
+            last = Line(last.line, joined.split("\0"))
         return last if last and len(last.cells) == self.width else None
 
     def name(self, column: int) -> str:
@@ -103,7 +103,7 @@ class Layout:
         )
 
 
-def _with_units(*rows: Row) -> Row:
+def _with_units(*rows: Line) -> Line:
     """The last row; or if it only gives units, the row above with those units in brackets."""
     names = rows[0]
     units = [cell.strip("()[]") for cell in rows[-1].cells]
@@ -111,7 +111,7 @@ def _with_units(*rows: Row) -> Row:
     if names is rows[-1] or not only_units or len(names.cells) != len(units):
         return rows[-1]
     pairs = zip(names.cells, units, strict=True)
-    return Row(names.line, [f"{name} ({unit})" if is_unit(unit) else name for name, unit in pairs])
+    return Line(names.line, [f"{name} ({unit})" if is_unit(unit) else name for name, unit in pairs])
 
 
 def check_length(source: Source, line: str, number: int) -> None:
@@ -201,14 +201,14 @@ def _delimiters(source: Source, sample: list[tuple[int, str]], options: ColumnOp
     return BLANKS
 
 
-def _has_spoilt_number(row: Row, numeric: list[int], width: int) -> bool:
+def _has_spoilt_number(row: Line, numeric: list[int], width: int) -> bool:
     cells = [row.cell(column) for column in numeric]
     if len(row.cells) != width or not any(map(is_number, cells)):
         return False
     return all(is_number(cell) or is_spoilt_number(cell) for cell in cells)
 
 
-def _check_fields_against_header(source: Source, header: Row, body: list[Row]) -> None:
+def _check_fields_against_header(source: Source, header: Line, body: list[Line]) -> None:
     """Refuse rows that all have digits beyond the header, which may be a number's decimals."""
     surplus = [row.cells[len(header.cells) :] for row in body]
     is_header = len(header.cells) > 1 and not re.search(r"\b\d", " ".join(header.cells))
@@ -216,10 +216,10 @@ def _check_fields_against_header(source: Source, header: Row, body: list[Row]) -
         raise source.error("more fields than the header; is a comma unquoted?", body[0].line)
 
 
-def _start(rows: list[Row], numeric: list[int], width: int, wanted: list[int]) -> int:
+def _start(rows: list[Line], numeric: list[int], width: int, wanted: list[int]) -> int:
     """The index of the first row of data."""
 
-    def filled(row: Row, columns: list[int]) -> bool:
+    def filled(row: Line, columns: list[int]) -> bool:
         cells = [cell for column in columns if (cell := row.cell(column))]
         return bool(cells) and all(map(is_number, cells))
 
@@ -258,11 +258,11 @@ def find_layout(source: Source, options: ColumnOptions) -> Layout:
     if not sample:
         raise source.error("it holds no data")
     delimiters = _delimiters(source, sample, options)
-    rows = [Row(n, cells) for n, line in sample if any(cells := split_row(line, delimiters))]
+    rows = [Line(n, cells) for n, line in sample if any(cells := split_row(line, delimiters))]
     firsts = Counter(row.first for row in rows)
     with_numbers = [r for r in rows if any(map(is_number, r.cells)) and not r.sums_up(firsts)]
     if not with_numbers:
-        last = rows[-1] if rows else Row(sample[0][0], [sample[0][1]])
+        last = rows[-1] if rows else Line(sample[0][0], [sample[0][1]])
         advice = "give columns of numbers, or see abstat compare --extract"
         raise source.error(f"no number found in {' '.join(last.cells)[:60]!r}; {advice}", last.line)
     typical = with_numbers[-max(1, len(with_numbers) * 2 // 3) :]

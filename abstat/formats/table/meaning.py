@@ -15,7 +15,7 @@ from abstat.formats.table import roles
 from abstat.formats.table.columns import Column, ColumnReader
 from abstat.formats.table.headings import NEUTRAL, only_names_a_figure, unit_of
 from abstat.formats.table.layout import ColumnOptions
-from abstat.formats.table.roles import Table
+from abstat.formats.table.roles import ColumnTable
 from abstat.formats.table.selection import open_table
 from abstat.model.record import Array, Record, distinct
 from abstat.units import normalise
@@ -49,7 +49,9 @@ def _are_variants(columns: Sequence[Column]) -> bool:
     )
 
 
-def _variant_column(table: Table, names: list[int], labels: _Labels, *, wide: bool) -> int | None:
+def _variant_column(
+    table: ColumnTable, names: list[int], labels: _Labels, *, wide: bool
+) -> int | None:
     if table.options.by:
         return None
     headed = [column for column in names if table.kind(column) == "variant"]
@@ -63,7 +65,9 @@ def _variant_column(table: Table, names: list[int], labels: _Labels, *, wide: bo
     return others[0] if is_named or len(set(cells)) < len(cells) or len(cells) == 2 else None
 
 
-def _without_aliases(table: Table, names: list[int], labels: _Labels, variant: int) -> list[int]:
+def _without_aliases(
+    table: ColumnTable, names: list[int], labels: _Labels, variant: int
+) -> list[int]:
     """Text that goes with the variant, such as its commit or its flags, names no benchmark."""
     count = len(set(labels[variant]))
     return [
@@ -94,7 +98,7 @@ def _add(
 
 def _add_column(
     builder: RecordBuilder,
-    table: Table,
+    table: ColumnTable,
     column: Column,
     title: str,
     keys: Sequence[int],
@@ -142,7 +146,9 @@ def _add_column(
         _add(readings, metric, values, unit, said.get("metric", heading), f"{benchmark} {variant}")
 
 
-def _unused_words(table: Table, labels: _Labels, used: Collection[int | None]) -> dict[str, str]:
+def _unused_words(
+    table: ColumnTable, labels: _Labels, used: Collection[int | None]
+) -> dict[str, str]:
     """Each column that holds one word throughout, which may say that every run failed.
 
     A word with digits is a version or a commit, and the file's own name is only its label.
@@ -167,7 +173,7 @@ def _time_first(column: Column) -> bool:
 def read_text(source: Source, options: ColumnOptions) -> Record:
     """The record in a table that no known tool wrote."""
     source, layout, mentions = open_table(source, options)
-    table = Table(source, layout, options)
+    table = ColumnTable(source, layout, options)
     builder = RecordBuilder("")
     if not options.column:
         roles.check_rows_are_alike(table)

@@ -18,7 +18,7 @@ _FINE = ("0", "ok", "pass", "passed", "success", "true", "")
 
 
 @dataclass(frozen=True)
-class Table:
+class ColumnTable:
     """A file of columns, with its layout and what the user has said about it."""
 
     source: Source
@@ -76,7 +76,7 @@ class Table:
         )
 
 
-def _looks_like_settings(table: Table, column: int) -> bool:
+def _looks_like_settings(table: ColumnTable, column: int) -> bool:
     """Whole numbers that were chosen rather than measured: far apart, and repeated or rising."""
     cells = table.cells(column)
     if SIDES.intersection(words_of(table.layout.name(column))) or not all(
@@ -95,7 +95,7 @@ def is_balanced(cells: Sequence[str]) -> bool:
     return len(counts) == 1 and counts != {1}
 
 
-def _log(table: Table, line: int | None = None) -> AbstatError:
+def _log(table: ColumnTable, line: int | None = None) -> AbstatError:
     return table.source.error(
         "this reads as a log, not a table. Export the samples as JSON or CSV, name a column with "
         "--column, or run the program under abstat compare --extract",
@@ -103,7 +103,7 @@ def _log(table: Table, line: int | None = None) -> AbstatError:
     )
 
 
-def check_rows_are_alike(table: Table) -> None:
+def check_rows_are_alike(table: ColumnTable) -> None:
     """Refuse a file whose rows have their numbers in different places, as a log's do."""
     layout = table.layout
     if layout.delimiters != BLANKS:
@@ -115,14 +115,14 @@ def check_rows_are_alike(table: Table) -> None:
             raise _log(table, row.line)
 
 
-def check_is_no_log(table: Table, rows: int, skipped_with_digits: int) -> None:
+def check_is_no_log(table: ColumnTable, rows: int, skipped_with_digits: int) -> None:
     """Refuse a file in which as many lines with digits were skipped as were read."""
     is_bare = table.layout.width == 1 and rows > 2
     if skipped_with_digits >= max(1, rows) and not is_bare:
         raise _log(table)
 
 
-def figures_of(table: Table) -> list[int]:
+def figures_of(table: ColumnTable) -> list[int]:
     """The columns that hold measurements."""
     layout = table.layout
     options = table.options
@@ -157,7 +157,7 @@ def figures_of(table: Table) -> list[int]:
     return figures
 
 
-def _check_no_figure_is_empty(table: Table, before: int) -> None:
+def _check_no_figure_is_empty(table: ColumnTable, before: int) -> None:
     for column in range(before):
         if kind_of(table.layout.name(column)) == "figure" and not table.cells(column):
             raise table.unclear(
@@ -165,7 +165,7 @@ def _check_no_figure_is_empty(table: Table, before: int) -> None:
             )
 
 
-def _check_columns_can_be_variants(table: Table, figures: Sequence[int]) -> None:
+def _check_columns_can_be_variants(table: ColumnTable, figures: Sequence[int]) -> None:
     for column in set(range(table.layout.width)) - set(table.layout.numeric):
         cells = table.cells(column)
         is_telling = table.kind(column) == "unknown" and 1 < len(set(cells)) < len(cells)
@@ -176,7 +176,7 @@ def _check_columns_can_be_variants(table: Table, figures: Sequence[int]) -> None
             )
 
 
-def labels_of(table: Table, figures: Sequence[int]) -> list[int]:
+def labels_of(table: ColumnTable, figures: Sequence[int]) -> list[int]:
     """The columns that may say what a row's figures belong to."""
     layout = table.layout
     options = table.options
@@ -200,12 +200,12 @@ def labels_of(table: Table, figures: Sequence[int]) -> list[int]:
     return [column for column in others if is_by(table, column) or may_name(column)]
 
 
-def is_by(table: Table, column: int) -> bool:
+def is_by(table: ColumnTable, column: int) -> bool:
     """Whether --by names this column."""
     return table.layout.name(column).casefold() == (table.options.by or "\0").casefold()
 
 
-def naming(table: Table, labels: dict[int, list[str]], last_figure: int) -> list[int]:
+def naming(table: ColumnTable, labels: dict[int, list[str]], last_figure: int) -> list[int]:
     """Those of the labels that tell rows apart, by all their cells."""
     found = []
     for column, cells in labels.items():

@@ -24,7 +24,7 @@ _CSV_HEADER = Header(
 
 
 @dataclass(frozen=True)
-class _Row:
+class ResultRow:
     name: str
     run_name: str | None = None
     run_type: str | None = None
@@ -43,7 +43,7 @@ class _Row:
 
 
 @dataclass(frozen=True)
-class _File:
+class _GbenchFile:
     benchmarks: tuple[Mapping[str, Any], ...]
     context: Mapping[str, Any] = field(default_factory=dict)
 
@@ -53,7 +53,7 @@ def recognises(data: Any) -> bool:
     return isinstance(data, dict) and "benchmarks" in data
 
 
-def _figures(raw: Mapping[str, Any], row: _Row) -> dict[str, tuple[float, str]]:
+def _figures(raw: Mapping[str, Any], row: ResultRow) -> dict[str, tuple[float, str]]:
     figures = {"wall": (number(row.real_time, f"{row.name}: real_time"), row.time_unit)}
     if row.cpu_time is not None:
         figures["cpu"] = number(row.cpu_time, f"{row.name}: cpu_time"), row.time_unit
@@ -64,7 +64,7 @@ def _figures(raw: Mapping[str, Any], row: _Row) -> dict[str, tuple[float, str]]:
     return figures
 
 
-def _aggregate(row: _Row, names: set[str]) -> tuple[str, str] | None:
+def _aggregate(row: ResultRow, names: set[str]) -> tuple[str, str] | None:
     """The benchmark and the statistic, if this row sums up others."""
     old = _OLD_AGGREGATE.fullmatch(row.name)
     if row.run_type == "aggregate":
@@ -78,7 +78,7 @@ def _aggregate(row: _Row, names: set[str]) -> tuple[str, str] | None:
     return None
 
 
-def _told_apart(rows: list[_Row]) -> list[_Row]:
+def _told_apart(rows: list[ResultRow]) -> list[ResultRow]:
     """Two benchmarks can be registered under one name. The later ones are numbered."""
     places: dict[str, list[tuple[int, int]]] = {}
     renamed = []
@@ -96,12 +96,12 @@ def _told_apart(rows: list[_Row]) -> list[_Row]:
 
 def read(data: Any) -> Record:
     """The record in Google Benchmark's JSON."""
-    file = validated(_File, data)
+    file = validated(_GbenchFile, data)
     builder = RecordBuilder("Google Benchmark")
-    rows = [validated(_Row, raw, f"benchmarks[{i}]") for i, raw in enumerate(file.benchmarks)]
+    rows = [validated(ResultRow, raw, f"benchmarks[{i}]") for i, raw in enumerate(file.benchmarks)]
     rows = _told_apart(rows)
     names = {row.name for row in rows}
-    aggregates: dict[str, dict[str, tuple[Mapping[str, Any], _Row]]] = {}
+    aggregates: dict[str, dict[str, tuple[Mapping[str, Any], ResultRow]]] = {}
     for raw, row in zip(file.benchmarks, rows, strict=True):
         if row.time_unit not in SECONDS:
             raise AbstatError(f"{row.name} has the unknown time_unit {row.time_unit!r}")

@@ -52,7 +52,7 @@ class _Metadata:
 
 
 @dataclass(frozen=True)
-class _File:
+class _HyperfineFile:
     results: tuple[_Result, ...]
     schema_version: Whole = 1
     metadata: _Metadata = field(default_factory=_Metadata)
@@ -119,7 +119,7 @@ def _read_result(name: str, result: _Result, builder: RecordBuilder) -> None:
 
 def read(data: Any) -> Record:
     """The record in hyperfine's JSON."""
-    file = validated(_File, data)
+    file = validated(_HyperfineFile, data)
     builder = RecordBuilder("hyperfine")
     if file.schema_version > _SCHEMA:
         raise AbstatError(f"hyperfine's schema {file.schema_version} is newer than abstat reads")

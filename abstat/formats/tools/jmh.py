@@ -32,7 +32,7 @@ class _Metric:
 
 
 @dataclass(frozen=True)
-class _Benchmark:
+class _JmhBenchmark:
     benchmark: str
     primaryMetric: _Metric
     mode: str = ""
@@ -65,7 +65,7 @@ def _add(readings: Readings, name: str, metric: _Metric, *, higher: bool | None)
         readings.add(name, values, metric.scoreUnit, life=process, higher=higher)
 
 
-def _names(benchmarks: Sequence[_Benchmark]) -> list[str]:
+def _names(benchmarks: Sequence[_JmhBenchmark]) -> list[str]:
     names = [
         "/".join([b.benchmark, *(f"{key}={value}" for key, value in b.params.items())])
         for b in benchmarks
@@ -77,7 +77,7 @@ def _names(benchmarks: Sequence[_Benchmark]) -> list[str]:
     )
 
 
-def _readings(builder: RecordBuilder, name: str, benchmark: _Benchmark) -> Readings:
+def _readings(builder: RecordBuilder, name: str, benchmark: _JmhBenchmark) -> Readings:
     readings = builder.readings(name)
     readings.workload = f"mode {benchmark.mode} with threads={benchmark.threads}"
     return readings
@@ -91,7 +91,7 @@ def _is_a_cost(label: str, unit: str) -> bool:
 def read(data: Any) -> Record:
     """The record in JMH's JSON."""
     builder = RecordBuilder("JMH")
-    benchmarks = validated(tuple[_Benchmark, ...], data)
+    benchmarks = validated(tuple[_JmhBenchmark, ...], data)
     for name, benchmark in zip(_names(benchmarks), benchmarks, strict=True):
         readings = _readings(builder, name, benchmark)
         primary = benchmark.primaryMetric
@@ -124,7 +124,7 @@ def _summarise(readings: Readings, name: str, row: NamedRow) -> None:
 
 def read_text(source: Source) -> Record:
     """The record in JMH's CSV."""
-    benchmarks: list[_Benchmark] = []
+    benchmarks: list[_JmhBenchmark] = []
     rows: list[list[NamedRow]] = []  # each one's own, then those of its secondary metrics
     for row in named_rows(source, _CSV_HEADER):
         name = row.cells["Benchmark"]
@@ -139,7 +139,7 @@ def read_text(source: Source) -> Record:
             key[7:]: value for key, value in cells if key.lower().startswith("param: ") and value
         }
         threads = int(row.number("Threads"))
-        benchmarks.append(_Benchmark(name, _Metric(0, unit), row.cells["Mode"], threads, params))
+        benchmarks.append(_JmhBenchmark(name, _Metric(0, unit), row.cells["Mode"], threads, params))
         rows.append([row])
     builder = RecordBuilder("JMH")
     for name, benchmark, (own, *others) in zip(_names(benchmarks), benchmarks, rows, strict=True):

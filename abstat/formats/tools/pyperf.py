@@ -13,22 +13,22 @@ _MACHINE = {"hostname": "host", "cpu_model_name": "cpu", "cpu_count": "cpu_count
 
 
 @dataclass(frozen=True)
-class _Run:
+class _PyperfRun:
     values: tuple[Number, ...] = ()
     samples: tuple[Number, ...] = ()  # their name before format 6
 
 
 @dataclass(frozen=True)
-class _Benchmark:
-    runs: tuple[_Run, ...]
+class _PyperfBenchmark:
+    runs: tuple[_PyperfRun, ...]
     name: str = ""
     metadata: Mapping[str, Any] = field(default_factory=dict)
     common_metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class _File:
-    benchmarks: tuple[_Benchmark, ...]
+class _PyperfFile:
+    benchmarks: tuple[_PyperfBenchmark, ...]
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -40,7 +40,7 @@ def recognises(data: Any) -> bool:
 
 def read(data: Any) -> Record:
     """The record in pyperf's JSON."""
-    file = validated(_File, data)
+    file = validated(_PyperfFile, data)
     builder = RecordBuilder("pyperf")
     facts = [{**file.metadata, **b.common_metadata, **b.metadata} for b in file.benchmarks]
     names = distinct(

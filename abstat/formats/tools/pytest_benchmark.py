@@ -13,7 +13,7 @@ SOURCE = "pytest-benchmark"
 
 
 @dataclass(frozen=True)
-class _Stats:
+class _PytestStats:
     mean: Number
     rounds: Whole
     stddev: Number | None = None
@@ -21,16 +21,16 @@ class _Stats:
 
 
 @dataclass(frozen=True)
-class _Benchmark:
+class _PytestBenchmark:
     name: str
-    stats: _Stats
+    stats: _PytestStats
     fullname: str = ""
     params: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
-class _File:
-    benchmarks: tuple[_Benchmark, ...]
+class _PytestFile:
+    benchmarks: tuple[_PytestBenchmark, ...]
     machine_info: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -44,7 +44,7 @@ def recognises(data: Any) -> bool:
 
 def read(data: Any) -> Record:
     """The record in pytest-benchmark's JSON."""
-    file = validated(_File, data)
+    file = validated(_PytestFile, data)
     builder = RecordBuilder(SOURCE)
     for benchmark in file.benchmarks:
         module = benchmark.fullname.removesuffix(f"::{benchmark.name}")

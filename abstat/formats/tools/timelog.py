@@ -43,7 +43,7 @@ _COARSE = 0.02
 
 
 @dataclass
-class _Run:
+class _TimedRun:
     line: int
     failure: str | None
     fields: dict[str, tuple[str, int]] = field(default_factory=dict)
@@ -55,8 +55,8 @@ def recognises_text(text: str) -> bool:
     return cheap and _SIGN.search(text) is not None
 
 
-def _runs(source: Source) -> list[_Run]:
-    runs: list[_Run] = []
+def _runs(source: Source) -> list[_TimedRun]:
+    runs: list[_TimedRun] = []
     failure = None
     for number, line in enumerate(source.text.split("\n"), 1):
         if failed := _FAILURE.search(line) or CRASH.search(line):
@@ -67,7 +67,7 @@ def _runs(source: Source) -> list[_Run]:
         found = {key: (text, number) for key, text in match.groupdict().items() if text}
         # A field seen twice begins the next run.
         if not runs or not found.keys().isdisjoint(runs[-1].fields):
-            runs.append(_Run(number, failure))
+            runs.append(_TimedRun(number, failure))
             failure = None
         runs[-1].fields |= found
     return runs

@@ -8,7 +8,7 @@ from dataclasses import replace
 from abstat.errors import AbstatError
 from abstat.machine.processes import Counting, Job, Request
 from abstat.measure.commands.runner import CommandRunner
-from abstat.measure.executor import Observation
+from abstat.measure.observations import Observation
 from abstat.model.record import Block
 
 METRIC = "instructions"

@@ -1,6 +1,6 @@
 """The executor for commands under --results or --extract, which report their own figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprints
@@ -8,17 +8,9 @@ from abstat.measure.commands.results import UsersResults
 from abstat.measure.commands.runner import CommandRunner
 from abstat.measure.commands.self_timed import SelfTimedRounds, start_self_timed
 from abstat.measure.context import RunContext
-from abstat.measure.executor import (
-    Budget,
-    Description,
-    Executor,
-    Observation,
-    ReadyRow,
-    RowSample,
-    SampleRequest,
-    Started,
-)
+from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.methods import Method
+from abstat.measure.observations import Description, Observation
 from abstat.model.specs import CommandSpec
 
 
@@ -35,10 +27,10 @@ class ReportedCommands(Executor):
         self._source = UsersResults(spec, context)
         self._runner = CommandRunner(spec, context)
 
-    def start(self, budget: Budget) -> Started:
+    def start(self, budget: Budget) -> Iterable[ReadyRow]:
         """Until the first round, the spec's own name stands for the rows."""
         self._rounds = start_self_timed(self._runner, self._source)
-        return Started([ReadyRow(self.spec.name, sample_time=self._rounds.warmup.round_time)])
+        return [ReadyRow(self.spec.name, sample_time=self._rounds.warmup.round_time)]
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
         """Run one round, and read what each run reports."""

@@ -11,7 +11,7 @@ from abstat.measure.commands.results import ResultSource
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.timing import BlockTimer
 from abstat.measure.commands.warmup import WarmUp
-from abstat.measure.executor import Observation
+from abstat.measure.observations import Observation
 from abstat.measure.rounds import Round
 from abstat.model.record import Block, Record
 

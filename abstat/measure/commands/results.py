@@ -65,28 +65,21 @@ class CapturedOutput:
 class PrintedResults:
     """Results on stdout or stderr."""
 
-    def __init__(
-        self, spec: CommandSpec, extractor: Extractor | None, output: CapturedOutput
-    ) -> None:
+    def __init__(self, owner: "UsersResults", output: CapturedOutput) -> None:
         self.job = output.job
-        self._extractor = extractor
-        self._spec = spec
+        self._owner = owner
         self._output = output
 
     def read(self) -> Record:
-        """The run's results."""
-        return read_printed(self._output.read(), self._extractor, self._spec.higher_is_better)
+        return self._owner.parse(self._output.read())
 
 
 class WrittenResults:
-    """Results in a file, or in Criterion's folder."""
+    """Results in a file, or in a folder that a tool fills."""
 
-    def __init__(
-        self, spec: CommandSpec, extractor: Extractor | None, name: str, job: Job, results: str
-    ) -> None:
+    def __init__(self, owner: "UsersResults", name: str, job: Job, results: str) -> None:
         self.job = job
-        self._extractor = extractor
-        self._spec = spec
+        self._owner = owner
         self._name = name
         self._results = results
         self._path = Path(job.directory, results)
@@ -104,35 +97,36 @@ class WrittenResults:
         written = [file for file in self._files() if file.stat().st_mtime]
         if not written:
             raise AbstatError(f"--results: {self._name} did not write {self._results}")
-        higher_is_better = self._spec.higher_is_better
         if self._path.is_dir():
-            return as_one_run(criterion.read_latest(self._path, written), higher_is_better)
+            latest = criterion.read_latest(self._path, written)
+            return as_one_run(latest, self._owner.spec.higher_is_better)
         data = _contents(self._path)
         if self._earlier.endswith(b"\n") and data != self._earlier:  # it may have been appended to
             data = data.removeprefix(self._earlier)
-        text = source.source_of(data, self._results)
-        return read_printed([text], self._extractor, higher_is_better)
+        return self._owner.parse([source.source_of(data, self._results)])
 
 
 class UsersResults(ResultSource):
     """The ResultSource for --results and --extract."""
 
     def __init__(self, spec: CommandSpec, context: RunContext) -> None:
-        self._spec = spec
+        self.spec = spec
         self._extractor = Extractor(spec.extract) if spec.extract else None
         self._folders = [context.new_folder() for _ in spec.variants]
         self._most_cores = len(context.machine.allowed_cpus())
 
+    def parse(self, texts: Sequence[source.Source]) -> Record:
+        """One run's results, from the first of these texts that has any."""
+        return read_printed(texts, self._extractor, self.spec.higher_is_better)
+
     def expect(self, variant: int, job: Job) -> ExpectedResults:
-        """Get ready to read the results of a variant's next run."""
-        own = self._spec.variants[variant]
+        own = self.spec.variants[variant]
         if own.results is None or own.results == STDOUT:
             output = CapturedOutput(own.label, job, self._folders[variant])
-            return PrintedResults(self._spec, self._extractor, output)
-        return WrittenResults(self._spec, self._extractor, own.label, job, own.results)
+            return PrintedResults(self, output)
+        return WrittenResults(self, own.label, job, own.results)
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
-        """Each run's benchmarks, under names that mean the same in all of them."""
         return by_name(golang.without_core_count(records, self._most_cores))
 
 

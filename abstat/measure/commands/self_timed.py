@@ -13,7 +13,8 @@ from abstat.measure.commands.results import ResultSource
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.turns import Turns, choose_turns
 from abstat.measure.commands.warmup import warm_up
-from abstat.measure.executor import Description, Observation, RowSample, benchmark_of, margin_of_row
+from abstat.measure.executor import RowSample
+from abstat.measure.observations import Description, Observation, benchmark_of, margin_of_row
 from abstat.measure.rounds import Round
 from abstat.model.metrics import METRICS
 from abstat.model.record import Benchmark, Block, Caveat, Metric

@@ -1,6 +1,6 @@
 """The executor for commands that abstat times, in turns or in whole runs."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from abstat.errors import AbstatError
@@ -14,18 +14,9 @@ from abstat.measure.commands.timing import BlockTimer
 from abstat.measure.commands.turns import Turns, choose_turns, may_slice
 from abstat.measure.commands.warmup import warm_up
 from abstat.measure.context import RunContext
-from abstat.measure.executor import (
-    Budget,
-    Description,
-    Executor,
-    Observation,
-    ReadyRow,
-    RowSample,
-    SampleRequest,
-    Started,
-    benchmark_of,
-)
+from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.methods import Method
+from abstat.measure.observations import Description, Observation, benchmark_of
 from abstat.measure.rounds import Round
 from abstat.model.metrics import METRICS, measurable
 from abstat.model.record import Caveat, Metric
@@ -51,7 +42,7 @@ class TimedCommands(Executor):
         self._runner = CommandRunner(spec, context)
         self._uses_valgrind = counted.needs_valgrind(self._runner)
 
-    def start(self, budget: Budget) -> Started:
+    def start(self, budget: Budget) -> Iterable[ReadyRow]:
         """Warm up, and choose the method."""
         most_runs = self._context.pacing.warmup_runs
         if self.spec.slice and may_slice(self.spec):
@@ -63,7 +54,7 @@ class TimedCommands(Executor):
         untimed = list(warmup.observations)
         if self._uses_valgrind:
             untimed += counted.count_instructions(self._runner, warmup.cpus)
-        return Started([ReadyRow(self.spec.name, untimed, warmup.round_time)])
+        return [ReadyRow(self.spec.name, untimed, warmup.round_time)]
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
         """Run one round."""

@@ -10,7 +10,7 @@ from abstat.measure.commands.blocks import block_of
 from abstat.measure.commands.intrusion import Intrusion, needs_polls
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.warmup import WarmUp
-from abstat.measure.executor import Observation
+from abstat.measure.observations import Observation
 from abstat.measure.rounds import Round
 from abstat.model.record import Block, Caveat, Conditions
 from abstat.tools.harness import Work

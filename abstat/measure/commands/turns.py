@@ -15,9 +15,10 @@ from abstat.measure.commands import symptoms
 from abstat.measure.commands.runner import ProcessSpec
 from abstat.measure.commands.safety import obstacle_to_turns, reason_for_whole_runs
 from abstat.measure.commands.timing import BlockTimer
-from abstat.measure.executor import Observation, RowSample, benchmark_of
+from abstat.measure.executor import RowSample
 from abstat.measure.failures import RunFailed
 from abstat.measure.methods import Method, Objection
+from abstat.measure.observations import Observation, benchmark_of
 from abstat.measure.rounds import Round
 from abstat.model import caveats
 from abstat.model.record import Benchmark, Caveat, Variant

@@ -11,8 +11,8 @@ from abstat.measure import shell
 from abstat.measure.commands.blocks import block_of
 from abstat.measure.commands.intrusion import asleep, needs_polls
 from abstat.measure.commands.runner import CommandRunner, Runner
-from abstat.measure.executor import Observation
 from abstat.measure.hooks import environment
+from abstat.measure.observations import Observation
 from abstat.measure.trial import Limits, Step, Trial, Usage, cores_for, trial_of, try_out
 from abstat.measure.unlike import first_unlike_line
 from abstat.model.pacing import Pacing

@@ -1,29 +1,20 @@
 """The executor for a harness's suite, whose rows are run by programs that time themselves."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprints
-from abstat.machine.sampling import CannotSample, Profile
+from abstat.machine.sampling import Profile
 from abstat.measure.context import RunContext
-from abstat.measure.executor import (
-    Budget,
-    Description,
-    Executor,
-    Observation,
-    ReadyRow,
-    RowSample,
-    SampleRequest,
-    Started,
-)
+from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.failures import RunFailed, tail
 from abstat.measure.harnesses.listing import list_in_harness
 from abstat.measure.harnesses.process import HarnessProcess
 from abstat.measure.methods import Method
+from abstat.measure.observations import Description, Observation
 from abstat.measure.rounds import Round
 from abstat.model.specs import HarnessSuiteSpec, SuiteRow
-from abstat.tools.known import tool_for
 from abstat.tools.protocol import Listing
 
 
@@ -51,9 +42,10 @@ class HarnessSuite(Executor):
     def list_rows(self) -> list[Listing]:
         return list_in_harness(self.spec, self._context)
 
-    def start(self, budget: Budget) -> Started:
+    def start(self, budget: Budget) -> Iterable[ReadyRow]:
         """Find how much work each row needs, and whether the row can take turns."""
-        return Started(row for each in self._new_processes() for row in self._tried(each, budget))
+        for process in self._new_processes():
+            yield from self._tried(process, budget)
 
     def _tried(self, process: HarnessProcess, budget: Budget) -> Iterator[ReadyRow]:
         now = self._context.machine.now
@@ -106,10 +98,12 @@ class HarnessSuite(Executor):
         return self._processes[row].describe(row, observations)
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
-        """Profile each row by itself."""
-        if not tool_for(self.spec.tool).can_be_profiled:
-            raise CannotSample(f"abstat cannot name the functions in {self.spec.tool}'s benchmarks")
         return {row: self._processes[row].profile(round, row) for row in rows}
+
+    def why_no_profile(self, row: str) -> str | None:
+        if self._processes[row].runner.first_row.process is None:
+            return None
+        return "the row shares its process with other benchmarks"
 
 
 def _named(error: AbstatError, row: str) -> AbstatError:

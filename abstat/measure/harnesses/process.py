@@ -10,12 +10,13 @@ from abstat.machine.sampling import Profile
 from abstat.measure.commands.profiled import groups_of, sample_together
 from abstat.measure.commands.self_timed import SelfTimedRounds, start_self_timed
 from abstat.measure.context import RunContext
-from abstat.measure.executor import Description, Observation, RowSample
+from abstat.measure.executor import RowSample
 from abstat.measure.failures import RunFailed
 from abstat.measure.harnesses.lengths import LEAST_WORK, Costs
 from abstat.measure.harnesses.runner import HarnessRunner
 from abstat.measure.lives import ShortLives
 from abstat.measure.methods import Method, Objection
+from abstat.measure.observations import Description, Observation
 from abstat.measure.rounds import Round
 from abstat.model.record import Role, Variant
 from abstat.model.specs import HarnessSuiteSpec, SuiteRow, ToolRow
@@ -173,17 +174,11 @@ class HarnessProcess:
 
         The variants take turns, since a busy neighbour slows some functions more than others.
         """
-        own_name = self.rows[row].name
-        alone = {
-            variant: [each for each in rows if each.name == own_name]
-            for variant, rows in self.runner.rows.items()
-        }
-        runner = HarnessRunner(alone, self._spec, self._context)
         seconds = max(self._context.pacing.profiled_time, self._usual_seconds, self._costs.start_up)
         profiles = {}
         for group in groups_of(round, sliced=self._rounds.turns.is_in_force):
-            whole = self._sampled(runner, group, self._work(seconds))
-            set_up = self._sampled(runner, group, LEAST_WORK)
+            whole = self._sampled(group, self._work(seconds))
+            set_up = self._sampled(group, LEAST_WORK)
             for variant in group:
                 profiles[variant] = _without(set_up[variant], whole[variant])
                 # The harness chose how much to do, so the samples only share out the time of one.
@@ -191,9 +186,8 @@ class HarnessProcess:
                 profiles[variant].cpu = fmean(fmean(block.readings["wall"]) for block in blocks)
         return profiles
 
-    def _sampled(
-        self, runner: HarnessRunner, variants: Sequence[int], work: Work
-    ) -> dict[int, Profile]:
+    def _sampled(self, variants: Sequence[int], work: Work) -> dict[int, Profile]:
+        runner = self.runner
         jobs = {variant: runner.job(variant, work) for variant in variants}
         if len(variants) > 1:  # a harness that is given a time would do half the work
             jobs = {each: with_own_clock(job, runner.folders[each]) for each, job in jobs.items()}

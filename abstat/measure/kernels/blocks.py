@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from abstat.measure.context import RunContext
-from abstat.measure.executor import Observation
 from abstat.measure.kernels.accounting import Timing
 from abstat.measure.kernels.calibration import BlockPlan
 from abstat.measure.kernels.workers import Workers
+from abstat.measure.observations import Observation
 from abstat.model.record import Block, Conditions
 
 
@@ -41,10 +41,10 @@ class KernelTimer:
         self.can_take_out = self._is_pinned  # all the time that other work takes can be proven
 
     def begin_life(self) -> None:
-        """Start a new account of blocks, for `witness_life`."""
+        """Start a new account of blocks, for `plain_life`."""
         self._life = {}
 
-    def witness_life(self, number: int) -> list[Observation]:
+    def plain_life(self, number: int) -> list[Observation]:
         """Each variant's blocks in this life as one plain block, timed from outside too."""
         observations = []
         for variant, taken in self._life.items():
@@ -56,7 +56,7 @@ class KernelTimer:
             observations.append(Observation(variant, block))
         return observations
 
-    def witness_long_block(
+    def plain_long_block(
         self, order: Sequence[int], calls: int, number: int
     ) -> list[Observation]:
         """One more block of each variant, in which it is left to run for many calls."""
@@ -64,7 +64,7 @@ class KernelTimer:
         for variant in order:
             self._life[variant] = _Taken(self._context.elapsed())
             self._life[variant].add(self._workers[variant].time(calls), calls)
-        return self.witness_life(number)
+        return self.plain_life(number)
 
     def run_round(
         self,

@@ -1,6 +1,6 @@
 """The executor for kernels and suites. A kernel is a suite of one row."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -11,21 +11,13 @@ from abstat.machine.footprint import Footprints, shared_path
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.activity import Phase
 from abstat.measure.context import RunContext
-from abstat.measure.executor import (
-    Budget,
-    Description,
-    Executor,
-    Observation,
-    ReadyRow,
-    RowSample,
-    SampleRequest,
-    Started,
-)
+from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.kernels.calibration import calibrate
 from abstat.measure.kernels.listing import RowSpec, list_in_workers, row_specs
 from abstat.measure.kernels.row import FigureRow, TimedRow
 from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.methods import Method
+from abstat.measure.observations import Description, Observation
 from abstat.measure.rounds import Round
 from abstat.model import caveats
 from abstat.model.record import Caveat
@@ -44,29 +36,24 @@ class Kernels(Executor):
         self._context = context
         self._workers = Workers(spec, context)
         self._rows: dict[str, TimedRow | FigureRow] = {}
+        self._skips: dict[str, list[Caveat]] = defaultdict(list)  # by row
 
-    def start(self, budget: Budget) -> Started:
+    def start(self, budget: Budget) -> Iterable[ReadyRow]:
         """Run each row once as its author wrote it, and then see how to time it."""
-        notes: list[Caveat] = []
-        return Started(self._warmed_up(budget, notes), notes)
-
-    def _warmed_up(self, budget: Budget, notes: list[Caveat]) -> Iterator[ReadyRow]:
         specs = {row.name: row for row in row_specs(self.spec)}
-        has_rows = False
         for name, seconds, ready in self._each_row(
             specs,
             "warming up",
             self._workers.trial_life,
-            lambda name: self._try_out(specs[name], budget, notes),
+            lambda name: self._try_out(specs[name], budget),
         ):
             if isinstance(ready, AbstatError):
                 ready = ReadyRow(name, failure=ready)
-            if ready:
-                has_rows = True
-                sample_time = ready.sample_time + self._workers.starting_time / len(specs)
-                yield replace(ready, seconds=seconds, sample_time=sample_time)
-        if not has_rows:
-            raise AbstatError(f"{self.spec.name}: nothing runs. {notes[0].text}")
+            sample_time = ready.sample_time + self._workers.starting_time / len(specs)
+            yield replace(ready, seconds=seconds, sample_time=sample_time)
+        if all(self._skips.get(name) and name not in self._rows for name in specs):
+            first, *_ = self._skips[next(iter(specs))]
+            raise AbstatError(f"{self.spec.name}: nothing runs. {first.text}")
         # A traced life would cost more than the two rounds of a suite that is identical.
         if budget.rounds is None or budget.rounds > self._context.pacing.unjudged_samples:
             self._let_long_calls_take_turns()
@@ -120,8 +107,9 @@ class Kernels(Executor):
         names = [variant.label for variant in self.spec.variants]
         return len(footprints) == len(names) and not shared_path(footprints, names)
 
-    def _try_out(self, row_spec: RowSpec, budget: Budget, notes: list[Caveat]) -> ReadyRow | None:
-        """Make a row ready, unless every variant skips it. Each skip is added to `notes`."""
+    def _try_out(self, row_spec: RowSpec, budget: Budget) -> ReadyRow:
+        """Make a row ready, in the variants that do not skip the row."""
+        notes = self._skips[row_spec.name]
         patience = self._context.patience_for(self.spec)
         trials = {}
         for variant, key in row_spec.keys.items():
@@ -135,7 +123,7 @@ class Kernels(Executor):
             else:
                 notes.append(caveats.SKIPPED.caveat(name=row_spec.name, why=f" ({trial.skipped})"))
         if not trials:
-            return None
+            return ReadyRow(row_spec.name, is_empty=True)
         row_spec = replace(row_spec, keys={variant: row_spec.keys[variant] for variant in trials})
         ready = ReadyRow(row_spec.name, is_one_sided=len(trials) < len(self.spec.variants))
         if row_spec.figure:
@@ -185,12 +173,15 @@ class Kernels(Executor):
         return self._context.placement.cpus if are_pinned else ()
 
     def methods(self, row: str) -> Sequence[Method]:
-        timed = self._rows[row]
+        timed = self._rows.get(row)
         return timed.methods if isinstance(timed, TimedRow) else []
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         """The row's one benchmark."""
-        return self._rows[row].describe(observations)
+        if row not in self._rows:
+            return Description(None, self._skips[row])
+        benchmark, notes = self._rows[row].describe(observations)
+        return Description(benchmark, [*self._skips[row], *notes])
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
         """Profile the rows in a life of their own."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from abstat.formats.directions import higher_is_better
-from abstat.measure.executor import margin_of_row
 from abstat.measure.kernels.workers import Workers, WorkerSpec
+from abstat.measure.observations import margin_of_row
 from abstat.model.record import Metric, is_named_by
 from abstat.model.specs import KernelSpec, PythonSuiteSpec, SuiteRow, ToolRow
 from abstat.tools.known import python_tools

@@ -3,19 +3,20 @@
 import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import median, median_low
 
 from abstat.analysis.cross_check import LEFT_TO_RUN, Review
 from abstat.machine.sampling import Profile
 from abstat.measure.context import RunContext
-from abstat.measure.executor import Budget, Description, Observation, SampleRequest, benchmark_of
+from abstat.measure.executor import Budget, SampleRequest
 from abstat.measure.kernels.blocks import KernelTimer
 from abstat.measure.kernels.calibration import BlockPlan
 from abstat.measure.kernels.listing import OwnFigure, RowSpec
 from abstat.measure.kernels.lives import LifePlan, Situation, YoungLives, long_life, young_life
 from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.methods import Method
+from abstat.measure.observations import Description, Observation, benchmark_of
 from abstat.measure.rounds import draw_rounds
 from abstat.measure.trial import Trial
 from abstat.model.metrics import METRICS
@@ -46,28 +47,28 @@ def _benchmark_of(row: RowSpec, spec: WorkerSpec, observations: Sequence[Observa
     )
 
 
+@dataclass(frozen=True)
 class FigureRow:
     """A row that gives one figure from each life, such as its peak memory."""
 
-    def __init__(self, row: RowSpec, figure: OwnFigure, spec: WorkerSpec, workers: Workers) -> None:
-        self._row = row
-        self._figure = figure
-        self._spec = spec
-        self._workers = workers
+    row: RowSpec
+    figure: OwnFigure
+    spec: WorkerSpec
+    workers: Workers
 
     def live(self, request: SampleRequest) -> list[Observation]:
         """Read each variant's figure, in the workers that are alive."""
         observations = []
-        for variant, key in self._row.keys.items():
-            value = self._workers[variant].read_figure(key) * self._figure.factor
-            block = Block({self._figure.name: (value,)}, round=request.round.index)
+        for variant, key in self.row.keys.items():
+            value = self.workers[variant].read_figure(key) * self.figure.factor
+            block = Block({self.figure.name: (value,)}, round=request.round.index)
             observations.append(Observation(variant, block))
         return observations
 
     def describe(self, observations: Sequence[Observation]) -> Description:
         """The row's benchmark."""
-        benchmark = _benchmark_of(self._row, self._spec, observations)
-        metrics = {self._figure.name: self._figure.metric}
+        benchmark = _benchmark_of(self.row, self.spec, observations)
+        metrics = {self.figure.name: self.figure.metric}
         return Description(replace(benchmark, metrics=metrics, mode="results"))
 
 
@@ -197,8 +198,8 @@ class TimedRow:
     def _plain_blocks(self, life: int, order: Sequence[int]) -> list[Observation]:
         calls = self._short_blocks.long_calls
         if calls is None:
-            return self._timer.witness_life(life)
-        return self._timer.witness_long_block(order, calls, life)
+            return self._timer.plain_life(life)
+        return self._timer.plain_long_block(order, calls, life)
 
     def _enter(self, draw: int) -> Iterator[Sequence[int]]:
         """Enter the row and warm it. Gives the order of the variants in each block to come."""

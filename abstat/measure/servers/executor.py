@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from abstat.analysis.cross_check import WHOLE_RUNS
@@ -12,20 +12,11 @@ from abstat.machine.sampling import Profile, add_log
 from abstat.measure.commands.runner import CommandRunner
 from abstat.measure.commands.turns import may_slice
 from abstat.measure.context import RunContext
-from abstat.measure.executor import (
-    Budget,
-    Description,
-    Executor,
-    Observation,
-    ReadyRow,
-    RowSample,
-    SampleRequest,
-    Started,
-    benchmark_of,
-)
+from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.failures import RunFailed
 from abstat.measure.lives import ShortLives, life_length, long_life_length
 from abstat.measure.methods import Method
+from abstat.measure.observations import Description, Observation, benchmark_of
 from abstat.measure.rounds import Round
 from abstat.measure.servers import readings, trial
 from abstat.measure.servers.bursts import Loads
@@ -97,7 +88,7 @@ class Servers(Executor):
     def _first_round(self) -> Round:
         return Round(0, tuple(range(len(self.spec.variants))), 0)
 
-    def start(self, budget: Budget) -> Started:
+    def start(self, budget: Budget) -> Iterable[ReadyRow]:
         """Give the servers one life on all the cores, to see how they warm and what they need."""
         try:
             life_time = self._try_out(budget)
@@ -106,7 +97,7 @@ class Servers(Executor):
                 raise
             self._turns.fall_back(f"beside the others, {failure.summary}")
             life_time = self._try_out(budget)
-        return Started([ReadyRow(self.spec.name, sample_time=life_time, size=self.spec.size)])
+        return [ReadyRow(self.spec.name, sample_time=life_time, size=self.spec.size)]
 
     def _try_out(self, budget: Budget) -> float:
         """Plan the lives to come, and give the seconds that one should take."""

@@ -1,6 +1,7 @@
 """Putting loads on running servers, and counting what they cost."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from abstat.errors import AbstatError
@@ -46,28 +47,22 @@ class Tally:
         return Usage(span=self.seconds, cpu=self.cpu, ready=self.cpu + delay)
 
 
+@dataclass
 class ServerLife:
     """The servers of one life, and the bursts that are put on them."""
 
-    def __init__(
-        self,
-        servers: RunningServers,
-        loads: Loads,
-        round: Round,
-        cpus: Sequence[int],
-        restless: set[int],
-    ) -> None:
-        """`restless` holds the variants whose servers never go quiet. This adds to it."""
-        self.servers = servers
-        self._loads = loads
-        self._round = round
-        self._cpus = cpus
-        self._restless = restless
-        self._orders = _back_and_forth(round.order)
+    servers: RunningServers
+    loads: Loads
+    round: Round
+    cpus: Sequence[int]
+    restless: set[int]  # the variants whose servers never go quiet; a life adds to the set
+
+    def __post_init__(self) -> None:
+        self._orders = itertools.cycle([self.round.order, self.round.order[::-1]])
 
     def load(self, bursts: int, *, in_turns: bool) -> Mapping[int, Tally]:
         """Run so many bursts on each server, and wait for the work that they leave."""
-        variants = self._round.order
+        variants = self.round.order
         before = {variant: self.servers[variant].usage() for variant in variants}
         made: dict[int, list[Burst]] = {variant: [] for variant in variants}
         for _ in range(bursts):
@@ -88,17 +83,11 @@ class ServerLife:
 
     def _run(self, variants: Sequence[int]) -> Mapping[int, Burst]:
         try:
-            return self._loads.run(variants, self._round, self._cpus)
+            return self.loads.run(variants, self.round, self.cpus)
         except AbstatError:
             self.servers.wait_for_the_dying(variants)
             self.servers.check(variants)  # a server's death is the better explanation
             raise
 
     def _wait_for(self, variants: Sequence[int]) -> None:
-        self._restless.update(self.servers.wait_until_quiet(set(variants) - self._restless))
-
-
-def _back_and_forth(order: Sequence[int]) -> Iterator[Sequence[int]]:
-    while True:
-        yield order
-        yield order[::-1]
+        self.restless.update(self.servers.wait_until_quiet(set(variants) - self.restless))

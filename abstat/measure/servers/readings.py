@@ -37,7 +37,7 @@ def block_of(costed: Tally, whole: Tally, life: int, start: float) -> Block:
 
 
 def control_of(whole: Tally, life: int, start: float) -> Block:
-    """The server's CPU time in whole bursts, as a witness to its time in turns."""
+    """The server's CPU time in whole bursts, for the cross-check of its time in turns."""
     readings = {SERVER_CPU: (whole.cost,)}
     runs = max(1, round(whole.requests))
     return Block(readings, runs, round=life, life=life, start=start, role="control")

@@ -46,7 +46,7 @@ class Link:
     def tools_linker(self) -> Linker | None:
         """The tool's own linker that made this link. None stands for the system's."""
         for tool in TOOLS.values():
-            if tool.linker and tool.linker.recognises(self.words):
+            if tool.linker and tool.linker.mark in self.words:
                 return tool.linker
         return None
 

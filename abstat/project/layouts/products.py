@@ -16,6 +16,7 @@ from abstat.project.layouts.links import CannotVary, Link
 from abstat.tools.protocol import LinkInputs
 
 _LINKERS_WITHOUT_INSERT = ("gold", "mold")  # our script needs that command, so GNU ld stands in
+_SEEDS = 2**31
 _CACHE_LINE = 64  # bytes
 _LEAST_SHARE_ALIGNED = 0.9  # of its functions. Those from C or assembly may keep their own.
 _LEAST_SHARE_PLACED = 0.5  # of the anchors. A linker may fold or drop some.
@@ -40,7 +41,7 @@ class Product:
         self._linked: set[int] = set()
         self._seed = 0
         self._linker = link.tools_linker
-        self._aligning = [self._linker.aligning(_CACHE_LINE)] if self._linker else []
+        self._aligning = [self._linker.aligning.format(_CACHE_LINE)] if self._linker else []
         self._flags: list[str] = []  # for every layout
         self._sections: list[placement.InputSection] = []
         self.seconds_to_link = 0.0  # these two are for one layout, once it is planned
@@ -147,7 +148,8 @@ class Product:
     def _link(self, layout: int) -> None:
         output = self._file_of(layout)
         if self._linker:
-            self.link.repeat(output, self._linker.shuffling(self._seed + layout), *self._flags)
+            seed = 1 + (self._seed + layout) % _SEEDS
+            self.link.repeat(output, self._linker.shuffling.format(seed), *self._flags)
         else:
             script = output.with_suffix(".ld")
             script.write_text(placement.linker_script(self._sections, self._seed, layout))

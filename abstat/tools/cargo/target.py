@@ -22,7 +22,7 @@ class Target:
         """Run it untimed, and return what it printed."""
         argv = [self.program, "--bench", *arguments]
         command = Command(argv, variables(self.directory, revision.scratch))
-        return toolchains.printed_by(command, revision, self.directory)
+        return revision.run(command, self.directory)
 
     def row(self, name: str, selector: str, arguments: Sequence[str]) -> ToolRow:
         """One of its benchmarks."""

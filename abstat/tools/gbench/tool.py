@@ -16,7 +16,7 @@ from abstat.model import caveats
 from abstat.model.record import Benchmark, Block, Caveat, Variant
 from abstat.model.specs import ToolRow
 from abstat.model.validation import validated
-from abstat.tools.built_programs import BuiltPrograms
+from abstat.tools.built_programs import BuiltPrograms, whatever_its_exit
 from abstat.tools.harness import BuiltProject, Command, Output, Results, Work
 from abstat.tools.protocol import Listing
 
@@ -40,21 +40,8 @@ _SPECIAL = re.compile(r"[\\.+*?()|\[{^$]")
 
 
 @dataclass(frozen=True)
-class _Ending:
-    """How one run in the results ended. Its figures are left to the format's reader."""
-
-    name: str
-    run_name: str | None = None  # the name, without a suffix such as _mean
-    aggregate_name: str | None = None
-    error_occurred: bool = False
-    error_message: str = ""
-    skipped: bool = False
-    skip_message: str = ""
-
-
-@dataclass(frozen=True)
-class _Endings:
-    benchmarks: tuple[_Ending, ...]
+class _ResultRows:
+    benchmarks: tuple[gbench.ResultRow, ...]
 
 
 class GoogleBenchmark(BuiltPrograms):
@@ -71,7 +58,21 @@ class GoogleBenchmark(BuiltPrograms):
 
     def list_program(self, argv: Sequence[str], prefix: str, revision: BuiltProject) -> Listing:
         """The benchmarks that the program lists. Those that share a name are numbered."""
-        return Listing(rows=_rows_of(argv, prefix, revision))
+        selectors = _listed(argv, revision)
+        has_iterations_flag = _HELP_ON_ITERATIONS in _printed([*argv, "--help"], revision)
+        rows = []
+        for selector, count in Counter(selectors).items():
+            takes_iterations = has_iterations_flag and not _OWN_ITERATIONS.search(selector)
+            row = ToolRow(
+                name=prefix + selector,
+                program=argv[0],
+                directory=str(revision.folder),
+                arguments=tuple(argv[1:]),
+                selector=selector,
+                length_control="iterations" if takes_iterations else "seconds",
+            )
+            rows += _namesakes(row, count)
+        return Listing(rows=rows)
 
     def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """Run the benchmarks of one name. These flags come last, so they override the user's."""
@@ -98,7 +99,7 @@ class GoogleBenchmark(BuiltPrograms):
         if not path.exists() or not path.stat().st_size:
             raise AbstatError(f"{selector} wrote no results:\n{output.stderr.text.strip()}")
         data, _ = parse_json(printed_source(path.read_bytes(), f"the results of {selector}"))
-        runs = validated(_Endings, data).benchmarks
+        runs = validated(_ResultRows, data).benchmarks
         _check_selection(runs, selector)
         # The reader refuses a file that holds no figures.
         if all(run.error_occurred or run.skipped for run in runs):
@@ -112,35 +113,17 @@ class GoogleBenchmark(BuiltPrograms):
         return Results(benchmarks, record.notes)
 
 
-def _rows_of(argv: Sequence[str], prefix: str, revision: BuiltProject) -> list[ToolRow]:
-    selectors = _listed(argv, revision)
-    has_iterations_flag = _HELP_ON_ITERATIONS in _printed([*argv, "--help"], revision)
-    rows = []
-    for selector, count in Counter(selectors).items():
-        takes_iterations = has_iterations_flag and not _OWN_ITERATIONS.search(selector)
-        row = ToolRow(
-            name=prefix + selector,
-            program=argv[0],
-            directory=str(revision.folder),
-            arguments=tuple(argv[1:]),
-            selector=selector,
-            length_control="iterations" if takes_iterations else "seconds",
-        )
-        rows += _namesakes(row, count)
-    return rows
-
-
 def _listed(argv: Sequence[str], revision: BuiltProject) -> list[str]:
     """The names that the program lists, without the lines that it prints whatever it is asked."""
     listing = [*argv, "--benchmark_list_tests=true", "--benchmark_format=console"]
-    lines = revision.run(listing).stdout.text.split("\n")
+    lines = revision.run(Command(listing)).split("\n")
     other_lines = _printed([*listing, "--benchmark_filter=^$"], revision).split("\n")
     return [line for line in lines if line and line not in other_lines]
 
 
 def _printed(argv: Sequence[str], revision: BuiltProject) -> str:
     """What a program prints. Its own `main` may fail when it runs no benchmark, which is fine."""
-    return revision.run(["/bin/sh", "-c", '"$@" || true', "sh", *argv]).stdout.text
+    return revision.run(Command(whatever_its_exit(argv)))
 
 
 def _namesakes(row: ToolRow, count: int) -> list[ToolRow]:
@@ -154,7 +137,7 @@ def _namesakes(row: ToolRow, count: int) -> list[ToolRow]:
     return rows
 
 
-def _check_selection(runs: Sequence[_Ending], selector: str) -> None:
+def _check_selection(runs: Sequence[gbench.ResultRow], selector: str) -> None:
     """Refuse results that lack the benchmark asked for, or hold another."""
     ran = set()
     for run in runs:
@@ -168,7 +151,7 @@ def _check_selection(runs: Sequence[_Ending], selector: str) -> None:
         )
 
 
-def _reasons(runs: Sequence[_Ending]) -> list[Caveat]:
+def _reasons(runs: Sequence[gbench.ResultRow]) -> list[Caveat]:
     """A note for each reason why these runs failed or were skipped."""
     notes = []
     for run in runs:

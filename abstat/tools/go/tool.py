@@ -16,7 +16,7 @@ from abstat.model import caveats
 from abstat.model.specs import ToolRow
 from abstat.tools import toolchains
 from abstat.tools.go.flags import GoFlags, parse_flags
-from abstat.tools.go.linker import GoLinker
+from abstat.tools.go.linker import LINKER
 from abstat.tools.harness import (
     BuiltProject,
     Command,
@@ -58,7 +58,7 @@ class Go(Harness):
     title = "Go"
     manifests = ("go.mod", "go.work")
     run_time_variables = ("GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "GOTRACEBACK")
-    linker = GoLinker()
+    linker = LINKER
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
         """The benchmarks of this folder's module. `./...` does not reach a module within it."""
@@ -177,7 +177,7 @@ def _run_each_once(
         skips = [f"-test.skip={'|'.join(map(_exactly, broken))}"] if broken else []
         command = Command([*argv, *skips, *flags.own], variables)
         try:
-            text = toolchains.printed_by(command, revision, package.directory, may_hang=True)
+            text = revision.run(command, package.directory, may_hang=True)
         except ProgramFailed as failure:
             culprit = _culprit_in(failure.stdout)
             if culprit is None or culprit in broken:

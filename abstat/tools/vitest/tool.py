@@ -23,7 +23,7 @@ from abstat.model.specs import ToolRow
 from abstat.model.validation import Amount, validated
 from abstat.tools.harness import BuiltProject, Command, Harness, Output, Results, Work
 from abstat.tools.protocol import Found, Listing
-from abstat.tools.toolchains import printed_by, words_of
+from abstat.tools.toolchains import words_of
 from abstat.tools.vitest.finding import find_benchmarks
 
 T = TypeVar("T")
@@ -81,7 +81,6 @@ class Vitest(Harness):
 
     title = "vitest"
     interpreter = "node"
-    can_be_profiled = False
     can_be_proven = False
     sees_threads = True
 
@@ -97,7 +96,7 @@ class Vitest(Harness):
         _check_flags(words, [node, str(package / "vitest.mjs")], revision)
         arguments = (str(_MAIN), str(package), *words)
         scratch = revision.scratch
-        printed_by(_command([node, *arguments], {}, scratch), revision, str(folder))
+        revision.run(_command([node, *arguments], {}, scratch), str(folder))
         benchmarks = _reported(_Listed, scratch)
         if not benchmarks:
             raise AbstatError(
@@ -177,7 +176,7 @@ def _installed_vitest(folder: Path) -> Path:
 def _node(revision: BuiltProject) -> str:
     """The path of Node itself, past any version manager's script."""
     try:
-        return revision.run(["node", "--print", "process.execPath"]).stdout.text.strip()
+        return revision.run(Command(["node", "--print", "process.execPath"])).strip()
     except (AbstatError, FileNotFoundError) as error:
         raise AbstatError(f"`vitest` needs Node.js, as `node` on the PATH: {error}") from None
 
@@ -191,7 +190,7 @@ def _check_flags(words: Sequence[str], vitest: Sequence[str], revision: BuiltPro
         for reason, refused in _REFUSED.items():
             if not flag.startswith("--no-") and _spelling(flag) in map(_spelling, refused.split()):
                 raise AbstatError(f"vitest: leave out {flag}, since {reason}")
-    usage = revision.run([*vitest, "bench", "--help"]).stdout.text
+    usage = revision.run(Command([*vitest, "bench", "--help"]))
     known = set(map(_spelling, _FLAG.findall(usage)))
     for flag in flags:
         if _spelling(flag) not in known:

@@ -1,8 +1,6 @@
-/* The launcher spawns, times and reaps commands for abstat. It is a program of its own because
- * a child's peak memory starts at its parent's, and because it can clean up after abstat dies.
- * machine/launcher.py is the other end of its two pipes. Times are in nanoseconds. */
-#ifndef ABSTAT_LAUNCHER_H
-#define ABSTAT_LAUNCHER_H
+/* The jobs, runs and requests that all parts of the launcher share. Times are in nanoseconds.
+ * Each part has a header of its own, and describes a function where that is defined. */
+#pragma once
 
 #define _GNU_SOURCE
 #include <stdbool.h>
@@ -168,65 +166,3 @@ struct request {
 static inline int64_t timeval_ns(struct timeval time) {
     return (int64_t)time.tv_sec * SECOND + (int64_t)time.tv_usec * US;
 }
-
-/* Each function is described where it is defined. */
-
-/* children.c */
-void children_init(int control_fd);
-bool control_is_readable(void);
-void child_open_streams(const struct job *job, struct run *run);
-void child_spawn(const struct job *job, struct run *run, bool own_group);
-void child_wait(struct run *run, int64_t deadline);
-bool child_has_stopped(const struct run *run);
-void child_read_delay(struct run *run);
-void child_reap(struct run *run, bool own_group);
-void children_sweep(struct run *charged, int64_t grace);
-void children_reap_strays(pid_t except);
-int64_t children_suspend(pid_t group);
-void die_with_parent(void);
-int exit_code_of(int status);
-
-/* clock.c */
-void clock_open(const struct job *job, struct run *run, bool is_sleepless);
-bool clock_ask_for_stop(const struct job *job);
-void clock_install(struct run *run);
-void clock_start(struct run *run, int64_t start);
-void clock_resume(struct run *run);
-void clock_end_turn(struct run *run);
-void clock_take_out_delay(struct run *run);
-void clock_close(struct run *run);
-
-/* vdso.c */
-uint64_t vdso_install(pid_t pid, int memory);
-
-/* guard.c */
-int guard(char **argv, bool trim);
-
-/* watch.c */
-int watch(const char *log, int64_t patience, char *program, char **argv);
-
-/* sample.c */
-int sample(const char *log, char *program, char **argv);
-
-/* logs.c */
-int64_t log_trim(int fd);
-
-/* counters.c */
-void counters_open(const struct request *request);
-void counters_charge(struct run *run);
-void counters_close(void);
-
-/* threads.c */
-bool thread_read(long pid, long thread, const char *name, char *text, size_t size);
-bool stat_says_runnable(const char *stat);
-long next_pid(char **list);
-void threads_poll(struct run *run, int enough, int64_t stands_for);
-void family_of_one(pid_t pid, struct family *family);
-void family_poll(pid_t pid, struct family *family);
-int64_t family_cpu_time(const struct family *family);
-
-/* race.c */
-void keep_busy(int64_t duration);
-void race(const struct request *request, struct run *runs);
-
-#endif

@@ -1,0 +1,4 @@
+#pragma once
+#include "run.h"
+
+int64_t log_trim(int fd);

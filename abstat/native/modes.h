@@ -1,0 +1,7 @@
+/* What the launcher can be started as, apart from the server of requests. */
+#pragma once
+#include "run.h"
+
+int guard(char **argv, bool trim);
+int watch(const char *log, int64_t patience, char *program, char **argv);
+int sample(const char *log, char *program, char **argv);

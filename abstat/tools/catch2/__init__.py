@@ -1,0 +1,1 @@
+"""Catch2, versions 2 and 3."""

@@ -1,0 +1,178 @@
+"""A test program built with Catch2. The least that such a program can run is one test case."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from abstat.errors import AbstatError
+from abstat.formats.builder import RecordBuilder
+from abstat.git.files import Files
+from abstat.model.specs import ToolRow
+from abstat.tools.built_programs import BuiltPrograms, whatever_its_exit
+from abstat.tools.catch2.xml_report import BenchmarkTiming, CaseResult, read_cases
+from abstat.tools.harness import BuiltProject, Command, Output, Results, ShortcutFailed, Work
+from abstat.tools.protocol import Listing
+
+_REPORT = "report.xml"
+_QUICK_START = Path(__file__).with_name("_quick_start.so")
+_CHOOSES_WORK = "abstat chooses how long each benchmark runs"
+_READS_RESULTS = "abstat chooses where the results go, and their format"
+_REFUSED = {
+    "--benchmark-samples": _CHOOSES_WORK,
+    "--benchmark-warmup-time": _CHOOSES_WORK,
+    "--skip-benchmarks": _CHOOSES_WORK,
+    "--shard-count": "abstat check has its own --shard",
+    "-r": _READS_RESULTS,
+    "--reporter": _READS_RESULTS,
+    "-o": _READS_RESULTS,
+    "--out": _READS_RESULTS,
+}
+# Unless the user gives these. The seed gives both sides the same random inputs.
+_DEFAULTS = {"--rng-seed": "1", "--order": "decl"}
+
+# Google Benchmark has a macro of the same name. That one has no body, but may have a "->".
+_DEFINITION = re.compile(r'(?m)^\s*BENCHMARK(_ADVANCED)?\s*\(("[^"]*"|(?!\)\s*->)[^;{}"])*\)\s*\{')
+_FOR_BENCHMARKS = re.compile("bench|perf|speed", re.I)
+_LISTED_TAG = re.compile(r"^ *(\d+) +(\[.*?\])", re.M)  # with its count of test cases
+_HIDDEN = "[.]"
+_SPECIAL = re.compile(r'[\\,\[\]"~*-]')  # in a filter
+
+# Catch2 sizes a sample during the warm-up. One slow first call can use up a brief warm-up.
+_BRIEF_WARM_UP_MS = 1
+_USUAL_WARM_UP_MS = 100
+_LEAST_TICKS_IN_A_SAMPLE = 30  # Catch2 aims for 1000
+_WARMED = "Catch2's own warm-up, since the first call is slow"
+
+
+class Catch2(BuiltPrograms):
+    """The key `catch2`: a program or a folder, then filters of test cases, and then flags."""
+
+    title = "Catch2"
+    key = "catch2"
+    cmake_folder = "build-abstat-catch2"
+    source_mark = "BENCHMARK"
+    definition = _DEFINITION
+    # In a program that uses version 3's macros, or version 2's.
+    program_marks = (b"17BenchmarkFunction", b"maybe it was optimized away")
+    refused_flags = _REFUSED
+
+    def sources(self, files: Files) -> list[Path]:
+        """The files that define a benchmark."""
+        mentioning = super().sources(files)
+        return [path for path in mentioning if self.definition.search(files.text(path))]
+
+    def list_program(self, argv: Sequence[str], prefix: str, revision: BuiltProject) -> Listing:
+        """The benchmarks in a brief run of the test cases, since Catch2 cannot list benchmarks."""
+        program, *words = argv
+        filters = list(takewhile(lambda word: not word.startswith("-"), words))
+        flags = words[len(filters) :]
+        hidden_count = 0
+        if not filters:
+            filters, hidden_count = _usual_filters(program, flags, revision)
+        cases = _run_briefly(program, [*filters, *flags], revision)
+        listing = Listing()
+        for case in cases:
+            listing += _listing_of(case, program, flags, prefix, revision.folder)
+        unsearched = hidden_count - sum(_HIDDEN in case.labels for case in cases)
+        if listing.rows and unsearched > 0:
+            why = f"{unsearched} were not searched for benchmarks; name them after the program"
+            listing += Listing(skipped={f"{prefix}hidden test cases": why})
+        return listing
+
+    def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
+        """Run one test case. An iteration is one of Catch2's samples of each benchmark."""
+        row = rows[0]
+        warm_up = _USUAL_WARM_UP_MS if row.remark == _WARMED else _BRIEF_WARM_UP_MS
+        argv = _argv(row.program, row.arguments, work.iterations or 1, warm_up, scratch)
+        return Command(argv, preload=_QUICK_START)
+
+    def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
+        """The mean of each row's samples."""
+        timings: dict[str, BenchmarkTiming] = {}
+        for case in read_cases(scratch / _REPORT):
+            if case.failure:
+                raise AbstatError(f"{case.name}: {case.failure}")
+            timings |= case.timings
+        builder = RecordBuilder(self.title)
+        for row in rows:
+            timing = timings.get(row.selector)
+            if timing is None:
+                raise AbstatError(f"{row.name} did not run; its name must be the same in every run")
+            is_too_short = timing.sample < _LEAST_TICKS_IN_A_SAMPLE * timing.resolution
+            if is_too_short and row.remark != _WARMED:
+                raise ShortcutFailed("a brief warm-up left Catch2's samples too short to time")
+            builder.readings(row.name).add("wall", [timing.mean], "s")
+        benchmarks = {benchmark.name: benchmark for benchmark in builder.record().benchmarks}
+        return Results(benchmarks, iteration=sum(timing.sample for timing in timings.values()))
+
+    def plainer(self, row: ToolRow) -> ToolRow | None:
+        """The row with Catch2's own warm-up."""
+        return None if row.remark == _WARMED else row.model_copy(update={"remark": _WARMED})
+
+
+def _argv(
+    program: str, arguments: Sequence[str], samples: int, warm_up_ms: int, scratch: Path
+) -> list[str]:
+    argv = [program, *arguments, "--filenames-as-tags"]
+    given = {word.partition("=")[0] for word in arguments}
+    for flag, value in _DEFAULTS.items():
+        if flag not in given:
+            argv += [flag, value]
+    argv += ["--reporter", "xml", "--out", str(scratch / _REPORT)]
+    argv += ["--benchmark-samples", str(samples)]
+    argv += ["--benchmark-warmup-time", str(warm_up_ms)]
+    return [*argv, "--benchmark-no-analysis"]
+
+
+def _usual_filters(
+    program: str, flags: Sequence[str], revision: BuiltProject
+) -> tuple[list[str], int]:
+    """The filters for a program that is given none, and the count of its hidden test cases.
+
+    A hidden test case may do anything, so it is run only if its name, tags or file say "benchmark".
+    """
+    argv = whatever_its_exit([program, "*", *flags, "--filenames-as-tags", "--list-tags"])
+    counts = {tag: int(count) for count, tag in _LISTED_TAG.findall(revision.run(Command(argv)))}
+    tags = filter(_FOR_BENCHMARKS.search, counts)
+    names = [f"*{word}*" for word in _FOR_BENCHMARKS.pattern.split("|")]
+    return [",".join([f"~{_HIDDEN}", *tags, *names])], counts.get(_HIDDEN, 0)
+
+
+def _run_briefly(program: str, arguments: Sequence[str], project: BuiltProject) -> list[CaseResult]:
+    """The results of one sample of each benchmark. A test that fails hides no benchmark."""
+    report = project.scratch / _REPORT
+    report.unlink(missing_ok=True)
+    argv = whatever_its_exit(_argv(program, arguments, 1, _BRIEF_WARM_UP_MS, project.scratch))
+    printed = project.run(Command(argv, preload=_QUICK_START), may_hang=True)
+    name = Path(program).name
+    try:
+        cases = read_cases(report)
+    except AbstatError as error:
+        raise AbstatError(f"{name}: {error}. {printed.strip()[-400:]}") from None
+    for case in cases:
+        if case.has_crashed:
+            raise AbstatError(f"{name} crashed in {case.name!r}, so later test cases did not run")
+    return cases
+
+
+def _listing_of(
+    case: CaseResult, program: str, flags: Sequence[str], prefix: str, folder: Path
+) -> Listing:
+    """The rows of one test case. A failure may have come before the case's first benchmark."""
+    if case.failure and (case.has_benchmarks or _FOR_BENCHMARKS.search(case.name + case.labels)):
+        return Listing(failed={prefix + case.name: case.failure})
+    only_this_case = _SPECIAL.sub(r"\\\g<0>", case.name)
+    rows = [
+        ToolRow(
+            name=prefix + name,
+            selector=name,
+            program=program,
+            directory=str(folder),
+            arguments=(only_this_case, *flags),
+            length_control="iterations",
+            process=prefix + case.name if len(case.timings) > 1 else None,
+        )
+        for name in case.timings
+    ]
+    return Listing(rows=rows)

@@ -132,8 +132,5 @@ def compare(
     spec = build_benchmark(KernelSpec, variants, described, "python")
     session = Session(Linux(), build(Settings, keywords, "python"))
     report = session.measure([spec], [caveats.ONE_LAYOUT.caveat(_NAME)])
-    if report.record.ended == "interrupted":
-        raise KeyboardInterrupt
-    if report.record.error:
-        raise AbstatError(report.record.error)
+    report.record.check_complete()
     return Result(report)

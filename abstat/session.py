@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +10,6 @@ from abstat.errors import AbstatError, NothingJudged
 from abstat.machine.cores import facts_at
 from abstat.machine.footprint import Footprints
 from abstat.machine.protocol import Machine
-from abstat.measure.activity import Activity
 from abstat.measure.commands.building import build_commands
 from abstat.measure.commands.reported import ReportedCommands
 from abstat.measure.commands.timed import TimedCommands
@@ -22,7 +20,7 @@ from abstat.measure.harnesses.executor import HarnessSuite
 from abstat.measure.kernels.executor import Kernels
 from abstat.measure.layouts import LayoutCycle, Layouts
 from abstat.measure.planning import plan_for
-from abstat.measure.progress import Listeners, Progress
+from abstat.measure.progress import Listeners
 from abstat.measure.scheduler import RowGroup, Scheduler
 from abstat.measure.servers.executor import Servers
 from abstat.model.caveats import FAILED, SKIPPED
@@ -41,23 +39,14 @@ from abstat.model.specs import (
 from abstat.tools.protocol import Listing
 
 
-def _ignore(news: object) -> None:
-    """The default for news that nobody listens to."""
-
-
 @dataclass(frozen=True)
-class Session:
+class Session(Listeners):
     """Where and how to measure, and who is told how it goes."""
 
     machine: Machine
     settings: Settings
-    on_progress: Callable[[Progress], None] = _ignore
-    announce: Callable[[str], None] = _ignore
-    on_checkpoint: Callable[[Record], None] | None = None
-    warn: Callable[[str], None] = _ignore
     revisions: Revisions | None = None  # those that are being compared
     pacing: Pacing = field(default_factory=Pacing)
-    activity: Activity = field(default_factory=lambda: Activity(time.perf_counter))
 
     def with_settings(self, **changes: object) -> "Session":
         """The same session, with some of its settings changed."""
@@ -103,7 +92,20 @@ class Session:
         blank = Record((), plan, notes=tuple(notes), revisions=self.revisions)
         if not specs:
             return blank
-        return self._filled_in(blank, specs, layouts or {}, identical, footprints or {})
+        date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        blank = replace(blank, date=date)
+
+        def groups_in(context: RunContext) -> list[RowGroup]:
+            context.footprints = footprints or {}
+            build_commands(specs, context)
+            groups = []
+            for spec in specs:
+                own = layouts and layouts.get(spec.name)
+                cycle = LayoutCycle(own, context) if own else None
+                groups.append(RowGroup(_executor_for(spec, context), cycle, identical=identical))
+            return groups
+
+        return self._filled_in(blank, groups_in)
 
     def judge(self, record: Record) -> Report:
         """The report on a new record. No reading is lost, even if the record cannot be judged."""
@@ -134,32 +136,19 @@ class Session:
         return {}
 
     def _context(self) -> RunContext:
-        return RunContext(self.machine, self.settings, self.pacing, self.announce, self.activity)
+        return RunContext(self.machine, self.settings, self.pacing, self)
 
     def _filled_in(
-        self,
-        blank: Record,
-        specs: Sequence[BenchmarkSpec],
-        layouts: Mapping[str, Layouts],
-        identical: Collection[str],
-        footprints: Mapping[str, Footprints],
+        self, blank: Record, groups_in: Callable[[RunContext], list[RowGroup]]
     ) -> Record:
         """Measure. Whatever goes wrong afterwards, the readings are kept."""
-        date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         scheduler = None
         record = None
         try:
             with self._context() as context:
-                context.footprints = footprints
-                build_commands(specs, context)
-                groups = [
-                    _group_for(spec, context, layouts.get(spec.name), identical) for spec in specs
-                ]
-                blank = replace(blank, date=date, machine=facts_at(self.machine, context.placement))
-                listeners = Listeners(
-                    self.on_progress, self.on_checkpoint, self.warn, self.activity
-                )
-                scheduler = Scheduler(groups, blank, self.machine.now, self.pacing, listeners)
+                groups = groups_in(context)
+                blank = replace(blank, machine=facts_at(self.machine, context.placement))
+                scheduler = Scheduler(groups, blank, self.machine.now, self.pacing, self)
                 record = scheduler.run()
                 if record.ended != "complete":
                     self._save(record)  # cleaning up may hang
@@ -204,13 +193,6 @@ def _executor_for(spec: BenchmarkSpec, context: RunContext) -> Executor:
     if spec.mode == "results":
         return ReportedCommands(spec, context)
     return TimedCommands(spec, context)
-
-
-def _group_for(
-    spec: BenchmarkSpec, context: RunContext, layouts: Layouts | None, identical: Collection[str]
-) -> RowGroup:
-    cycle = None if layouts is None else LayoutCycle(layouts, context)
-    return RowGroup(_executor_for(spec, context), cycle, identical=identical)
 
 
 def _with_reasons(error: NothingJudged, notes: Sequence[Caveat]) -> AbstatError:

@@ -1,108 +1,99 @@
-"""How precise abstat kernel is on identical kernels, in turns with another release of abstat."""
+"""How precise abstat is on identical sides, in turns with another release of abstat.
 
-import argparse
-import contextlib
+It needs Go, for its `regexp` package.
+"""
+
 import functools
 import json
 import math
-import os
-import shutil
 import statistics
 import subprocess
-import tempfile
-from pathlib import Path
+import sys
 
 import harness
 import kernels
+import self_timed
 
-CASES = ("Python, identical", "C, identical")  # of kernels.py
-MAX_TIME = "2s"
 RELEASES = ("this", "other")
+COMMANDS = {"gzip": "gzip -c text", "Python": f"{sys.executable} -S script.py"}
+KERNELS = {"Python": "Python, identical", "C": "C, identical"}  # the cases of kernels.py
+SUITE = "Go"
+TRIALS_FOR_EACH_OF_A_SUITE = 7  # since a suite has twenty rows
 CLAIMS = {"worse": 1, "better": -1, "inconclusive": 0}
 
 
-def executable(name: str) -> str:
-    """A program's full path, which holds in the scratch folder too."""
-    path = shutil.which(name)
-    if path is None:
-        raise argparse.ArgumentTypeError(f"{name} is not an executable")
-    return os.path.abspath(path)
+def record_of(program: list[str], *arguments: str) -> dict:
+    """Each release is a subprocess, so that both start alike."""
+    command = [*program, *arguments, "--max-time", "2s", "--format", "json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def options() -> argparse.Namespace:
-    """The other release, and the settings that `harness.run_trials` reads."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", type=executable, required=True, help="the other abstat")
-    parser.add_argument("--trials", type=int, default=20, help="for each language")
-    parser.add_argument(
-        "--results",
-        type=lambda name: Path(name).resolve(),
-        default=harness.HERE / "results",
-        help="the trials' logs; delete precision.jsonl there when either release changes",
-    )
-    parser.add_argument("--only", default="", help="run only the cases whose names contain this")
-    return parser.parse_args()
+def of_a_command(command: str, program: list[str]) -> dict:
+    return record_of(program, "compare", command, command)
 
 
-def estimate(program: list[str], variants: list[str]) -> dict:
-    """One release's estimate of the change in time. Each is a subprocess, so both start alike."""
-    command = [*program, "kernel", "--max-time", MAX_TIME, "--format", "json", *variants]
-    done = subprocess.run(command, check=True, stdout=subprocess.PIPE)
-    comparisons = json.loads(done.stdout)["comparisons"]
-    wall = next(comparison for comparison in comparisons if comparison["metric"] == "wall")
-    return {
-        "change": wall["change"],
-        "half_width": (wall["high"] - wall["low"]) / 2,
-        "n": wall["n"],
-        "claim": CLAIMS[wall["verdict"]],
-    }
-
-
-def trial(programs: dict[str, list[str]], case: str, number: int) -> dict:
-    """Each release's estimate. They alternate in going first."""
+def of_a_kernel(case: str, program: list[str]) -> dict:
     language, baseline_steps, candidate_steps, _ = kernels.CASES[case]
     names = kernels.write_kernels(language, baseline_steps, candidate_steps)
-    variants = [f"{name}.{language}:f" for name in names]
-    order = list(RELEASES)
-    if number % 2 == 1:
-        order.reverse()
-    return {release: estimate(programs[release], variants) for release in order}
+    return record_of(program, "kernel", *(f"{name}.{language}:f" for name in names))
 
 
-def median_of(trials: list[dict], release: str, figure: str) -> float:
-    """The median, over the trials, of one figure in a release's estimates."""
-    return statistics.median(found[release][figure] for found in trials)
+def of_a_suite(program: list[str]) -> dict:
+    flags = (*self_timed.USE_ALL_THE_TIME, "--max-time", "60s")
+    return self_timed.check(self_timed.branch(SUITE), *flags, program=program)
+
+
+def estimates(record: dict) -> list[dict]:
+    """Each row's estimate of the change in time."""
+    return [
+        {
+            "change": wall["change"],
+            "half_width": (wall["high"] - wall["low"]) / 2,
+            "n": wall["n"],
+            "claim": CLAIMS[wall["verdict"]],
+        }
+        for wall in self_timed.times(record)
+    ]
+
+
+def trial(programs: dict[str, list[str]], measure, number: int) -> dict:
+    """Each release's estimates. The releases alternate in going first."""
+    order = RELEASES[::-1] if number % 2 else RELEASES
+    return {release: estimates(measure(programs[release])) for release in order}
 
 
 def summary(trials: list[dict], release: str) -> list[str]:
     """A release's figures. The truth is no change, so the rms of its estimates is its error."""
-    squares = [found[release]["change"] ** 2 for found in trials]
-    half_width = median_of(trials, release, "half_width")
+    rows = [row for found in trials for row in found[release]]
     return [
-        f"{math.sqrt(statistics.fmean(squares)):.3%}",
-        f"{half_width:.3%}",
-        f"{median_of(trials, release, 'n'):g}",
-        harness.claims(trials, release),
-        f"{half_width / median_of(trials, 'other', 'half_width'):.2f}",
+        f"{math.sqrt(statistics.fmean(row['change'] ** 2 for row in rows)):.2%}",
+        f"{statistics.median(row['half_width'] for row in rows):.2%}",
+        f"{statistics.median(row['n'] for row in rows):g}",
+        f"{sum(row['claim'] != 0 for row in rows)} of {len(rows)}",
     ]
 
 
 def main() -> None:
     """Run the trials that the log lacks, and print the table."""
-    settings = options()
-    programs = {"this": harness.ABSTAT, "other": [settings.against]}
-    cases = {case: functools.partial(trial, programs, case) for case in CASES}
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        trials = harness.run_trials(settings, "precision", cases, conditions=["quiet"])
+    settings = harness.options(__doc__, trials=28, against=True)
+    programs = {"this": harness.ABSTAT, "other": [str(settings.against.absolute())]}
+    cases = {}
+    for name, command in COMMANDS.items():
+        cases[f"{name} command"] = functools.partial(of_a_command, command)
+    for name, case in KERNELS.items():
+        cases[f"{name} kernel"] = functools.partial(of_a_kernel, case)
+    quick = {case: functools.partial(trial, programs, measure) for case, measure in cases.items()}
+    slow = {f"{SUITE} suite": functools.partial(trial, programs, of_a_suite)}
+    with harness.workloads(settings.work):
+        harness.run_trials(settings, "precision", quick, conditions=["quiet"])
+        settings.trials //= TRIALS_FOR_EACH_OF_A_SUITE
+        trials = harness.run_trials(settings, "precision", slow, conditions=["quiet"])
     rows = []
-    for case in CASES:
-        own = harness.select(trials, case)
-        if not own:
-            continue
-        for release in RELEASES:
-            rows.append([case, release, *summary(own, release)])
-    figures = ["rms", "median half-width", "median samples", "false alarms", "half-width / other's"]
-    harness.show(["kernels", "release", *figures], rows)
+    for case in quick | slow:
+        if own := harness.select(trials, case):
+            rows += [[case, release, *summary(own, release)] for release in RELEASES]
+    figures = ["rms", "median half-width", "median samples", "false alarms"]
+    harness.show(["identical sides", "release", *figures], rows)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ class Suite(NamedTuple):
     make: Callable[[Path], None]
     build: str  # the suite's own lines, above its benchmark
     key: str  # the benchmark's one line
-    plain_build: str  # the same two for 91a210e, with the flags that its docs advise
+    plain_build: str  # what a user would add to that build, and run, with no abstat
     plain_run: str
     seconds: int  # that each tool gets
     trials: int  # of identical sides
@@ -72,7 +72,7 @@ GO = Suite(
     regexp,
     build="",
     key=f"go = '. -bench \"{GO_ROWS}\"'",
-    plain_build="build = 'go test -c -o bench .'",
+    plain_build="go test -c -o bench .",
     plain_run=f'./bench -test.run NONE -test.bench "{GO_ROWS}" -test.benchtime 20ms',
     seconds=40,
     trials=1,
@@ -119,7 +119,7 @@ GBENCH = Suite(
     snappy,
     build=SNAPPY_BUILD,
     key=f"gbench = 'build/bench \"--benchmark_filter={SNAPPY_ROWS}\"'",
-    plain_build=SNAPPY_BUILD,
+    plain_build="",
     plain_run=(
         f'build/bench "--benchmark_filter={SNAPPY_ROWS}" --benchmark_format=json '
         "--benchmark_min_time=0.02"
@@ -167,7 +167,7 @@ CRITERION = Suite(
     tinytemplate,
     build="",
     key="cargo = '--bench benchmarks'",
-    plain_build="build = 'cargo bench --no-run'",
+    plain_build="cargo bench --no-run",
     plain_run=(
         "cargo bench --bench benchmarks -- --noplot --warm-up-time 0.02 --measurement-time 0.05 "
         "--sample-size 10 --nresamples 1001 --output-format bencher"
@@ -218,12 +218,12 @@ VITEST = Suite(
     ox,
     build="build = 'npm ci'",
     key=f"vitest = '{OX_FILE} -t Base64.fromBytes'",
-    plain_build="build = 'npm ci'",
+    plain_build="",
     plain_run=(
         f"node_modules/.bin/vitest bench --run {OX_FILE} -t Base64.fromBytes "
         "--outputJson results.json >/dev/null && node report.cjs"
     ),
-    seconds=200,  # less is too little for the fewest rounds of either release
+    seconds=200,  # less is too little for the fewest rounds
     trials=1,
     tenth_twice=[
         Edit("src/core/Base64.ts", "import * as Bytes from './Bytes.js'\n", "let calls = 0\n"),

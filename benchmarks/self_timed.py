@@ -1,7 +1,6 @@
 """Real Go, Google Benchmark, Criterion and vitest suites, under `abstat check`.
 
-It needs Go, cargo, npm, cmake, Debian's libbenchmark-dev and deb-src entries, and an install of the
-release 91a210e, which is named with --against.
+It needs Go, cargo, npm, cmake, and Debian's libbenchmark-dev and deb-src entries.
 """
 
 import collections
@@ -24,10 +23,10 @@ from real_suites import SUITES, Edit, move_go, move_snappy, spin_in_go, spin_in_
 
 import abstat
 
-# No row is decided at a margin of nothing, so both releases use all their time.
+# No row is decided at a margin of nothing, so a check uses all its time.
 USE_ALL_THE_TIME = ("--max-slowdown", "0%", "--layouts", "1", "--no-explain")
 MOVES = {"Go": move_go, "Google Benchmark": move_snappy}
-TOOLS = ("abstat", "91a210e", "A, then B")
+TOOLS = ("abstat", "A, then B")
 DATED = """import sys, time
 began = time.time()
 sum(range(int(sys.argv[1])))
@@ -71,12 +70,6 @@ def repository(name: str) -> Path:
     (folder / "abstat.toml").write_text(f"{suite.build}\n[benchmarks.s]\n{suite.key}\n")
     git(folder, "init", "-b", "main")
     commit(folder)
-    git(folder, "switch", "--create", "plain")
-    run = json.dumps(suite.plain_run)
-    (folder / "abstat.toml").write_text(
-        f"{suite.plain_build}\n[benchmarks.s]\nrun = {run}\nresults = '-'\n"
-    )
-    commit(folder)
     return folder
 
 
@@ -86,22 +79,21 @@ def branch(name: str) -> Path:
     return folder
 
 
-def check(folder: Path, *flags: str, program=harness.ABSTAT, baseline="main") -> dict:
+def check(folder: Path, *flags: str, program=harness.ABSTAT) -> dict:
     """The record of a check of the current branch, with the seconds that the command took."""
-    if program == harness.ABSTAT:
-        flags += ("--measure-identical",)
     began = time.monotonic()
-    command = [*program, "check", baseline, "HEAD", "--builds", f"{folder}-{baseline}", *flags]
-    done = subprocess.run([*command, "--format", "json"], cwd=folder, capture_output=True)
+    command = [*program, "check", "main", "HEAD", "--builds", f"{folder}-builds", *flags]
+    command += ["--measure-identical", "--format", "json"]
+    done = subprocess.run(command, cwd=folder, capture_output=True)
     if not done.stdout:
         raise SystemExit(done.stderr.decode())
     return {**json.loads(done.stdout), "seconds": time.monotonic() - began}
 
 
-def build(folder: Path, *flags: str, program=harness.ABSTAT, baseline="main") -> None:
+def build(folder: Path, *flags: str, program=harness.ABSTAT) -> None:
     """Make the builds, so that the next check's time is without them. The filter ends it there."""
-    flags += ("--builds", f"{folder}-{baseline}", "--filter", "^s/no such row$")
-    subprocess.run([*program, "check", baseline, "HEAD", *flags], cwd=folder, capture_output=True)
+    flags += ("--builds", f"{folder}-builds", "--filter", "^s/no such row$")
+    subprocess.run([*program, "check", "main", "HEAD", *flags], cwd=folder, capture_output=True)
 
 
 def times(record: dict) -> list[dict]:
@@ -121,7 +113,8 @@ def one_after_the_other(name: str) -> dict:
     suite = SUITES[name]
     sides = []
     for side in ("old", "new"):
-        tree = Path(f"{repository(name)}-plain", side, "tree")
+        tree = Path(f"{repository(name)}-builds", side, "tree")
+        subprocess.run(suite.plain_build, shell=True, cwd=tree, capture_output=True, check=True)
         by_row = collections.defaultdict(list)
         began = time.monotonic()
         while time.monotonic() - began < suite.seconds / 2:
@@ -141,19 +134,11 @@ def one_after_the_other(name: str) -> dict:
     }
 
 
-def identical(name: str, release: list[str], number: int) -> dict:
+def identical(name: str, number: int) -> dict:
     folder = branch(name)
     flags = (*USE_ALL_THE_TIME, "--max-time", f"{SUITES[name].seconds}s")
     build(folder, *flags)
-    ours = check(folder, *flags)
-    git(folder, "switch", "plain")
-    build(folder, *flags, program=release, baseline="plain")
-    theirs = check(folder, *flags, program=release, baseline="plain")
-    return {
-        "abstat": estimates(ours),
-        "91a210e": estimates(theirs),
-        "A, then B": one_after_the_other(name),
-    }
+    return {"abstat": estimates(check(folder, *flags)), "A, then B": one_after_the_other(name)}
 
 
 def moved(name: str, number: int) -> dict:
@@ -254,10 +239,10 @@ def show_identical(trials: list[dict]) -> None:
             seconds = statistics.fmean(result["seconds"] for result in results)
             count = len(changes_of(results))
             row.append(f"{rms(results):.2%}; {alarms} of {count}; {seconds:.0f} s")
-        ratio = rms([trial["91a210e"] for trial in own]) / rms([trial["abstat"] for trial in own])
+        ratio = rms([trial["A, then B"] for trial in own]) / rms([trial["abstat"] for trial in own])
         rows.append([*row, f"1/{ratio:.1f}"])
     headers = [f"{tool}: rms; false alarms; time" for tool in TOOLS]
-    harness.show(["suite", "machine", *headers, "against 91a210e"], rows)
+    harness.show(["suite", "machine", *headers, "ratio"], rows)
 
 
 def show_edits(trials: list[dict]) -> None:
@@ -278,9 +263,8 @@ def show_edits(trials: list[dict]) -> None:
 
 def main() -> None:
     warnings.filterwarnings("ignore", "to compare the rows of one file")
-    settings = harness.options(__doc__, trials=5, against=True)
+    settings = harness.options(__doc__, trials=5)
     most = settings.trials
-    release = [str(settings.against.absolute())]
 
     def run(case: str, trial, count: int, conditions=("quiet",)) -> list[dict]:
         settings.trials = min(count, most)
@@ -288,7 +272,7 @@ def main() -> None:
 
     with harness.workloads(settings.work):
         for name, suite in SUITES.items():
-            trial = functools.partial(identical, name, release)
+            trial = functools.partial(identical, name)
             run(f"identical: {name}", trial, suite.trials, harness.CONDITIONS)
             count = 3 if name == "vitest" else 1  # it has one slowed row, and few rounds
             run(f"10%: {name}", functools.partial(a_tenth_more, name), count)

@@ -6,6 +6,7 @@ from abstat.analysis import gate
 from abstat.analysis.reports import analyse
 from abstat.measure.executor import Executor, ReadyRow, RowSample
 from abstat.measure.observations import Description, Observation, benchmark_of
+from abstat.measure.progress import Listeners
 from abstat.measure.scheduler import RowGroup, Scheduler
 from abstat.model.pacing import Pacing
 from abstat.model.plan import Plan
@@ -63,4 +64,6 @@ def trial(suite, noise, **plan):
 
 
 def judged(suites, plan, clock):
-    return gate.judge(analyse(Scheduler(suites, Record((), plan), clock.now, Pacing()).run()))
+    return gate.judge(
+        analyse(Scheduler(suites, Record((), plan), clock.now, Pacing(), Listeners()).run())
+    )

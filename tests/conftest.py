@@ -1,3 +1,4 @@
+import compileall
 import functools
 import gc
 import json
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import pytest
 import typer
 from hypothesis import HealthCheck, settings
-from support import HURRIED, SHORT_LIVES, WORK_SOURCE
+from support import HURRIED, ROOT, SHORT_LIVES, WORK_SOURCE
 
 from abstat.cli.main import run
 
@@ -26,6 +27,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 # Building the parser takes longer than most of the thousands of command lines that are run here.
 typer.main.get_command = functools.cache(typer.main.get_command)
+
+
+def pytest_sessionstart():
+    """Under PYTHONDONTWRITEBYTECODE, each of a thousand child processes would compile abstat."""
+    compileall.compile_dir(ROOT / "abstat", quiet=1)
 
 
 def pytest_collection_finish():

@@ -31,6 +31,11 @@ PHASE_MHZ = (3894, 3844, 3400, 3400, 4102, 4140, 4123)
 PHASE_TURNS = (966.6, 959.4, 849.0, 845.0, 1013.9, 1026.5, 1027.1)
 
 
+def steady(seconds):
+    """A kernel whose every call costs the same."""
+    return lambda first, calls: seconds * calls
+
+
 def phase(time):
     return min(bisect.bisect_right(PHASE_ENDS, time), len(PHASE_ENDS) - 1)
 

@@ -50,6 +50,7 @@ def test_each_sample_has_a_mean_of_twelve_milliseconds_however_it_is_saved(as_js
 def test_the_first_format_of_record_still_opens_whole(as_json):
     path = FIXTURES / "record-v1.json"
     saved, again = json.loads(path.read_text()), as_json("report", path).json
+    assert again["benchmarks"][0].pop("named") is False
     for key in ("plan", "machine", "benchmarks", "date", "gate"):
         assert again[key] == saved[key]
     for old, new in zip(saved["comparisons"], again["comparisons"], strict=True):

@@ -13,7 +13,7 @@ from abstat.formats.builder import RecordBuilder
 from abstat.model import caveats
 from abstat.model.specs import Settings, ToolRow
 from abstat.project.building.environments.need import needs_environment
-from abstat.project.building.harness_builds import harness_builds
+from abstat.project.building.steps import harness_builds
 from abstat.project.project import ProjectFlags
 from abstat.project.suite.benchmarks import select_benchmarks
 from abstat.project.suite.definition import Overrides, define, suite_of

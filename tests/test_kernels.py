@@ -3,7 +3,6 @@
 import gc
 import os
 import platform
-import re
 import signal
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from simulated import SimulatedMachine, Work
+from simulated import GHZ, SimulatedMachine, steady
 from support import assert_all_end, lines, needs_two_cores, start, wait_until, write
 
 import abstat as package
@@ -50,9 +49,9 @@ def test_the_report_states_the_loops_cost(abstat):
 
 
 def test_the_report_gives_items_per_cycle(on):
-    machine = SimulatedMachine({"a": Work(cycles=200), "b": Work(cycles=400)})
-    text = on(machine)("kernel", "a", "b", "--work", 100, "--blocks", 8).text
-    assert re.search(r"0\.50?\d* items per cycle", text), text
+    machine = SimulatedMachine(kernels=[steady(2000 / (GHZ * 1e9))] * 2)
+    text = on(machine)("kernel", "a", "b", "--work", 1000, "--blocks", 8).text
+    assert "items per cycle: x 0.5000, + 0.5000" in text
 
 
 def test_fresh_input_is_made_outside_the_timing(kernel):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from simulated import SimulatedMachine, codes, normal_noise
+from simulated import SimulatedMachine, codes, normal_noise, steady
 from support import text_of
 
 from abstat.measure.executor import Budget
@@ -12,10 +12,6 @@ from abstat.model.pacing import Pacing
 from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings
 from abstat.project.survey.rows import list_rows, specs_with
 from abstat.session import Session
-
-
-def steady(seconds):
-    return lambda first, calls: seconds * calls
 
 
 def late_cost(first, calls):

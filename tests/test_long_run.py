@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import simulated
-from simulated import SimulatedMachine, Work, codes, normal_noise
+from simulated import SimulatedMachine, Work, codes, normal_noise, steady
 from support import text_of
 
 from abstat.analysis.reports import report_on
@@ -22,10 +22,6 @@ simulate = functools.partial(simulated.simulate, pacing=Pacing())  # with lives 
 def moody(seed, usual, chance, rare):
     rng = random.Random(seed)
     return lambda job: rare if rng.random() < chance else usual
-
-
-def steady(seconds):
-    return lambda first, calls: seconds * calls
 
 
 def pausing(seed, seconds, chance, pause):

@@ -115,7 +115,7 @@ def test_progress_names_the_judged_metric(capsys):
     machine = SimulatedMachine(Work(0.01), Work(0.01, sleep=0.01))
     variants = [CommandVariant(text=text, base_env={}) for text in machine.programs]
     shown = []
-    session = Session(machine, Settings(blocks=8, metric=("cpu",)), shown.append)
+    session = Session(machine, Settings(blocks=8, metric=("cpu",)), on_progress=shown.append)
     session.measure([CommandSpec(name="c", variants=variants)])
     OnTerminal().show(shown[-1])
     assert re.search(r"CPU time [-+]0\.\d+% so far", capsys.readouterr().err)

@@ -9,7 +9,7 @@ from simulated import SimulatedMachine, Work
 from support import FEW_LIVES, commit, write
 from test_environments import package  # noqa: F401
 
-from abstat.measure.activity import Activity
+from abstat.measure.progress import Activity
 from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings, SuiteRow, ToolRow
 from abstat.session import Session
 

@@ -15,6 +15,7 @@ from simulated import (
     laptop_ghz,
     normal_noise,
     simulate,
+    steady,
 )
 from support import text_of
 
@@ -153,10 +154,6 @@ def test_precision_stops_early_once_the_interval_is_that_narrow():
     found = simulate(machine, precision=0.01, max_time=1000).comparisons[0]
     assert 0.007 < (found.high - found.low) / 2 <= 0.01
     assert found.method == "sequential paired t"
-
-
-def steady(seconds):
-    return lambda first, calls: seconds * calls
 
 
 def test_kernels_are_sampled_by_sets_of_workers():

@@ -131,10 +131,7 @@ def ageing_of(baseline: Variant, candidate: Variant) -> Ageing | None:
 
 def ages(benchmark: Benchmark) -> bool:
     """Whether any candidate's change depends on the age of its worker."""
-    if not benchmark.runs_in_workers:
-        return False
-    baseline, *candidates = benchmark.variants
-    return any(ageing_of(baseline, candidate) for candidate in candidates)
+    return benchmark.runs_in_workers and any(ageing_of(*pair) for pair in benchmark.pairs)
 
 
 def _counting_the_old(variant: Variant) -> Variant:

@@ -7,13 +7,7 @@ from abstat.analysis.checked_variant import CheckedVariant
 from abstat.analysis.cross_check import objections, slice_cache
 from abstat.analysis.interference import carry_over, disturbed, provoked
 from abstat.analysis.run_times import clusters, near_floor, no_time, slow_first_call
-from abstat.analysis.samples import (
-    clock,
-    cpu_share,
-    paired_contrast,
-    reading,
-    series_of,
-)
+from abstat.analysis.samples import clock, cpu_share, paired_contrast, reading, series_of
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
 from abstat.model.plan import DEFAULT_MARGIN
@@ -48,8 +42,7 @@ def find_caveats(record: Record, judged: Sequence[Benchmark]) -> tuple[Caveat, .
 def _ageing(benchmark: Benchmark) -> Iterator[Caveat]:
     if not benchmark.runs_in_workers:
         return
-    baseline, *candidates = benchmark.variants
-    for candidate in candidates:
+    for baseline, candidate in benchmark.pairs:
         ageing = ageing_of(baseline, candidate)
         if ageing:
             yield caveats.AGEING.caveat(
@@ -86,8 +79,7 @@ def _one_sided(record: Record) -> Iterator[Caveat]:
 
 def _unlike_work(record: Record) -> Iterator[Caveat]:
     for benchmark in record.benchmarks:
-        baseline, *candidates = benchmark.variants
-        for candidate in candidates:
+        for baseline, candidate in benchmark.pairs:
             if baseline.workload and candidate.workload and baseline.workload != candidate.workload:
                 yield caveats.UNLIKE_WORK.caveat(
                     benchmark.name,
@@ -100,8 +92,7 @@ def _unlike_work(record: Record) -> Iterator[Caveat]:
 
 def _unused_columns(record: Record) -> Iterator[Caveat]:
     for benchmark in record.benchmarks:
-        baseline, *candidates = benchmark.variants
-        for candidate in candidates:
+        for baseline, candidate in benchmark.pairs:
             for column, ours in candidate.unused.items():
                 theirs = baseline.unused.get(column, ours)
                 if theirs != ours:

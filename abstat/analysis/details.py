@@ -35,9 +35,8 @@ from abstat.stats.estimates import Sample
 def _controls(benchmark: Benchmark, confidence: float) -> dict[str, Control]:
     if not benchmark.takes_turns or benchmark.mode != "commands":
         return {}
-    baseline, *candidates = benchmark.variants
     controls = {}
-    for candidate in candidates:
+    for baseline, candidate in benchmark.pairs:
         change = change_in_role("control", baseline, candidate, cpu_time, confidence)
         if change:
             controls[candidate.name] = Control(len(candidate.with_role("control")), change)

@@ -98,11 +98,9 @@ def check(
     if only_list:
         with live_session(context, settings) as session:
             report = list_costs(revisions or (), flags, session)
-        if report.record.ended == "interrupted":
-            raise KeyboardInterrupt
-        destination.emit(listing_of(report), highlight=False)
-        if report.record.error:
-            raise AbstatError(report.record.error)
+        if report.record.ended != "interrupted":
+            destination.emit(listing_of(report), highlight=False)
+        report.record.check_complete()
         return
     try:
         with live_session(context, settings, destination) as session:

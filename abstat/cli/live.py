@@ -9,7 +9,7 @@ from abstat.cli.destination import Destination
 from abstat.cli.messages import mention
 from abstat.cli.progress import progress_display
 from abstat.machine.linux import Linux
-from abstat.measure.activity import Activity
+from abstat.measure.progress import Activity
 from abstat.model.pacing import Pacing
 from abstat.model.specs import Settings
 from abstat.session import Session
@@ -28,10 +28,10 @@ def live_session(
         yield Session(
             machine,
             settings,
-            display.show,
-            display.announce,
-            checkpoints,
-            mention,
+            on_progress=display.show,
+            on_checkpoint=checkpoints,
+            announce=display.announce,
+            warn=mention,
             pacing=pacing,
             activity=Activity(machine.now, display.name_activity),
         )

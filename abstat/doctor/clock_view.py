@@ -1,7 +1,6 @@
 """A clock trace."""
 
 from dataclasses import asdict, astuple, fields
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from abstat.render.chart import chart
 from abstat.render.images import COLOURS
 from abstat.render.page import (
     Bullets,
+    Canvas,
     Figure,
     Page,
     Paragraph,
@@ -30,9 +30,6 @@ from abstat.render.page import (
 )
 from abstat.render.plain import parts_text
 from abstat.units import percent, percent_range
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
 
 _COLUMNS = (
     ("MHz", "mhz", ".0f"),
@@ -56,7 +53,7 @@ def _figure(trace: Trace) -> Figure:
         panels.append(("°C", heat))
     loaded = [phase for phase in phases(trace) if phase.loaded]
 
-    def draw(canvas: "Canvas") -> None:
+    def draw(canvas: Canvas) -> None:
         grid = canvas.subplots(len(panels), squeeze=False, sharex=True)[:, 0]
         for axes, (unit, lines) in zip(grid, panels, strict=True):
             for colour, dashes, (name, line) in zip(

@@ -6,7 +6,6 @@ import sys
 
 from abstat.doctor.advice import diagnose
 from abstat.doctor.diagnosis import Diagnosis, Resolution
-from abstat.errors import AbstatError
 from abstat.model.record import Record
 from abstat.model.specs import CommandSpec, CommandVariant
 from abstat.session import Session
@@ -22,10 +21,7 @@ def _compare_with_itself(session: Session, *, sliced: bool) -> tuple[Record, Res
     report = session.measure([CommandSpec(name="doctor", variants=variants, slice=sliced)])
     seconds = session.machine.now() - began
     record = report.record
-    if record.ended == "interrupted":
-        raise KeyboardInterrupt
-    if record.error:
-        raise AbstatError(record.error)
+    record.check_complete()
     method = "sliced" if sliced else "whole runs"
     wall = report.comparisons[0]
     problem = "too noisy to bound"

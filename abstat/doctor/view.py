@@ -1,17 +1,13 @@
 """A diagnosis."""
 
 from dataclasses import asdict, astuple
-from typing import TYPE_CHECKING
 
 from abstat.doctor.diagnosis import Diagnosis, Resolution
 from abstat.model.record import FORMAT_VERSION
 from abstat.render.images import COLOURS
-from abstat.render.page import Figure, Page, Paragraph, Rendering, Table
+from abstat.render.page import Canvas, Figure, Page, Paragraph, Rendering, Table
 from abstat.render.plain import parts_text, wrap
 from abstat.units import percent, printable
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
 
 
 def _size(resolution: Resolution) -> str:
@@ -46,7 +42,7 @@ def _trials(diagnosis: Diagnosis) -> Table:
 
 
 def _figure(diagnosis: Diagnosis) -> Figure:
-    def draw(canvas: "Canvas") -> None:
+    def draw(canvas: Canvas) -> None:
         axes = canvas.subplots()
         sizes = {
             r.method: 100 * r.in_ten_seconds for r in diagnosis.resolutions if r.in_ten_seconds

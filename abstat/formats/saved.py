@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from abstat.errors import AbstatError
-from abstat.model.record import FORMAT_VERSION, Benchmark, Record, seems_named
+from abstat.model.record import FORMAT_VERSION, Benchmark, Record
 from abstat.model.validation import validated
 
 # Up to 06ba372, only the method says that a program's own figures, a call or a load took turns.
@@ -15,7 +15,6 @@ _TOOK_TURNS = re.compile("^sliced|took turns")
 @dataclass(frozen=True)
 class _Extras:
     metric_order: tuple[str, ...] = ()
-    named: bool | None = None
 
 
 def recognises(data: Any) -> bool:
@@ -55,35 +54,39 @@ def _migrate_block(block: dict[str, Any], benchmark: dict[str, Any]) -> None:
     block[level] = block["group"]
 
 
-def _migrate(benchmark: dict[str, Any]) -> None:
+def _migrate(benchmark: dict[str, Any], *, is_alone: bool) -> None:
     """Put a saved benchmark in the model's terms."""
     if benchmark.get("mode") == "sliced":
         benchmark.update(mode="commands", takes_turns=True)
     if _TOOK_TURNS.search(str(benchmark.get("method"))):
         benchmark["takes_turns"] = True
+    name = benchmark.get("name")
+    is_default = (
+        is_alone and benchmark.get("mode", "file") != "file" and name in ("compare", "kernel")
+    )
+    benchmark.setdefault("named", bool(name) and not is_default)
     for variant in _tables_in(benchmark, "variants"):
         for block in _tables_in(variant, "blocks"):
             _migrate_block(block, benchmark)
 
 
-def _restored(benchmark: Benchmark, data: dict[str, Any], record: Record) -> Benchmark:
+def _restored(benchmark: Benchmark, data: dict[str, Any]) -> Benchmark:
     names = [variant.name for variant in benchmark.variants]
     if not names or len(set(names)) < len(names):
         raise AbstatError(f"benchmark {benchmark.name!r} needs variants with distinct names")
     extras = validated(_Extras, data, f"benchmark {benchmark.name!r}")
     order = [name for name in extras.metric_order if name in benchmark.metrics]
     metrics = {name: benchmark.metrics[name] for name in (*order, *benchmark.metrics)}
-    named = seems_named(benchmark, record) if extras.named is None else extras.named
-    return replace(benchmark, metrics=metrics, named=named)
+    return replace(benchmark, metrics=metrics)
 
 
 def read(data: dict[str, Any]) -> Record:
     """The record that abstat saved, checked throughout."""
     check_header(data, "record")
     for benchmark in _tables_in(data, "benchmarks"):
-        _migrate(benchmark)
+        _migrate(benchmark, is_alone=len(data["benchmarks"]) == 1)
     record = validated(Record, data)
     if (shard := record.plan.shard) and not 0 < shard.index <= shard.count:
         raise AbstatError("plan.shard is out of range")
     saved = zip(record.benchmarks, data["benchmarks"], strict=True)
-    return replace(record, benchmarks=tuple(_restored(b, raw, record) for b, raw in saved))
+    return replace(record, benchmarks=tuple(_restored(b, raw) for b, raw in saved))

@@ -8,12 +8,11 @@ from abstat.errors import AbstatError
 from abstat.git.repository import Repository
 from abstat.history import store
 from abstat.history.track import entry_of
-from abstat.model.report import Report
 from abstat.project.building.builder import building
 from abstat.project.building.builds import Revision
 from abstat.project.building.sides import sides_of
 from abstat.project.check import compare_sides
-from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
+from abstat.project.project import Project, ProjectFlags, open_project
 from abstat.project.suite.benchmarks import SelectedBenchmark, select_benchmarks
 from abstat.session import Session
 from abstat.tools.known import tool_for
@@ -41,10 +40,9 @@ def track_commits(commit_range: str, history: str, flags: ProjectFlags, session:
     specs = [benchmark.spec for benchmark in benchmarks]
     project = project.set_up_for(specs)
     session = session.with_settings(caller="suite")
-    record_links = layouts_asked_for(project, flags) != 1
     has_entries = bool(already_measured)
     measuring_all = replace(flags, measure_identical=True)
-    with building(project, session, flags.builds, record_links=record_links) as builder:
+    with building(project, session, flags.builds) as builder:
         reference_name = f"the reference ({reference[:_SHORT_HASH]})"
         reference_build = builder.build(Revision(reference_name, reference), specs)
         for commit in wanted:
@@ -56,7 +54,9 @@ def track_commits(commit_range: str, history: str, flags: ProjectFlags, session:
                 report = compare_sides(
                     sides_of(builds, benchmarks), project, measuring_all, session
                 )
-                _check_complete(report)
+                report.record.check_complete()
+                if not report.comparisons:
+                    raise AbstatError("nothing was compared")
             except AbstatError as error:
                 session.warn(f"skipped {name}: {error}")
                 continue
@@ -111,13 +111,3 @@ def _carrying_todays_benchmarks(
             if project.folder in path.resolve().parents and path.exists():
                 carried.append(str(name))
     return replace(project, suite=project.suite.with_settings(carry=tuple(carried)))
-
-
-def _check_complete(report: Report) -> None:
-    """Raise unless the report is fit to enter a history."""
-    if report.record.ended == "interrupted":
-        raise KeyboardInterrupt
-    if report.record.error:
-        raise AbstatError(report.record.error)
-    if not report.comparisons:
-        raise AbstatError("nothing was compared")

@@ -1,6 +1,7 @@
 """abstat track: measure once, and sum it up as an entry in a history."""
 
 import functools
+from dataclasses import replace
 from pathlib import Path
 
 from abstat.errors import AbstatError
@@ -37,6 +38,7 @@ def track_command(spec: BenchmarkSpec, reference: str | None, session: Session) 
 def track_suite(flags: ProjectFlags, reference: str | None, session: Session) -> Report:
     """Build the working tree and measure its suite, beside the reference command if any."""
     against = functools.partial(_against, reference=reference)
+    flags = replace(flags, layouts=1)  # nothing will be relinked
     return measure_alone(open_project(flags), flags, session, adapt=against)
 
 

@@ -1,7 +1,6 @@
 """A history's trends."""
 
 import datetime
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +10,9 @@ from abstat.model.metrics import title
 from abstat.model.record import FORMAT_VERSION
 from abstat.render.chart import chart
 from abstat.render.images import COLOURS, GREY, axis_label
-from abstat.render.page import Bullets, Figure, Heading, Page, Paragraph, Part, Rendering
+from abstat.render.page import Bullets, Canvas, Figure, Heading, Page, Paragraph, Part, Rendering
 from abstat.render.plain import parts_text
 from abstat.units import percent, percent_within, plural, scale_for
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
 
 _MOST_DRAWN = 1500
 _MOST_NAMED = 12
@@ -108,7 +104,7 @@ def _figure(trend: Trend) -> Figure:
     stepped = [times[step.index] for step in trend.steps]
     moved = [times[index] for index in trend.machine_changes]
 
-    def draw(canvas: "Canvas") -> None:
+    def draw(canvas: Canvas) -> None:
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
         axes = canvas.subplots()

@@ -16,7 +16,7 @@ from abstat.machine.footprint import Footprint, footprint_in
 from abstat.machine.own_clock import CLOCK_VARIABLE
 from abstat.machine.ports import ports_of
 from abstat.machine.process_tree import descendants_of
-from abstat.machine.processes import Ending, Job, Request, Run
+from abstat.machine.processes import Ending, Job, Launcher, Request, Run
 from abstat.machine.sysfs import Sysfs
 
 PROGRAM = str(Path(__file__).parent.parent / "_launcher")
@@ -94,7 +94,7 @@ def _run_in(line: bytes) -> Run:
     return Run(**readings)
 
 
-class NativeLauncher:
+class NativeLauncher(Launcher):
     """A running `_launcher`, which starts and times jobs. One for hooks shares the terminal."""
 
     def __init__(self, sysfs: Sysfs, *, for_hooks: bool = False) -> None:
@@ -118,7 +118,6 @@ class NativeLauncher:
         self._replies = open(replies, "rb")  # noqa: SIM115 - it lives until close()
 
     def pin(self, cpus: Collection[int]) -> None:
-        """Choose where it and its later jobs run."""
         if cpus and set(cpus) != self._cpus:
             os.sched_setaffinity(self._process.pid, cpus)
             self._cpus = set(cpus)
@@ -142,10 +141,6 @@ class NativeLauncher:
             raise
 
     def watch(self, job: Job, patience: float, timeout: float | None) -> Footprint | None:
-        """Run a job, untimed, and see what it touches in its first `patience` seconds.
-
-        None if it cannot be traced, or does not end normally while it is.
-        """
         with tempfile.NamedTemporaryFile(prefix="abstat-") as log:
             (run,) = self.run(Request([watched(job, log.name, patience)], timeout=timeout))
             if run.ending != Ending.EXITED:
@@ -155,7 +150,6 @@ class NativeLauncher:
             return footprint_in(log.read())
 
     def ports(self) -> set[int]:
-        """Those on which what its jobs have left running waits for clients."""
         return ports_of(descendants_of(self._process.pid))
 
     @contextlib.contextmanager
@@ -192,7 +186,6 @@ class NativeLauncher:
         return lines
 
     def close(self) -> None:
-        """End the launcher, and all that it started."""
         os.close(self._control)
         self._replies.close()
         self._process.wait()

@@ -4,7 +4,8 @@ import contextlib
 import os
 import select
 import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import IO
 
 from abstat.machine.launcher import PROGRAM
@@ -23,6 +24,24 @@ def _pin_tree(pid: int, cpus: Collection[int]) -> None:
                 os.sched_setaffinity(thread, cpus)
 
 
+def start_guarded(job: Job, pipes: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    """Start a job under the launcher's guard, and let it inherit these pipes."""
+    with contextlib.ExitStack() as stack:
+        streams: dict[str, IO[bytes] | int] = {STDERR: 2}
+        for path in {job.stdout, job.stderr} - {STDERR}:
+            streams[path] = stack.enter_context(open(path, "w+b"))
+        return subprocess.Popen(
+            [PROGRAM, "guard", str(int(job.trim)), job.program, *job.argv[1:]],
+            cwd=job.directory or None,
+            env=job.env,
+            stdin=subprocess.DEVNULL,
+            stdout=streams[job.stdout],
+            stderr=streams[job.stderr],
+            pass_fds=pipes,
+            process_group=0,
+        )
+
+
 class NativePeer:
     """A Peer under the launcher's guard."""
 
@@ -30,24 +49,9 @@ class NativePeer:
         self._clock = WorkerClock(job.clock_file) if job.clock_file else None
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
-        with contextlib.ExitStack() as stack:
-            stack.callback(os.close, requests)
-            stack.callback(os.close, replies)
-
-            def output(path: str) -> IO[bytes] | int:
-                return 2 if path == STDERR else stack.enter_context(open(path, "w+b"))
-
-            guard = PROGRAM, "guard", str(int(job.trim))
-            self._process = subprocess.Popen(
-                [*guard, job.program, *job.argv[1:], str(requests), str(replies)],
-                cwd=job.directory or None,
-                env=job.env,
-                stdin=subprocess.DEVNULL,
-                stdout=output(job.stdout),
-                stderr=output(job.stderr),
-                pass_fds=(requests, replies),
-                process_group=0,
-            )
+        with open(requests, "rb"), open(replies, "wb"):  # closes the peer's ends here
+            argv = [*job.argv, str(requests), str(replies)]
+            self._process = start_guarded(replace(job, argv=argv), (requests, replies))
         self._poller = select.poll()
         self._poller.register(self._replies, select.POLLIN)
         self._unread = b""

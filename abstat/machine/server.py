@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 import signal
-import subprocess
 import time
+from dataclasses import replace
 
 from abstat.machine import ports
 from abstat.machine.launcher import PROGRAM
+from abstat.machine.peer import start_guarded
 from abstat.machine.process_tree import (
     cpu_clock,
     descendants_of,
@@ -16,7 +17,7 @@ from abstat.machine.process_tree import (
     stat_fields,
     threads_of,
 )
-from abstat.machine.processes import STDERR, Job, ServerUsage
+from abstat.machine.processes import Job, Server, ServerUsage
 
 _IN_REAPED_CHILDREN = slice(13, 15)  # their user and system time, among stat_fields
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
@@ -54,48 +55,33 @@ def _ignores_children(status: bytes) -> bool:
     return bool(match and int(match[1], 16) & 1 << signal.SIGCHLD - 1)
 
 
-class LinuxServer:
+class LinuxServer(Server):
     """A running server. It and its descendants end when abstat does."""
 
     def __init__(self, job: Job) -> None:
         self._is_sampled = job.program == PROGRAM
-        with contextlib.ExitStack() as stack:
-            log = 2 if job.stderr == STDERR else stack.enter_context(open(job.stderr, "w+b"))
-            self._guard = subprocess.Popen(
-                [PROGRAM, "guard", str(int(job.trim)), job.program, *job.argv[1:]],
-                cwd=job.directory or None,
-                env=job.env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                process_group=0,
-            )
+        self._guard = start_guarded(replace(job, stdout=job.stderr))
 
     def _processes(self) -> list[int]:
         below_guard = descendants_of(self._guard.pid)
         return below_guard[1:] if self._is_sampled else below_guard
 
     def exit_code(self) -> int | None:
-        """Negative for a signal; None while it runs."""
         return self._guard.poll()
 
     def ports(self) -> set[int]:
-        """Those on which its processes wait for clients."""
         return ports.ports_of(self._processes(), with_udp=True)
 
     def shares(self, port: int) -> bool:
-        """Whether a process that is not its own listens on this port."""
         listeners = {name for name, own in ports.listening_sockets().items() if own == port}
         foreign = listeners - ports.open_files(self._processes())
         # One that has just closed its socket is nobody's.
         return bool(foreign) and not foreign.isdisjoint(ports.listening_sockets())
 
     def accepts(self, port: int) -> bool:
-        """Whether a connection to this port succeeds, on loopback."""
         return ports.accepts(port)
 
     def usage(self) -> ServerUsage:
-        """What its processes have used so far, those that have ended too."""
         processes = self._processes()
         statuses = [proc_file(pid, "status") for pid in processes]
         cpu = sum(map(_own_cpu, processes))
@@ -108,7 +94,6 @@ class LinuxServer:
         )
 
     def is_busy(self) -> bool:
-        """Whether any of its threads is running, or is ready to."""
         for pid in self._processes():
             for thread in threads_of(pid):
                 if stat_fields(proc_file(pid, "task", thread, "stat"))[:1] == [b"R"]:
@@ -116,11 +101,9 @@ class LinuxServer:
         return False
 
     def files(self) -> set[str]:
-        """The programs and libraries that it has loaded."""
         maps = b"".join(proc_file(pid, "maps") for pid in self._processes())
         return set(map(os.fsdecode, _MAPPED_FILE.findall(maps)))
 
     def close(self) -> None:
-        """Kill it, and all that it started."""
         self._guard.terminate()
         self._guard.wait()

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import tempfile
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from abstat.machine.cores import place
 from abstat.machine.footprint import Footprints
 from abstat.machine.processes import Launcher
 from abstat.machine.protocol import Machine
-from abstat.measure.activity import Activity
 from abstat.measure.hooks import Hooks
+from abstat.measure.progress import Listeners
 from abstat.model.pacing import Pacing
 from abstat.model.specs import BenchmarkSpec, Settings
 
@@ -30,19 +30,14 @@ class RunContext(contextlib.ExitStack):
     """Holds a core and a scratch folder for one run. Closing it undoes set-ups and frees both."""
 
     def __init__(
-        self,
-        machine: Machine,
-        settings: Settings,
-        pacing: Pacing,
-        announce: Callable[[str], None],
-        activity: Activity,
+        self, machine: Machine, settings: Settings, pacing: Pacing, listeners: Listeners
     ) -> None:
         super().__init__()
         self.machine = machine
         self.settings = settings
         self.pacing = pacing
-        self.announce = announce  # tells the user of a phase that has no rounds
-        self.activity = activity
+        self.announce = listeners.announce
+        self.activity = listeners.activity
         self.footprints: Mapping[str, Footprints] = {}  # by row, where the survey has traced it
         self.piped_inputs: dict[str, str] = {}  # the copy of each --input that is a pipe
         self.placement = place(machine, settings.cpu, self, pacing.load_watch)

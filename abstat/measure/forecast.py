@@ -17,7 +17,7 @@ _WORTH_REPEATING = 2  # times the last warning's figure
 
 
 class Forecast:
-    """Adds up what each row needs for its fewest samples. `share` is the budget of one."""
+    """Adds up what one spec's rows need for their fewest samples. `share` is a row's budget."""
 
     def __init__(
         self, plan: Plan, share: float, pacing: Pacing, warn: Callable[[str], None]
@@ -26,14 +26,9 @@ class Forecast:
         self._share = share
         self._pacing = pacing
         self._warn = warn
-        self._needs: dict[str, float] = {}  # seconds, by row of the present spec
+        self._needs: dict[str, float] = {}  # seconds, by row
         self._size = 0  # of those rows together
         self._told = 0.0  # seconds, in the last warning
-
-    def begin_spec(self) -> None:
-        """Forget the rows so far."""
-        self._needs = {}
-        self._size = 0
 
     def add(self, spec: BenchmarkSpec, row: ReadyRow, seconds: float, samples: int) -> None:
         """Take in a row whose warm-up took these seconds, and warn if that is due."""

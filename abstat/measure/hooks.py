@@ -74,6 +74,12 @@ class Hooks:
         self._in_force[variant.directory] = setup
         self.run(variant.setup, "--setup", variant, setup.shell)
 
+    def enter_all(self, variants: Sequence[VariantSpec], chosen_shell: str | None) -> bool:
+        """Enter each set-up, and say whether all can be in force at once."""
+        for variant in variants:
+            self.enter(variant, chosen_shell)
+        return self.can_coexist(variants)
+
     def can_coexist(self, variants: Sequence[VariantSpec]) -> bool:
         """Whether these variants' set-ups can all be in force at once. Enter each one first."""
         if not any(variant.setup or variant.cleanup for variant in variants):

@@ -34,6 +34,17 @@ def margin_of_row(row: str, margins: Mapping[str, float], default: float | None)
     return default
 
 
+def with_keys(benchmark: Benchmark, keys: Mapping[int, str]) -> Benchmark:
+    """A row's benchmark, in which each variant that has the row says what the row is called."""
+    variants = []
+    for index, variant in enumerate(benchmark.variants):
+        if index in keys:
+            variants.append(replace(variant, command=keys[index] or variant.command))
+        else:
+            variants.append(Variant(variant.name))
+    return replace(benchmark, variants=tuple(variants))
+
+
 def benchmark_of(spec: BenchmarkSpec, observations: Sequence[Observation]) -> Benchmark:
     """All that the spec says of a benchmark, with its blocks. The executor adds the rest."""
     blocks: list[list[Block]] = [[] for _ in spec.variants]

@@ -1,10 +1,50 @@
-"""What the scheduler tells its caller while it runs."""
+"""What a run tells its caller as it goes: the phase, the progress and any warning."""
 
+import time
+from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from abstat.measure.activity import Activity
 from abstat.model.record import Record
+
+Phase = Literal[
+    "preparing",
+    "building",
+    "collecting",
+    "tracing",
+    "relinking",
+    "warming up",
+    "measuring",
+    "analysing",
+    "explaining",
+]
+
+
+class Activity:
+    """One phase lasts until the next begins. `show` is told of each, for the progress display."""
+
+    def __init__(
+        self, now: Callable[[], float], show: Callable[[str], None] = lambda text: None
+    ) -> None:
+        self._now = now
+        self._show = show
+        self._phase: Phase = "preparing"
+        self._began = now()
+        self._seconds: dict[str, float] = defaultdict(float)
+
+    def begin(self, phase: Phase, subject: str = "") -> None:
+        """Go on to a phase. `subject` names the row or the revision that it is about."""
+        now = self._now()
+        self._seconds[self._phase] += now - self._began
+        self._phase = phase
+        self._began = now
+        self._show(f"{phase} {subject}".rstrip())
+
+    def seconds_by_phase(self) -> dict[str, float]:
+        """The time of each phase so far, in the order in which they first began."""
+        self.begin(self._phase)
+        return {phase: round(seconds, 3) for phase, seconds in self._seconds.items()}
 
 
 class Estimate(NamedTuple):
@@ -23,10 +63,16 @@ class Progress(NamedTuple):
     estimate: Estimate | None = None  # for the benchmark at hand
 
 
-class Listeners(NamedTuple):
-    """Who is told of progress, of a record that is worth saving, of a warning and of each phase."""
+def _ignore(news: object) -> None:
+    """The default for news that nobody listens to."""
 
-    on_progress: Callable[[Progress], None] | None = None
-    on_checkpoint: Callable[[Record], None] | None = None
-    warn: Callable[[str], None] = lambda text: None
-    activity: Activity | None = None
+
+@dataclass(frozen=True, kw_only=True)
+class Listeners:
+    """Who is told how a run goes."""
+
+    on_progress: Callable[[Progress], None] = _ignore
+    on_checkpoint: Callable[[Record], None] | None = None  # given a record that is worth saving
+    announce: Callable[[str], None] = _ignore  # a phase that has no rounds
+    warn: Callable[[str], None] = _ignore
+    activity: Activity = field(default_factory=lambda: Activity(time.perf_counter))

@@ -1,7 +1,7 @@
 """Rounds: the order in which the variants run, and what is redrawn for each."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 PADDING_VARIABLE = "ABSTAT_PADDING"
@@ -20,6 +20,16 @@ class Round:
     def padding(self) -> dict[str, str]:
         """A variable that moves the stack, so that alignment widens the interval, not shifts it."""
         return {PADDING_VARIABLE: "x" * (self.draw % _PAGE)}
+
+
+def untimed_round(variants: int) -> Round:
+    """A round for a trial or a trace, in which the order does not matter."""
+    return Round(0, tuple(range(variants)), 0)
+
+
+def groups_of(order: Sequence[int], *, sliced: bool) -> list[Sequence[int]]:
+    """The variants that run together: all if they take turns, and else each alone."""
+    return [order] if sliced else [[variant] for variant in order]
 
 
 def draw_rounds(variants: int, rng: random.Random) -> Iterator[Round]:

@@ -11,7 +11,6 @@ from abstat.analysis.as_built import small_verdicts
 from abstat.analysis.reports import analyse
 from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError, explained
-from abstat.measure.activity import Activity
 from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.forecast import Forecast
 from abstat.measure.layouts import LayoutCycle, Relinking, as_built, in_layout
@@ -44,7 +43,7 @@ class Scheduler:
         blank: Record,
         now: Callable[[], float],
         pacing: Pacing,
-        listeners: Listeners | None = None,
+        listeners: Listeners,
     ) -> None:
         """`blank` is the record to fill in, and holds the plan."""
         self._groups = groups
@@ -52,12 +51,11 @@ class Scheduler:
         self._plan = blank.plan
         self._now = now
         self._pacing = pacing
-        self._listeners = listeners or Listeners()
+        self._listeners = listeners
         budget = self._plan.max_time or math.inf
         self._size = sum(group.executor.spec.size for group in groups)
         self._share = budget / self._size  # for each row
-        self._activity = self._listeners.activity or Activity(now)
-        self._forecast = Forecast(self._plan, self._share, pacing, self._listeners.warn)
+        self._activity = listeners.activity
         self._failures: dict[str, AbstatError] = {}  # by the name of what failed
         self._rounds: dict[int, Iterator[Round]] = {}  # by the group's id
         for number, group in enumerate(groups):
@@ -234,7 +232,7 @@ class Scheduler:
                 row.has_failed = True
 
     def _try_rows(self, group: RowGroup) -> None:
-        self._forecast.begin_spec()
+        forecast = Forecast(self._plan, self._share, self._pacing, self._listeners.warn)
         began = self._now()
         budget = Budget(self._share if math.isfinite(self._share) else None, self._plan.blocks)
         if group.executor.spec.name in group.identical:
@@ -245,7 +243,7 @@ class Scheduler:
             if ready.failure:
                 self._give_up_row(row, ready.failure)
             else:
-                self._forecast.add(group.executor.spec, ready, seconds, row.fewest_samples)
+                forecast.add(group.executor.spec, ready, seconds, row.fewest_samples)
         shared = self._now() - began - sum(row.used for row in group.rows)
         for row in group.rows:
             row.used += shared / len(group.rows)
@@ -370,8 +368,6 @@ class Scheduler:
         self._checkpoint_due = self._now() + max(self._pacing.checkpoint_interval, affordable)
 
     def _show_progress(self, latest: Row) -> None:
-        if self._listeners.on_progress is None:
-            return
         rows = [row for row in self.rows if not row.is_empty] or self.rows
         unstarted = sum(group.executor.spec.size for group in self._groups if not group.rows)
         count = len(rows) + unstarted

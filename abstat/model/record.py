@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, GetPydanticSchema, PlainSerializer, computed_field
 
+from abstat.errors import AbstatError
 from abstat.model.plan import Plan
 from abstat.model.validation import Amount, Count, Number, Sparse, Whole
 
@@ -203,7 +204,12 @@ class Benchmark:
     margin: Amount | None = None  # overrides the plan's
     judged: Sparse[tuple[str, ...]] = ()  # overrides the plan's
     metric_margins: Sparse[Mapping[str, Amount]] = field(default_factory=dict)  # beside the plan's
-    named: Annotated[bool, Field(exclude=True)] = True  # by a user, rather than by default
+    named: bool = True  # by a user, rather than by default
+
+    @property
+    def pairs(self) -> list[tuple[Variant, Variant]]:
+        """The baseline with each candidate."""
+        return [(self.variants[0], candidate) for candidate in self.variants[1:]]
 
     @property
     def is_imported(self) -> bool:
@@ -273,11 +279,12 @@ class Record:
     mentions: Annotated[tuple[str, ...], Field(exclude=True)] = ()  # what reading a file skipped
     has_baseline: Annotated[bool, Field(exclude=True)] = True  # its variants' order means something
 
-
-def seems_named(benchmark: Benchmark, record: Record) -> bool:
-    """What a saved record means where it does not say whether a benchmark is `named`."""
-    lone = len(record.benchmarks) == 1 and benchmark.mode != "file"
-    return bool(benchmark.name) and not (lone and benchmark.name in ("compare", "kernel"))
+    def check_complete(self) -> None:
+        """Raise the interrupt or the error that ended the run, if one did."""
+        if self.ended == "interrupted":
+            raise KeyboardInterrupt
+        if self.error:
+            raise AbstatError(self.error)
 
 
 def is_named_by(pattern: str, name: str) -> bool:

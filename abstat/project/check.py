@@ -11,7 +11,7 @@ from abstat.project.building.builder import building
 from abstat.project.building.sides import Sides, build_sides
 from abstat.project.layouts.links import recorded_links
 from abstat.project.layouts.relinking import layouts_by_benchmark
-from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
+from abstat.project.project import Project, ProjectFlags, open_project
 from abstat.project.revisions import resolve_revisions, with_projects_settings
 from abstat.project.sameness.selection import Selection, select
 from abstat.project.suite.benchmarks import no_match, select_benchmarks
@@ -39,10 +39,9 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
     notes += unnamed_file_caveats(project, revisions.baseline, candidate.commit)
 
     project = project.set_up_for([benchmark.spec for benchmark in benchmarks])
-    record_links = layouts_asked_for(project, flags) != 1
     with (
         advising(project) as advice,
-        building(project, session, flags.builds, record_links=record_links) as builder,
+        building(project, session, flags.builds) as builder,
     ):
         sides = build_sides(builder, (baseline, candidate), benchmarks, project, notes)
         advice.add_for(sides, project)
@@ -56,7 +55,7 @@ def compare_sides(sides: Sides, project: Project, flags: ProjectFlags, session: 
     """The four steps that follow the build."""
     survey = take_survey(sides, project, flags, session)
     selection = select(survey, sides, project, flags, session.settings)
-    record = _measure(selection, survey, sides, layouts_asked_for(project, flags), session)
+    record = _measure(selection, survey, sides, project.suite.settings.layouts, session)
     try:
         return session.judge(record)
     except NothingJudged:

@@ -71,10 +71,13 @@ class Project:
         return _discovered(self.repository, discovery, flags) if discovery.found else self
 
 
+def _with_flags(suite: Suite, flags: ProjectFlags) -> Suite:
+    own = suite.settings
+    return suite.with_settings(build=flags.build or own.build, layouts=flags.layouts or own.layouts)
+
+
 def _discovered(repository: Repository, discovery: Discovery, flags: ProjectFlags) -> Project:
-    suite = suite_of(discovery.table())
-    if flags.build:
-        suite = suite.with_settings(build=flags.build)
+    suite = _with_flags(suite_of(discovery.table()), flags)
     return Project(repository, discovery.folder, suite, discovery=discovery)
 
 
@@ -100,11 +103,4 @@ def open_project(flags: ProjectFlags) -> Project:
         suite = replace(suite, definitions=definitions)
     if not suite.definitions:
         raise AbstatError("no benchmarks: add [benchmarks.NAME] to abstat.toml, or give a command")
-    if flags.build:
-        suite = suite.with_settings(build=flags.build)
-    return Project(repository, folder, suite)
-
-
-def layouts_asked_for(project: Project, flags: ProjectFlags) -> int | None:
-    """The number of layouts that the flag or the suite gives. None leaves it to abstat."""
-    return flags.layouts or project.suite.settings.layouts
+    return Project(repository, folder, _with_flags(suite, flags))

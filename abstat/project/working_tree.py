@@ -8,7 +8,7 @@ from abstat.model.specs import BenchmarkSpec
 from abstat.project.advice import advising
 from abstat.project.building.builder import building
 from abstat.project.building.builds import WORKING_TREE, Revision
-from abstat.project.project import Project, ProjectFlags, layouts_asked_for, open_project
+from abstat.project.project import Project, ProjectFlags, open_project
 from abstat.project.revisions import resolve_revisions
 from abstat.project.suite.benchmarks import no_match, select_benchmarks
 from abstat.project.survey.rows import list_rows, specs_with
@@ -24,7 +24,6 @@ def measure_alone(
     session: Session,
     *,
     revision: Revision = WORKING_TREE,
-    record_links: bool = False,
     adapt: Callable[[BenchmarkSpec], BenchmarkSpec] = lambda spec: spec,
 ) -> Report:
     """Build one revision and measure its rows, with no gate. `adapt` may change each spec."""
@@ -34,7 +33,7 @@ def measure_alone(
     session = session.with_settings(caller="suite")
     with (
         advising(project) as advice,
-        building(project, session, flags.builds, record_links=record_links) as builder,
+        building(project, session, flags.builds) as builder,
     ):
         build = builder.build(revision, templates, is_candidate=True)
         rows, notes = list_rows([adapt(build.alone(each)) for each in templates], session)
@@ -60,6 +59,5 @@ def list_costs(revision_names: Sequence[str], flags: ProjectFlags, session: Sess
         precision=None,
         explain=False,
     )
-    record_links = layouts_asked_for(project, flags) != 1  # so that a check can reuse the build
-    report = measure_alone(project, flags, session, revision=candidate, record_links=record_links)
+    report = measure_alone(project, flags, session, revision=candidate)
     return replace(report, caveats=(*found, *report.caveats))

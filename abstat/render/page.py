@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     import matplotlib.figure
 
+Canvas: TypeAlias = "matplotlib.figure.Figure"
 _SHORTEST_CUT = 400  # characters, to which a page that must fit may cut a text
 
 
@@ -64,7 +65,7 @@ class Figure:
     """A picture, which is drawn only if the format can show it."""
 
     caption: str
-    draw: Callable[["matplotlib.figure.Figure"], None]
+    draw: Callable[[Canvas], None]
     height: float = 3.0  # inches
     characters: str | None = None  # the same picture for a terminal
 

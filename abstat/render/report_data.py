@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from abstat.model.record import FORMAT_VERSION, Record, seems_named
+from abstat.model.record import FORMAT_VERSION, Record
 from abstat.model.report import Comparison, MetricResult, Report
 from abstat.model.validation import plain
 from abstat.render.results import results_document
@@ -29,8 +29,6 @@ def record_document(record: Record) -> dict[str, Any]:
         saved["metric_order"] = list(benchmark.metrics)
         if benchmark.mode == "commands" and benchmark.takes_turns:
             saved["mode"] = "sliced"
-        if benchmark.named != seems_named(benchmark, record):
-            saved["named"] = benchmark.named
     return document
 
 

@@ -1,20 +1,15 @@
 """The pictures of a Report."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from abstat.model.report import BenchmarkResult, Comparison, MetricResult, Report
 from abstat.render.changes import worsening
 from abstat.render.gate import gate_word
 from abstat.render.images import COLOURS, GREY, axis_label, labels, look
-from abstat.render.page import Figure
+from abstat.render.page import Canvas, Figure
 from abstat.render.phrases import full_name, title_of
 from abstat.render.tables import shown_metrics
 from abstat.units import Scale, scale_for
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
 
 _MOST_DOTS = 400
 _MOST_ROWS = 60
@@ -37,7 +32,7 @@ def _axis(metric: MetricResult) -> tuple[Scale, str]:
 
 
 def _forest(rows: list[tuple[str, Comparison]], confidence: float, of: int) -> Figure:
-    def draw(canvas: "Canvas") -> None:
+    def draw(canvas: Canvas) -> None:
         axes = canvas.subplots()
         axes.axvline(0, color="black", linewidth=0.8)
         for y, (_, comparison) in enumerate(rows):
@@ -104,7 +99,7 @@ def _intervals(report: Report) -> list[Figure]:
 
 
 def _distribution(metric: MetricResult) -> Figure:
-    def draw(canvas: "Canvas") -> None:
+    def draw(canvas: Canvas) -> None:
         axes = canvas.subplots()
         scale, name = _axis(metric)
         rng = np.random.default_rng(0)
@@ -129,7 +124,7 @@ def _timeline(result: BenchmarkResult, metric: MetricResult) -> Figure:
     clocks = [details.clock_timeline[variant.name] for variant in variants]
     sample_name = "set of workers" if result.benchmark.runs_in_workers else "round"
 
-    def draw(canvas: "Canvas") -> None:
+    def draw(canvas: Canvas) -> None:
         panels = canvas.subplots(2 if any(clocks) else 1, squeeze=False, sharex=True)[:, 0]
         scale, name = _axis(metric)
         lines = []

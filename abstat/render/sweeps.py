@@ -1,16 +1,11 @@
 """A metric against a parameter: its picture, and where the order changes."""
 
-from typing import TYPE_CHECKING
-
 from abstat.model.report import Report, Sweep
 from abstat.render.chart import curves, spans_decades
 from abstat.render.dotplot import mark
 from abstat.render.images import axis_label, label, labels, look
-from abstat.render.page import Figure
+from abstat.render.page import Canvas, Figure
 from abstat.units import printable, quantity, scale_for
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
 
 _MOST_CROSSINGS = 6
 _MOST_TICKS = 8
@@ -23,7 +18,7 @@ def _figure(sweep: Sweep) -> Figure:
     title = sweep.metric.title
     scale = scale_for(max(map(abs, means)), unit)
 
-    def draw(canvas: "Canvas") -> None:
+    def draw(canvas: Canvas) -> None:
         axes = canvas.subplots()
         lines = []
         for index, curve in enumerate(sweep.curves.values()):

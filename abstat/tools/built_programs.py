@@ -3,7 +3,6 @@
 import os
 import re
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -79,9 +78,6 @@ class BuiltPrograms(Harness):
                 f"{self.key} = {text!r} lists no benchmarks. Check that it {verb} a {self.title} "
                 "program which obeys its flags, and that any filter of yours matches."
             )
-        for name, count in Counter(row.name for row in listing.rows).items():
-            if count > 1:
-                raise AbstatError(f"two benchmarks would be called {name!r}; rename one of them")
         return listing
 
     def _list_folder(self, folder: Path, flags: Sequence[str], revision: BuiltProject) -> Listing:

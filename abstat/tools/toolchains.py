@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from abstat.errors import AbstatError
@@ -19,6 +20,15 @@ def words_of(key: str, text: str) -> list[str]:
         return shlex.split(text)
     except ValueError as error:
         raise AbstatError(f"{key} = {text!r}: {str(error).lower()}") from None
+
+
+def value_of(key: str, flag: str, rest: Iterator[str]) -> str:
+    """A flag's value, which follows its "=" or is the next of the words."""
+    _, equals, attached = flag.partition("=")
+    value = attached if equals else next(rest, None)
+    if value is None:
+        raise AbstatError(f"{key}: {flag} needs a value")
+    return value
 
 
 def build_folder(key: str, text: str) -> str:

@@ -6,7 +6,7 @@ from abstat.machine.processes import Job, Request
 from abstat.machine.sampling import Profile, add_log, sampled
 from abstat.measure.commands.runner import Runner
 from abstat.measure.commands.timing import BlockTimer
-from abstat.measure.rounds import Round
+from abstat.measure.rounds import Round, groups_of
 
 _SLOWDOWN_WHEN_SAMPLED = 3  # at most
 
@@ -16,20 +16,13 @@ def profile_round(timer: BlockTimer, round: Round, *, sliced: bool) -> dict[int,
     profiles = {variant: Profile() for variant in round.order}
     seconds = timer.runner.context.pacing.profiled_time
     for _ in range(max(1, int(seconds / sum(timer.warmup.lengths.values())))):
-        for group in groups_of(round, sliced=sliced):
+        for group in groups_of(round.order, sliced=sliced):
             jobs = {variant: timer.job(variant, round) for variant in group}
             sample_together(timer.runner, jobs, timer.warmup.cpus, profiles)
     if sliced:  # they do not wait, or they would not be sliced
         for profile in profiles.values():
             profile.waiting = 0.0
     return profiles
-
-
-def groups_of(round: Round, *, sliced: bool) -> list[Sequence[int]]:
-    """The variants that are sampled together: all if they take turns, and else each alone."""
-    if sliced:
-        return [round.order]
-    return [[variant] for variant in round.order]
 
 
 def sample_together(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprints
 from abstat.measure.commands.results import UsersResults
 from abstat.measure.commands.runner import CommandRunner
@@ -21,8 +20,6 @@ class ReportedCommands(Executor):
     _rounds: SelfTimedRounds  # once the executor has started
 
     def __init__(self, spec: CommandSpec, context: RunContext) -> None:
-        if spec.margins and spec.variants[0].results is None:
-            raise AbstatError(f"{spec.name}: margins is for the rows of results; use max-slowdown")
         self.spec = spec
         self._source = UsersResults(spec, context)
         self._runner = CommandRunner(spec, context)
@@ -33,7 +30,6 @@ class ReportedCommands(Executor):
         return [ReadyRow(self.spec.name, sample_time=self._rounds.warmup.round_time)]
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
-        """Run one round, and read what each run reports."""
         samples = self._rounds.run(request.round, whole=bool(request.plain))
         return {
             row: sample

@@ -1,10 +1,10 @@
 """Reading what one run of a self-timed program printed or wrote."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from abstat.errors import AbstatError
 from abstat.formats import source
@@ -19,13 +19,11 @@ from abstat.model.record import Benchmark, Record
 from abstat.model.specs import CommandSpec
 
 
-class ExpectedResults(Protocol):
-    """The results of one run that is still to be made. Run `job`, and then `read` them."""
+class ExpectedResults(NamedTuple):
+    """The results of one run that is still to be made. Run `job`, and then call `read`."""
 
     job: Job
-
-    def read(self) -> Record:
-        """The run's benchmarks, each with one variant."""
+    read: Callable[[], Record]  # each of the run's benchmarks has one variant
 
 
 class ResultSource(Protocol):
@@ -62,23 +60,10 @@ class CapturedOutput:
         return [source.printed_source(data, title) for data in (stdout, stderr)]
 
 
-class PrintedResults:
-    """Results on stdout or stderr."""
-
-    def __init__(self, owner: "UsersResults", output: CapturedOutput) -> None:
-        self.job = output.job
-        self._owner = owner
-        self._output = output
-
-    def read(self) -> Record:
-        return self._owner.parse(self._output.read())
-
-
 class WrittenResults:
     """Results in a file, or in a folder that a tool fills."""
 
     def __init__(self, owner: "UsersResults", name: str, job: Job, results: str) -> None:
-        self.job = job
         self._owner = owner
         self._name = name
         self._results = results
@@ -123,8 +108,8 @@ class UsersResults(ResultSource):
         own = self.spec.variants[variant]
         if own.results is None or own.results == STDOUT:
             output = CapturedOutput(own.label, job, self._folders[variant])
-            return PrintedResults(self, output)
-        return WrittenResults(self, own.label, job, own.results)
+            return ExpectedResults(output.job, lambda: self.parse(output.read()))
+        return ExpectedResults(job, WrittenResults(self, own.label, job, own.results).read)
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
         return by_name(golang.without_core_count(records, self._most_cores))

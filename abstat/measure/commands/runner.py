@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprint
 from abstat.machine.processes import INHERIT, STDERR, Ending, Job, Request, Run
 from abstat.measure import shell
@@ -187,6 +188,8 @@ class CommandRunner(Runner):
     spec: CommandSpec
 
     def __init__(self, spec: CommandSpec, context: RunContext) -> None:
+        if spec.margins and spec.variants[0].results is None:
+            raise AbstatError(f"{spec.name}: margins is for the rows of results; use max-slowdown")
         super().__init__(spec.name, spec, range(len(spec.variants)), context)
         self.shell = shell.choose_shell([variant.text for variant in spec.variants], spec.shell)
         self.warmup_runs = spec.warmup

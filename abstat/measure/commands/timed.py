@@ -35,15 +35,12 @@ class TimedCommands(Executor):
     def __init__(self, spec: CommandSpec, context: RunContext) -> None:
         if spec.higher_is_better:
             raise AbstatError("--higher-is-better is for figures from --extract or --results")
-        if spec.margins:
-            raise AbstatError(f"{spec.name}: margins is for the rows of results; use max-slowdown")
         self.spec = spec
         self._context = context
         self._runner = CommandRunner(spec, context)
         self._uses_valgrind = counted.needs_valgrind(self._runner)
 
     def start(self, budget: Budget) -> Iterable[ReadyRow]:
-        """Warm up, and choose the method."""
         most_runs = self._context.pacing.warmup_runs
         if self.spec.slice and may_slice(self.spec):
             most_runs = 1  # the first control rounds go on with the warming
@@ -57,7 +54,6 @@ class TimedCommands(Executor):
         return [ReadyRow(self.spec.name, untimed, warmup.round_time)]
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
-        """Run one round."""
         is_control = self.spec.name in request.plain
         return {self.spec.name: self._turns.run_round(request.round, whole=is_control)}
 
@@ -65,7 +61,6 @@ class TimedCommands(Executor):
         return [self._turns] if self._turns.is_in_force else []
 
     def trace(self) -> Mapping[str, Footprints]:
-        """Trace a run of each command."""
         return {self.spec.name: self._runner.watch_each()}
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
@@ -73,7 +68,6 @@ class TimedCommands(Executor):
         return {self.spec.name: profile_round(self._timer, round, sliced=self._turns.is_in_force)}
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
-        """The one benchmark, with how it was measured and why."""
         metrics = self._metrics(observations)
         benchmark = replace(
             benchmark_of(self.spec, observations),

@@ -87,7 +87,6 @@ class HarnessSuite(Executor):
         return self._processes[row].methods
 
     def trace(self) -> Mapping[str, Footprints]:
-        """Trace a short run of each process."""
         footprints: dict[str, Footprints] = {}
         for process in self._new_processes():
             self._context.activity.begin("tracing", process.runner.name)

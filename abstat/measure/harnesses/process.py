@@ -7,7 +7,7 @@ from statistics import fmean
 
 from abstat.machine.own_clock import with_own_clock
 from abstat.machine.sampling import Profile
-from abstat.measure.commands.profiled import groups_of, sample_together
+from abstat.measure.commands.profiled import sample_together
 from abstat.measure.commands.self_timed import SelfTimedRounds, start_self_timed
 from abstat.measure.context import RunContext
 from abstat.measure.executor import RowSample
@@ -16,8 +16,8 @@ from abstat.measure.harnesses.lengths import LEAST_WORK, Costs
 from abstat.measure.harnesses.runner import HarnessRunner
 from abstat.measure.lives import ShortLives
 from abstat.measure.methods import Method, Objection
-from abstat.measure.observations import Description, Observation
-from abstat.measure.rounds import Round
+from abstat.measure.observations import Description, Observation, with_keys
+from abstat.measure.rounds import Round, groups_of
 from abstat.model.record import Role, Variant
 from abstat.model.specs import HarnessSuiteSpec, SuiteRow, ToolRow
 from abstat.tools.harness import ShortcutFailed, Work
@@ -150,12 +150,8 @@ class HarnessProcess:
         benchmark, notes = self._rounds.describe(row, observations)
         if benchmark is None:
             return Description(None, notes)
-        keys = self.rows[row].keys
-        variants = tuple(
-            replace(variant, command=keys[index]) if index in keys else Variant(variant.name)
-            for index, variant in enumerate(benchmark.variants)
-        )
-        self._variants[row] = variants
+        benchmark = with_keys(benchmark, self.rows[row].keys)
+        self._variants[row] = benchmark.variants
         metrics = {}
         for name, metric in benchmark.metrics.items():
             if name in self._spec.higher_is_better:
@@ -165,9 +161,7 @@ class HarnessProcess:
         if self._short_runs.objection:
             remarks.append(f"long runs, since {self._short_runs.objection}")
         method = "; ".join(filter(None, remarks)) or None
-        return Description(
-            replace(benchmark, variants=variants, metrics=metrics, method=method), notes
-        )
+        return Description(replace(benchmark, metrics=metrics, method=method), notes)
 
     def profile(self, round: Round, row: str) -> dict[int, Profile]:
         """Where a long run of one row spends its time, less what a run with no work spends.
@@ -176,7 +170,7 @@ class HarnessProcess:
         """
         seconds = max(self._context.pacing.profiled_time, self._usual_seconds, self._costs.start_up)
         profiles = {}
-        for group in groups_of(round, sliced=self._rounds.turns.is_in_force):
+        for group in groups_of(round.order, sliced=self._rounds.turns.is_in_force):
             whole = self._sampled(group, self._work(seconds))
             set_up = self._sampled(group, LEAST_WORK)
             for variant in group:

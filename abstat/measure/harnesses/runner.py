@@ -3,15 +3,15 @@
 import functools
 import random
 import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from abstat.analysis.samples import sample_of, series_of, wall_time
 from abstat.machine.own_clock import preloading
 from abstat.machine.pages import move_to_fresh_pages
 from abstat.machine.processes import Job, Request
-from abstat.measure.commands.results import CapturedOutput, ResultSource
+from abstat.measure.commands.results import CapturedOutput, ExpectedResults, ResultSource
 from abstat.measure.commands.runner import Runner
 from abstat.measure.context import RunContext
 from abstat.measure.failures import RunFailed, too_slow
@@ -25,30 +25,10 @@ from abstat.measure.harnesses.lengths import (
 )
 from abstat.model.record import Benchmark, Record
 from abstat.model.specs import HarnessSuiteSpec, ToolRow
-from abstat.tools.harness import MEETING_PLACE, SIDES, Harness, Output, Results, Work
+from abstat.tools.harness import MEETING_PLACE, SIDES, Output, Results, Work
 from abstat.tools.known import harnesses
 
 _TURNS_IN_A_SHORT_RUN = 10
-
-
-@dataclass
-class _ExpectedRun:
-    """One run's results. Run `job`, and then `read` the results."""
-
-    job: Job
-    harness: Harness
-    rows: Sequence[ToolRow]
-    output: CapturedOutput
-    scratch: Path
-
-    def as_reported(self) -> Results:
-        return self.harness.read(self.rows, Output(*self.output.read()), self.scratch)
-
-    def read(self) -> Record:
-        results = self.as_reported()
-        found = results.benchmarks
-        benchmarks = tuple(replace(benchmark, name=name) for name, benchmark in found.items())
-        return Record(benchmarks, notes=tuple(results.notes))
 
 
 class HarnessRunner(Runner, ResultSource):
@@ -90,10 +70,16 @@ class HarnessRunner(Runner, ResultSource):
     def _empty_scratch(self, variant: int) -> Path:
         return _emptied(self.folders[variant] / "scratch")
 
-    def expect(self, variant: int, job: Job) -> _ExpectedRun:
+    def _capturing(self, variant: int, job: Job) -> tuple[Job, Callable[[], Results]]:
+        """The job with its output kept, and a function that reads the results after the run."""
         rows = self.rows[variant]
         output = CapturedOutput(rows[0].name, job, self.folders[variant])
-        return _ExpectedRun(output.job, self.harness, rows, output, self._empty_scratch(variant))
+        scratch = self._empty_scratch(variant)
+        return output.job, lambda: self.harness.read(rows, Output(*output.read()), scratch)
+
+    def expect(self, variant: int, job: Job) -> ExpectedResults:
+        capturing, read = self._capturing(variant, job)
+        return ExpectedResults(capturing, lambda: _record_of(read()))
 
     def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
         """Tell runs that take turns where they can wait for each other."""
@@ -114,9 +100,9 @@ class HarnessRunner(Runner, ResultSource):
         if not self.harness.sees_threads:
             return False
         work = self._work_of(self.context.pacing.parallel_watch)
-        results = self.expect(variant, self.job(variant, work))
-        self.launch([variant], Request([results.job]))
-        return results.as_reported().is_serial
+        job, read = self._capturing(variant, self.job(variant, work))
+        self.launch([variant], Request([job]))
+        return read().is_serial
 
     def find_costs(self, longest: float, patience: float | None) -> Costs:
         """Try runs of up to `longest` seconds. No run may take more than `patience` seconds."""
@@ -138,14 +124,14 @@ class HarnessRunner(Runner, ResultSource):
         return greatest(costs)
 
     def _try(self, variant: int, patience: float | None, work: Work) -> TrialRun:
-        expected = self.expect(variant, self.job(variant, work))
+        job, read = self._capturing(variant, self.job(variant, work))
         try:
-            (run,) = self.launch([variant], Request([expected.job], timeout=patience))
+            (run,) = self.launch([variant], Request([job], timeout=patience))
         except RunFailed as failure:
             if failure.has_timed_out and patience:
                 raise too_slow(self.variants[variant].label, patience) from None
             raise
-        results = expected.as_reported()
+        results = read()
         iteration = results.iteration or sum(map(_wall_of, results.benchmarks.values()))
         own_share = 1 - run.kept_waiting / run.elapsed
         return TrialRun(own_share * iteration, own_share * run.elapsed / 1e9)
@@ -163,6 +149,11 @@ class HarnessRunner(Runner, ResultSource):
             is_own = directory and program.is_relative_to(Path(directory).resolve())
             if is_own and program.stat().st_size <= largest:
                 move_to_fresh_pages(program)
+
+
+def _record_of(results: Results) -> Record:
+    benchmarks = [replace(each, name=name) for name, each in results.benchmarks.items()]
+    return Record(tuple(benchmarks), notes=tuple(results.notes))
 
 
 def _wall_of(benchmark: Benchmark) -> float:

@@ -56,9 +56,7 @@ class KernelTimer:
             observations.append(Observation(variant, block))
         return observations
 
-    def plain_long_block(
-        self, order: Sequence[int], calls: int, number: int
-    ) -> list[Observation]:
+    def plain_long_block(self, order: Sequence[int], calls: int, number: int) -> list[Observation]:
         """One more block of each variant, in which it is left to run for many calls."""
         self.begin_life()
         for variant in order:

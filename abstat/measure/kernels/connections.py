@@ -3,9 +3,10 @@
 import json
 import os
 import threading
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Collection, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.machine.processes import Job
@@ -17,31 +18,31 @@ from abstat.units import printable, quantity
 from abstat.workers.kernel import Statement
 
 
-class Connection(Protocol):
-    """The way to one worker."""
+class Connection(ABC):
+    """The way to one worker. The defaults are for a worker with no process of its own."""
 
-    thread: int | None  # that makes the calls, if it is one of abstat's own
+    thread: int | None = None  # that makes the calls, if it is one of abstat's own
 
+    @abstractmethod
     def send(self, request: Mapping[str, Any]) -> None:
         """Send a request, without waiting for its reply."""
 
+    @abstractmethod
     def receive(self, patience: float | None = None) -> object:
         """Wait for the next reply. A row that outlasts its `patience` is too slow."""
 
-    def wait_for_end(self) -> None:
+    def wait_for_end(self) -> None:  # noqa: B027
         """Wait until a worker that has stopped is gone."""
 
-    def pin(self, cpus: Collection[int]) -> None:
+    def pin(self, cpus: Collection[int]) -> None:  # noqa: B027
         """Move all the worker's threads."""
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027
         """End the worker."""
 
 
-class ProcessConnection:
+class ProcessConnection(Connection):
     """A worker in a process of its own. `hint` is added to the message if it dies."""
-
-    thread: int | None = None
 
     def __init__(self, name: str, job: Job, context: RunContext, timeout: float, hint: str) -> None:
         self._name = printable(name)
@@ -94,11 +95,11 @@ def local_kernel(call: Call) -> Statement:
     return Statement.calling(call.function, "args = _fresh()", scope)
 
 
-class LocalConnection:
+class LocalConnection(Connection):
     """A kernel in this process. It stays loaded from one life to the next."""
 
     def __init__(self, kernel: Statement) -> None:
-        self.thread: int | None = threading.get_native_id()
+        self.thread = threading.get_native_id()
         self._kernel = kernel
         abilities = ["compare", "allocation"]
         self._replies: deque[object] = deque()
@@ -110,12 +111,3 @@ class LocalConnection:
 
     def receive(self, patience: float | None = None) -> object:
         return self._replies.popleft()
-
-    def wait_for_end(self) -> None:
-        """There is no process to wait for."""
-
-    def pin(self, cpus: Collection[int]) -> None:
-        """It runs on abstat's own thread, which is pinned already."""
-
-    def close(self) -> None:
-        """There is no process to end."""

@@ -9,7 +9,6 @@ from typing import TypeVar
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprints, shared_path
 from abstat.machine.sampling import CannotSample, Profile
-from abstat.measure.activity import Phase
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.kernels.calibration import calibrate
@@ -18,6 +17,7 @@ from abstat.measure.kernels.row import FigureRow, TimedRow
 from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.methods import Method
 from abstat.measure.observations import Description, Observation
+from abstat.measure.progress import Phase
 from abstat.measure.rounds import Round
 from abstat.model import caveats
 from abstat.model.record import Caveat
@@ -136,7 +136,6 @@ class Kernels(Executor):
         return replace(ready, sample_time=calibration.entering_time + calibration.round_time)
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
-        """Give the rows one life."""
         samples = {}
         began = self._context.machine.now()
         for name, seconds, observations in self._each_row(
@@ -177,7 +176,6 @@ class Kernels(Executor):
         return timed.methods if isinstance(timed, TimedRow) else []
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
-        """The row's one benchmark."""
         if row not in self._rows:
             return Description(None, self._skips[row])
         benchmark, notes = self._rows[row].describe(observations)

@@ -16,34 +16,22 @@ from abstat.measure.kernels.listing import OwnFigure, RowSpec
 from abstat.measure.kernels.lives import LifePlan, Situation, YoungLives, long_life, young_life
 from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.methods import Method
-from abstat.measure.observations import Description, Observation, benchmark_of
+from abstat.measure.observations import Description, Observation, benchmark_of, with_keys
 from abstat.measure.rounds import draw_rounds
 from abstat.measure.trial import Trial
 from abstat.model.metrics import METRICS
 from abstat.model.pacing import Pacing
 from abstat.model.plan import DEFAULT_MARGIN
-from abstat.model.record import Benchmark, Block, Conditions, Variant
+from abstat.model.record import Benchmark, Block, Conditions
 from abstat.model.specs import KernelSpec
 
 _CPU_CLOCK = "process CPU clock"
 
 
 def _benchmark_of(row: RowSpec, spec: WorkerSpec, observations: Sequence[Observation]) -> Benchmark:
-    benchmark = benchmark_of(spec, observations)
-    variants = []
-    for index, variant in enumerate(benchmark.variants):
-        if index not in row.keys:
-            variant = Variant(variant.name)
-        elif row.keys[index]:
-            variant = replace(variant, command=row.keys[index])
-        variants.append(variant)
+    benchmark = with_keys(benchmark_of(spec, observations), row.keys)
     return replace(
-        benchmark,
-        name=row.name,
-        variants=tuple(variants),
-        margin=row.margin,
-        tool=row.tool,
-        fresh_input=row.fresh_input,
+        benchmark, name=row.name, margin=row.margin, tool=row.tool, fresh_input=row.fresh_input
     )
 
 

@@ -18,7 +18,7 @@ from abstat.measure.hooks import environment
 from abstat.measure.kernels import replies, sources
 from abstat.measure.kernels.connections import LocalConnection, ProcessConnection, local_kernel
 from abstat.measure.kernels.worker import Worker
-from abstat.measure.rounds import Round
+from abstat.measure.rounds import Round, untimed_round
 from abstat.model.specs import KernelSpec, KernelVariant, PythonSuiteSpec
 from abstat.workers.kernel import Statement
 
@@ -137,7 +137,7 @@ class Workers:
 
     def trial_life(self, purpose: Purpose = "time") -> contextlib.AbstractContextManager[None]:
         """A life in which nothing is pinned: a library loaded on one core starts no threads."""
-        return self.living(Round(0, tuple(range(len(self._factories))), 0), (), purpose)
+        return self.living(untimed_round(len(self._factories)), (), purpose)
 
     def trace(self, rows: Sequence[Mapping[int, str]]) -> list[Footprint | None]:
         """What each variant touches in a life that runs these rows once. Each has its keys."""
@@ -151,9 +151,7 @@ class Workers:
     def _start(self, round: Round, cpus: Sequence[int], purpose: Purpose) -> None:
         if not self._have_set_up:  # only running the set-ups shows whether they can coexist
             self._have_set_up = True
-            for variant_spec in self._spec.variants:
-                self._context.hooks.enter(variant_spec, self._spec.shell)
-            if self._context.hooks.can_coexist(self._spec.variants):
+            if self._context.hooks.enter_all(self._spec.variants, self._spec.shell):
                 with ThreadPoolExecutor(os.cpu_count()) as compilers:
                     self._context.pin_self(())
                     list(compilers.map(WorkerFactory.prepare, self._factories))

@@ -17,7 +17,7 @@ from abstat.measure.failures import RunFailed
 from abstat.measure.lives import ShortLives, life_length, long_life_length
 from abstat.measure.methods import Method
 from abstat.measure.observations import Description, Observation, benchmark_of
-from abstat.measure.rounds import Round
+from abstat.measure.rounds import Round, untimed_round
 from abstat.measure.servers import readings, trial
 from abstat.measure.servers.bursts import Loads
 from abstat.measure.servers.doubts import Doubts
@@ -70,23 +70,14 @@ class Servers(Executor):
 
     @contextlib.contextmanager
     def _living(self, round: Round, *, is_sampled: bool = False) -> Iterator[ServerLife]:
-        self._enter_setups()
-        with RunningServers(self._runner) as servers:
-            servers.start(round, self._cpus, is_sampled=is_sampled)
-            yield ServerLife(servers, self._loads, round, self._cpus, self._doubts.restless)
-
-    def _enter_setups(self) -> None:
-        hooks = self._context.hooks
-        for variant in self.spec.variants:
-            hooks.enter(variant, self.spec.shell)
-        if not hooks.can_coexist(self.spec.variants):
+        if not self._context.hooks.enter_all(self.spec.variants, self.spec.shell):
             raise AbstatError(
                 f"{self.spec.name}: the servers run side by side, and their set-ups may spoil "
                 "each other. Move that work to the start of the command that serves"
             )
-
-    def _first_round(self) -> Round:
-        return Round(0, tuple(range(len(self.spec.variants))), 0)
+        with RunningServers(self._runner) as servers:
+            servers.start(round, self._cpus, is_sampled=is_sampled)
+            yield ServerLife(servers, self._loads, round, self._cpus, self._doubts.restless)
 
     def start(self, budget: Budget) -> Iterable[ReadyRow]:
         """Give the servers one life on all the cores, to see how they warm and what they need."""
@@ -105,7 +96,7 @@ class Servers(Executor):
         pacing = context.pacing
         seconds = budget.seconds and budget.seconds * self.spec.size
         began = context.machine.now()
-        with self._living(self._first_round()) as life:
+        with self._living(untimed_round(len(self.spec.variants))) as life:
             starting_time = context.machine.now() - began
             trials = trial.try_servers(life, context, seconds, in_turns=self._takes_turns)
             warming_time = context.machine.now() - began - starting_time
@@ -159,7 +150,6 @@ class Servers(Executor):
             )
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
-        """Give the servers one life."""
         is_plain = request.plain.get(self.spec.name) == "old"
         is_long = is_plain or self._short_lives.objection
         with self._living(request.round) as life:
@@ -195,7 +185,7 @@ class Servers(Executor):
 
     def trace(self) -> Mapping[str, Footprints]:
         """The programs and libraries that each server has loaded, after one burst."""
-        with self._living(self._first_round()) as life:
+        with self._living(untimed_round(len(self.spec.variants))) as life:
             files = [life.servers[variant].files() for variant in life.load(1, in_turns=False)]
         return {self.spec.name: [Footprint(read=own, uses_sockets=True) for own in files]}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from abstat.errors import AbstatError
 from abstat.machine.processes import ServerUsage
-from abstat.measure.rounds import Round
+from abstat.measure.rounds import Round, groups_of
 from abstat.measure.servers.bursts import Burst, Loads
 from abstat.measure.servers.running import RunningServers
 from abstat.measure.trial import Usage
@@ -67,10 +67,7 @@ class ServerLife:
         made: dict[int, list[Burst]] = {variant: [] for variant in variants}
         for _ in range(bursts):
             order = next(self._orders)
-            groups = [[variant] for variant in order]
-            if in_turns:
-                groups = [list(order)]
-            for group in groups:
+            for group in groups_of(order, sliced=in_turns):
                 for variant, burst in self._run(group).items():
                     made[variant].append(burst)
                 if not in_turns:  # or its backlog would slow the next one's replies

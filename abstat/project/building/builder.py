@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from abstat.errors import AbstatError
@@ -37,7 +37,7 @@ from abstat.project.building.environments.install import Installation, plan_inst
 from abstat.project.building.environments.installed_modules import prefer_installed_modules
 from abstat.project.building.environments.interpreters import name_and_version
 from abstat.project.building.environments.npm import plan_npm
-from abstat.project.building.harness_builds import harness_builds
+from abstat.project.building.steps import BuildStep, harness_builds
 from abstat.project.layouts.recorder import SHIMS, TROUBLE
 from abstat.project.layouts.shims import recording_environment
 from abstat.project.project import Project
@@ -51,24 +51,13 @@ _INSTALL_HINT = "The suite's `install` key says what is installed; [] installs n
 
 
 @dataclass(frozen=True)
-class _Step:
-    """One shell command of a build."""
-
-    command: str
-    shown: str  # what a message calls it
-    env: Mapping[str, str] = field(default_factory=dict)  # added to the build's
-    hint: str | None = None  # for when it fails
-    is_harness: bool = False
-
-
-@dataclass(frozen=True)
 class _Recipe:
     """How one revision is to be built."""
 
     name: str
     snapshot: Snapshot
     installation: Installation
-    steps: Sequence[_Step]
+    steps: Sequence[BuildStep]
     root: Path
     key: str  # as in its manifest
     variables: dict[str, str]  # as in its manifest
@@ -78,18 +67,13 @@ class Builder:
     """Builds a project's revisions. The first stays, and each later one replaces the last."""
 
     def __init__(
-        self,
-        project: Project,
-        session: Session,
-        scratch: Path,
-        cache: Path | None,
-        record_links: bool,
+        self, project: Project, session: Session, scratch: Path, cache: Path | None
     ) -> None:
         self._project = project
         self._session = session
         self._scratch = scratch
         self._cache = cache
-        self._record_links = record_links
+        self._record_links = project.suite.settings.layouts != 1
         self._roots = [(cache or scratch) / name for name in _ROOTS]
         self._later_root: Path | None = None  # the one that the first build did not take
         self._latest: dict[Path, _Recipe] = {}  # by root
@@ -217,18 +201,20 @@ class Builder:
                 raise BuildFailed(str(error)) from None
         return python.followed_by(plan_npm(self._project, snapshot, root))
 
-    def _steps(self, installing: Sequence[str], specs: Sequence[BenchmarkSpec]) -> list[_Step]:
+    def _steps(self, installing: Sequence[str], specs: Sequence[BenchmarkSpec]) -> list[BuildStep]:
         steps = []
         for command in installing:
-            steps.append(_Step(command, repr(command), hint=_INSTALL_HINT))
+            steps.append(BuildStep(command, repr(command), hint=_INSTALL_HINT))
         if own_build := self._project.suite.settings.build:
-            steps.append(_Step(own_build, repr(own_build)))
-        for build in harness_builds(specs):
-            steps.append(_Step(build.command, build.key, build.env, is_harness=True))
-        return steps
+            steps.append(BuildStep(own_build, repr(own_build)))
+        return steps + harness_builds(specs)
 
     def _cache_key(
-        self, snapshot: Snapshot, steps: Sequence[_Step], variables: Mapping[str, str], root: Path
+        self,
+        snapshot: Snapshot,
+        steps: Sequence[BuildStep],
+        variables: Mapping[str, str],
+        root: Path,
     ) -> str:
         project = self._project
         return build_cache.key_of(
@@ -266,7 +252,7 @@ class Builder:
         build_cache.forget_manifest(recipe.root)
         before = installed_versions(recipe.root)
         command = f"{recipe.installation.installer} {shlex.join(recipe.installation.named)}"
-        step = _Step(command, repr(command), hint=_INSTALL_HINT)
+        step = BuildStep(command, repr(command), hint=_INSTALL_HINT)
         self._run_steps(recipe, [step], record_links=False)
         if not before.items() <= installed_versions(recipe.root).items():
             return None
@@ -321,7 +307,7 @@ class Builder:
             named_packages=list(recipe.installation.named),
         )
 
-    def _place_of(self, step: _Step, root: Path, record_links: bool) -> VariantSpec:
+    def _place_of(self, step: BuildStep, root: Path, record_links: bool) -> VariantSpec:
         """The folder and the variables with which a step runs."""
         env = {**self._variables(root), **step.env}
         if record_links:
@@ -333,7 +319,7 @@ class Builder:
         env.setdefault("CCACHE_NOHASHDIR", "1")
         return VariantSpec(text="", directory=str(self._suite_folder(root)), base_env=env)
 
-    def _run_steps(self, recipe: _Recipe, steps: Sequence[_Step], record_links: bool) -> None:
+    def _run_steps(self, recipe: _Recipe, steps: Sequence[BuildStep], record_links: bool) -> None:
         session = self._session
         hooks = Hooks(session.machine, self._scratch, show_output=session.settings.show_output)
         # Closed at once, so that a compiler's daemon is not running beside the benchmarks.
@@ -346,7 +332,7 @@ class Builder:
                     raise _failure_of(step, error, recipe.snapshot) from None
 
 
-def _failure_of(step: _Step, error: AbstatError, snapshot: Snapshot) -> BuildFailed:
+def _failure_of(step: BuildStep, error: AbstatError, snapshot: Snapshot) -> BuildFailed:
     quoted = printable(repr(step.command))
     lines = [str(error).replace(quoted, printable(step.shown), 1)]
     if snapshot.lacks_submodules:
@@ -370,9 +356,7 @@ def _next_tick(root: Path) -> float:
 
 
 @contextlib.contextmanager
-def building(
-    project: Project, session: Session, cache_path: str | None, *, record_links: bool = False
-) -> Iterator[Builder]:
+def building(project: Project, session: Session, cache_path: str | None) -> Iterator[Builder]:
     """A Builder, whose builds are deleted at the end unless there is a build cache."""
     with contextlib.ExitStack() as stack:
         temporary = tempfile.TemporaryDirectory(prefix="abstat-", ignore_cleanup_errors=True)
@@ -380,4 +364,4 @@ def building(
         cache = None
         if cache_path:
             cache = stack.enter_context(build_cache.locked(cache_path))
-        yield Builder(project, session, scratch, cache, record_links)
+        yield Builder(project, session, scratch, cache)

@@ -25,7 +25,7 @@ from abstat.session import Session
 
 @dataclass
 class BenchmarkLayouts:
-    """One benchmark's layouts. It follows the protocol `Layouts` of measure/layouts.py."""
+    """One benchmark's layouts. measure/layouts.py describes these methods, in `Layouts`."""
 
     relinker: "Relinker"
     products: Sequence[Product] = ()  # of both sides
@@ -34,11 +34,9 @@ class BenchmarkLayouts:
     why_fixed: str | None = None
 
     def align(self) -> bool:
-        """Make the layout ALIGNED, and align all later ones. False unless both sides allow it."""
         return not self.paired and self.relinker.align(self.products)
 
     def prepare(self, seed: int) -> int:
-        """Plan the layouts from a seed, and say how many there are: 0 if none can be made."""
         if not self.products:
             return 0
         try:
@@ -48,7 +46,6 @@ class BenchmarkLayouts:
             return 0
 
     def arrange(self, layout: int | None) -> None:
-        """Put both sides' programs in this layout, or as they were built if it is None."""
         self.relinker.arrange(self.products, layout)
 
 

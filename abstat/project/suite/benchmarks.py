@@ -5,11 +5,7 @@ from dataclasses import dataclass, replace
 
 from abstat.errors import AbstatError
 from abstat.model.expansion import expand
-from abstat.model.specs import (
-    BenchmarkSpec,
-    CommandSpec,
-    Settings,
-)
+from abstat.model.specs import BenchmarkSpec, CommandSpec, Settings
 from abstat.project.project import ProjectFlags
 from abstat.project.suite.definition import Suite
 

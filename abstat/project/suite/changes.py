@@ -9,7 +9,7 @@ from abstat.model import caveats
 from abstat.model.expansion import expand
 from abstat.model.record import Caveat
 from abstat.model.specs import BenchmarkSpec
-from abstat.project.building.harness_builds import key_of
+from abstat.project.building.steps import key_of
 from abstat.project.project import Project, ProjectFlags
 from abstat.project.suite.benchmarks import SelectedBenchmark
 from abstat.project.suite.definition import Table, define, unchecked_table

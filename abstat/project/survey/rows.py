@@ -98,6 +98,8 @@ def _matched(listings: Sequence[Listing], spec: BenchmarkSpec) -> list[SuiteRow]
             if variant.text != latest.text:  # a second package adds a label to the first's rows
                 name = latest_names.get(_identity(row, variant), name)
             sides = by_name.setdefault(name, [None] * len(listings))
+            if sides[index]:
+                raise AbstatError(f"two benchmarks would be called {name!r}; rename one of them")
             sides[index] = row.model_copy(update={"name": name})
     broken = {name for listing in listings for name in listing.failed}
     return [

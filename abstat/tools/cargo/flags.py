@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from abstat.errors import AbstatError
-from abstat.tools.toolchains import words_of
+from abstat.tools.toolchains import value_of, words_of
 
 # Those that take a value, from `cargo bench --help` in 1.95. Any other bare word is a filter.
 _OPTIONS = {
@@ -94,20 +94,18 @@ def parse_flags(text: str) -> CargoFlags:
 
 
 def _cargo_flag(word: str, rest: Iterator[str]) -> tuple[str, str | None]:
-    flag, equals, value = word.partition("=")
+    flag = word.partition("=")[0]
     if flag in _REFUSED:
         raise AbstatError(f"cargo: remove {flag}, since {_REFUSED[flag]}")
     if flag not in _OPTIONS:
         return word, None
-    if equals:
-        return flag, value
-    return flag, _value(word, rest)
+    return flag, value_of("cargo", word, rest)
 
 
 def _add_harness_flags(flags: CargoFlags, words: Iterator[str]) -> None:
     for word in words:
         if word == "--skip":
-            flags.filters += [word, _value(word, words)]
+            flags.filters += [word, value_of("cargo", word, words)]
         elif word == "--exact" or word.startswith("--skip=") or not word.startswith("-"):
             flags.filters.append(word)
         elif word in ("--ignored", "--include-ignored", "--nocapture"):
@@ -118,10 +116,3 @@ def _add_harness_flags(flags: CargoFlags, words: Iterator[str]) -> None:
                 "After --, it takes filters, --exact, --skip, --ignored, --include-ignored and "
                 "--nocapture"
             )
-
-
-def _value(word: str, rest: Iterator[str]) -> str:
-    value = next(rest, None)
-    if value is None:
-        raise AbstatError(f"cargo: {word} needs a value")
-    return value

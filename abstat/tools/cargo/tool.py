@@ -61,14 +61,12 @@ class Cargo(Harness):
         return listing
 
     def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
-        """Run one row."""
         (row,) = rows
         if row.runner == criterion.RUNNER:
             return criterion.command(row, work, scratch)
         return libtest.command(row, work, scratch)
 
     def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
-        """The row's figures."""
         (row,) = rows
         if row.runner == criterion.RUNNER:
             return criterion.read(row, output, scratch)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from abstat.errors import AbstatError
-from abstat.tools.toolchains import words_of
+from abstat.tools.toolchains import value_of, words_of
 
 # From `go help build` and `go help testflag`, in Go 1.26.
 _BUILD_SWITCHES = {
@@ -116,32 +116,23 @@ def _add_flag(flags: GoFlags, word: str, rest: Iterator[str]) -> None:
     if name in _BUILD_SWITCHES:
         flags.build.append(f"-{flag}")
     elif name in _BUILD_OPTIONS:
-        flags.build.append(f"-{name}={_value(word, rest)}")
+        flags.build.append(f"-{name}={value_of('go', word, rest)}")
     elif name in _RUN_SWITCHES:
         flags.run.append(f"-test.{flag}")
     elif name in _RUN_OPTIONS:
-        flags.run.append(f"-test.{name}={_value(word, rest)}")
+        flags.run.append(f"-test.{name}={value_of('go', word, rest)}")
     elif name == "C":
-        flags.chdir = ["-C", _value(word, rest)]
+        flags.chdir = ["-C", value_of("go", word, rest)]
     elif name == "vet":
-        flags.vet = _value(word, rest)
+        flags.vet = value_of("go", word, rest)
     elif name == "bench":
-        flags.bench = _value(word, rest)
+        flags.bench = value_of("go", word, rest)
     elif name == "cpu":
-        flags.cpus = _cpus(_value(word, rest))
+        flags.cpus = _cpus(value_of("go", word, rest))
     else:
         raise AbstatError(
             f"go: -{name} is not a flag of go test. If the benchmarks define it, put it after -args"
         )
-
-
-def _value(word: str, rest: Iterator[str]) -> str:
-    if "=" in word:
-        return word.partition("=")[2]
-    value = next(rest, None)
-    if value is None:
-        raise AbstatError(f"go: {word} needs a value")
-    return value
 
 
 def _cpus(text: str) -> list[int]:

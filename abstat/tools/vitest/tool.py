@@ -105,7 +105,7 @@ class Vitest(Harness):
             )
         rows = []
         skipped = {}
-        for name, benchmark in _named(benchmarks, folder).items():
+        for name, benchmark in _named(benchmarks, folder):
             if benchmark.skipped:
                 skipped[name] = "it is marked `skip` or `todo`, or another is marked `only`"
                 continue
@@ -224,7 +224,7 @@ def _place(benchmark: _Listed, folder: Path) -> str:
     return file
 
 
-def _named(benchmarks: Sequence[_Listed], folder: Path) -> dict[str, _Listed]:
+def _named(benchmarks: Sequence[_Listed], folder: Path) -> list[tuple[str, _Listed]]:
     """The benchmarks by their rows' names, such as `sort > small` for one in src/sort.bench.ts.
 
     Where two files would give the same name, each has its whole place instead of `sort`.
@@ -233,7 +233,7 @@ def _named(benchmarks: Sequence[_Listed], folder: Path) -> dict[str, _Listed]:
     for benchmark in sorted(benchmarks, key=lambda listed: _place(listed, folder)):
         stem = _FILE_ENDING.sub("", Path(benchmark.file).name)
         namesakes[f"{stem} > {benchmark.title}"].append(benchmark)
-    named = {}
+    named = []
     for short_name, group in namesakes.items():
         places = {_place(benchmark, folder) for benchmark in group}
         for benchmark in group:
@@ -242,7 +242,5 @@ def _named(benchmarks: Sequence[_Listed], folder: Path) -> dict[str, _Listed]:
                 name = f"{_place(benchmark, folder)} > {benchmark.title}"
             if benchmark.number > 1:
                 name = f"{name} ({benchmark.number})"
-            if name in named:
-                raise AbstatError(f"two benchmarks would be called {name!r}; rename one of them")
-            named[name] = benchmark
+            named.append((name, benchmark))
     return named

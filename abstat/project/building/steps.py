@@ -1,7 +1,7 @@
-"""The commands with which abstat builds the programs of a harness."""
+"""The steps of a build, among them those that make the programs of a harness."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from abstat.errors import AbstatError
 from abstat.model.specs import BenchmarkSpec
@@ -10,23 +10,25 @@ from abstat.tools.known import tool_for
 
 
 @dataclass(frozen=True)
-class HarnessBuild:
-    """One command that builds a harness's programs."""
+class BuildStep:
+    """One shell command of a build."""
 
-    key: str  # as the suite has it, which stands for the command in messages
     command: str
-    env: Mapping[str, str]  # the benchmark's own variables
+    shown: str  # what a message calls the command
+    env: Mapping[str, str] = field(default_factory=dict)  # added to the build's
+    hint: str | None = None  # for when the command fails
+    is_harness: bool = False
 
 
-def harness_builds(specs: Sequence[BenchmarkSpec]) -> list[HarnessBuild]:
+def harness_builds(specs: Sequence[BenchmarkSpec]) -> list[BuildStep]:
     """What these benchmarks need to have built. Those with the same command share one build."""
-    builds: dict[str, HarnessBuild] = {}
+    builds: dict[str, BuildStep] = {}
     for spec in specs:
         (variant,) = spec.variants
         command = tool_for(spec.tool).build_command(variant.text)
         if command is None:
             continue
-        build = HarnessBuild(key_of(spec), command, variant.env)
+        build = BuildStep(command, key_of(spec), variant.env, is_harness=True)
         first = builds.setdefault(command, build)
         _check_can_share(spec, first, build)
     return list(builds.values())
@@ -37,11 +39,11 @@ def key_of(spec: BenchmarkSpec) -> str:
     return f"{spec.tool} = {spec.variants[0].text!r}"
 
 
-def _check_can_share(spec: BenchmarkSpec, first: HarnessBuild, other: HarnessBuild) -> None:
+def _check_can_share(spec: BenchmarkSpec, first: BuildStep, other: BuildStep) -> None:
     read_when_run = {"LD_PRELOAD", *tool_for(spec.tool).run_time_variables}
     for variable in sorted({*first.env, *other.env} - read_when_run):
         if shapes_builds(variable) and first.env.get(variable) != other.env.get(variable):
             raise AbstatError(
-                f"{spec.name}: env gives {variable} two values for {other.key}, which is built "
+                f"{spec.name}: env gives {variable} two values for {other.shown}, which is built "
                 "only once. Give them one value, or check them one at a time with --filter"
             )

@@ -138,6 +138,15 @@ PROJECTS = [
         "build-abstat",
         CMAKE.format("-DP_BUILD_BENCHMARKS=ON -DP_BUILD_TESTS=ON "),
     ),
+    (
+        {
+            "CMakeLists.txt": "project(p)\nif (BUILD_TESTING)\nadd_subdirectory(b)\nendif()",
+            "b/a.cc": 'BENCHMARK("a") { return 1; };',
+        },
+        "catch2",
+        "build-abstat-catch2",
+        CMAKE.format("-DBUILD_TESTING=ON ").replace("abstat", "abstat-catch2"),
+    ),
 ]
 
 

@@ -238,7 +238,7 @@ ONE_LAYOUT = CaveatKind(
 )
 NEW = CaveatKind("new", "new, since the suite of {base} lacks it. It is judged once merged.")
 GONE = CaveatKind("gone", "no longer in the suite.")
-DISCOVERED = CaveatKind("discovered", "There is no abstat.toml, so abstat ran the {found}.")
+DISCOVERED = CaveatKind("discovered", "There is no abstat.toml, so abstat went by the {found}.")
 SUITE_CHANGED = CaveatKind(
     "suite-changed", "This change also alters the suite, and is judged by its own: {changes}."
 )

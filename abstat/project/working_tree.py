@@ -36,7 +36,8 @@ def measure_alone(
         building(project, session, flags.builds) as builder,
     ):
         build = builder.build(revision, templates, is_candidate=True)
-        rows, notes = list_rows([adapt(build.alone(each)) for each in templates], session)
+        specs = [adapt(build.alone(each)) for each in templates]
+        rows, notes = list_rows(specs, session, project.discovery)
         if not rows and flags.filter:
             raise no_match(flags.filter)
         return advice.added_to(session.measure(specs_with(rows), notes))

@@ -15,9 +15,8 @@ from abstat.tools.protocol import Found, Listing
 from abstat.tools.toolchains import words_of
 
 _SOURCES = ("*.cc", "*.cpp", "*.cxx", "*.c++", "*.h", "*.hpp")
-_NOT_OWN_PROGRAM = re.compile(
-    r"(^|/)(\.git|CMakeFiles|_deps|subprojects|(third|3rd)[-_]?party)/|\.so(\.\d+)*$"
-)
+_NOT_OWN = re.compile(r"(^|/)(\.git|CMakeFiles|_deps|subprojects|(third|3rd)[-_]?party)/")
+_LIBRARY = re.compile(r"(.*\.so)(\.\d+)*")
 
 
 def whatever_its_exit(argv: Sequence[str]) -> list[str]:
@@ -53,29 +52,31 @@ class BuiltPrograms(Harness):
         build = cmake.release_build(files, sources, self.cmake_folder)
         return Found(value=self.cmake_folder, sources=sources, build=build) if build else None
 
-    def unbuilt(self, found: Found, folder: Path) -> Mapping[Path, str]:
-        """abstat chose CMake's options, so abstat answers for each source that they left out."""
-        if found.build is None:
-            return {}
-        why = "CMake did not build it; `abstat init` lets you change its options"
-        unbuilt = {}
-        for source in cmake.not_compiled(found.sources, folder / self.cmake_folder):
+    def not_built(self, sources: Sequence[Path], folder: Path) -> list[Path]:
+        """The sources whose benchmarks are known to be in no program in a folder."""
+        return cmake.not_compiled(sources, folder) if folder.name == self.cmake_folder else []
+
+    def unbuilt(self, found: Found, folder: Path) -> Listing:
+        """Where abstat chose CMake's options, abstat answers for each source that they left out."""
+        names = []
+        for source in self.not_built(found.sources, folder / found.value):
             path = folder / source
             if path.is_file() and self.definition.search(path.read_text(errors="replace")):
-                unbuilt[source] = why
-        return unbuilt
+                names.append(str(source))
+        if found.build is None:
+            return Listing(skipped=dict.fromkeys(names, "the build leaves its benchmarks out"))
+        why = "CMake did not build it; `abstat init` lets you change its options"
+        return Listing(unmeasured=dict.fromkeys(names, why))
 
     def list_rows(self, text: str, revision: BuiltProject) -> Listing:
         """The benchmarks of the program, or of each program in the folder."""
         path, flags = self._path_and_flags(text, revision.folder)
         if path.is_dir():
-            listing = self._list_folder(path, flags, revision)
-        else:
-            listing = self.list_program([str(path), *flags], "", revision)
+            return self._list_folder(path, flags, revision)
+        listing = self.list_program([str(path), *flags], "", revision)
         if listing.is_empty:
-            verb = "holds" if path.is_dir() else "is"
             raise AbstatError(
-                f"{self.key} = {text!r} lists no benchmarks. Check that it {verb} a {self.title} "
+                f"{self.key} = {text!r} lists no benchmarks. Check that it is a {self.title} "
                 "program which obeys its flags, and that any filter of yours matches."
             )
         return listing
@@ -90,6 +91,8 @@ class BuiltPrograms(Harness):
         if listing.unmeasured and not listing.rows:
             reasons = [f"{name}: {why}" for name, why in listing.unmeasured.items()]
             raise AbstatError("\n".join(reasons))
+        if listing.is_empty:
+            return Listing(skipped={"*": f"the build made no program with {self.title} benchmarks"})
         return listing
 
     def _path_and_flags(self, text: str, folder: Path) -> tuple[Path, list[str]]:
@@ -113,14 +116,24 @@ class BuiltPrograms(Harness):
             raise AbstatError(f"{key}: there is no program {name}; a `build` must make it")
         return program, flags
 
+    def holding_benchmarks(self, folder: Path) -> list[Path]:
+        """Programs and libraries, known by their contents, since others may do anything if run."""
+        return _binaries_with(self.program_marks, folder)
+
     def _programs_in(self, folder: Path) -> list[Path]:
-        """Programs are known by their contents, since another kind might do anything if run."""
-        programs = []
-        for path in sorted(folder.rglob("*")):
-            if _NOT_OWN_PROGRAM.search(path.relative_to(folder).as_posix()) or path.is_symlink():
-                continue
-            if os.access(path, os.X_OK) and is_binary(path):
-                contents = path.read_bytes()
-                if any(mark in contents for mark in self.program_marks):
-                    programs.append(path)
-        return programs
+        """The programs that hold benchmarks, or that link a library which does."""
+        names = [_LIBRARY.fullmatch(path.name) for path in self.holding_benchmarks(folder)]
+        marks = [*self.program_marks, *(os.fsencode(name[1]) for name in names if name)]
+        return [path for path in _binaries_with(marks, folder) if not _LIBRARY.fullmatch(path.name)]
+
+
+def _binaries_with(marks: Sequence[bytes], folder: Path) -> list[Path]:
+    binaries = []
+    for path in sorted(folder.rglob("*")):
+        if _NOT_OWN.search(path.relative_to(folder).as_posix()) or path.is_symlink():
+            continue
+        if os.access(path, os.X_OK) and is_binary(path):
+            contents = path.read_bytes()
+            if any(mark in contents for mark in marks):
+                binaries.append(path)
+    return binaries

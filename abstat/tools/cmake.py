@@ -44,12 +44,12 @@ def _switches(files: Files, sources: Sequence[Path]) -> list[str]:
     for name in names:
         if name in for_benchmarks:
             switches.append(f"-D{name}=ON")
-        elif name in options and _FOR_TESTS.fullmatch(name):
-            is_needed = among_tests or _guards_benchmarks(name, scripts, sources)
-            switches.append(f"-D{name}={'ON' if is_needed else 'OFF'}")
-        elif name in options and _FOR_EXTRAS.fullmatch(name):
+        elif _FOR_TESTS.fullmatch(name) or _FOR_EXTRAS.fullmatch(name):
             is_needed = _guards_benchmarks(name, scripts, sources)
-            switches.append(f"-D{name}={'ON' if is_needed else 'OFF'}")
+            if is_needed or (among_tests and _FOR_TESTS.fullmatch(name)):
+                switches.append(f"-D{name}=ON")
+            elif name in options:
+                switches.append(f"-D{name}=OFF")
     return switches
 
 

@@ -85,9 +85,9 @@ class Tool:
         """The shell command, if any, that builds the programs after the suite's own `build`."""
         return None
 
-    def unbuilt(self, found: Found, folder: Path) -> Mapping[Path, str]:
-        """The sources that were found and that the build in `folder` left out, with the reason."""
-        return {}
+    def unbuilt(self, found: Found, folder: Path) -> Listing:
+        """The sources that were found and that the build in `folder` left out."""
+        return Listing()
 
     def named_paths(self, text: str) -> list[Path]:
         """The files and folders of benchmarks that a suite names, from the suite's folder."""

@@ -102,7 +102,7 @@ class HarnessSuite(Executor):
     def why_no_profile(self, row: str) -> str | None:
         if self._processes[row].runner.first_row.process is None:
             return None
-        return "the row shares its process with other benchmarks"
+        return "abstat cannot profile a row that shares its process with other benchmarks"
 
 
 def _named(error: AbstatError, row: str) -> AbstatError:

@@ -86,8 +86,9 @@ class HarnessProcess:
     def _start(self) -> None:
         pacing = self._context.pacing
         rows = self.runner.rows
-        if self._shortcut.objection:
-            plainer = self.runner.harness.plainer
+        plainer = self.runner.harness.plainer
+        # If one side cannot take the tool's shortcut, no side does.
+        if self._shortcut.objection or not all(plainer(own[0]) for own in rows.values()):
             rows = {variant: [plainer(row) or row for row in own] for variant, own in rows.items()}
         self._long_seconds = pacing.long_life / 2
         if self._budget is not None:

@@ -5,21 +5,8 @@ from pathlib import Path
 from abstat.git.files import Files
 from abstat.model import caveats
 from abstat.model.record import Caveat
-from abstat.model.specs import BenchmarkSpec
-from abstat.project.building.builds import Build
 from abstat.project.project import Project
 from abstat.tools.known import TOOLS
-
-
-def unbuilt_caveats(project: Project, spec: BenchmarkSpec, build: Build) -> list[Caveat]:
-    """The sources that abstat found for a spec, and that the build which abstat chose left out."""
-    if project.discovery is None:
-        return []
-    unbuilt = TOOLS[spec.name].unbuilt(project.discovery.found[spec.name], build.folder)
-    return [
-        caveats.UNMEASURED.caveat(f"{spec.name}/{source}", why=why)
-        for source, why in unbuilt.items()
-    ]
 
 
 def unnamed_file_caveats(project: Project, baseline: str, candidate: str | None) -> list[Caveat]:

@@ -12,7 +12,9 @@ from abstat.model.metrics import LATENCY, SERVER_CPU
 from abstat.model.plan import Shard
 from abstat.model.record import Caveat
 from abstat.model.specs import BenchmarkSpec, CommandSpec, Settings, SuiteRow, ToolRow, VariantSpec
+from abstat.project.suite.discovery import Discovery
 from abstat.session import Session
+from abstat.tools.known import tool_for
 from abstat.tools.protocol import Listing
 
 _DIGEST_LENGTH = 16  # hexadecimal digits
@@ -26,28 +28,35 @@ class SurveyedRow(NamedTuple):
 
 
 def list_rows(
-    specs: Sequence[BenchmarkSpec], session: Session
+    specs: Sequence[BenchmarkSpec], session: Session, discovery: Discovery | None = None
 ) -> tuple[list[SurveyedRow], list[Caveat]]:
     """The rows that --filter keeps, and notes on the benchmarks that cannot be rows."""
     rows = []
     notes = []
+    errors = []
     for spec in specs:
         if not spec.tool:
             rows.append(SurveyedRow(spec, None))
             continue
         listings = session.listings_of(spec)
+        if discovery:
+            folder = Path(spec.variants[-1].directory)
+            listings[-1] += tool_for(spec.tool).unbuilt(discovery.found[spec.name], folder)
         own_notes = _notes_on(listings, spec)
         matched = _matched(listings, spec)
         if not matched:
-            raise _nothing_listed(spec, own_notes)
+            errors.append(_nothing_listed(spec, own_notes))
         rows += [
             SurveyedRow(spec, row) for row in matched if spec.wants(row.name, *row.keys.values())
         ]
-        notes += [note for note in own_notes if is_wanted(note, spec)]
+        notes += [note for note in own_notes if _is_wanted(note, spec)]
+    # The user's own build need not make the programs of every tool that was found.
+    if errors and (len(errors) == len(specs) or not (discovery and discovery.has_build)):
+        raise errors[0]
     return rows, notes
 
 
-def is_wanted(note: Caveat, spec: BenchmarkSpec) -> bool:
+def _is_wanted(note: Caveat, spec: BenchmarkSpec) -> bool:
     """False of a note on one of a spec's rows that --filter leaves out."""
     return note.benchmark is None or spec.wants(note.benchmark.removeprefix(f"{spec.name}/"))
 

@@ -9,8 +9,7 @@ from abstat.model.record import Caveat
 from abstat.model.specs import BenchmarkSpec
 from abstat.project.building.sides import Sides
 from abstat.project.project import Project, ProjectFlags
-from abstat.project.suite.gaps import unbuilt_caveats
-from abstat.project.survey.rows import is_wanted, list_rows, specs_with, take_shard
+from abstat.project.survey.rows import list_rows, specs_with, take_shard
 from abstat.project.survey.traces import Traces
 from abstat.session import Session
 
@@ -27,13 +26,9 @@ class Survey:
 
 def take_survey(sides: Sides, project: Project, flags: ProjectFlags, session: Session) -> Survey:
     """List the rows, and keep those that --filter and --shard choose."""
-    baseline, candidate = sides.builds
-    rows, left_out = list_rows(sides.specs, session)
+    baseline = sides.builds[0]
+    rows, left_out = list_rows(sides.specs, session, project.discovery)
     notes = [*sides.notes, *left_out]
-    for spec in sides.specs:
-        notes += [
-            note for note in unbuilt_caveats(project, spec, candidate) if is_wanted(note, spec)
-        ]
     shard = None
     if flags.shard:
         commits = session.revisions and (session.revisions.baseline, session.revisions.candidate)

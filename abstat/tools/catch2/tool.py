@@ -1,7 +1,10 @@
 """A test program built with Catch2. The least that such a program can run is one test case."""
 
+import glob
+import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -10,12 +13,12 @@ from abstat.formats.builder import RecordBuilder
 from abstat.git.files import Files
 from abstat.model.specs import ToolRow
 from abstat.tools.built_programs import BuiltPrograms, whatever_its_exit
+from abstat.tools.catch2 import runs
 from abstat.tools.catch2.xml_report import BenchmarkTiming, CaseResult, read_cases
 from abstat.tools.harness import BuiltProject, Command, Output, Results, ShortcutFailed, Work
 from abstat.tools.protocol import Listing
+from abstat.units import plural
 
-_REPORT = "report.xml"
-_QUICK_START = Path(__file__).with_name("_quick_start.so")
 _CHOOSES_WORK = "abstat chooses how long each benchmark runs"
 _READS_RESULTS = "abstat chooses where the results go, and their format"
 _REFUSED = {
@@ -28,21 +31,18 @@ _REFUSED = {
     "-o": _READS_RESULTS,
     "--out": _READS_RESULTS,
 }
-# Unless the user gives these. The seed gives both sides the same random inputs.
-_DEFAULTS = {"--rng-seed": "1", "--order": "decl"}
-
 # Google Benchmark has a macro of the same name. That one has no body, but may have a "->".
-_DEFINITION = re.compile(r'(?m)^\s*BENCHMARK(_ADVANCED)?\s*\(("[^"]*"|(?!\)\s*->)[^;{}"])*\)\s*\{')
+_DEFINITION = re.compile(
+    r'(?m)(^|[{;])\s*BENCHMARK(_ADVANCED)?\s*\(("[^"]*"|(?!\)\s*->)[^;{}"])*\)\s*\{'
+)
 _FOR_BENCHMARKS = re.compile("bench|perf|speed", re.I)
 _LISTED_TAG = re.compile(r"^ *(\d+) +(\[.*?\])", re.M)  # with its count of test cases
 _HIDDEN = "[.]"
 _SPECIAL = re.compile(r'[\\,\[\]"~*-]')  # in a filter
 
-# Catch2 sizes a sample during the warm-up. One slow first call can use up a brief warm-up.
-_BRIEF_WARM_UP_MS = 1
-_USUAL_WARM_UP_MS = 100
-_LEAST_TICKS_IN_A_SAMPLE = 30  # Catch2 aims for 1000
-_WARMED = "Catch2's own warm-up, since the first call is slow"
+_LISTING_SAMPLE = 0.002  # seconds
+_FAR_SLOWER = 10  # times another benchmark of the test case
+_SHORT_CALL = 250e-6  # seconds: about ten of Catch2's own samples
 
 
 class Catch2(BuiltPrograms):
@@ -75,22 +75,31 @@ class Catch2(BuiltPrograms):
         for case in cases:
             listing += _listing_of(case, program, flags, prefix, revision.folder)
         unsearched = hidden_count - sum(_HIDDEN in case.labels for case in cases)
-        if listing.rows and unsearched > 0:
-            why = f"{unsearched} were not searched for benchmarks; name them after the program"
-            listing += Listing(skipped={f"{prefix}hidden test cases": why})
+        if unsearched > 0:
+            hidden = plural(unsearched, "hidden test case")
+            why = f"the tag of {hidden}; to search one for benchmarks, name it after the program"
+            listing += Listing(skipped={prefix + _HIDDEN: why})
         return listing
+
+    def not_built(self, sources: Sequence[Path], folder: Path) -> list[Path]:
+        """Catch2 keeps the name of each source in the program. A header may hold only macros."""
+        contents = [path.read_bytes() for path in self.holding_benchmarks(folder)]
+        return [
+            source
+            for source in sources
+            if not source.suffix.startswith(".h")
+            and not any(os.fsencode(source.name) in each for each in contents)
+        ]
 
     def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """Run one test case. An iteration is one of Catch2's samples of each benchmark."""
         row = rows[0]
-        warm_up = _USUAL_WARM_UP_MS if row.remark == _WARMED else _BRIEF_WARM_UP_MS
-        argv = _argv(row.program, row.arguments, work.iterations or 1, warm_up, scratch)
-        return Command(argv, preload=_QUICK_START)
+        return runs.command(row.program, row.arguments, runs.sampling_for(row, work), scratch)
 
     def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
         """The mean of each row's samples."""
         timings: dict[str, BenchmarkTiming] = {}
-        for case in read_cases(scratch / _REPORT):
+        for case in read_cases(scratch / runs.REPORT):
             if case.failure:
                 raise AbstatError(f"{case.name}: {case.failure}")
             timings |= case.timings
@@ -99,30 +108,19 @@ class Catch2(BuiltPrograms):
             timing = timings.get(row.selector)
             if timing is None:
                 raise AbstatError(f"{row.name} did not run; its name must be the same in every run")
-            is_too_short = timing.sample < _LEAST_TICKS_IN_A_SAMPLE * timing.resolution
-            if is_too_short and row.remark != _WARMED:
-                raise ShortcutFailed("a brief warm-up left Catch2's samples too short to time")
+            if timing.is_too_short and self.plainer(row):
+                raise ShortcutFailed("a brief warm-up left Catch2's samples too short")
             builder.readings(row.name).add("wall", [timing.mean], "s")
         benchmarks = {benchmark.name: benchmark for benchmark in builder.record().benchmarks}
+        if rows[0].length_control == "seconds":
+            return Results(benchmarks)
         return Results(benchmarks, iteration=sum(timing.sample for timing in timings.values()))
 
     def plainer(self, row: ToolRow) -> ToolRow | None:
-        """The row with Catch2's own warm-up."""
-        return None if row.remark == _WARMED else row.model_copy(update={"remark": _WARMED})
-
-
-def _argv(
-    program: str, arguments: Sequence[str], samples: int, warm_up_ms: int, scratch: Path
-) -> list[str]:
-    argv = [program, *arguments, "--filenames-as-tags"]
-    given = {word.partition("=")[0] for word in arguments}
-    for flag, value in _DEFAULTS.items():
-        if flag not in given:
-            argv += [flag, value]
-    argv += ["--reporter", "xml", "--out", str(scratch / _REPORT)]
-    argv += ["--benchmark-samples", str(samples)]
-    argv += ["--benchmark-warmup-time", str(warm_up_ms)]
-    return [*argv, "--benchmark-no-analysis"]
+        """The row with Catch2's own warm-up, and no fewer samples than Catch2's own."""
+        if row.remark == runs.PLAIN:
+            return None
+        return row.model_copy(update={"remark": runs.PLAIN, "length_control": "iterations"})
 
 
 def _usual_filters(
@@ -141,10 +139,11 @@ def _usual_filters(
 
 def _run_briefly(program: str, arguments: Sequence[str], project: BuiltProject) -> list[CaseResult]:
     """The results of one sample of each benchmark. A test that fails hides no benchmark."""
-    report = project.scratch / _REPORT
+    report = project.scratch / runs.REPORT
     report.unlink(missing_ok=True)
-    argv = whatever_its_exit(_argv(program, arguments, 1, _BRIEF_WARM_UP_MS, project.scratch))
-    printed = project.run(Command(argv, preload=_QUICK_START), may_hang=True)
+    sampling = runs.Sampling(samples=1, sample_seconds=_LISTING_SAMPLE)
+    command = runs.command(program, arguments, sampling, project.scratch)
+    printed = project.run(replace(command, argv=whatever_its_exit(command.argv)), may_hang=True)
     name = Path(program).name
     try:
         cases = read_cases(report)
@@ -163,6 +162,8 @@ def _listing_of(
     if case.failure and (case.has_benchmarks or _FOR_BENCHMARKS.search(case.name + case.labels)):
         return Listing(failed={prefix + case.name: case.failure})
     only_this_case = _SPECIAL.sub(r"\\\g<0>", case.name)
+    is_uneven = _is_uneven(case)
+    is_timed_evenly = is_uneven and _can_lengthen_samples(case, folder)
     rows = [
         ToolRow(
             name=prefix + name,
@@ -170,9 +171,25 @@ def _listing_of(
             program=program,
             directory=str(folder),
             arguments=(only_this_case, *flags),
-            length_control="iterations",
+            length_control="seconds" if is_timed_evenly else "iterations",
+            remark=runs.PLAIN if is_uneven and not is_timed_evenly else None,
             process=prefix + case.name if len(case.timings) > 1 else None,
         )
         for name in case.timings
     ]
     return Listing(rows=rows)
+
+
+def _is_uneven(case: CaseResult) -> bool:
+    """Whether as many samples as suit the slowest benchmark would give another too few calls."""
+    calls = [timing.mean for timing in case.timings.values()]
+    return bool(calls) and max(calls) > max(_SHORT_CALL, _FAR_SLOWER * min(calls))
+
+
+def _can_lengthen_samples(case: CaseResult, folder: Path) -> bool:
+    """False for a static program, and where a sample's length decides how much input it has."""
+    timing = next(iter(case.timings.values()))
+    if timing.planned_sample < _LISTING_SAMPLE:
+        return False
+    sources = folder.rglob(glob.escape(Path(case.source).name))
+    return not any(b".runs()" in source.read_bytes() for source in sources if source.is_file())

@@ -10,6 +10,8 @@ from xml.etree.ElementTree import Element
 from abstat.errors import AbstatError
 
 _NANOSECOND = 1e-9
+_TICKS_IN_A_SAMPLE = 1000  # of the clock's resolution
+_LEAST_OF_PLAN = 0.03
 _FAILURES = ("failed", "Exception", "FatalErrorCondition", "Failure", "Original")
 
 
@@ -19,7 +21,12 @@ class BenchmarkTiming:
 
     mean: float  # of one call
     sample: float  # the length of one of Catch2's samples, which may hold many calls
-    resolution: float  # of the clock
+    planned_sample: float  # the least length that Catch2 aimed for
+
+    @property
+    def is_too_short(self) -> bool:
+        """Whether a slow first call has misled Catch2 into samples with too few calls."""
+        return self.sample < _LEAST_OF_PLAN * self.planned_sample
 
 
 @dataclass
@@ -28,6 +35,7 @@ class CaseResult:
 
     name: str
     labels: str  # the tags, and the name of the source
+    source: str  # as the compiler was given it
     timings: dict[str, BenchmarkTiming] = field(default_factory=dict)  # by "case/section/benchmark"
     failure: str | None = None
     has_benchmarks: bool = False  # even if they failed
@@ -45,7 +53,9 @@ def read_cases(path: Path) -> list[CaseResult]:
 
 
 def _case_result(element: Element, counts: Counter[str]) -> CaseResult:
-    case = CaseResult(element.attrib["name"], labels=element.get("tags", ""))
+    case = CaseResult(
+        element.attrib["name"], labels=element.get("tags", ""), source=element.get("filename", "")
+    )
     for name, benchmark in _benchmarks_in(element, case.name):
         case.has_benchmarks = True
         counts[name] += 1
@@ -74,10 +84,11 @@ def _timing(benchmark: Element) -> BenchmarkTiming | None:
     if mean is None:
         return None
     call = float(mean.attrib["value"]) * _NANOSECOND
+    resolution = float(benchmark.attrib["clockResolution"]) * _NANOSECOND
     return BenchmarkTiming(
         mean=call,
         sample=call * int(benchmark.attrib["iterations"]),
-        resolution=float(benchmark.attrib["clockResolution"]) * _NANOSECOND,
+        planned_sample=_TICKS_IN_A_SAMPLE * resolution,
     )
 
 

@@ -20,7 +20,7 @@ demo: $(READY)
 		'gzip -1 -c /bin/sh'
 
 test: $(READY)
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal
+	$(BIN)/python -m pytest -q -n 3 --dist worksteal
 
 golden: $(READY)
 	ABSTAT_UPDATE_GOLDEN=1 $(BIN)/python -m pytest -q tests/test_golden.py

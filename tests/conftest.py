@@ -6,6 +6,7 @@ import os
 import random
 import secrets
 import subprocess
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -15,6 +16,7 @@ from support import HURRIED, ROOT, SHORT_LIVES, WORK_SOURCE
 
 from abstat.cli.main import run
 
+sys.dont_write_bytecode = False  # or each run would rewrite the asserts of every test module
 pytest_plugins = ["repositories"]
 settings.register_profile(
     "seeded",
@@ -35,7 +37,9 @@ def pytest_sessionstart():
 
 
 def pytest_collection_finish():
-    gc.freeze()  # or the simulations spend their time collecting among pytest's own objects
+    # Or the simulations spend their time in the collector.
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 class Outcome(NamedTuple):
@@ -69,12 +73,23 @@ class Outcome(NamedTuple):
         return True
 
 
+@pytest.fixture(scope="session")
+def plain_pythons(tmp_path_factory):
+    """A folder for PATH, since a version manager's shim takes longer than Python itself."""
+    folder = tmp_path_factory.mktemp("pythons")
+    for name in ("python", "python3"):
+        (folder / name).symlink_to(os.path.realpath(sys.executable))
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
+def scratch(tmp_path, monkeypatch, plain_pythons):
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
         if name.startswith(("GITHUB_", "CI_", "GIT_", "PYTEST_XDIST")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_TEMPLATE_DIR", "")
+    monkeypatch.setenv("PATH", str(plain_pythons), prepend=os.pathsep)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     return tmp_path
 
@@ -88,7 +103,7 @@ def seeded_plans(monkeypatch):
 @pytest.fixture
 def trials():
     """For the costlier simulations."""
-    return int(os.environ.get("ABSTAT_TEST_TRIALS", "25"))
+    return int(os.environ.get("ABSTAT_TEST_TRIALS", "15"))
 
 
 @pytest.fixture

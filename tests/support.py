@@ -23,17 +23,28 @@ SHORT_LIVES = Pacing(long_life=0.05)
 # Without what only buys precision, which no test on the real machine looks at.
 HURRIED = replace(
     SHORT_LIVES,
+    fewest_samples=2,
+    open_ended_budget=1.0,
+    noticeable_overrun=1e6,
+    explaining_time=0.1,
     load_watch=0.0,
+    interrupt_polls=1,
     ramp_time=0.001,
+    warmup_time=0.01,
+    floor_runs=3,
+    command_block=0.002,
+    identical_budget=0.05,
     shortest_life=0.005,
+    shortest_suite_life=0.005,
+    shortest_kernel_trial=0.004,
+    longest_kernel_block=0.005,
+    plain_block=0.003,
+    long_life=0.02,
+    usual_layouts=8,
     profiled_time=0.02,
     # Nor may a busy machine's noise change the method. The simulated machine tests these guards.
     objection_tail=1e-30,
     proof_attempts=8,
-)
-# For suites, whose every life starts pytest.
-FEW_LIVES = replace(
-    HURRIED, fewest_samples=2, shortest_suite_life=0.005, shortest_kernel_trial=0.004
 )
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared data is absent")

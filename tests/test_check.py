@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from repositories import SUITE, change
 from simulated import SimulatedMachine
-from support import ABSTAT, FEW_LIVES, assert_all_end, commit, git, lines, start, wait_until, write
+from support import ABSTAT, HURRIED, assert_all_end, commit, git, lines, start, wait_until, write
 
 C_PROGRAM = """
 int main(void) {{
@@ -202,7 +202,7 @@ def test_a_javascript_kernel_in_a_python_project_needs_nothing_of_python(as_json
         write("k.js", f"exports.f = () => Array.from({{ length: {size} }}, Math.random);")
         commit()
     monkeypatch.setenv("PYTHONPATH", str(Path("src").resolve()))
-    outcome = as_json("check", "HEAD~1", "HEAD", "--blocks", 2, "--no-explain", pacing=FEW_LIVES)
+    outcome = as_json("check", "HEAD~1", "HEAD", "--blocks", 2, "--no-explain", pacing=HURRIED)
     assert outcome.comparison("cpu", benchmark="sum")["change"] > 10
 
 

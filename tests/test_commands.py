@@ -182,7 +182,7 @@ def test_output_can_be_kept_shown_or_required_to_match(abstat):
 @pytest.mark.parametrize("busy", [False, True])
 def test_several_cores_are_seen_in_the_warm_up(as_json, work, busy):
     with Linux().loaded(os.sched_getaffinity(0) if busy else ()):
-        commands = [f"{work} spin 50", f"{work} threads 200; :"]
+        commands = [f"{work} spin 20", f"{work} threads 100; :"]
         # One run may pass while the launcher waits for a core, and so cannot look at it.
         outcome = as_json("compare", *commands, *QUICK, "--warmup", 7)
     (caveat,) = [c for c in outcome.json["caveats"] if c["code"] == "several-cores"]

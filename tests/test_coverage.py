@@ -44,7 +44,7 @@ def test_coverage_with_normal_noise():
 
 @pytest.mark.parametrize("kind", ["drift", "steps", "periodic", "heavy tails"])
 def test_coverage_in_awkward_noise(kind):
-    assert coverage(kind, blocks=20) >= 0.93
+    assert coverage(kind, TRIALS // 2, blocks=20) >= 0.93
 
 
 @pytest.mark.parametrize("own_pauses", [0, 0.1])

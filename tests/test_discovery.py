@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support import FEW_LIVES, commit, git, write
+from support import HURRIED, commit, git, write
 
 PYTHON = {"pyproject.toml": '[project]\nname = "lib"'}
 TEST = "def test_a(\n    data,\n    benchmark: Fixture,\n):\n    benchmark(int)\n"
@@ -255,7 +255,7 @@ endif()
         }
     )
     commit()
-    rows = as_json("check", "--list", "--layouts", 1, pacing=FEW_LIVES).json["rows"]
+    rows = as_json("check", "--list", "--layouts", 1, pacing=HURRIED).json["rows"]
     assert [row["benchmark"] for row in rows] == ["gbench/one/A", "gbench/two/A"]
     assert all(row["cost"] for row in rows) and not (scratch / "ran").exists()
 
@@ -266,7 +266,7 @@ endif()
         + "int main(int n, char **) { return n < 9 || benchmark::RunSpecifiedBenchmarks(); }",
     )
     flags = ("--layouts", 1, "--blocks", 2, "--filter", "one|two|three")
-    outcome = as_json("check", "HEAD", *flags, pacing=FEW_LIVES)
+    outcome = as_json("check", "HEAD", *flags, pacing=HURRIED)
     assert outcome.code != 0 and sorted(outcome.json["unmeasured"]) == [
         "gbench/three.cc",
         "gbench/two",

@@ -10,7 +10,7 @@ import sys
 import tomllib
 
 import pytest
-from support import ABSTAT, FEW_LIVES, FIXTURES, ROOT, column, commit, git, write
+from support import ABSTAT, FIXTURES, ROOT, column, commit, git, write
 
 from abstat.project.suite.definition import suite_of
 
@@ -88,7 +88,7 @@ def run(scratch, abstat, monkeypatch):
             return outcome.out
         if program == "abstat" and "completion" not in command:
             words = [name for word in words for name in sorted(glob.glob(word)) or [word]]
-            outcome = abstat(command, *words, *SHORTENED.get(command, "").split(), pacing=FEW_LIVES)
+            outcome = abstat(command, *words, *SHORTENED.get(command, "").split())
             assert outcome.code == 0, (line, outcome)
             return outcome.out
         # The shell stays abstat's parent, which is how completion tells what shell to write for.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from simulated import SimulatedMachine
-from support import FEW_LIVES, commit, git, write
+from support import HURRIED, commit, git, write
 
 from abstat.git.files import Files
 from abstat.git.repository import Repository
@@ -56,6 +56,7 @@ PRINTING = """
 [benchmarks.cost]
 run = "python -c 'import lib, helper; print(lib.COST * helper.COST)'"
 extract = { cost = '(\\d+)' }
+slice = false
 """
 
 
@@ -70,11 +71,13 @@ def wheel(folder, name, version, files):
 
 
 def lock(version):
-    subprocess.run(["uv", "lock", "-q", "-P", f"helper=={version}"], check=True)
+    subprocess.run(
+        ["uv", "lock", "-q", "--python", sys.executable, "-P", f"helper=={version}"], check=True
+    )
 
 
 @pytest.fixture
-def package(repository, scratch, monkeypatch):
+def package(repository, scratch, monkeypatch, tmp_path_factory):
     (wheels := scratch / "wheels").mkdir()
     for version in (1, 4):
         wheel(wheels, "helper", version, {"helper.py": f"COST = {version}"})
@@ -83,7 +86,7 @@ def package(repository, scratch, monkeypatch):
     wheel(wheels, "pytest", 99, {"lent.pth": sysconfig.get_path("purelib")})
     write(scratch / "uv.toml", f"no-index = true\nfind-links = ['{wheels}']")
     monkeypatch.setenv("UV_CONFIG_FILE", str(scratch / "uv.toml"))
-    monkeypatch.setenv("UV_CACHE_DIR", str(scratch / "cache"))
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "uv-cache"))
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
@@ -246,7 +249,7 @@ def test_rows_are_filtered_sharded_and_judged_one_by_one(abstat, as_json, packag
             f"{shard}/2",
             "--export",
             f"../{shard}.json",
-            pacing=FEW_LIVES,
+            pacing=HURRIED,
         )
     merged = as_json("report", "--merge", "../1.json", "../2.json").json["comparisons"]
     outcomes = [(c["benchmark"][-1], c["gate"], c["accepted"]) for c in merged]
@@ -260,7 +263,7 @@ def test_tests_inside_a_flat_package_import_what_was_built(as_json, package):
     write("abstat.toml", '[benchmarks.unit]\npytest = "lib/speed"')
     commit()
     write("lib/speed/test_it.py", f"{test}# edited")
-    outcome = as_json("check", "HEAD", "--blocks", 2, pacing=FEW_LIVES)
+    outcome = as_json("check", "HEAD", "--blocks", 2, pacing=HURRIED)
     assert (
         outcome.comparison(benchmark="unit/test_f")["n"] == 2
         and outcome.json["ended"] == "complete"
@@ -341,13 +344,16 @@ def declaring(package, scratch):
             commit()
             write(name, (PYPROJECT if name == "pyproject.toml" else "") + text.format(version))
             if is_locked:
-                subprocess.run(["uv", "lock", "-q", "-P", f"extra=={version}"], check=True)
+                subprocess.run(
+                    ["uv", "lock", "-q", "--python", sys.executable, "-P", f"extra=={version}"],
+                    check=True,
+                )
 
     return declare
 
 
 def check_quickly(as_json):
-    return as_json("check", "HEAD", "--blocks", 2, pacing=FEW_LIVES)
+    return as_json("check", "HEAD", "--blocks", 2, pacing=HURRIED)
 
 
 @pytest.mark.parametrize("kind", DECLARATIONS)
@@ -399,7 +405,7 @@ def test_each_side_runs_the_files_that_are_found_in_it(as_json, package):
     commit()
     os.rename("test_b.py", "test_c.py")
     write("test_c.py", test.format("c"))
-    outcome = as_json("check", "HEAD", "--blocks", 2, "--max-slowdown", "900%", pacing=FEW_LIVES)
+    outcome = as_json("check", "HEAD", "--blocks", 2, "--max-slowdown", "900%", pacing=HURRIED)
     assert outcome.code == 3 and outcome.comparison()["benchmark"] == "pytest/test_a"
     assert any(caveat["benchmark"] == "pytest/test_b" for caveat in outcome.json["caveats"])
 
@@ -447,7 +453,7 @@ def test_a_first_suite_and_a_new_file_cannot_leave_benchmarks_out_in_silence(
     commit()
     write("abstat.toml", '[benchmarks.pytest]\npytest = "test_a.py -k test_b"')
     write("test_later.py", test.format("c"))
-    outcome = as_json("check", "HEAD", "--blocks", 2, "--export", "../r.xml", pacing=FEW_LIVES)
+    outcome = as_json("check", "HEAD", "--blocks", 2, "--export", "../r.xml", pacing=HURRIED)
     assert "test_later.py was skipped" in outcome.out
     assert 'from "test_a.py" to "test_a.py -k test_b"' in Path("../r.xml").read_text()
 
@@ -456,7 +462,7 @@ def test_a_module_that_only_a_row_imports_is_met_with_the_install_key(abstat, pa
     write("abstat.toml", '[benchmarks.pytest]\npytest = "test_a.py"')
     write("test_a.py", "def test_a(benchmark):\n    import absent")
     commit()
-    outcome = abstat("check", "--list", pacing=FEW_LIVES)
+    outcome = abstat("check", "--list", pacing=HURRIED)
     assert outcome.code == 2 and "in its install key" in outcome.text + outcome.err
 
 

@@ -12,7 +12,7 @@ import pytest
 from repositories import change
 from scipy import stats
 from simulated import SimulatedMachine, Work, simulate
-from support import QUICK, commit, text_of, write
+from support import HURRIED, QUICK, commit, text_of, write
 
 from abstat.analysis.reports import report_on
 from abstat.machine.linux import Linux
@@ -121,7 +121,14 @@ def test_native_code_is_named_across_threads_children_and_libraries(as_json, abs
     if subprocess.run(build, shell=True).returncode:
         pytest.skip("no C++ compiler")
     flags = "--explain", "--no-slice", "--cpu", "none", *QUICK, "--export", "run.json"
-    outcome = as_json("compare", "./p", "./p work", "./stripped work", *flags)
+    outcome = as_json(
+        "compare",
+        "./p",
+        "./p work",
+        "./stripped work",
+        *flags,
+        pacing=replace(HURRIED, fewest_samples=8),
+    )
     assert functions_seen(outcome) >= {"in_thread", "in_child", "lib::in_library(int)", "[waiting]"}
     assert "[the program, without symbols]" in functions_seen(outcome, 2)
     assert not {"in_thread", "in_child"} & (functions_seen(outcome, 0) | functions_seen(outcome, 2))

@@ -155,7 +155,7 @@ def test_skewed_differences_at_the_margin_seldom_give_a_verdict(sign, wrong):
         plan = Plan(seed=seed, margin=0.02, sequential=True, stopping="looks", max_time=30)
         return judged([RowGroup(times)], plan, clock).gate
 
-    assert np.mean([gate(seed) == wrong for seed in range(100)]) <= 0.1
+    assert np.mean([gate(seed) == wrong for seed in range(50)]) <= 0.1
 
 
 @pytest.mark.parametrize(

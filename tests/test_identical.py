@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from support import FEW_LIVES, commit, write
+from support import HURRIED, commit, write
 from test_environments import lock, package  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("repository")
@@ -29,7 +29,7 @@ def suite(benchmark, build=None):
 def check(as_json):
     def call(*flags):
         lenient = "--max-time", "0.01s", "--layouts", 1, "--no-explain"
-        return as_json("check", "HEAD", *lenient, *flags, pacing=FEW_LIVES)
+        return as_json("check", "HEAD", *lenient, *flags, pacing=HURRIED)
 
     return call
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import FEW_LIVES, commit, lines, write
+from support import commit, lines, write
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
 
@@ -15,7 +15,7 @@ SPIN = "function spin(n) { let h = 0; for (let i = 0; i < n; i++) h = Math.imul(
 
 @pytest.fixture
 def kernel(as_json):
-    return lambda *arguments: as_json("kernel", *arguments, "--blocks", 2, pacing=FEW_LIVES)
+    return lambda *arguments: as_json("kernel", *arguments, "--blocks", 2)
 
 
 def test_commonjs_and_es_modules_with_init_same_output_and_a_gate(kernel):
@@ -138,7 +138,7 @@ def test_a_suites_kernel_key_runs_each_revisions_own_file(repository, as_json):
     for steps in (2000, 200_000):
         write("k.js", f"{SPIN}exports.f = () => spin({steps})")
         commit()
-    outcome = as_json("check", "HEAD~1", "--blocks", 2, "--no-explain", pacing=FEW_LIVES)
+    outcome = as_json("check", "HEAD~1", "--blocks", 2, "--no-explain")
     assert outcome.comparison("cpu", benchmark="js")["change"] > 10
 
 
@@ -156,4 +156,4 @@ def test_a_link_to_the_working_tree_is_not_run_by_both_sides(repository, as_json
         patch.setenv("NODE_PATH", str(Path("node_modules").absolute()))
         assert as_json("check", "HEAD").refused("same code", "NODE_PATH")
     write("abstat.toml", "carry = ['node_modules']\n" + suite)
-    assert as_json("check", "HEAD", pacing=FEW_LIVES).refused("the values are not equal")
+    assert as_json("check", "HEAD").refused("the values are not equal")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from simulated import GHZ, SimulatedMachine, steady
-from support import assert_all_end, lines, needs_two_cores, start, wait_until, write
+from support import SHORT_LIVES, assert_all_end, lines, needs_two_cores, start, wait_until, write
 
 import abstat as package
 from abstat.machine.chain import calibrate
@@ -32,9 +32,10 @@ def kernel(as_json):
     return lambda *arguments: as_json("kernel", *arguments, "--blocks", 8)
 
 
-def test_statements_run_in_at_least_eight_sets_of_workers(kernel):
+def test_statements_run_in_at_least_eight_sets_of_workers(as_json):
     init = "import os; xs = list(range(999)); print(os.getpid(), os.environ.get('PYTHONHASHSEED'), file=open('pids', 'a'))"
-    outcome = kernel("--init", init, "sum(xs[:9])", "math.fsum(xs)")
+    kernels = "--init", init, "sum(xs[:9])", "math.fsum(xs)"
+    outcome = as_json("kernel", *kernels, "--blocks", 8, pacing=SHORT_LIVES)
     pids, seeds = zip(*map(str.split, lines("pids")[2:]), strict=True)
     assert outcome.comparison()["n"] >= 4
     assert len(set(pids)) >= 16 and len(set(seeds)) == len(seeds) / 2

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import pytest
-from support import FEW_LIVES, write
+from support import HURRIED, write
 
-ANY_LENGTH = replace(FEW_LIVES, shortest_call_in_turns=0.002, kernel_block=1e-4)
+ANY_LENGTH = replace(HURRIED, shortest_call_in_turns=0.002, kernel_block=1e-4)
 KERNEL = """
 import time
 def spin(seconds):

@@ -70,7 +70,7 @@ def test_coverage_for_a_kernel_that_pauses(share, trials):
         machine = SimulatedMachine(kernels=kernels, neighbour=busy(share), seed=seed)
         return simulate(machine, max_time=10, seed=seed, runs_per_block=400).comparisons[0]
 
-    assert_covered([estimate(seed) for seed in range(trials)], 0.8)
+    assert_covered([estimate(seed) for seed in range(max(trials, 25))], 0.8)
 
 
 @pytest.mark.parametrize(

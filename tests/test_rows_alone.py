@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import pytest
 from simulated import SimulatedMachine, Work
-from support import FEW_LIVES, commit, write
+from support import HURRIED, commit, write
 from test_environments import package  # noqa: F401
 
 from abstat.measure.progress import Activity
 from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings, SuiteRow, ToolRow
 from abstat.session import Session
 
-IMPATIENT = replace(FEW_LIVES, least_patience=3.0, listing_timeout=3.0)
+IMPATIENT = replace(HURRIED, least_patience=3.0, listing_timeout=1.0)
 PYTEST = """
 import os, time
 def test_first(benchmark): benchmark(sum, range(999))

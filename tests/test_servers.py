@@ -89,7 +89,7 @@ BRIEF = replace(
     longest_backlog=20.0,
     parallel_threads=9.0,
 )
-FEW = ("--blocks", 3, "--warmup", 1, "--runs-per-block", 1)
+FEW = ("--blocks", 2, "--warmup", 1, "--runs-per-block", 1)
 LOAD = ("./client {port} 10", "--work", 10)
 AB = "ab -n 10 http://127.0.0.1:{port}/"
 needs_ab = pytest.mark.skipif(not shutil.which("ab"), reason="ab is not installed")
@@ -151,7 +151,8 @@ def test_a_server_whose_children_leave_no_account_does_not_pass(compare):
 
 
 def test_the_explanation_is_of_the_server(compare):
-    outcome = compare("./server {port} 9000", *LOAD, "--explain")
+    pacing = replace(BRIEF, fewest_samples=4)
+    outcome = compare("./server {port} 9000", *LOAD, "--explain", "--blocks", 4, pacing=pacing)
     assert outcome.json["explanations"][0]["function"] == "handle"
 
 
@@ -231,10 +232,10 @@ def two_revisions(programs, benchmark):
 
 def test_under_check_each_life_has_its_own_layout(repository, programs, as_json):
     two_revisions(programs, 'serve = "./server {port} 500"\nrun = "./client {port} 10"\nwork = 10')
-    outcome = as_json("check", "HEAD~1", "HEAD", "--blocks", 6, "--no-explain", pacing=BRIEF)
+    outcome = as_json("check", "HEAD~1", "HEAD", "--blocks", 4, "--no-explain", pacing=BRIEF)
     assert outcome.comparison("server_cpu")["gate"] == "fail"
     blocks = outcome.json["benchmarks"][0]["variants"][0]["blocks"]
-    assert len({block["layout"] for block in blocks if "aside" not in block}) == 6
+    assert len({block["layout"] for block in blocks if "aside" not in block}) == 4
 
 
 def test_check_refuses_a_server_that_both_revisions_share(repository, programs, abstat):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from simulated import codes
-from support import FEW_LIVES, lines, text_of, write
+from support import HURRIED, lines, text_of, write
 
 from abstat.errors import AbstatError
 from abstat.machine.linux import Linux
@@ -110,7 +110,7 @@ def no_plugins(monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
 
-def measure(tool, files, *, only_new=None, blocks=2, pacing=FEW_LIVES, **settings):
+def measure(tool, files, *, only_new=None, blocks=2, pacing=HURRIED, **settings):
     for side, size in (("old", 10), ("new", 20_000)):
         write(f"{side}/lib.py", f"SIZE = {size}\ndef f():\n    return sum(range(SIZE))\n")
         for name, text in {**files, **(only_new or {} if side == "new" else {})}.items():
@@ -253,7 +253,8 @@ def test_f(benchmark, frozen):
 def test_a_frozen_clock_does_not_pass(without_the_fix, caveat):
     source = FROZEN.format(without_the_fix=without_the_fix)
     source += "def tick(clocks, n=iter(range(10**9))): clocks.wall = lambda: next(n) * 1e-5\n"
-    report = measure("pytest", {"bench/test_a.py": source}, blocks=8, max_slowdown=0.5)
+    blocks = 4 if caveat == "witness" else 2  # an objection needs three samples of each kind
+    report = measure("pytest", {"bench/test_a.py": source}, blocks=blocks, max_slowdown=0.5)
     if caveat:
         assert report.gate == "undecided" and caveat in codes(report)
     else:

@@ -12,22 +12,21 @@ from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
 from abstat.model.plan import DEFAULT_MARGIN
 from abstat.model.record import Benchmark, Caveat, Record, Variant
+from abstat.model.report import BenchmarkResult
 from abstat.stats.student import t_quantile
 from abstat.units import percent
 
 _LEAST_CPU_SHARE = 1e-6  # keeps a caveat's size finite for a variant that only waits
 
 
-def find_caveats(record: Record, judged: Sequence[Benchmark]) -> tuple[Caveat, ...]:
-    """The record's own notes, and what every check finds in it.
-
-    `judged` holds the record's benchmarks, with the blocks that count.
-    """
+def find_caveats(record: Record, results: Sequence[BenchmarkResult]) -> tuple[Caveat, ...]:
+    """The record's own notes, and what every check finds in the record and its results."""
     found = list(record.notes)
     for check_record in _CHECKS_OF_A_RECORD:
         found += check_record(record)
-    for as_measured, benchmark in zip(record.benchmarks, judged, strict=True):
-        found += no_time(benchmark)
+    for as_measured, result in zip(record.benchmarks, results, strict=True):
+        benchmark = result.benchmark  # with the blocks that count
+        found += no_time(result)
         if benchmark.is_imported:
             continue
         found += _ageing(as_measured)

@@ -28,9 +28,9 @@ Order = Literal["name", "change"]
 
 def analyse(record: Record) -> Report:
     """The comparisons and the caveats: enough to decide whether to go on measuring."""
-    judged = tuple(map(as_judged, record.benchmarks))
+    judged = map(as_judged, record.benchmarks)
     results = tuple(compare_variants(benchmark, record.plan) for benchmark in judged)
-    caveats = list(find_caveats(record, judged))
+    caveats = list(find_caveats(record, results))
     for result in results:
         caveats += failed_requests(result)
         caveats += smaller_replies(result)

@@ -6,12 +6,13 @@ from statistics import fmean
 import numpy as np
 
 from abstat.analysis.checked_variant import SIZE_DECIMALS, CheckedVariant
-from abstat.analysis.samples import median_reading, reading, sample_of, series_of, wall_time
+from abstat.analysis.samples import median_reading, wall_time
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
 from abstat.model.callers import advise
 from abstat.model.metrics import TIMES
 from abstat.model.record import Benchmark, Caveat, Variant
+from abstat.model.report import BenchmarkResult
 from abstat.units import quantity
 
 
@@ -52,21 +53,16 @@ def near_floor(benchmark: Benchmark) -> Iterator[Caveat]:
     )
 
 
-def no_time(benchmark: Benchmark) -> Iterator[Caveat]:
+def no_time(result: BenchmarkResult) -> Iterator[Caveat]:
     """Check for a time of zero, or of no more than the empty loop's, which is no measurement."""
-    if not benchmark.metrics:
-        return
-    name, metric = next(iter(benchmark.metrics.items()))
-    if metric.unit != "s":
+    benchmark = result.benchmark
+    main = result.main
+    if main is None or main.metric.unit != "s":
         return
     least = (benchmark.floor or 0.0) if benchmark.runs_in_workers else 0.0
-    names = []
-    for variant in benchmark.variants:
-        sample = sample_of(variant, series_of(variant.measured, reading(name)), name)
-        if sample and 0 <= sample.mean <= least:
-            names.append(variant.name)
+    names = [name for name, sample in main.samples.items() if 0 <= sample.mean <= least]
     if names:
-        undermines = tuple(dict.fromkeys((name, *TIMES)))
+        undermines = tuple(dict.fromkeys((main.name, *TIMES)))
         yield caveats.NO_TIME.caveat(
             benchmark.name, undermines=undermines, names=" and ".join(names)
         )

@@ -86,7 +86,7 @@ def _trace_at(placement: Placement, spec: ClockSpec, session: Session) -> tuple[
             ) as source:
                 for tick in source:
                     ticks.append(tick)
-                    if tick.time > RAMP_PHASE:
+                    if tick.time > RAMP_PHASE and session.on_progress:
                         session.on_progress(
                             Progress(None, tick.time / seconds, seconds - tick.time)
                         )

@@ -83,7 +83,7 @@ def check_out(snapshot: Snapshot, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     copy = repository.with_variables(
         folder,
-        GIT_DIR=repository.run("rev-parse", "--absolute-git-dir"),
+        GIT_DIR=repository.fact("--absolute-git-dir"),
         GIT_WORK_TREE=str(folder),
         GIT_INDEX_FILE=str(index),
     )
@@ -112,7 +112,7 @@ def _flags(*settings: str) -> list[str]:
 
 
 def _git_path(repository: Repository, name: str) -> Path:
-    return repository.top / repository.run("rev-parse", "--git-path", name)
+    return repository.top / repository.fact("--git-path", name)
 
 
 def _borrow_objects(repository: Repository, objects: Path) -> None:
@@ -142,7 +142,7 @@ def _write_working_tree(repository: Repository, objects: Path) -> str:
 def _share_history(repository: Repository, commit: str, folder: Path) -> None:
     """Give a copy its own repository, on borrowed objects, for `git describe` in builds."""
     copy = Repository(folder)
-    object_format = repository.run("rev-parse", "--show-object-format")
+    object_format = repository.fact("--show-object-format")
     copy.run("init", "--quiet", "--template=", f"--object-format={object_format}")
     _borrow_objects(repository, folder / ".git/objects")
     shallow = _git_path(repository, "shallow")

@@ -1,5 +1,6 @@
 """Questions for a git repository. None of them changes its tree, index or refs."""
 
+import functools
 import os
 import subprocess
 from pathlib import Path
@@ -29,6 +30,7 @@ class Repository:
     def __init__(self, top: Path, **variables: str) -> None:
         self.top = top
         self._variables = variables
+        self.fact = functools.cache(functools.partial(self.run, "rev-parse"))  # that cannot change
 
     @classmethod
     def around(cls, folder: Path) -> "Repository":

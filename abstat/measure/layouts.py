@@ -135,7 +135,7 @@ class Relinking(Method):
         return benchmark
 
 
-def in_layout(observations: Sequence[Observation], layout: int | None) -> list[Observation]:
+def in_layout(observations: Sequence[Observation], layout: int) -> list[Observation]:
     """The observations, with the layout named in each measured block."""
     return [
         seen._replace(block=replace(seen.block, layout=layout))

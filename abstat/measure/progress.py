@@ -71,7 +71,7 @@ def _ignore(news: object) -> None:
 class Listeners:
     """Who is told how a run goes."""
 
-    on_progress: Callable[[Progress], None] = _ignore
+    on_progress: Callable[[Progress], None] | None = None
     on_checkpoint: Callable[[Record], None] | None = None  # given a record that is worth saving
     announce: Callable[[str], None] = _ignore  # a phase that has no rounds
     warn: Callable[[str], None] = _ignore

@@ -315,7 +315,10 @@ class Scheduler:
                 self._give_up_row(row, sample.failure)
             else:
                 seen = sample.observations
-                seen = as_built(seen) if is_plain_build else in_layout(seen, layout)
+                if is_plain_build:
+                    seen = as_built(seen)
+                elif layout is not None:
+                    seen = in_layout(seen, layout)
                 row.add(seen, elapsed if sample.seconds is None else sample.seconds)
                 methods = row.methods
                 row.cross_checks.count(
@@ -368,6 +371,8 @@ class Scheduler:
         self._checkpoint_due = self._now() + max(self._pacing.checkpoint_interval, affordable)
 
     def _show_progress(self, latest: Row) -> None:
+        if self._listeners.on_progress is None:
+            return
         rows = [row for row in self.rows if not row.is_empty] or self.rows
         unstarted = sum(group.executor.spec.size for group in self._groups if not group.rows)
         count = len(rows) + unstarted

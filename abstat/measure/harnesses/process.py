@@ -78,7 +78,10 @@ class HarnessProcess:
         """Choose the work of a run, and the method. `budget` is the seconds for each row."""
         self._budget = budget
         try:
-            self._start()
+            try:
+                self._start()
+            except ShortcutFailed:  # other work can spoil one untimed run
+                self._start()
         except (ShortcutFailed, RunFailed) as failure:
             self._shortcut.fall_back(self._blame_shortcut(failure).reason)
             self._start()

@@ -21,7 +21,7 @@ _LONGEST_SAMPLE = 0.1  # seconds; Catch2's own warm-up ends with a batch of call
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sampling:
+class SamplePlan:
     """What each benchmark of a test case is to do."""
 
     samples: int
@@ -29,18 +29,18 @@ class Sampling:
     warm_up_ms: int = 1
 
 
-def sampling_for(row: ToolRow, work: Work) -> Sampling:
+def sampling_for(row: ToolRow, work: Work) -> SamplePlan:
     """So many of Catch2's own samples, or else a few that together last the work's seconds."""
     if row.remark == PLAIN:
         samples = max(_USUAL_SAMPLES, work.iterations or 0)
-        return Sampling(samples=samples, warm_up_ms=_USUAL_WARM_UP_MS)
+        return SamplePlan(samples=samples, warm_up_ms=_USUAL_WARM_UP_MS)
     if work.iterations:
-        return Sampling(samples=work.iterations)
+        return SamplePlan(samples=work.iterations)
     samples = max(_FEWEST_LONG_SAMPLES, math.ceil(work.seconds / _LONGEST_SAMPLE))
-    return Sampling(samples=samples, sample_seconds=work.seconds / samples)
+    return SamplePlan(samples=samples, sample_seconds=work.seconds / samples)
 
 
-def command(program: str, arguments: Sequence[str], sampling: Sampling, scratch: Path) -> Command:
+def command(program: str, arguments: Sequence[str], sampling: SamplePlan, scratch: Path) -> Command:
     """A run that writes its report in `scratch`."""
     argv = [program, *arguments, "--filenames-as-tags", "--benchmark-no-analysis"]
     given = {word.partition("=")[0] for word in arguments}

@@ -141,7 +141,7 @@ def _run_briefly(program: str, arguments: Sequence[str], project: BuiltProject) 
     """The results of one sample of each benchmark. A test that fails hides no benchmark."""
     report = project.scratch / runs.REPORT
     report.unlink(missing_ok=True)
-    sampling = runs.Sampling(samples=1, sample_seconds=_LISTING_SAMPLE)
+    sampling = runs.SamplePlan(samples=1, sample_seconds=_LISTING_SAMPLE)
     command = runs.command(program, arguments, sampling, project.scratch)
     printed = project.run(replace(command, argv=whatever_its_exit(command.argv)), may_hang=True)
     name = Path(program).name

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from abstat.analysis.samples import reported_means
 from abstat.formats.source import printed_source
 from abstat.tools.harness import Output, ProgramFailed
 
@@ -58,7 +59,4 @@ class LocalRevision:
 
 def figures(results, name):
     """The value of each of a row's metrics, in their order."""
-    benchmark = results.benchmarks[name]
-    (variant,) = benchmark.variants
-    (block,) = variant.blocks
-    return {metric: float(block.readings[metric][0]) for metric in benchmark.metrics}
+    return reported_means(results.benchmarks[name])

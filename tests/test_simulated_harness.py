@@ -1,8 +1,12 @@
 """A harness's rows on the simulated machine: their length, their turns and their shared process."""
 
+import itertools
+
 import pytest
 from simulated import codes, normal_noise
-from simulated_harness import HarnessMachine, check_harness, steady
+from simulated_harness import Formulas, HarnessMachine, check_harness, steady
+
+from abstat.tools.harness import ShortcutFailed
 
 
 def two_phases(early, late):
@@ -15,6 +19,27 @@ def check(candidate, seed=1, luck=0.005, **settings):
         {"row": steady(1e-4)}, {"row": candidate}, layout_noise=luck, seed=seed
     )
     return check_harness(machine, seed=seed, **settings)
+
+
+@pytest.mark.parametrize(("failures", "gives_up"), [({2, 25, 26}, False), ({25, 26, 27}, True)])
+def test_a_shortcut_that_fails_by_chance_is_tried_again(monkeypatch, failures, gives_up):
+    runs = itertools.count()
+    read = Formulas.read
+
+    def failing(self, rows, output, scratch):
+        if next(runs) in failures:
+            raise ShortcutFailed("by chance")
+        return read(self, rows, output, scratch)
+
+    monkeypatch.setattr(ShortcutFailed, "retries", 2)
+    monkeypatch.setattr(Formulas, "read", failing)
+    monkeypatch.setattr(
+        Formulas, "plainer", lambda self, row: row.model_copy(update={"remark": "plain"})
+    )
+    report = check(steady(1.1e-4), blocks=12)
+    assert report.comparisons[0].n == 12
+    assert report.comparisons[0].change == pytest.approx(0.1, abs=0.01)
+    assert ("plain" in report.record.benchmarks[0].method) == gives_up
 
 
 def is_lengthened(report):

@@ -177,6 +177,16 @@ def sample_of(variant: Variant, series: Series, metric: str) -> Sample | None:
     return Sample(summary.n, summary.mean, summary.stddev)
 
 
+def reported_means(benchmark: Benchmark) -> dict[str, float]:
+    """The mean of each metric, in a benchmark that one run of a program has reported."""
+    (variant,) = benchmark.variants
+    means = {}
+    for metric in benchmark.metrics:
+        if sample := sample_of(variant, series_of(variant.measured, reading(metric)), metric):
+            means[metric] = sample.mean
+    return means
+
+
 def pairs(baseline: Series, candidate: Series) -> tuple[Array, Array]:
     """Each side's values for the numbers that both have, in the baseline's order."""
     shared = [number for number in baseline.numbered if number in candidate.numbered]

@@ -17,13 +17,6 @@ _CHUNK = 1 << 16
 _LONGEST_POLL = 2**31 - 1
 
 
-def _pin_tree(pid: int, cpus: Collection[int]) -> None:
-    for process in (pid, *descendants_of(pid)):
-        for thread in threads_of(process):
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(thread, cpus)
-
-
 def start_guarded(job: Job, pipes: Sequence[int] = ()) -> subprocess.Popen[bytes]:
     """Start a job under the launcher's guard, and let it inherit these pipes."""
     with contextlib.ExitStack() as stack:
@@ -82,7 +75,10 @@ class NativePeer:
             return None
 
     def pin(self, cpus: Collection[int]) -> None:
-        _pin_tree(self._process.pid, cpus)
+        for process in (self._process.pid, *descendants_of(self._process.pid)):
+            for thread in threads_of(process):
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setaffinity(thread, cpus)
 
     def close(self) -> None:
         self._process.terminate()

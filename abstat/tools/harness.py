@@ -36,6 +36,8 @@ class ProgramFailed(AbstatError):
 class ShortcutFailed(AbstatError):
     """A run shows that a row cannot be run in the tool's quick way. See `Harness.plainer`."""
 
+    retries = 0  # if the cause may be chance, and has nothing to do with what is timed
+
 
 @dataclass(frozen=True)
 class Command:

@@ -4,7 +4,7 @@ Sliced sides finish together. One that timed itself by the date would report the
 and every regression would vanish within a narrow interval. So the clock is never assumed.
 """
 
-from abstat.analysis.samples import reading, sample_of, series_of
+from abstat.analysis.samples import reported_means
 from abstat.measure.commands.reporting import ReportingTimer
 from abstat.measure.failures import RunFailed
 from abstat.model.metrics import title
@@ -63,9 +63,7 @@ def _changed_by_stops(timer: ReportingTimer, variant: int) -> str | None:
 def _figures(record: Record) -> _Figures:
     figures = {}
     for benchmark in record.benchmarks:
-        (variant,) = benchmark.variants
-        for name, metric in benchmark.metrics.items():
-            series = series_of(variant.measured, reading(name))
-            if sample := sample_of(variant, series, name):
-                figures[benchmark.scope, benchmark.name, title(name, metric.unit)] = sample.mean
+        for name, mean in reported_means(benchmark).items():
+            unit = benchmark.metrics[name].unit
+            figures[benchmark.scope, benchmark.name, title(name, unit)] = mean
     return figures

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from abstat.analysis.samples import reading, sample_of, series_of
+from abstat.analysis.samples import reported_means
 from abstat.errors import AbstatError
 from abstat.measure.commands.clock_proof import can_have_clock, doubt_about_clock
 from abstat.measure.commands.reporting import ReportingTimer
@@ -71,6 +71,7 @@ class SelfTimedRounds:
 
     def run(self, round: Round, work: Work | None = None, *, whole: bool) -> dict[str, RowSample]:
         """Run one round, and give the sample of each row that the runs reported."""
+        self._timer.collect()  # the runs of a round that failed
         sample = self.turns.run_round(round, work, whole=whole)
         runs = self._timer.collect()
         if sample.objection:
@@ -104,12 +105,9 @@ class SelfTimedRounds:
                 row = self._row_name(own_name)
                 reported = self._reported.setdefault(row, _Reported(own_name))
                 reported.add_metrics(benchmark.metrics, row)
-                (printed,) = benchmark.variants
-                reported.workloads[variant] = printed.workload
-                for metric in benchmark.metrics:
-                    series = series_of(printed.measured, reading(metric))
-                    if sample := sample_of(printed, series, metric):
-                        values[row][metric].append(sample.mean)
+                reported.workloads[variant] = benchmark.variants[0].workload
+                for metric, mean in reported_means(benchmark).items():
+                    values[row][metric].append(mean)
         spec = self._spec
         is_extracted = isinstance(spec, CommandSpec) and spec.extract and values
         if is_extracted and "wall" not in values[spec.name]:

@@ -1,9 +1,10 @@
 """The rows that one of a harness's processes runs: their trial, their rounds and their methods."""
 
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import TypeVar
 
 from abstat.machine.own_clock import with_own_clock
 from abstat.machine.sampling import Profile
@@ -22,6 +23,7 @@ from abstat.model.record import Role, Variant
 from abstat.model.specs import HarnessSuiteSpec, SuiteRow, ToolRow
 from abstat.tools.harness import ShortcutFailed, Work
 
+T = TypeVar("T")
 _LONGER_THAN_SET_UP = 1.5  # times the least run, for a run to hold anything but its set-up
 
 
@@ -78,10 +80,7 @@ class HarnessProcess:
         """Choose the work of a run, and the method. `budget` is the seconds for each row."""
         self._budget = budget
         try:
-            try:
-                self._start()
-            except ShortcutFailed:  # other work can spoil one untimed run
-                self._start()
+            _retrying(self._start)
         except (ShortcutFailed, RunFailed) as failure:
             self._shortcut.fall_back(self._blame_shortcut(failure).reason)
             self._start()
@@ -135,8 +134,9 @@ class HarnessProcess:
         is_long = "old" in plain and "control" not in plain
         work = self._work(self._long_seconds if is_long else seconds)
         self.runner.move_programs(round.draw)
+        round = replace(round, order=order)
         try:
-            samples = self._rounds.run(replace(round, order=order), work, whole="control" in plain)
+            samples = _retrying(lambda: self._rounds.run(round, work, whole="control" in plain))
         except (ShortcutFailed, RunFailed) as failure:
             return dict.fromkeys(self.rows, RowSample(objection=self._blame_shortcut(failure)))
         for sample in samples.values():
@@ -192,6 +192,17 @@ class HarnessProcess:
         profiles = {variant: Profile() for variant in variants}
         sample_together(runner, jobs, self._rounds.warmup.cpus, profiles)
         return profiles
+
+
+def _retrying(act: Callable[[], T]) -> T:
+    failures = 0
+    while True:
+        try:
+            return act()
+        except ShortcutFailed as failure:
+            failures += 1
+            if failures > failure.retries:
+                raise
 
 
 def _without(set_up: Profile, whole: Profile) -> Profile:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from abstat.analysis.samples import sample_of, series_of, wall_time
+from abstat.analysis.samples import reported_means
 from abstat.machine.own_clock import preloading
 from abstat.machine.pages import move_to_fresh_pages
 from abstat.machine.processes import Job, Request
@@ -132,7 +132,8 @@ class HarnessRunner(Runner, ResultSource):
                 raise too_slow(self.variants[variant].label, patience) from None
             raise
         results = read()
-        iteration = results.iteration or sum(map(_wall_of, results.benchmarks.values()))
+        walls = [reported_means(each).get("wall", 0.0) for each in results.benchmarks.values()]
+        iteration = results.iteration or sum(walls)
         own_share = 1 - run.kept_waiting / run.elapsed
         return TrialRun(own_share * iteration, own_share * run.elapsed / 1e9)
 
@@ -154,12 +155,6 @@ class HarnessRunner(Runner, ResultSource):
 def _record_of(results: Results) -> Record:
     benchmarks = [replace(each, name=name) for name, each in results.benchmarks.items()]
     return Record(tuple(benchmarks), notes=tuple(results.notes))
-
-
-def _wall_of(benchmark: Benchmark) -> float:
-    (reported,) = benchmark.variants
-    sample = sample_of(reported, series_of(reported.measured, wall_time), "wall")
-    return sample.mean if sample else 0.0
 
 
 def _emptied(folder: Path) -> Path:

@@ -45,6 +45,10 @@ _FAR_SLOWER = 10  # times another benchmark of the test case
 _SHORT_CALL = 250e-6  # seconds: about ten of Catch2's own samples
 
 
+class _WarmUpMisled(ShortcutFailed):
+    retries = 2  # other work can make one first call seem slow
+
+
 class Catch2(BuiltPrograms):
     """The key `catch2`: a program or a folder, then filters of test cases, and then flags."""
 
@@ -109,7 +113,7 @@ class Catch2(BuiltPrograms):
             if timing is None:
                 raise AbstatError(f"{row.name} did not run; its name must be the same in every run")
             if timing.is_too_short and self.plainer(row):
-                raise ShortcutFailed("a brief warm-up left Catch2's samples too short")
+                raise _WarmUpMisled("a brief warm-up left Catch2's samples too short")
             builder.readings(row.name).add("wall", [timing.mean], "s")
         benchmarks = {benchmark.name: benchmark for benchmark in builder.record().benchmarks}
         if rows[0].length_control == "seconds":

@@ -3,17 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
-
-import numpy as np
 
 from abstat.errors import AbstatError
 from abstat.formats.source import parse_json, printed_source
 from abstat.formats.tools import gbench
 from abstat.model import caveats
-from abstat.model.record import Benchmark, Block, Caveat, Variant
+from abstat.model.record import Caveat
 from abstat.model.specs import ToolRow
 from abstat.model.validation import validated
 from abstat.tools.built_programs import BuiltPrograms, whatever_its_exit
@@ -109,7 +106,7 @@ class GoogleBenchmark(BuiltPrograms):
         for benchmark in record.benchmarks:
             for row in rows:
                 if row.name.endswith(benchmark.name):  # its program's name may come first
-                    benchmarks[row.name] = _averaged(replace(benchmark, name=row.name))
+                    benchmarks[row.name] = benchmark
         return Results(benchmarks, record.notes)
 
 
@@ -160,14 +157,3 @@ def _reasons(runs: Sequence[gbench.ResultRow]) -> list[Caveat]:
         else:
             notes.append(caveats.SKIPPED.caveat(name=run.name, why=f" ({run.skip_message})"))
     return list(dict.fromkeys(notes))
-
-
-def _averaged(benchmark: Benchmark) -> Benchmark:
-    """With one value for each metric, since a benchmark's own repetitions share a process."""
-    (variant,) = benchmark.variants
-    means = {metric: summary.mean for metric, summary in variant.summaries.items()}
-    for block in variant.blocks:
-        for metric, values in block.readings.items():
-            means[metric] = fmean(values)
-    readings = {metric: np.array([mean]) for metric, mean in means.items()}
-    return replace(benchmark, variants=(Variant(variant.name, (Block(readings),)),))

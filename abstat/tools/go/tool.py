@@ -140,7 +140,7 @@ class Go(Harness):
             return Results({}, [caveats.SKIPPED.caveat(name=row.name, why=why)])
         lines = [*_UNIT.findall(text), f"BenchmarkRow\t{figures[0]}"]
         record = golang.read_text(replace(output.stdout, text="\n".join(lines)))
-        return Results({row.name: replace(record.benchmarks[0], name=row.name)})
+        return Results({row.name: record.benchmarks[0]})
 
 
 def _built_packages(text: str, flags: GoFlags, suite_folder: Path) -> list[_TestProgram]:

@@ -69,7 +69,7 @@ def summary(trials: list[dict], tool: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    settings = harness.options(__doc__, trials=5)
+    settings = harness.options(__doc__, trials=3)
     cases = {
         f"Catch2 {version}, {case}": functools.partial(trial, version, case)
         for version in VERSIONS

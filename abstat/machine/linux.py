@@ -1,6 +1,7 @@
 """The machine that abstat is running on."""
 
 import contextlib
+import functools
 import os
 import subprocess
 import time
@@ -29,13 +30,11 @@ class Linux(Machine):
     def __init__(self, sysfs: Sysfs | None = None) -> None:
         self._sysfs = sysfs or Sysfs()
         self._allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
-        self._chain: Calibration | None = None
 
-    @property
+    @functools.cached_property
     def chain(self) -> Calibration:
         # Checked on first use, which is on the pinned core: hybrid cores differ in latency.
-        self._chain = self._chain or calibrate()
-        return self._chain
+        return calibrate()
 
     def now(self) -> float:
         return time.perf_counter()

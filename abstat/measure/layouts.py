@@ -137,12 +137,12 @@ class Relinking(Method):
 
 def in_layout(observations: Sequence[Observation], layout: int) -> list[Observation]:
     """The observations, with the layout named in each measured block."""
-    return [
-        seen._replace(block=replace(seen.block, layout=layout))
-        if seen.block.role == "measured"
-        else seen
-        for seen in observations
-    ]
+    named = []
+    for variant, block in observations:
+        if block.role == "measured":
+            block = replace(block, layout=layout)
+        named.append(Observation(variant, block))
+    return named
 
 
 def as_built(observations: Sequence[Observation]) -> list[Observation]:

@@ -29,7 +29,9 @@ def untimed_round(variants: int) -> Round:
 
 def groups_of(order: Sequence[int], *, sliced: bool) -> list[Sequence[int]]:
     """The variants that run together: all if they take turns, and else each alone."""
-    return [order] if sliced else [[variant] for variant in order]
+    if sliced:
+        return [order]
+    return [[variant] for variant in order]
 
 
 def draw_rounds(variants: int, rng: random.Random) -> Iterator[Round]:

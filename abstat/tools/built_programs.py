@@ -122,9 +122,11 @@ class BuiltPrograms(Harness):
 
     def _programs_in(self, folder: Path) -> list[Path]:
         """The programs that hold benchmarks, or that link a library which does."""
-        names = [_LIBRARY.fullmatch(path.name) for path in self.holding_benchmarks(folder)]
-        marks = [*self.program_marks, *(os.fsencode(name[1]) for name in names if name)]
-        return [path for path in _binaries_with(marks, folder) if not _LIBRARY.fullmatch(path.name)]
+        binaries = self.holding_benchmarks(folder)
+        matches = [_LIBRARY.fullmatch(path.name) for path in binaries]
+        if libraries := [os.fsencode(match[1]) for match in matches if match]:
+            binaries = _binaries_with([*self.program_marks, *libraries], folder)
+        return [path for path in binaries if not _LIBRARY.fullmatch(path.name)]
 
 
 def _binaries_with(marks: Sequence[bytes], folder: Path) -> list[Path]:

@@ -25,6 +25,8 @@ _CSV_HEADER = Header(
 
 @dataclass(frozen=True)
 class ResultRow:
+    """One entry under `benchmarks` in the JSON: a run, or an aggregate of several."""
+
     name: str
     run_name: str | None = None
     run_type: str | None = None

@@ -142,12 +142,10 @@ class HarnessProcess:
         for sample in samples.values():
             if sample.objection:
                 return dict.fromkeys(self.rows, sample)
-        if not is_long:
-            return samples
-        return {
-            row: RowSample([seen.with_role("old") for seen in sample.observations])
-            for row, sample in samples.items()
-        }
+        if is_long:
+            for row, sample in samples.items():
+                samples[row] = RowSample([seen.with_role("old") for seen in sample.observations])
+        return samples
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         """One row's benchmark, in which only time is judged unless more is asked for."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
+from typing import Literal
 
 from abstat.errors import AbstatError
 from abstat.formats.builder import RecordBuilder
@@ -88,12 +89,13 @@ class Catch2(BuiltPrograms):
     def not_built(self, sources: Sequence[Path], folder: Path) -> list[Path]:
         """Catch2 keeps the name of each source in the program. A header may hold only macros."""
         contents = [path.read_bytes() for path in self.holding_benchmarks(folder)]
-        return [
-            source
-            for source in sources
-            if not source.suffix.startswith(".h")
-            and not any(os.fsencode(source.name) in each for each in contents)
-        ]
+        absent = []
+        for source in sources:
+            name = os.fsencode(source.name)
+            is_built = any(name in program for program in contents)
+            if not is_built and not source.suffix.startswith(".h"):
+                absent.append(source)
+        return absent
 
     def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """Run one test case. An iteration is one of Catch2's samples of each benchmark."""
@@ -166,8 +168,14 @@ def _listing_of(
     if case.failure and (case.has_benchmarks or _FOR_BENCHMARKS.search(case.name + case.labels)):
         return Listing(failed={prefix + case.name: case.failure})
     only_this_case = _SPECIAL.sub(r"\\\g<0>", case.name)
-    is_uneven = _is_uneven(case)
-    is_timed_evenly = is_uneven and _can_lengthen_samples(case, folder)
+    length_control: Literal["iterations", "seconds"] = "iterations"
+    remark = None
+    if _is_uneven(case):
+        if _can_lengthen_samples(case, folder):
+            length_control = "seconds"
+        else:
+            remark = runs.PLAIN
+    process = prefix + case.name if len(case.timings) > 1 else None
     rows = [
         ToolRow(
             name=prefix + name,
@@ -175,9 +183,9 @@ def _listing_of(
             program=program,
             directory=str(folder),
             arguments=(only_this_case, *flags),
-            length_control="seconds" if is_timed_evenly else "iterations",
-            remark=runs.PLAIN if is_uneven and not is_timed_evenly else None,
-            process=prefix + case.name if len(case.timings) > 1 else None,
+            length_control=length_control,
+            remark=remark,
+            process=process,
         )
         for name in case.timings
     ]

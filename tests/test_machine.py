@@ -20,7 +20,6 @@ from abstat.machine.cores import place
 from abstat.machine.launcher import PROGRAM
 from abstat.machine.linux import Linux
 from abstat.machine.protocol import Sensors
-from abstat.machine.sysfs import Sysfs
 from abstat.model.specs import Settings
 from abstat.session import Session
 
@@ -31,7 +30,7 @@ HWMON = "sys/class/hwmon"
 def machine_with(files):
     for name, text in files.items():
         write(name, f"{text}\n")
-    return Linux(Sysfs(Path.cwd()))
+    return Linux(Path.cwd())
 
 
 def trace_on(machine, **spec):

@@ -14,7 +14,6 @@ from support import QUICK, assert_all_end, lines, needs_two_cores, start, wait_u
 from abstat.machine.cores import place
 from abstat.machine.facts import facts
 from abstat.machine.linux import Linux
-from abstat.machine.sysfs import Sysfs
 from abstat.measure.context import RunContext
 from abstat.render import checkpoint
 
@@ -112,13 +111,13 @@ def test_ctrl_z_stops_the_command_too():
 def machine_with(files):
     for name, text in files.items():
         write(f"root/{name}", text)
-    return Sysfs(Path("root"))
+    return Linux(Path("root"))
 
 
 @needs_two_cores
 def test_two_runs_take_two_cores():
     folders = {f"sys/devices/system/cpu/cpu{n}/online": "1" for n in os.sched_getaffinity(0)}
-    machine = Linux(machine_with(folders))
+    machine = machine_with(folders)
     with contextlib.ExitStack() as claims:
         first, second = (place(machine, None, claims, 0.05).cpus for _ in range(2))
     with contextlib.ExitStack() as claims:

@@ -161,9 +161,7 @@ def _measures(benchmark: Benchmark) -> list[tuple[Measure, int]]:
     names = list(benchmark.metrics)[:1]
     if benchmark.mode == "results":
         names = [name for name, metric in benchmark.metrics.items() if not metric.incidental]
-    return [
-        (reading(name), -1 if benchmark.metrics[name].higher_is_better else 1) for name in names
-    ]
+    return [(reading(name), side_times.sign_of(benchmark.metrics[name])) for name in names]
 
 
 def log_ratios(baseline: Sequence[Block], candidate: Sequence[Block], measure: Measure) -> Array:

@@ -72,6 +72,10 @@ def _first_runs(variant: Variant) -> list[float]:
     return [block.conditions.first for block in variant.blocks if block.conditions.first]
 
 
+def _is_far_slower(first: float, usual: float, *, ratio: float, excess: float) -> bool:
+    return usual > 0 and first > ratio * usual and first - usual > excess
+
+
 def _undisturbed_times(variant: Variant) -> list[float]:
     times: list[float] = []
     for block in variant.measured:
@@ -97,8 +101,8 @@ def _two_clusters(times: list[float]) -> tuple[float, float] | None:
 def _slow_first_run(checked: CheckedVariant) -> Iterator[Caveat]:
     usual = median_reading(checked.variant, "wall")
     first = max(_first_runs(checked.variant), default=0.0)
-    is_far_slower = first > THRESHOLDS.slow_first_run_ratio * usual > 0
-    if is_far_slower and first - usual > THRESHOLDS.slow_first_run_excess:
+    ratio = THRESHOLDS.slow_first_run_ratio
+    if _is_far_slower(first, usual, ratio=ratio, excess=THRESHOLDS.slow_first_run_excess):
         yield checked.caveat(
             caveats.SLOW_FIRST_RUN,
             first / usual - 1,
@@ -130,8 +134,8 @@ def slow_first_call(checked: CheckedVariant) -> Iterator[Caveat]:
         return
     usual = median_reading(checked.variant, "wall")
     first = min(_first_runs(checked.variant), default=0.0)
-    is_far_slower = first > THRESHOLDS.slow_first_call_ratio * usual > 0
-    if is_far_slower and first - usual > THRESHOLDS.slow_first_call_excess:
+    ratio = THRESHOLDS.slow_first_call_ratio
+    if _is_far_slower(first, usual, ratio=ratio, excess=THRESHOLDS.slow_first_call_excess):
         set_up = advise("[--init-each]", checked.plan.caller)
         if checked.benchmark.tool:
             set_up = checked.benchmark.fresh_input or "a set-up for each call"

@@ -6,14 +6,13 @@ A method can change both sides alike, and the ratio of the sides would not show 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from abstat.analysis.samples import mean_of, reading
 from abstat.analysis.thresholds import THRESHOLDS
-from abstat.model.record import Array, Benchmark, Block, Role, Variant
+from abstat.model.record import Array, Benchmark, Block, Metric, Role, Variant
 from abstat.stats.student import t_quantile
 
 _TINY = 1e-15  # in place of a figure of zero, which has no logarithm
@@ -38,24 +37,23 @@ class _Timeline(NamedTuple):
     excuses: Array  # by how much the other work that is left in each may have raised that
 
 
-def _sign(benchmark: Benchmark) -> int:
-    """1 if other work would raise the main metric, and -1 if it would lower it."""
-    metric = next(iter(benchmark.metrics.values()))
+def sign_of(metric: Metric) -> int:
+    """1 if a change for the worse raises the metric, and -1 if it lowers the metric."""
     return -1 if metric.higher_is_better else 1
 
 
 def _timeline(blocks: Sequence[Block], benchmark: Benchmark) -> _Timeline:
     """A layout that is visited again gives a sample for each visit."""
-    measure = reading(next(iter(benchmark.metrics)))
+    name, metric = next(iter(benchmark.metrics.items()))
     by_sample: dict[int | None, list[tuple[float, float, float]]] = defaultdict(list)
     for block in blocks:
-        mean = mean_of(measure, block)
+        mean = mean_of(reading(name), block)
         if mean is not None and block.start is not None:
             number = block.round if block.life is None else block.life
             by_sample[number].append((block.start, mean, block.conditions.lost_share))
-    samples = [[fmean(column) for column in zip(*own, strict=True)] for own in by_sample.values()]
+    samples = [np.mean(own, axis=0) for own in by_sample.values()]
     starts, means, lost_shares = np.array(samples).reshape(-1, 3).T
-    logarithms = _sign(benchmark) * np.log(np.maximum(means, _TINY))
+    logarithms = sign_of(metric) * np.log(np.maximum(means, _TINY))
     kept_shares = 1 - np.minimum(lost_shares, THRESHOLDS.most_lost_share)
     excuses = -THRESHOLDS.uneven_loss * np.log(kept_shares)
     return _Timeline(starts, logarithms, excuses)
@@ -122,7 +120,10 @@ def departure_of(
         return None
     if not _agree_beyond(_gaps(usual, plain), _limit(usual, len(plain.starts), tail)):
         return None
-    figures = [
-        math.exp(_sign(benchmark) * float(np.median(each.logarithms))) for each in (usual, plain)
-    ]
-    return Departure(*(0.0 if figure < 2 * _TINY else figure for figure in figures))
+    main = next(iter(benchmark.metrics.values()))
+    return Departure(_usual_figure(usual, main), _usual_figure(plain, main))
+
+
+def _usual_figure(timeline: _Timeline, metric: Metric) -> float:
+    figure = math.exp(sign_of(metric) * float(np.median(timeline.logarithms)))
+    return 0.0 if figure < 2 * _TINY else figure

@@ -37,7 +37,9 @@ def check_header(data: dict[str, Any], kind: str) -> None:
 def _tables_in(table: dict[str, Any], key: str) -> list[dict[str, Any]]:
     """The tables in a list that has yet to be validated."""
     items = table.get(key)
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+    if not isinstance(items, list):
+        return []
+    return [item for item in items if isinstance(item, dict)]
 
 
 def _migrate_block(block: dict[str, Any], benchmark: dict[str, Any]) -> None:

@@ -5,7 +5,8 @@ import functools
 import os
 import subprocess
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from abstat import _chain
 from abstat.machine import facts
@@ -15,7 +16,7 @@ from abstat.machine.launcher import PROGRAM, NativeLauncher
 from abstat.machine.peer import NativePeer
 from abstat.machine.ports import free_ports
 from abstat.machine.processes import Accounts, Job, Launcher, Peer, Server
-from abstat.machine.protocol import Core, CoreTime, Machine, Sensors
+from abstat.machine.protocol import Machine
 from abstat.machine.server import LinuxServer
 from abstat.machine.sysfs import Sysfs
 
@@ -24,11 +25,11 @@ _SPIN_TURNS = 8000  # about half a millisecond
 _FASTEST_TICK = 1_000_000  # ns
 
 
-class Linux(Machine):
-    """The real machine: its clock, cores, sensors and processes."""
+class Linux(Sysfs, Machine):
+    """The real machine: its clock and processes, and the cores and sensors that its files show."""
 
-    def __init__(self, sysfs: Sysfs | None = None) -> None:
-        self._sysfs = sysfs or Sysfs()
+    def __init__(self, root: Path = Path("/")) -> None:
+        super().__init__(root)
         self._allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
 
     @functools.cached_property
@@ -58,9 +59,6 @@ class Linux(Machine):
     def allowed_cpus(self) -> set[int]:
         return set(self._allowed)
 
-    def core(self, cpu: int) -> Core:
-        return self._sysfs.core(cpu)
-
     def pin(self, cpus: Collection[int]) -> None:
         if cpus:
             os.sched_setaffinity(0, cpus)
@@ -76,35 +74,17 @@ class Linux(Machine):
         os.sched_setaffinity(0, before)
         return True
 
-    def claim(self, cpu: int) -> Callable[[], None] | None:
-        return self._sysfs.claim(cpu)
-
-    def core_times(self) -> Mapping[int, CoreTime]:
-        return self._sysfs.core_times()
-
-    def throttled(self) -> float:
-        return self._sysfs.throttled()
-
     def interrupts(self) -> float:
         return _chain.interrupted_share(_FASTEST_TICK)
 
-    def sensors(self, cpu: int) -> Sensors:
-        return self._sysfs.sensors(cpu)
-
     def facts(self, cpu: int) -> dict[str, str]:
-        return facts.facts(self._sysfs, cpu)
+        return facts.facts(self, cpu)
 
     def remedies(self, cpu: int) -> dict[str, str]:
-        return facts.remedies(self._sysfs, cpu)
-
-    def free_memory(self) -> int | None:
-        return self._sysfs.free_memory()
-
-    def has_counters(self) -> bool:
-        return self._sysfs.has_counters()
+        return facts.remedies(self, cpu)
 
     def launcher(self, *, for_hooks: bool = False) -> Launcher:
-        return NativeLauncher(self._sysfs, for_hooks=for_hooks)
+        return NativeLauncher(self, for_hooks=for_hooks)
 
     def start_peer(self, job: Job) -> Peer:
         return NativePeer(job)

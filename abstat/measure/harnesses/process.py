@@ -41,7 +41,8 @@ class HarnessProcess:
         self._context = context
         by_variant: dict[int, list[ToolRow]] = {}
         for variant in range(len(spec.variants)):
-            if own_rows := [own for row in rows if (own := row.sides[variant])]:
+            sides = [row.sides[variant] for row in rows]
+            if own_rows := list(filter(None, sides)):
                 by_variant[variant] = own_rows
         self.runner = HarnessRunner(by_variant, spec, context)
         self._shortcut = Method()  # the tool's quick way to end a run, if the tool has one
@@ -91,7 +92,7 @@ class HarnessProcess:
         plainer = self.runner.harness.plainer
         # If one side cannot take the tool's shortcut, no side does.
         if self._shortcut.objection or not all(plainer(own[0]) for own in rows.values()):
-            rows = {variant: [plainer(row) or row for row in own] for variant, own in rows.items()}
+            rows = {variant: self._without_shortcut(own) for variant, own in rows.items()}
         self._long_seconds = pacing.long_life / 2
         if self._budget is not None:
             self._long_seconds = min(self._long_seconds, pacing.trial_share * self._budget)
@@ -112,6 +113,9 @@ class HarnessProcess:
         )
         self._rounds = start_self_timed(self.runner, self.runner)
         self._started_without = self._objections
+
+    def _without_shortcut(self, rows: Sequence[ToolRow]) -> list[ToolRow]:
+        return [self.runner.harness.plainer(row) or row for row in rows]
 
     def _work(self, seconds: float) -> Work:
         return self._costs.work_for(seconds, len(self.rows))

@@ -90,7 +90,10 @@ class HarnessRunner(Runner, ResultSource):
         return {variant: replace(job, env={**job.env, **told}) for variant, job in jobs.items()}
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
-        return [{each.name: each for each in record.benchmarks} for record in records]
+        named = []
+        for record in records:
+            named.append({benchmark.name: benchmark for benchmark in record.benchmarks})
+        return named
 
     def doubt_about_turns(self) -> str | None:
         return self.first_row.unfit_for_turns

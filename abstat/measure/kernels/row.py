@@ -184,6 +184,8 @@ class TimedRow:
         return times_longer * calibration.calls
 
     def _plain_blocks(self, life: int, order: Sequence[int]) -> list[Observation]:
+        if self.calibration.cpus:
+            self._context.time_interrupts()
         calls = self._short_blocks.long_calls
         if calls is None:
             return self._timer.plain_life(life)
@@ -199,8 +201,6 @@ class TimedRow:
         for variant, entered in self._workers.enter(entries, calibration.cpus).items():
             known = [self._first_calls[variant], entered.first_call]
             self._first_calls[variant] = min(filter(None, known), default=None)
-        if calibration.cpus:
-            self._context.time_interrupts()
         for variant in order:
             speed = calibration.speeds[variant]
             if speed.settling_runs:

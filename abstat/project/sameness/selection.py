@@ -59,7 +59,7 @@ def select(
     notes = list(survey.notes)
     if survey.specs and not identical and _are_built_alike(survey.specs, files_used, sides):
         notes.append(caveats.IDENTICAL_BUILDS.caveat())
-    specs = [_in_whole_runs(spec) if spec.name in identical else spec for spec in survey.specs]
+    specs = [_as_measured(spec, identical) for spec in survey.specs]
     return Selection(
         specs=specs, identical=identical, doubts=prover.doubts, files_used=files_used, notes=notes
     )
@@ -83,7 +83,8 @@ def _are_built_alike(specs: Sequence[BenchmarkSpec], files_used: FilesUsed, side
         return True
     for spec in specs:
         used = set[Path]().union(*files_used.get(spec.name, ()))
-        own = {file: path for file in used if (path := twins.own(str(file)))}
+        from_roots = {file: twins.own(str(file)) for file in used}
+        own = {file: path for file, path in from_roots.items() if path}
         is_compiled = any(map(is_binary, own.keys() & programs_of(spec, side=-1)))
         if not spec.tool and spec.mode != "kernels":
             is_compiled = any(map(is_binary, own))
@@ -92,6 +93,8 @@ def _are_built_alike(specs: Sequence[BenchmarkSpec], files_used: FilesUsed, side
     return True
 
 
-def _in_whole_runs(spec: BenchmarkSpec) -> BenchmarkSpec:
+def _as_measured(spec: BenchmarkSpec, identical: Collection[str]) -> BenchmarkSpec:
     """Finding whether an identical spec can take turns would cost more runs than it is to get."""
-    return spec if spec.mode == "kernels" else spec.model_copy(update={"slice": False})
+    if spec.name not in identical or spec.mode == "kernels":
+        return spec
+    return spec.model_copy(update={"slice": False})

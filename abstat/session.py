@@ -2,7 +2,7 @@
 
 import contextlib
 import datetime
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from abstat.analysis.reports import report_on
@@ -79,17 +79,22 @@ class Session(Listeners):
         notes: Sequence[Caveat] = (),
         *,
         layouts: Mapping[str, Layouts] | None = None,
-        identical: Collection[str] = (),
         footprints: Mapping[str, Footprints] | None = None,
+        earlier: Record | None = None,
+        only_screen: bool = False,
     ) -> Record:
         """Measure. After an interrupt or an error, the record holds the finished samples.
 
-        `layouts` holds, by name, the specs whose programs have several. `identical` names the rows
-        and the whole specs whose sides run the same bytes. `footprints` are the survey's, by row.
+        `layouts` holds, by name, the specs whose programs have several. `footprints` are the
+        survey's, by row. The rows and notes of an `earlier` record are kept in the new one.
         """
         specs = [expanded for spec in specs for expanded in expand(spec)]
+        if earlier and not specs:
+            return replace(earlier, notes=(*earlier.notes, *notes))
         plan = plan_for(specs, self.settings, self.pacing, self.warn)
         blank = Record((), plan, notes=tuple(notes), revisions=self.revisions)
+        if earlier:
+            blank = replace(blank, benchmarks=earlier.benchmarks, notes=(*earlier.notes, *notes))
         if not specs:
             return blank
         date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
@@ -102,7 +107,9 @@ class Session(Listeners):
             for spec in specs:
                 own = layouts and layouts.get(spec.name)
                 cycle = LayoutCycle(own, context) if own else None
-                groups.append(RowGroup(_executor_for(spec, context), cycle, identical=identical))
+                groups.append(
+                    RowGroup(_executor_for(spec, context), cycle, is_screened=only_screen)
+                )
             return groups
 
         return self._filled_in(blank, groups_in)

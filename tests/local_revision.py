@@ -26,7 +26,13 @@ class LocalRevision:
         for name, text in (files or {}).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
+        self.top = folder
         self.scratch = self.empty_folder()
+        self.variables = os.environ
+        self.brief = 0.001
+        self.is_filtered = False
+        self.warnings = []
+        self.warn = self.warnings.append
 
     def empty_folder(self):
         return Path(tempfile.mkdtemp(prefix=".scratch-", dir=self.folder))
@@ -53,7 +59,7 @@ class LocalRevision:
         """One run of a row: what it printed, and what the harness read."""
         scratch = self.empty_folder()
         command = harness.command([row], work, scratch)
-        output = self.output(command.argv, row.directory, variables(command))
+        output = self.output(command.argv, row.directory, {**row.variables, **variables(command)})
         return output.stdout.text, harness.read([row], output, scratch)
 
 

@@ -124,6 +124,8 @@ class SimulatedLauncher:
             looks=pauses if request.look else 0,
             looks_awake=seen[0] + seen[1] if request.look else 0,
             looks_crowded=seen[1] if request.look else 0,
+            busiest_ran=round(1e9 * (alone + threaded / 2)),
+            busiest_delay=round(1e9 * delay),
             user=round(1e9 * (alone + threaded)),
             rss=work.rss,
             sleeps=1 + (threaded > 0) + (sleep > 0) + (pauses if sliced else 0),

@@ -3,11 +3,13 @@ import re
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 from local_revision import LocalRevision, figures, output_of
 
 from abstat.errors import AbstatError
+from abstat.tools.cargo.building import CargoBuild
 from abstat.tools.cargo.flags import parse_flags
 from abstat.tools.harness import Work
 from abstat.tools.known import TOOLS
@@ -73,7 +75,7 @@ def listing(crate):
     return CARGO.list_rows(NIGHTLY, crate)
 
 
-def list_criterion(folder, ids, text="", whole_seconds=False, package="."):
+def list_criterion(folder, ids, text="", whole_seconds=False, package=".", source=""):
     script = CRITERION.format(python=sys.executable, ids=ids, whole_seconds=whole_seconds)
     message = {
         "reason": "compiler-artifact",
@@ -84,9 +86,11 @@ def list_criterion(folder, ids, text="", whole_seconds=False, package="."):
     }
     messages = re.search(r"\S+/messages.json", CARGO.build_command(text))[0].lstrip(">")
     files = {f"{package}/speed": script, messages: json.dumps(message, separators=(",", ":"))}
+    files["speed.rs"] = source
     revision = LocalRevision(folder, files)
     (folder / package / "speed").chmod(0o755)
-    return CARGO.list_rows(text, revision)
+    with mock.patch.object(CargoBuild, "added_variables", return_value={}):
+        return CARGO.list_rows(text, revision)
 
 
 def read_criterion(folder, printed):

@@ -136,7 +136,7 @@ def test_a_run_makes_the_iterations_asked_for_and_counts_allocations(module, lis
 
 
 def test_bench_narrows_the_listing_and_each_count_of_cpus_is_a_row(module):
-    rows = listed_with(module, "./... -bench 'All/n-2' -cpu 1,2").rows
+    rows = listed_with(module, "-tags extra ./... -bench 'All/n-2' -cpu 1,2").rows
     assert [row.name for row in rows] == ["ParseAll/n-2/cpu=1", "ParseAll/n-2/cpu=2"]
     printed, results = module.measure(GO, rows[1], Work(0.01, iterations=1))
     assert "BenchmarkParseAll/n-2-2" in printed
@@ -145,7 +145,7 @@ def test_bench_narrows_the_listing_and_each_count_of_cpus_is_a_row(module):
 
 def test_a_suite_with_no_benchmark_is_an_error(module):
     with pytest.raises(AbstatError, match="finds no benchmark"):
-        listed_with(module, "./... -bench Nothing")
+        listed_with(module, "-tags extra ./... -bench Nothing")
 
 
 def test_a_build_that_fails_stops(module):

@@ -50,10 +50,10 @@ def program():
     suite('run = "./prog"', BUILD)
 
 
-def test_a_docs_only_commit_passes_with_two_real_rounds(check, abstat, program):
+def test_a_docs_only_commit_passes_with_a_few_real_rounds(check, abstat, program):
     outcome = check("--max-slowdown", "0%", "--export", "../r.json")
     wall = outcome.comparison()
-    assert outcome.code == 0 and wall["identical"] and wall["n"] == 2
+    assert outcome.code == 0 and wall["identical"] and 2 <= wall["n"] <= 16
     assert wall["baseline_mean"] > 0 and wall["difference_margin"] > 0
     assert wall["verdict"] == "inconclusive" and outcome.json["blind_spot"] is None
     again = abstat("report", "../r.json")

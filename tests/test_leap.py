@@ -13,6 +13,7 @@ from abstat.machine.own_clock import preloading, with_own_clock
 from abstat.machine.processes import Job
 from abstat.model.specs import ToolRow
 from abstat.tools.cargo import libtest
+from abstat.tools.cargo.tool import Cargo
 from abstat.tools.harness import ShortcutFailed, Work
 
 # It reads the clock as often as libtest does in three batches, and prints what it saw.
@@ -126,6 +127,12 @@ READS_THE_CLOCK = """
 needs_cargo = pytest.mark.skipif(not shutil.which("cargo"), reason="Rust is not installed")
 
 
+@pytest.fixture
+def no_reference(monkeypatch):
+    """libtest's own run takes seconds, and would be in the log."""
+    monkeypatch.setattr(Cargo, "run_as_author", lambda *_: {})
+
+
 def check_crate(as_json, scratch, body):
     log = scratch / "log"
     log.write_text("")
@@ -143,7 +150,7 @@ def check_crate(as_json, scratch, body):
 
 
 @needs_cargo
-def test_libtest_is_ended_after_one_batch(as_json, repository, scratch):
+def test_libtest_is_ended_after_one_batch(as_json, repository, scratch, no_reference):
     outcome, calls = check_crate(as_json, scratch, UNSTEADY)
     assert set(calls) == {str(1 + 50 + 50 * 5)}
     assert outcome.json["comparisons"][0]["baseline_mean"] > 0.001
@@ -153,7 +160,7 @@ def test_libtest_is_ended_after_one_batch(as_json, repository, scratch):
 @pytest.mark.parametrize("on_a_leap", ["", "panic!()"])
 @pytest.mark.parametrize("first_run", [0, 8])
 def test_a_row_that_reads_the_clock_starts_over_with_no_leap(
-    as_json, repository, scratch, first_run, on_a_leap
+    as_json, repository, scratch, no_reference, first_run, on_a_leap
 ):
     outcome, calls = check_crate(as_json, scratch, READS_THE_CLOCK % (first_run, on_a_leap))
     assert outcome.code != 2 and outcome.json["comparisons"][0]["n"] == 3

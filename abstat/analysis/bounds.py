@@ -14,6 +14,7 @@ from abstat.stats.student import critical_value
 
 _MAY_CLEAR_UP = {kind.code for kind in CATALOGUE if kind.may_clear_up}
 _EXCUSES = {kind.code for kind in CATALOGUE if kind.excuses}
+_BAR_GAINS = {kind.code for kind in CATALOGUE if kind.bars_gains}
 # These say that the runs were not those of a working benchmark, whatever its bytes.
 _OUTWEIGH_PROOF = {kind.code for kind in (CRASHED, EXITS_DIFFER, INCOMPLETE, NO_TIME)}
 _ROUNDING_ULPS = 8  # by which a slowdown of exactly the margin may seem to exceed it
@@ -195,7 +196,8 @@ def judge_identical(finding: Finding, terms: Terms) -> Finding:
 
 def judge_speedup(finding: Finding, terms: Terms, wanted: float) -> Finding:
     """The finding, saying whether a gain of this size is proven, ruled out or neither."""
-    if finding.comparison.identical:
+    is_barred = any(caveat.code in _BAR_GAINS for caveat in terms.caveats)
+    if finding.comparison.identical or is_barred:
         return replace(finding, comparison=replace(finding.comparison, speedup="fail"))
     comparison = replace(finding.comparison, speedup="undecided")
     contrast = finding.contrast

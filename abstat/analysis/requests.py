@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from abstat.analysis.checked_variant import SIZE_DECIMALS
-from abstat.analysis.margins import metrics_asked_for
+from abstat.analysis.margins import chosen_metrics, metrics_asked_for
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
 from abstat.model.metrics import FAILED_REQUESTS, REPLY_SIZE
@@ -50,7 +50,11 @@ def smaller_replies(result: BenchmarkResult) -> Iterator[Caveat]:
 
 def coarse_figures(result: BenchmarkResult, plan: Plan) -> Iterator[Caveat]:
     """Check whether a figure that is to be judged is rounded so that it could hide a slowdown."""
-    for name in metrics_asked_for(result.benchmark, plan):
+    benchmark = result.benchmark
+    names = metrics_asked_for(benchmark, plan)
+    if not chosen_metrics(benchmark, plan):
+        names.update(list(result.metrics)[:1])  # the main one
+    for name in sorted(names):
         figure = result.metrics.get(name)
         if figure is None or not figure.metric.step:
             continue

@@ -92,6 +92,8 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
     has_gain = False
     for result in gate.judge(analyse(record)).results:
         benchmark = result.benchmark
+        if benchmark.identical:  # its screen is over
+            continue
         if plan.precision is None and margin_of(benchmark, plan) is None:
             continue
         seen_enough = _has_seen_enough(benchmark, plan, budget_used[benchmark.name])

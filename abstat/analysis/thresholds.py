@@ -37,6 +37,8 @@ class Thresholds:
     narrow mostly when its variance was underestimated."""
     blind_spot_events: int = 3
     """Slow runs that n runs must expect, to meet one 95% of the time: exp(-3) is 0.05."""
+    most_screen_samples: int = 8
+    """Samples after which a screen passes, unless they show a slowdown. The proof is the reason."""
 
     # The cross-check.
 
@@ -48,6 +50,11 @@ class Thresholds:
     """Relative gap that one process can show against the usual one, by where its memory lies."""
     largest_layout_effect: float = 0.25
     """Smallest relative slowdown that is never put down to the luck of one layout."""
+    far_from_tool: float = 3.0
+    """Factor between a side's time and the tool's brief figure that raises a suspicion. Drift and
+    the loss of a core for Go's collector can each make a factor of nearly 2."""
+    missed_slowdown: float = 0.5
+    """Relative slowdown beyond abstat's, in the tool's brief figures, that raises a suspicion."""
 
     # Other work.
 

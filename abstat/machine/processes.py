@@ -97,6 +97,8 @@ class Run(NamedTuple):
     looks: int = 0
     looks_awake: int = 0  # those that found a thread runnable
     looks_crowded: int = 0  # and more than one
+    busiest_ran: int = 0  # the CPU time of the thread that those looks found to have had most
+    busiest_delay: int = 0  # and that thread's wait for a core
     user: int = 0
     system: int = 0
     rss: int = 0

@@ -37,6 +37,7 @@ class RunContext(contextlib.ExitStack):
         self.settings = settings
         self.pacing = pacing
         self.announce = listeners.announce
+        self.warn = listeners.warn
         self.activity = listeners.activity
         self.footprints: Mapping[str, Footprints] = {}  # by row, where the survey has traced it
         self.piped_inputs: dict[str, str] = {}  # the copy of each --input that is a pipe

@@ -34,12 +34,15 @@ def margin_of_row(row: str, margins: Mapping[str, float], default: float | None)
     return default
 
 
-def with_keys(benchmark: Benchmark, keys: Mapping[int, str]) -> Benchmark:
-    """A row's benchmark, in which each variant that has the row says what the row is called."""
+def as_row(
+    benchmark: Benchmark, keys: Mapping[int, str], references: Mapping[int, float | None]
+) -> Benchmark:
+    """A row's benchmark, in which each variant that has the row gives its key and its reference."""
     variants = []
     for index, variant in enumerate(benchmark.variants):
         if index in keys:
-            variants.append(replace(variant, command=keys[index] or variant.command))
+            command = keys[index] or variant.command
+            variants.append(replace(variant, command=command, reference=references.get(index)))
         else:
             variants.append(Variant(variant.name))
     return replace(benchmark, variants=tuple(variants))

@@ -16,6 +16,7 @@ Phase = Literal[
     "relinking",
     "warming up",
     "measuring",
+    "confirming",
     "analysing",
     "explaining",
 ]

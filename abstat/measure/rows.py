@@ -3,10 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 from abstat.analysis.margins import chosen_metrics
 from abstat.analysis.samples import Measure, mean_of, metrics_of
+from abstat.analysis.screen import Screening, screening_of
 from abstat.measure.executor import Budget, Executor, ReadyRow
 from abstat.measure.layouts import Relinking
 from abstat.measure.methods import CrossChecks, Method
@@ -33,7 +33,7 @@ class Row:
         plan: Plan,
         pacing: Pacing,
         *,
-        is_identical: bool = False,
+        is_screened: bool = False,
     ) -> None:
         self.name = ready.name
         self.size = ready.size
@@ -43,11 +43,11 @@ class Row:
         self.used = ready.seconds  # for the trial, the samples and a part of the analysis
         self.has_result = False
         self.is_empty = ready.is_empty  # the executor has nothing to measure under this name
-        self.is_identical = is_identical
+        self.is_screened = is_screened  # the row should not have changed, and gets only a screen
         self.has_failed = ready.failure is not None
-        self._needs_no_verdict = ready.is_one_sided or is_identical
+        self._is_one_sided = ready.is_one_sided
         self.fewest_samples = pacing.fewest_samples
-        if self._needs_no_verdict:
+        if ready.is_one_sided or is_screened:
             self.fewest_samples = pacing.unjudged_samples
         self._plan = plan
         self._observations = list(ready.warmups)
@@ -64,6 +64,7 @@ class Row:
         self._stretches = 0  # of long lives, which may come to count
         self._totals: dict[int, float] = defaultdict(float)  # of the judged metric, by variant
         self._description: Description | None = None
+        self._screening: Screening = "open"
 
     @property
     def is_relinked(self) -> bool:
@@ -72,8 +73,10 @@ class Row:
 
     @property
     def methods(self) -> list[Method]:
-        """The methods by which the row is now measured."""
+        """The methods to cross-check. A screen is too short for plain samples."""
         methods = list(self.executor.methods(self.name))
+        if self.is_screened:
+            return [method for method in methods if method.counterpart is None]
         if self.relinking and self.is_relinked:
             methods.append(self.relinking)
         return methods
@@ -88,16 +91,23 @@ class Row:
         """Whether the row has all the samples that it can use, whatever time is left."""
         if self.is_empty or self.has_failed:
             return True
-        if self._needs_no_verdict and self.samples >= self.fewest_samples:
+        if self._is_one_sided and self.samples >= self.fewest_samples:
             return True
+        if self.is_screened:
+            return self._screening != "open"
         return self._plan.blocks is not None and self.rounds >= self._plan.blocks
+
+    @property
+    def is_owed_samples(self) -> bool:
+        """Whether the row gets another sample whatever its budget, unless the row is complete."""
+        return self.is_screened or self.samples < self.fewest_samples
 
     @property
     def is_due(self) -> bool:
         """Whether the row needs another sample before the next look at the results."""
         if self.is_complete:
             return False
-        if self.samples < self.fewest_samples:
+        if self.is_owed_samples:
             return True
         has_time = self.used < self._pause_at_time
         return has_time and self.samples + self._stretches < self._pause_at_samples
@@ -149,6 +159,9 @@ class Row:
         for variant, block in measured:
             if self._judged:
                 self._totals[variant] += mean_of(self._judged[1], block) or 0.0
+        if self.is_screened and self.samples >= self.fewest_samples:
+            benchmark = self.describe().benchmark
+            self._screening = screening_of(benchmark, self._plan) if benchmark else "passed"
 
     def _judged_metric(self) -> tuple[str, Measure] | None:
         """The title of the first metric that is to be judged, and how to read it from a block."""
@@ -182,8 +195,6 @@ class Row:
         if self._description is None:
             self._description = self.executor.describe(self.name, self._observations)
         benchmark, notes = self._description
-        if benchmark and self.is_identical:
-            benchmark = replace(benchmark, identical=True)
         if benchmark and self.relinking:
             benchmark = self.relinking.described(benchmark)
         return Description(benchmark, notes)

@@ -21,7 +21,7 @@ from abstat.measure.rounds import Round, draw_rounds
 from abstat.measure.rows import Row
 from abstat.model import caveats
 from abstat.model.pacing import Pacing
-from abstat.model.record import Benchmark, Caveat, Record
+from abstat.model.record import Caveat, Record
 
 
 @dataclass
@@ -31,7 +31,7 @@ class RowGroup:
     executor: Executor
     layouts: LayoutCycle | None = None
     rows: list[Row] = field(default_factory=list)  # once it has started
-    identical: Collection[str] = ()  # the rows, and whole specs, whose sides run the same bytes
+    is_screened: bool = False  # its rows should not have changed, and get only a screen
 
 
 class Scheduler:
@@ -45,7 +45,7 @@ class Scheduler:
         pacing: Pacing,
         listeners: Listeners,
     ) -> None:
-        """`blank` is the record to fill in, and holds the plan."""
+        """`blank` is the record to fill in. It holds the plan, and any rows measured earlier."""
         self._groups = groups
         self._blank = blank
         self._plan = blank.plan
@@ -54,6 +54,7 @@ class Scheduler:
         self._listeners = listeners
         budget = self._plan.max_time or math.inf
         self._size = sum(group.executor.spec.size for group in groups)
+        self._is_screen = all(group.is_screened for group in groups)  # so other rows may follow
         self._share = budget / self._size  # for each row
         self._activity = listeners.activity
         self._failures: dict[str, AbstatError] = {}  # by the name of what failed
@@ -76,7 +77,7 @@ class Scheduler:
             for group in self._groups:
                 self._start(group)
                 self._measure(group, group.rows, spare=None)
-            if self._failures and not any(row.has_result for row in self.rows):
+            if self._failures and not self.record().benchmarks and not self._is_screen:
                 raise next(iter(self._failures.values()))
             self._measure_until_settled(self._still_open(self.rows, self.rows))
             self._measure_until_settled(self._rows_to_reexamine())
@@ -100,7 +101,7 @@ class Scheduler:
 
     def record(self) -> Record:
         """The record of all that has been measured so far."""
-        benchmarks: list[Benchmark] = []
+        benchmarks = list(self._blank.benchmarks)
         notes: list[Caveat] = []
         for group in self._groups:
             for row in group.rows:
@@ -142,7 +143,7 @@ class Scheduler:
         for row in served:
             row.used += (self._now() - began) / len(served)
         for row in rows:
-            if not self._is_open(row, wanted) and row.has_result and not row.is_identical:
+            if not self._is_open(row, wanted) and row.has_result:
                 self._cross_check(row, is_last=True)
         still_open = {row for row in rows if self._is_open(row, wanted)}
         # An objection also reopens the finished rows that share the method.
@@ -153,7 +154,7 @@ class Scheduler:
         return self._can_go_on(row) and (row.name in wanted or row.cross_checks.lean)
 
     def _can_go_on(self, row: Row) -> bool:
-        has_time = row.has_own_time or self._now() < self._deadline
+        has_time = row.has_own_time or self._now() < self._deadline or row.is_screened
         return has_time and not row.is_complete
 
     def _budget_used(self) -> dict[str, float]:
@@ -235,8 +236,8 @@ class Scheduler:
         forecast = Forecast(self._plan, self._share, self._pacing, self._listeners.warn)
         began = self._now()
         budget = Budget(self._share if math.isfinite(self._share) else None, self._plan.blocks)
-        if group.executor.spec.name in group.identical:
-            budget = Budget(self._pacing.identical_budget, self._pacing.unjudged_samples)
+        if group.is_screened:
+            budget = Budget(self._pacing.screen_budget, self._pacing.unjudged_samples)
         for ready in group.executor.start(budget):
             row = self._add_row(ready, group)
             seconds = ready.seconds or self._now() - began
@@ -256,15 +257,14 @@ class Scheduler:
             ready.size * self._share,
             self._plan,
             self._pacing,
-            is_identical=ready.name in group.identical
-            or group.executor.spec.name in group.identical,
+            is_screened=group.is_screened,
         )
         group.rows.append(row)
         return row
 
     def _give_up(self, name: str, error: AbstatError) -> None:
         """Note that a benchmark has broken. The run goes on, if there are others."""
-        if self._size == 1:
+        if self._size == 1 and not self._blank.benchmarks and not self._is_screen:
             raise error
         self._failures.setdefault(name, error)
 
@@ -288,7 +288,7 @@ class Scheduler:
             rows = [row for row in (*rows, *group.rows[known:]) if self._is_due(row)]
 
     def _is_due(self, row: Row) -> bool:
-        return row.is_due and (row.samples < row.fewest_samples or self._can_go_on(row))
+        return row.is_due and (row.is_owed_samples or self._can_go_on(row))
 
     def _take_sample(self, group: RowGroup, rows: Sequence[Row]) -> None:
         """Sample rows that are all relinked, or all as built."""
@@ -380,7 +380,7 @@ class Scheduler:
         by_time = elapsed / (self._deadline - self._began)
         by_samples = sum(min(1.0, row.samples / row.fewest_samples) for row in rows) / count
         fraction = min(by_time, by_samples)
-        if all(row.is_identical for row in rows):
+        if all(row.is_screened for row in rows):
             fraction = by_samples
         if blocks := self._plan.blocks:
             by_rounds = sum(min(1.0, row.rounds / blocks) for row in rows) / count

@@ -22,6 +22,7 @@ class CaveatKind:
     undermines: tuple[str, ...] = ()
     may_clear_up: bool = False  # more rounds can make it go away
     excuses: bool = False  # a slowdown that is small enough to be a layout's luck does not fail
+    bars_gains: bool = False  # the row never counts as a speed-up
 
     def caveat(
         self,
@@ -210,6 +211,17 @@ UNFINISHED = CaveatKind(
     "{variant} returns a coroutine or a generator, and only making it is timed. Run it to its end "
     "in the function that is timed.",
     TIMES,
+)
+DRAINED = CaveatKind(
+    "drained",
+    "The benchmark returns an iterator ({kind}), which abstat runs to its end. Its own tool times "
+    "only the call.",
+)
+ONLY_THE_CALL = CaveatKind(
+    "only-the-call",
+    "This row times only the making of the {kind}. Work may have moved out of that, so the row is "
+    "never a gain.",
+    bars_gains=True,
 )
 UNSETTLED = CaveatKind(
     "unsettled",

@@ -21,9 +21,9 @@ class Pacing:
     fewest_samples: int = 8
     """Samples that a row gets whatever its budget. Student's t widens quickly with fewer."""
     unjudged_samples: int = 2
-    """Samples of an identical or one-sided row: the fewest that give a mean an interval."""
-    identical_budget: float = 0.5
-    """Seconds by which an identical row's trial and blocks are sized. They decide nothing."""
+    """Samples of a one-sided row, and the least of a screen: the fewest that have a spread."""
+    screen_budget: float = 0.5
+    """Seconds by which a screened row's trial and blocks are sized. Only a gross change counts."""
     after_starting_over: float = 1 / 3
     """Least time for a row that starts over, as a share of the time that the row has lost."""
     noticeable_overrun: float = 1.1
@@ -42,7 +42,7 @@ class Pacing:
     least_patience: float = 10.0
     """Seconds that a row's first run may always take. The first row pays for the fixtures."""
     listing_timeout: float = 120.0
-    """Seconds for a program that can list its benchmarks only by running each once."""
+    """Seconds for a tool's reference run of one package, or of one suite that has no packages."""
     kernel_timeout: float = 60.0
     """Seconds of silence after which a kernel's worker has hung."""
     suite_timeout: float = 600.0
@@ -73,8 +73,6 @@ class Pacing:
     """Cores in use, above which a program is parallel. A runtime's housekeeping adds less."""
     parallel_threads: float = 1.6
     """Threads ready to run, above which a program is parallel. Go's scheduler alone gives 1.3."""
-    main_thread_share: float = 0.85
-    """Share of CPU time in the main thread, above which other ready threads do not count."""
     parallel_watch: float = 0.3
     """Seconds for which a program must seem parallel. New thread pools and compilers stop sooner,
     and unpinning costs much precision."""
@@ -95,6 +93,12 @@ class Pacing:
     """Samples to each later plain sample. An odd number moves controls about in the order."""
     as_built_every: int = 8
     """Samples over layouts to each later sample as built. The report shows those too."""
+    reference_time: float = 0.005
+    """Seconds of each row in the tool's reference run. Clocks and first calls cost far less."""
+    confirming_time: float = 0.015
+    """Seconds of each row in a run that confirms a suspicion: longer than Linux's time slice."""
+    confirming_runs: int = 4
+    """Runs by the tool that must all confirm a suspicion. Noise raises one in a few rows of 100."""
 
     # Lives.
 

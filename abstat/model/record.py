@@ -154,6 +154,7 @@ class Variant:
     server: str | None = None  # the command that `command` is the load on
     interpreter: str | None = None
     workload: str | None = None  # how much it was given to do, where its file says
+    reference: Number | None = None  # seconds for one run, in the tool's own brief run
     unused: Sparse[Mapping[str, str]] = field(default_factory=dict)  # its file's other columns
     parameters: Sparse[Mapping[str, str]] = field(default_factory=dict)
     profile: Sparse[tuple[Mapping[str, Number], ...]] = ()  # by round: seconds in each function

@@ -90,6 +90,7 @@ class VariantSpec(Spec):
     text: NotAKey[str]
     name: NotAKey[str | None] = None
     directory: NotAKey[str] = ""
+    tree: NotAKey[str] = ""  # the copy of the repository that `directory` lies in, if there is one
     base_env: NotAKey[Mapping[str, str] | None] = None  # abstat's own, if None
     interpreter: NotAKey[str | None] = None  # that of its project's environment, for the record
     parameters: NotAKey[Mapping[str, str]] = {}  # the values that were filled in
@@ -172,6 +173,7 @@ class ToolRow(Spec):
     name: str
     selector: str = ""  # what the tool calls the benchmark
     file: str = ""  # the source, where that is known
+    reference: float | None = None  # seconds for an iteration, in the tool's own brief run
     # In a worker.
     figure: str | None = None  # the metric that the benchmark gives, unless it is timed
     unit: str = ""
@@ -179,6 +181,10 @@ class ToolRow(Spec):
     program: str = ""  # an absolute path
     directory: str = ""  # in which the program runs
     arguments: tuple[str, ...] = ()  # for every run, such as the user's flags
+    variables: Mapping[str, str] = {}  # that the tool adds to the program's environment
+    cores: int = 1  # that the tool gave the benchmark, if the benchmark's name shows them
+    # Arguments that replace `arguments`. Each set comes nearer to the tool's own run.
+    nearer_ways: tuple[tuple[str, ...], ...] = ()
     runner: str = ""  # the library that runs the benchmark, where the tool has several
     length_control: Literal["iterations", "seconds", "none"] = "seconds"  # what a run can be told
     least_seconds: float = 0.0  # of timed work in a run, whatever the budget
@@ -198,6 +204,12 @@ class SuiteRow(Spec):
     def keys(self) -> dict[int, str]:
         """What the benchmark is called in each variant that has it."""
         return {index: row.selector or row.name for index, row in enumerate(self.sides) if row}
+
+    @property
+    def references(self) -> dict[int, float]:
+        """The seconds of an iteration in the tool's own brief run, in each variant that has any."""
+        sides = enumerate(self.sides)
+        return {index: row.reference for index, row in sides if row and row.reference}
 
     @property
     def latest(self) -> ToolRow:

@@ -161,6 +161,8 @@ static void report(FILE *reply, int job, const struct run *run) {
     report_field(reply, "looks", run->polls);
     report_field(reply, "looks_awake", run->polls_awake);
     report_field(reply, "looks_crowded", run->polls_crowded);
+    report_field(reply, "busiest_ran", run->busiest_ran);
+    report_field(reply, "busiest_delay", run->busiest_delay);
     report_field(reply, "user", run->user);
     report_field(reply, "system", run->system);
     report_field(reply, "rss", run->rss);

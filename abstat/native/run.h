@@ -123,6 +123,8 @@ struct run {
     int64_t polls;         /* of its threads */
     int64_t polls_awake;   /* those that found a thread runnable */
     int64_t polls_crowded; /* and more than one */
+    int64_t busiest_ran;   /* the CPU time of the runnable thread that has had most */
+    int64_t busiest_delay; /* and that thread's wait for a core */
 
     /* From wait4, for all its processes. */
     int64_t user;

@@ -36,8 +36,21 @@ long next_pid(char **list) {
     return strtol(*list, list, 10);
 }
 
+static void note_if_busiest(struct run *run, long pid, long thread) {
+    char text[96];
+    if (!thread_read(pid, thread, "schedstat", text, sizeof text)) {
+        return;
+    }
+    char *rest;
+    int64_t ran = strtoll(text, &rest, 10);
+    if (ran > run->busiest_ran) {
+        run->busiest_ran = ran;
+        run->busiest_delay = strtoll(rest, NULL, 10);
+    }
+}
+
 /* Adds the runnable threads of a process and its descendants to `found`, up to `enough`. */
-static int count_runnable(long pid, int found, int enough) {
+static int count_runnable(struct run *run, long pid, int found, int enough) {
     char path[PROC_PATH_SIZE];
     snprintf(path, sizeof path, "/proc/%ld/task", pid);
     DIR *threads = opendir(path);
@@ -56,6 +69,9 @@ static int count_runnable(long pid, int found, int enough) {
         char text[2048];
         if (thread_read(pid, thread, "stat", text, sizeof text) && stat_says_runnable(text)) {
             found++;
+            if (enough > 1) {
+                note_if_busiest(run, pid, thread);
+            }
         }
         if (found >= enough || !thread_read(pid, thread, "children", text, sizeof text)) {
             continue;
@@ -63,7 +79,7 @@ static int count_runnable(long pid, int found, int enough) {
         char *children = text;
         for (long child = next_pid(&children); child && found < enough;
              child = next_pid(&children)) {
-            found = count_runnable(child, found, enough);
+            found = count_runnable(run, child, found, enough);
         }
     }
     closedir(threads);
@@ -73,7 +89,7 @@ static int count_runnable(long pid, int found, int enough) {
 /* Counts the run's runnable threads up to `enough`, and adds what it finds to the run's accounts.
  * If there are none, the run is taken to have slept for the time that this poll stands for. */
 void threads_poll(struct run *run, int enough, int64_t stands_for) {
-    int runnable = count_runnable(run->pid, 0, enough);
+    int runnable = count_runnable(run, run->pid, 0, enough);
     run->polls++;
     if (runnable == 0) {
         run->asleep += stands_for;

@@ -17,6 +17,7 @@ from abstat.project.sameness.selection import Selection, select
 from abstat.project.suite.benchmarks import no_match, select_benchmarks
 from abstat.project.suite.changes import as_found_in_baseline, changes_since
 from abstat.project.suite.gaps import unnamed_file_caveats
+from abstat.project.survey.rows import owner_of
 from abstat.project.survey.survey import Survey, take_survey
 from abstat.session import Session
 
@@ -54,7 +55,8 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
 def compare_sides(sides: Sides, project: Project, flags: ProjectFlags, session: Session) -> Report:
     """The four steps that follow the build."""
     survey = take_survey(sides, project, flags, session)
-    selection = select(survey, sides, project, flags, session.settings)
+    session = session.with_settings(shard=survey.shard)
+    selection = select(survey, sides, project, flags, session)
     record = _measure(selection, survey, sides, project.suite.settings.layouts, session)
     try:
         return session.judge(record)
@@ -67,7 +69,6 @@ def compare_sides(sides: Sides, project: Project, flags: ProjectFlags, session: 
 def _measure(
     selection: Selection, survey: Survey, sides: Sides, layout_count: int | None, session: Session
 ) -> Record:
-    session = session.with_settings(shard=survey.shard)
     baseline = sides.builds[0]
     if baseline.is_kept and session.settings.seed is None and recorded_links(baseline.links):
         # The seed chooses the layouts, so the seed must stay for as long as they are kept.
@@ -80,7 +81,11 @@ def _measure(
             selection.specs,
             selection.notes,
             layouts=layouts,
-            identical=selection.identical,
+            earlier=selection.screened,
             footprints=survey.traces.so_far(),
         )
-    return replace(record, not_identical=selection.doubts)
+    places = {row.name: place for place, row in enumerate(survey.rows)}
+    benchmarks = sorted(
+        record.benchmarks, key=lambda each: places.get(owner_of(each.name, places), 0)
+    )
+    return replace(record, benchmarks=tuple(benchmarks), not_identical=selection.doubts)

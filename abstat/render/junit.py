@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
+from abstat.model.caveats import SKIPPED, UNMEASURED
 from abstat.model.report import Finding, Report
 from abstat.render.changes import listed_comparisons
 from abstat.render.gate import gate_line, outcome_lines
@@ -43,7 +44,7 @@ def _case_of(finding: Finding, report: Report) -> _Case:
 
 
 def _cases(report: Report) -> Iterator[_Case]:
-    """The whole gate, which can turn on what no comparison shows, and then each comparison."""
+    """The whole gate, which can turn on what no comparison shows, each comparison, and the rest."""
     if report.record.error:
         yield _Case("the gate", "error", report.record.error)
     elif report.gate:
@@ -54,6 +55,11 @@ def _cases(report: Report) -> Iterator[_Case]:
     for finding in report.findings:
         if id(finding.comparison) in listed:
             yield _case_of(finding, report)
+    for caveat in report.caveats:
+        if caveat.code == SKIPPED.code:
+            yield _Case(caveat.text.partition(" was skipped")[0], "skipped", caveat.text)
+        elif caveat.code == UNMEASURED.code:
+            yield _Case(caveat.benchmark or "", "skipped", caveat.text)
 
 
 def junit(report: Report) -> str:

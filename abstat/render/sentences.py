@@ -202,7 +202,7 @@ def ranking(report: Report) -> list[str]:
 def answers(report: Report) -> list[str]:
     """A sentence for each candidate, unless a ranking stands in for them."""
     if not report.results:
-        return ["This shard has no benchmarks."]
+        return ["This shard has no benchmarks."] if report.record.plan.shard else []
     if report.ranking:
         return _missed_precision(report)
     first, *others = report.results

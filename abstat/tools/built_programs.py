@@ -1,5 +1,6 @@
 """What the harnesses for C++ share: the project's own build makes their programs."""
 
+import contextlib
 import os
 import re
 from abc import abstractmethod
@@ -9,6 +10,7 @@ from pathlib import Path
 from abstat.errors import AbstatError
 from abstat.git.files import Files
 from abstat.machine.elf import is_binary
+from abstat.model.specs import ToolRow
 from abstat.tools import cmake
 from abstat.tools.harness import BuiltProject, Harness
 from abstat.tools.protocol import Found, Listing
@@ -41,6 +43,29 @@ class BuiltPrograms(Harness):
     @abstractmethod
     def list_program(self, argv: Sequence[str], prefix: str, revision: BuiltProject) -> Listing:
         """The benchmarks of one program. Each name starts with `prefix`."""
+
+    @abstractmethod
+    def run_program(
+        self, rows: Sequence[ToolRow], seconds: float, revision: BuiltProject, *, only: bool
+    ) -> Mapping[str, float]:
+        """`run_as_author` for one program, which runs whole unless `only` these rows are wanted."""
+
+    def run_as_author(
+        self,
+        text: str,
+        rows: Sequence[ToolRow],
+        seconds: float,
+        revision: BuiltProject,
+        *,
+        alone: bool = False,
+    ) -> Mapping[str, float]:
+        times: dict[str, float] = {}
+        only = alone or revision.is_filtered
+        for program in dict.fromkeys(row.program for row in rows):
+            own = [row for row in rows if row.program == program]
+            with contextlib.suppress(AbstatError):  # measuring will say which row is broken
+                times |= self.run_program(own, seconds, revision, only=only)
+        return times
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
         """Every program that the user's build makes, or else that a release build by CMake does."""

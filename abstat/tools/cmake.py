@@ -1,5 +1,6 @@
 """Building a CMake project's benchmarks, when nobody has said how."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from abstat.git.files import Files
 
 _LISTS = "CMakeLists.txt"
+_TARGET_FOLDER = re.compile(r"CMakeFiles/[^/]+\.dir/")
 _PROJECT = re.compile(r"^\s*project\s*\(", re.M | re.I)
 _OPTION = re.compile(r"^\s*(?:\w+_)?option\s*\(\s*(\w+)", re.M | re.I)
 _CONDITION = re.compile(r"^\s*if\s*\(\s*(\w+)\s*\)", re.M | re.I)
@@ -63,8 +65,18 @@ def release_build(files: Files, sources: Sequence[Path], folder: str) -> str | N
 
 def not_compiled(sources: Sequence[Path], build_folder: Path) -> list[Path]:
     """The sources of which a build made no object. Headers have none."""
-    objects = {path.stem for path in build_folder.rglob("*.o")}
-    if not objects or any(name.startswith("unity_") for name in objects):  # their names say nothing
+    objects = [path.relative_to(build_folder) for path in build_folder.rglob("*.o")]
+    if not objects or any(path.name.startswith("unity_") for path in objects):  # no source's name
         return []
-    compiled_alone = [source for source in sources if not source.suffix.startswith(".h")]
-    return [source for source in compiled_alone if source.name not in objects]
+    compiled = set(map(_source_of, objects))
+    # A folder may be built under another name. Its objects are then known only by their own names.
+    unplaced = {path.name for path in compiled if not (build_folder.parent / path).exists()}
+    missing = [source for source in sources if source not in compiled]
+    missing = [source for source in missing if source.name not in unplaced]
+    return [source for source in missing if not source.suffix.startswith(".h")]
+
+
+def _source_of(object_file: Path) -> Path:
+    """CMake puts the object of a/b/c.cc in a/CMakeFiles/TARGET.dir/b/c.cc.o. It spells .. as __."""
+    path = _TARGET_FOLDER.sub("", object_file.as_posix().removesuffix(".o"))
+    return Path(os.path.normpath(path.replace("__/", "../")))

@@ -56,6 +56,28 @@ class BuiltProject(Protocol):
         """The copy of the suite's folder. The paths in a suite start here."""
 
     @property
+    def top(self) -> Path:
+        """The copy of the repository's top folder."""
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """The environment that `run` adds to."""
+
+    @property
+    def brief(self) -> float:
+        """Seconds for each benchmark in a reference run."""
+
+    @property
+    def is_filtered(self) -> bool:
+        """Whether --filter may leave some rows out."""
+
+    def may_want(self, name: str) -> bool:
+        """Whether --filter may keep a benchmark of this name, or any sub-benchmark of one."""
+
+    def warn(self, text: str) -> None:
+        """Tell the user at once."""
+
+    @property
     def scratch(self) -> Path:
         """An empty folder, for files that a listing needs."""
 
@@ -93,7 +115,26 @@ class Harness(Tool, ABC):
 
     @abstractmethod
     def list_rows(self, text: str, revision: BuiltProject) -> Listing:
-        """Each benchmark that the tool would run, under a name that all revisions share."""
+        """Each benchmark that the tool would run, under a name that all revisions share.
+
+        A tool that can list only by running gives each row its `reference`.
+        """
+
+    def run_as_author(
+        self,
+        text: str,
+        rows: Sequence[ToolRow],
+        seconds: float,
+        revision: BuiltProject,
+        *,
+        alone: bool = False,
+    ) -> Mapping[str, float]:
+        """Have the tool itself run these rows' programs, with about `seconds` for each benchmark.
+
+        The programs run whole, as far as --filter allows, unless the one row is to run `alone`.
+        The result is the seconds of an iteration, by the name of each row that gave a figure.
+        """
+        return {}
 
     @abstractmethod
     def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:

@@ -1,6 +1,6 @@
 """What abstat asks of any tool. A tool that times its own benchmarks is also a Harness."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -21,6 +21,14 @@ class Found:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Unreached:
+    """Code that has benchmarks, or should have, and that no row runs."""
+
+    why: str
+    files: Collection[Path]  # absolute. A change to any of these withholds a pass.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Listing:
     """A revision's rows. Each other field gives, by name, why a benchmark is left out."""
 
@@ -28,6 +36,7 @@ class Listing:
     skipped: Mapping[str, str] = field(default_factory=dict)  # by the project itself
     unmeasured: Mapping[str, str] = field(default_factory=dict)  # only the tool can run these
     failed: Mapping[str, str] = field(default_factory=dict)  # these broke or hung when listed
+    unreached: Mapping[str, Unreached] = field(default_factory=dict)
 
     def __add__(self, other: "Listing") -> "Listing":
         return Listing(
@@ -35,6 +44,7 @@ class Listing:
             skipped={**self.skipped, **other.skipped},
             unmeasured={**self.unmeasured, **other.unmeasured},
             failed={**self.failed, **other.failed},
+            unreached={**self.unreached, **other.unreached},
         )
 
     @property
@@ -79,6 +89,10 @@ class Tool:
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
         """The tool's benchmarks among a project's files. `has_build` is true under --build."""
+        return None
+
+    def why_not_found(self, files: Files) -> str | None:
+        """What a project lacks, if it has benchmarks for this tool and `find` gives none."""
         return None
 
     def build_command(self, text: str) -> str | None:

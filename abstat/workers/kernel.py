@@ -86,6 +86,7 @@ class FirstCall:
         self.changed: list[str] = []  # the names of the inputs that it changed
         self.is_endless = False
         self.was_lazy = False  # it gave a coroutine or an iterator, which has been run on
+        self.drained: str | None = None  # the type of that iterator
         self.watch: InputWatch | None = None  # of a trial
 
     def find_used_up(self) -> list[str]:
@@ -142,6 +143,7 @@ class Statement(Kernel):
             first = self._finish_async(value, awaits_itself=bool(code.co_flags & _IS_COROUTINE))
         elif _is_lazy(value) and not learnt.get("endless"):
             first = self._finish_lazy(value, start, is_trial, keeps_value)
+            first.drained = None if first.is_endless else type(value).__name__
         else:
             seconds = clocks.wall() - start
             return FirstCall(self._looped(self._text), seconds, value)

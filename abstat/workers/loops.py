@@ -122,6 +122,23 @@ class StagedLoop:
         return wall / self._iterations, cpu / self._iterations
 
 
+def call_plainly(target: Any, arguments: dict[str, Any], seconds: float) -> tuple[float, float]:
+    """Call a function for so long, as its own tool would. Gives a call's mean and least time."""
+    args = arguments["args"]
+    kwargs = arguments.get("kwargs", {})
+    batches: dict[int, float] = {}  # seconds, by the count of calls
+    calls = 1
+    cpu_limit = clocks.cpu() + seconds  # a benchmark may have stopped the other clock
+    while not batches or (sum(batches.values()) < seconds and clocks.cpu() < cpu_limit):
+        start = clocks.wall()
+        for _ in range(calls):
+            target(*args, **kwargs)
+        batches[calls] = clocks.wall() - start
+        calls *= 2
+    least = min(elapsed / count for count, elapsed in batches.items())
+    return sum(batches.values()) / sum(batches), least
+
+
 def time_block(loop: Loop, calls: int) -> Message:
     """The reply to a request to time some calls."""
     cpu_start = clocks.cpu()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import inspect
 import os
 import pathlib
 import pickle
@@ -14,11 +15,14 @@ from typing import TYPE_CHECKING, Any, Callable, NoReturn, Sequence  # noqa: UP0
 
 from .entered import EnteredRow
 from .kernel import FirstCall, Statement
-from .loops import empty_loop
+from .loops import call_plainly, clocks, empty_loop
 
 if TYPE_CHECKING:
     from .channel import Channel, Message
     from .loops import Loop
+
+
+_SHORTEST_TIME = 1e-9  # seconds, in place of none
 
 
 class WorkerRow:
@@ -44,6 +48,8 @@ class Execution:
         self.is_trial = request["request"] == "try"  # it runs as its author wrote it, untimed
         self.refreshes = request.get("refresh", False)  # its set-up is redone for each call
         self.learnt = request.get("learnt", {})  # by its trial
+        self._reference_seconds = request.get("seconds", 0.0)
+        self._call: tuple[Any, dict[str, Any]] = (None, {})  # the function and its arguments
         self.has_started = False  # it has reached what is to be measured
         self.was_cut_short = False  # by the worker, so a skip is not the row's own
         self.shown: Message = {}  # the fields of the reply
@@ -52,6 +58,7 @@ class Execution:
         """Make a row's first call, as for a kernel. `arguments` has `args`, and maybe `kwargs`."""
         self.has_started = True
         gc.collect()  # or an earlier benchmark's garbage would be charged to this one
+        self._call = target, arguments
         statement = Statement.calling(target, "", arguments)
         statement.own_module = None
         first = statement.call_first(is_trial=self.is_trial, keeps_value=False, learnt=self.learnt)
@@ -64,8 +71,22 @@ class Execution:
         """Run blocks of the calls that follow this one. A trial only examines it."""
         if self.is_trial:
             self.shown["used_up"] = first.find_used_up()
+            self._take_reference(first)
         else:
             self._serve(first.entered, {"first_call": first.seconds})
+
+    def _take_reference(self, first: FirstCall) -> None:
+        """Time the warm call with none of abstat's additions, unless the call only makes work."""
+        target, arguments = self._call
+        self.shown["drained"] = first.drained
+        if first.was_lazy and (not first.drained or inspect.isgeneratorfunction(target)):
+            self.learnt["seconds"] = first.entered.time_one_call()
+            return
+        wall = clocks.wall()
+        cpu = clocks.cpu()
+        mean, self.learnt["seconds"] = call_plainly(target, arguments, self._reference_seconds)
+        crowding = (clocks.wall() - wall) / max(clocks.cpu() - cpu, _SHORTEST_TIME)
+        self.shown.update(reference=mean, crowding=max(1.0, crowding))
 
     def serve_staged(self, loop: Loop, most_calls: int | None = None) -> None:
         """Run blocks of calls that each have their own set-up. A trial has none."""

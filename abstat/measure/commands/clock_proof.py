@@ -4,11 +4,16 @@ Sliced sides finish together. One that timed itself by the date would report the
 and every regression would vanish within a narrow interval. So the clock is never assumed.
 """
 
+import math
+
 from abstat.analysis.samples import reported_means
 from abstat.measure.commands.reporting import ReportingTimer
 from abstat.measure.failures import RunFailed
 from abstat.model.metrics import title
 from abstat.model.record import Record
+
+_LEAST_STRETCH = 3  # by which the stops must lengthen a run, for a wrong clock to show
+_TO_SPARE = 1.5
 
 _Figures = dict[tuple[str | None, str, str], float]
 """By the scope and the name of the benchmark, and the title of the metric."""
@@ -47,12 +52,18 @@ def _changed_by_stops(timer: ReportingTimer, variant: int) -> str | None:
         stop = pacing.proof_stop_in_long_runs
     suspects = None
     for _ in range(pacing.proof_attempts):
-        plain = _figures(timer.run_untimed(variant))
-        stopped = _figures(timer.run_untimed(variant, stop))
+        plain = _figures(timer.run_untimed(variant).record)
+        stopped_run = timer.run_untimed(variant, stop)
+        # On a busy core, a turn outlasts its plan, and so the stops add less than they should.
+        if 1 < stopped_run.stretch < _LEAST_STRETCH:
+            stop *= (_LEAST_STRETCH - 1) / (stopped_run.stretch - 1) * _TO_SPARE
+            stopped_run = timer.run_untimed(variant, stop)
+        stopped = _figures(stopped_run.record)
+        limit = min(pacing.beyond_noise, math.sqrt(max(stopped_run.stretch, _LEAST_STRETCH)))
         changed = set()
         for key in plain.keys() & stopped.keys():
             smaller, larger = sorted(map(abs, (plain[key], stopped[key])))
-            if larger > pacing.beyond_noise * smaller:
+            if larger > limit * smaller:
                 changed.add(key)
         suspects = changed if suspects is None else suspects & changed
         if not suspects:

@@ -15,6 +15,15 @@ from abstat.measure.observations import Observation
 from abstat.measure.rounds import Round
 from abstat.model.record import Block, Record
 
+_TURNS_IN_A_SHORT_RUN = 10
+
+
+class UntimedRun(NamedTuple):
+    """One run that tests a clock."""
+
+    record: Record
+    stretch: float  # the run's length by the date, over its length without the stops
+
 
 class ReportedRun(NamedTuple):
     """One run: what it reported, and the process's own block."""
@@ -69,11 +78,12 @@ class ReportingTimer(BlockTimer):
         self._reported.clear()
         return reported
 
-    def run_untimed(self, variant: int, stop: float = 0.0) -> Record:
+    def run_untimed(self, variant: int, stop: float = 0.0) -> UntimedRun:
         """One short run on its own clock, held for `stop` seconds after each short turn."""
         runner = self.runner
-        results = self._source.expect(variant, runner.job(variant, runner.short_work))
+        turn = min(runner.context.pacing.turns)
+        job = runner.job(variant, runner.work_of(_TURNS_IN_A_SHORT_RUN * turn))
+        results = self._source.expect(variant, job)
         job = with_own_clock(results.job, runner.folders[variant])
-        request = Request([job], turn=min(runner.context.pacing.turns), stop=stop)
-        runner.launch([variant], request, self.warmup.cpus)
-        return results.read()
+        (run,) = runner.launch([variant], Request([job], turn=turn, stop=stop), self.warmup.cpus)
+        return UntimedRun(results.read(), stretch=1 + run.pauses * stop * 1e9 / max(1, run.turns))

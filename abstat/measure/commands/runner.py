@@ -33,7 +33,7 @@ class Runner(ABC):
 
     shell: Sequence[str] | None = None
     warmup_runs: int | None = None  # None leaves the number to the trial
-    short_work: Work | None = None  # just enough to give a figure, where abstat chooses the work
+    usual_work: Work | None = None  # where abstat can choose how much a run does
 
     def __init__(
         self, name: str, spec: ProcessSpec, variants: Iterable[int], context: RunContext
@@ -53,6 +53,10 @@ class Runner(ABC):
     @abstractmethod
     def _job_for(self, variant: int, work: Work | None) -> Job:
         """A variant's job, whose program has yet to be found."""
+
+    def work_of(self, seconds: float) -> Work | None:
+        """So many seconds of timed work, where abstat can choose the work."""
+        return None
 
     def job(self, variant: int, work: Work | None = None) -> Job:
         """A variant's job, with its set-up in force. With no `work`, the job does the usual."""

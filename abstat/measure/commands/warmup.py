@@ -9,18 +9,21 @@ from abstat.errors import AbstatError
 from abstat.machine.processes import Job, Request, Run
 from abstat.measure import shell
 from abstat.measure.commands.blocks import block_of
-from abstat.measure.commands.intrusion import asleep, needs_polls
+from abstat.measure.commands.intrusion import needs_polls
+from abstat.measure.commands.parallel import (
+    has_parallel_timed_part,
+    run_watched,
+    usage_of,
+    without_spare_threads,
+)
 from abstat.measure.commands.runner import CommandRunner, Runner
 from abstat.measure.hooks import environment
 from abstat.measure.observations import Observation
-from abstat.measure.trial import Limits, Step, Trial, Usage, cores_for, trial_of, try_out
+from abstat.measure.trial import Limits, Step, Trial, cores_for, trial_of, try_out
 from abstat.measure.unlike import first_unlike_line
-from abstat.model.pacing import Pacing
 from abstat.model.record import Block, Caveat, Conditions
-from abstat.tools.known import TOOLS
 
 _UNKNOWN_LENGTH = 1.0  # seconds, for a command that had no trial
-_ENOUGH_TO_BE_CROWDED = 2  # threads that are ready at once
 _FEWEST_POLLS = 6  # fewer can find a runtime's helpers ready by chance
 
 
@@ -73,7 +76,11 @@ def warm_up(runner: Runner, most_runs: int) -> WarmUp:
     lengths = dict.fromkeys(runner.variants, _UNKNOWN_LENGTH)
     lengths |= {variant: trial.cost for variant, trial in trials.items()}
     fitting = max(1, round(context.pacing.command_block / fmean(lengths.values())))
-    parallel = [each for each in trials if trials[each].is_parallel and _needs_cores(runner, each)]
+    parallel = [
+        variant
+        for variant, trial in trials.items()
+        if _needs_cores(runner, variant, trial, runs_by_variant[variant][-1])
+    ]
     names = [runner.variants[variant].label for variant in parallel]
     cpus, notes = cores_for(names, runner.name, context)
     every_run = [run for runs in runs_by_variant.values() for run in runs]
@@ -94,21 +101,17 @@ def warm_up(runner: Runner, most_runs: int) -> WarmUp:
     )
 
 
-def _run_untimed(runner: Runner, variant: int, job: Job) -> Run:
-    request = Request([job], turn=runner.context.pacing.poll_interval, look=_ENOUGH_TO_BE_CROWDED)
-    (run,) = runner.launch([variant], request)
-    return run
-
-
 def _try(runner: Runner, variant: int, job: Job, most_runs: int) -> tuple[list[Run], Trial]:
     pacing = runner.context.pacing
     runs: list[Run] = []
 
     def take_step() -> dict[int, Step]:
-        runs.append(_run_untimed(runner, variant, job))
-        return {variant: _step_of(runs[-1], pacing)}
+        runs.append(run_watched(runner, variant, job))
+        return {variant: _step_of(runs[-1])}
 
     limits = Limits(pacing.warmup_time, pacing.warmup_time, most_steps=most_runs)
+    if runner.usual_work:  # runs of other lengths will settle any doubt
+        return runs, trial_of([take_step()[variant]], limits.settled_within, pacing)
     if runner.warmup_runs is None:
         return runs, try_out(take_step, limits, pacing)[variant]
     steps = [take_step()[variant] for _ in range(runner.warmup_runs)]
@@ -117,14 +120,9 @@ def _try(runner: Runner, variant: int, job: Job, most_runs: int) -> tuple[list[R
     return runs, trial_of(steps, limits.settled_within, pacing)
 
 
-def _step_of(run: Run, pacing: Pacing) -> Step:
+def _step_of(run: Run) -> Step:
     seconds = run.elapsed / 1e9
-    threads = 1.0
-    # A runtime's housekeeping threads are often ready, and do next to nothing.
-    if run.looks and run.ran <= pacing.main_thread_share * run.cpu:
-        threads += run.looks_crowded / run.looks
-    usage = Usage(seconds, run.cpu / 1e9, threads * seconds, asleep(run, sliced=False) / 1e9)
-    return Step(runs=1, seconds=seconds, figure=seconds, usage=usage)
+    return Step(runs=1, seconds=seconds, figure=seconds, usage=usage_of(run))
 
 
 def _warmup_block(runner: Runner, runs: Sequence[Run], start: float) -> Block:
@@ -142,23 +140,24 @@ def _has_one_thread(runs: Sequence[Run]) -> bool:
     return was_seen_awake and not any(run.looks_crowded for run in runs)
 
 
-def _needs_cores(runner: Runner, variant: int) -> bool:
-    """Whether the timed part of a run that seems parallel is parallel too."""
+def _needs_cores(runner: Runner, variant: int, trial: Trial, last_run: Run) -> bool:
+    """Whether the timed part of a run is parallel."""
     if runner.spec.mode != "results":
-        return True  # all of the run is timed
-    job = runner.job(variant)
-    for tool in TOOLS.values():
-        if serial := tool.serial_variables(job.program):
-            _, trial = _try(runner, variant, replace(job, env={**job.env, **serial}), most_runs=1)
-            return trial.is_parallel
-    return not runner.has_serial_work(variant)
+        return trial.is_parallel  # all of the run is timed
+    if runner.usual_work:
+        seems_so = has_parallel_timed_part(runner, variant, last_run)
+    elif trial.is_parallel and (job := without_spare_threads(runner.job(variant))):
+        seems_so = _try(runner, variant, job, most_runs=1)[1].is_parallel
+    else:
+        seems_so = trial.is_parallel
+    return seems_so and not runner.has_serial_work(variant)
 
 
 def _check_same_output(runner: Runner) -> None:
     outputs = [str(folder / "same-output") for folder in runner.folders.values()]
     names = [variant.label for variant in runner.spec.variants]
     for variant, output in enumerate(outputs):
-        _run_untimed(runner, variant, replace(runner.job(variant), stdout=output))
+        run_watched(runner, variant, replace(runner.job(variant), stdout=output))
         if not filecmp.cmp(outputs[0], output, shallow=False):
             where = first_unlike_line(_lines_of(output), _lines_of(outputs[0]))
             raise AbstatError(

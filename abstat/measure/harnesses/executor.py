@@ -9,8 +9,8 @@ from abstat.machine.sampling import Profile
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.failures import RunFailed, tail
-from abstat.measure.harnesses.listing import list_in_harness
 from abstat.measure.harnesses.process import HarnessProcess
+from abstat.measure.harnesses.tool_runs import SuiteByTool
 from abstat.measure.methods import Method
 from abstat.measure.observations import Description, Observation
 from abstat.measure.rounds import Round
@@ -29,6 +29,7 @@ class HarnessSuite(Executor):
     def __init__(self, spec: HarnessSuiteSpec, context: RunContext) -> None:
         self.spec = spec
         self._context = context
+        self._by_tool = SuiteByTool(spec, context)
         self._processes: dict[str, HarnessProcess] = {}  # by row
 
     def _new_processes(self) -> Iterator[HarnessProcess]:
@@ -37,10 +38,11 @@ class HarnessSuite(Executor):
             shared = row.latest.process
             key = ("row", row.name) if shared is None else ("process", shared)
             groups.setdefault(key, []).append(row)
-        return (HarnessProcess(rows, self.spec, self._context) for rows in groups.values())
+        for rows in groups.values():
+            yield HarnessProcess(rows, self.spec, self._by_tool, self._context)
 
     def list_rows(self) -> list[Listing]:
-        return list_in_harness(self.spec, self._context)
+        return self._by_tool.listings()
 
     def start(self, budget: Budget) -> Iterable[ReadyRow]:
         """Find how much work each row needs, and whether the row can take turns."""
@@ -84,7 +86,7 @@ class HarnessSuite(Executor):
         return samples
 
     def methods(self, row: str) -> Sequence[Method]:
-        return self._processes[row].methods
+        return self._processes[row].methods_of(row)
 
     def trace(self) -> Mapping[str, Footprints]:
         footprints: dict[str, Footprints] = {}
@@ -100,7 +102,7 @@ class HarnessSuite(Executor):
         return {row: self._processes[row].profile(round, row) for row in rows}
 
     def why_no_profile(self, row: str) -> str | None:
-        if self._processes[row].runner.first_row.process is None:
+        if self._processes[row].has_one_benchmark:
             return None
         return "abstat cannot profile a row that shares its process with other benchmarks"
 

@@ -12,7 +12,8 @@ from abstat.model.pacing import Pacing
 from abstat.model.plan import DEFAULT_MARGIN
 from abstat.tools.harness import Work
 
-LEAST_WORK = Work(seconds=0.001, iterations=2)  # Go sets up once more for any count above 1
+LEAST_ITERATIONS = 2  # Go sets up once more for any count above 1
+LEAST_WORK = Work(seconds=0.001, iterations=LEAST_ITERATIONS)
 _LEAST_GROWTH = 2
 _MOST_GROWTH = 100  # as Go's own, since a few iterations predict little
 _MOST_ITERATIONS = 10**9  # Go's and Google Benchmark's, which a loop that does nothing reaches
@@ -60,7 +61,7 @@ def greatest(costs: Sequence[Costs]) -> Costs:
 
 def costs_by_iterations(run: TryRun, longest: float, pacing: Pacing) -> Costs:
     """Raise a row's iterations until a run takes about `longest` seconds."""
-    first_count = LEAST_WORK.iterations or 1
+    first_count = LEAST_ITERATIONS
     first = run(LEAST_WORK)
     if not 0 < first.iteration < pacing.long_life:
         return Costs(iteration=first.iteration)

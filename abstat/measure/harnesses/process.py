@@ -15,10 +15,13 @@ from abstat.measure.executor import RowSample
 from abstat.measure.failures import RunFailed
 from abstat.measure.harnesses.lengths import LEAST_WORK, Costs
 from abstat.measure.harnesses.runner import HarnessRunner
+from abstat.measure.harnesses.tool_runs import RowByTool, SuiteByTool
 from abstat.measure.lives import ShortLives
 from abstat.measure.methods import Method, Objection
-from abstat.measure.observations import Description, Observation, with_keys
+from abstat.measure.observations import Description, Observation, as_row
+from abstat.measure.reference import ApartFromTool
 from abstat.measure.rounds import Round, groups_of
+from abstat.model import caveats
 from abstat.model.record import Role, Variant
 from abstat.model.specs import HarnessSuiteSpec, SuiteRow, ToolRow
 from abstat.tools.harness import ShortcutFailed, Work
@@ -33,7 +36,11 @@ class HarnessProcess:
     _rounds: SelfTimedRounds  # once the process has started
 
     def __init__(
-        self, rows: Sequence[SuiteRow], spec: HarnessSuiteSpec, context: RunContext
+        self,
+        rows: Sequence[SuiteRow],
+        spec: HarnessSuiteSpec,
+        by_tool: SuiteByTool,
+        context: RunContext,
     ) -> None:
         self.rows = {f"{spec.name}/{row.name}": row for row in rows}
         self.patience = context.patience_for(spec) if len(rows) == 1 else None
@@ -47,6 +54,12 @@ class HarnessProcess:
         self.runner = HarnessRunner(by_variant, spec, context)
         self._shortcut = Method()  # the tool's quick way to end a run, if the tool has one
         self._short_runs = ShortLives(context.pacing)
+        self._way_given_up: str | None = None  # why the rows now run in a way nearer to the tool's
+        self._apart = {
+            name: ApartFromTool(RowByTool(by_tool, row), context.pacing)
+            for name, row in self.rows.items()
+        }
+        self._unmeasured: dict[str, str] = {}  # why, by row
         self._started_without: tuple[str | None, ...] = ()  # the objections at the last start
         self._budget: float | None = None
         self._costs = Costs()
@@ -64,9 +77,13 @@ class HarnessProcess:
         return self._rounds.warmup.round_time
 
     @property
-    def methods(self) -> list[Method]:
-        """The methods that are in force."""
-        methods = [self._shortcut]
+    def has_one_benchmark(self) -> bool:
+        """Whether a run holds one benchmark, and nothing of any other."""
+        return self.runner.first_row.process is None and not self._way_given_up
+
+    def methods_of(self, row: str) -> list[Method]:
+        """The methods that are in force for one row."""
+        methods = [self._apart[row], self._shortcut]
         if self._rounds.turns.is_in_force:
             methods.append(self._rounds.turns)
         is_far_longer = (
@@ -128,6 +145,34 @@ class HarnessProcess:
 
     def take_sample(self, round: Round, plain: Collection[Role]) -> Mapping[str, RowSample]:
         """Run one round. `plain` holds the roles of the plain samples that the rows are due."""
+        self._heed_the_tool()
+        if self._unmeasured.keys() == self.rows.keys():
+            return {}
+        samples = self._run_round(round, plain)
+        for name, row in self.rows.items():
+            sample = samples.get(name, RowSample())
+            ran = {seen.variant for seen in sample.observations}
+            if not sample.objection and not ran.issuperset(row.references):
+                reason = "it runs under its own tool, and not by itself on abstat's core"
+                samples[name] = RowSample(objection=Objection(self._apart[name], reason))
+        return {name: samples[name] for name in samples if name not in self._unmeasured}
+
+    def _heed_the_tool(self) -> None:
+        """Run a row that its tool has objected to in a nearer way, or else leave the row out."""
+        for name, method in self._apart.items():
+            if method.objection is None:
+                continue
+            rows = self.runner.rows
+            if len(self.rows) == 1 and all(own.nearer_ways for (own,) in rows.values()):
+                nearer = {variant: [_in_nearer_way(own)] for variant, (own,) in rows.items()}
+                self.runner = HarnessRunner(nearer, self._spec, self._context)
+                self._way_given_up = method.objection
+                self._started_without = ()
+                method.objection = None
+            else:
+                self._unmeasured[name] = method.objection
+
+    def _run_round(self, round: Round, plain: Collection[Role]) -> dict[str, RowSample]:
         if self._started_without != self._objections:
             self.start(self._budget)
         order = tuple(variant for variant in round.order if variant in self.runner.variants)
@@ -153,10 +198,12 @@ class HarnessProcess:
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         """One row's benchmark, in which only time is judged unless more is asked for."""
+        if row in self._unmeasured:
+            return Description(None, [caveats.UNMEASURED.caveat(row, why=self._unmeasured[row])])
         benchmark, notes = self._rounds.describe(row, observations)
         if benchmark is None:
             return Description(None, notes)
-        benchmark = with_keys(benchmark, self.rows[row].keys)
+        benchmark = as_row(benchmark, self.rows[row].keys, self.rows[row].references)
         self._variants[row] = benchmark.variants
         metrics = {}
         for name, metric in benchmark.metrics.items():
@@ -164,6 +211,8 @@ class HarnessProcess:
                 metric = replace(metric, higher_is_better=True, undirected=False)
             metrics[name] = replace(metric, incidental=name != "wall")
         remarks = [benchmark.method, self.runner.first_row.remark]
+        if self._way_given_up:
+            remarks.append(f"with the benchmarks around it, since {self._way_given_up}")
         if self._short_runs.objection:
             remarks.append(f"long runs, since {self._short_runs.objection}")
         method = "; ".join(filter(None, remarks)) or None
@@ -194,6 +243,13 @@ class HarnessProcess:
         profiles = {variant: Profile() for variant in variants}
         sample_together(runner, jobs, self._rounds.warmup.cpus, profiles)
         return profiles
+
+
+def _in_nearer_way(row: ToolRow) -> ToolRow:
+    """A count of iterations would also apply to the other benchmarks that now run."""
+    arguments, *later_ways = row.nearer_ways
+    changes = {"arguments": arguments, "nearer_ways": later_ways, "length_control": "seconds"}
+    return row.model_copy(update=changes)
 
 
 def _retrying(act: Callable[[], T]) -> T:

@@ -16,6 +16,7 @@ from abstat.measure.commands.runner import Runner
 from abstat.measure.context import RunContext
 from abstat.measure.failures import RunFailed, too_slow
 from abstat.measure.harnesses.lengths import (
+    LEAST_ITERATIONS,
     LEAST_WORK,
     Costs,
     TrialRun,
@@ -27,8 +28,6 @@ from abstat.model.record import Benchmark, Record
 from abstat.model.specs import HarnessSuiteSpec, ToolRow
 from abstat.tools.harness import MEETING_PLACE, SIDES, Output, Results, Work
 from abstat.tools.known import harnesses
-
-_TURNS_IN_A_SHORT_RUN = 10
 
 
 class HarnessRunner(Runner, ResultSource):
@@ -50,19 +49,22 @@ class HarnessRunner(Runner, ResultSource):
         self._usual_work = usual_work or Work(
             max(pacing.shortest_life, self.first_row.least_seconds)
         )
-        self.short_work = self._work_of(_TURNS_IN_A_SHORT_RUN * min(pacing.turns))
+        if self.first_row.length_control != "none":
+            self.usual_work = self._usual_work
 
-    def _work_of(self, seconds: float) -> Work:
+    def work_of(self, seconds: float) -> Work:
         usual = self._usual_work
+        seconds = max(seconds, LEAST_WORK.seconds)
         if usual.iterations is None:
             return Work(seconds)
-        return Work(seconds, max(1, round(usual.iterations * seconds / usual.seconds)))
+        iterations = round(usual.iterations * seconds / usual.seconds)
+        return Work(seconds, max(min(usual.iterations, LEAST_ITERATIONS), iterations))
 
     def _job_for(self, variant: int, work: Work | None) -> Job:
         rows = self.rows[variant]
         command = self.harness.command(rows, work or self._usual_work, self._empty_scratch(variant))
         job = self._plain_job(variant, command.argv)
-        env = {**job.env, "PWD": rows[0].directory, **command.env}
+        env = {**job.env, "PWD": rows[0].directory, **rows[0].variables, **command.env}
         if command.preload:
             env = preloading(env, command.preload, self.folders[variant]) or env
         return replace(job, directory=rows[0].directory, env=env)
@@ -102,7 +104,7 @@ class HarnessRunner(Runner, ResultSource):
         """Whether the harness sees its rows work in one thread, in one more run."""
         if not self.harness.sees_threads:
             return False
-        work = self._work_of(self.context.pacing.parallel_watch)
+        work = self.work_of(self.context.pacing.parallel_watch)
         job, read = self._capturing(variant, self.job(variant, work))
         self.launch([variant], Request([job]))
         return read().is_serial

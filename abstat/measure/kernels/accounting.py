@@ -22,6 +22,7 @@ class Timing(NamedTuple):
     background: float = 0.0  # CPU time that its threads took outside any block
     has_children: bool = False
     at_least: float = 0.0  # by the system's account, whatever the worker's own clock says
+    queued: float = 0.0  # of the round trip, in which the worker or abstat waited for a core
 
     def plus(self, other: "Timing") -> "Timing":
         """The timing of both sets of calls together."""
@@ -33,6 +34,7 @@ class Timing(NamedTuple):
             self.background + other.background,
             self.has_children or other.has_children,
             self.at_least + other.at_least,
+            self.queued + other.queued,
         )
 
 
@@ -72,13 +74,15 @@ def accounted(
     # The CPU clock is read outside the wall clock, so it also holds the cost of reading them.
     cpu = timed.cpu if in_threads else min(timed.cpu, timed.wall)
     lost = timed.wall - cpu
+    queued = round_trip - own_cpu - _REPLYING
     if not _stayed_awake(before, after):
+        queued = after.delay - before.delay
         # Its sleep is its own. Of its wait for a core, only what cannot lie outside the timed
         # calls is proven to be another's.
         idle_outside = (round_trip - timed.wall) - max(0.0, own_cpu - cpu)
         delay_inside = (after.delay - before.delay) - max(0.0, idle_outside)
         lost = min(lost, delay_inside - in_threads)
-    return Timing(timed.wall, cpu, max(0.0, lost), in_threads, background)
+    return Timing(timed.wall, cpu, max(0.0, lost), in_threads, background, queued=max(0.0, queued))
 
 
 def least_time(timed: Timed, calls: int, before: Account, after: Account) -> float:

@@ -39,7 +39,7 @@ class BlockPlan:
     entering_time: float  # seconds
     calls: int  # in each block
     cpus: tuple[int, ...]  # empty for no pinning
-    floor: float  # seconds for each pass of the empty loop
+    floor: float | None  # seconds for each pass of the empty loop
     notes: Sequence[Caveat]
     takes_turns: bool = False  # the variants' calls run at once, and share the core
 
@@ -98,7 +98,7 @@ def _trial_of(worker: Worker, budget: Budget, context: RunContext) -> Trial:
         nonlocal calls
         began = now()
         timing = worker.time(calls)
-        seconds = max(now() - began, _FASTEST_CALL)
+        seconds = max(now() - began - timing.queued, timing.cpu, _FASTEST_CALL)
         step = Step(calls, seconds, max(timing.wall / calls, _FASTEST_CALL), _usage_of(timing))
         fitting = round(calls * pacing.kernel_block / seconds)
         calls = max(1, min(_GROWTH * calls, fitting))

@@ -13,11 +13,14 @@ from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.kernels.calibration import calibrate
 from abstat.measure.kernels.listing import RowSpec, list_in_workers, row_specs
+from abstat.measure.kernels.replies import Tried
 from abstat.measure.kernels.row import FigureRow, TimedRow
+from abstat.measure.kernels.tool_runs import PlainLives, RowInPlainLives
 from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.methods import Method
 from abstat.measure.observations import Description, Observation
 from abstat.measure.progress import Phase
+from abstat.measure.reference import ApartFromTool
 from abstat.measure.rounds import Round
 from abstat.model import caveats
 from abstat.model.record import Caveat
@@ -36,25 +39,28 @@ class Kernels(Executor):
         self._context = context
         self._workers = Workers(spec, context)
         self._rows: dict[str, TimedRow | FigureRow] = {}
-        self._skips: dict[str, list[Caveat]] = defaultdict(list)  # by row
+        self._plain_lives = PlainLives(row_specs(spec), self._workers, context)
+        self._apart: dict[str, ApartFromTool] = {}  # for each row that has a reference
+        self._notes: dict[str, list[Caveat]] = defaultdict(list)  # by row
 
     def start(self, budget: Budget) -> Iterable[ReadyRow]:
         """Run each row once as its author wrote it, and then see how to time it."""
         specs = {row.name: row for row in row_specs(self.spec)}
-        for name, seconds, ready in self._each_row(
+        for name, seconds, rows in self._each_row(
             specs,
             "warming up",
             self._workers.trial_life,
             lambda name: self._try_out(specs[name], budget),
         ):
-            if isinstance(ready, AbstatError):
-                ready = ReadyRow(name, failure=ready)
-            sample_time = ready.sample_time + self._workers.starting_time / len(specs)
-            yield replace(ready, seconds=seconds, sample_time=sample_time)
-        if all(self._skips.get(name) and name not in self._rows for name in specs):
-            first, *_ = self._skips[next(iter(specs))]
+            if isinstance(rows, AbstatError):
+                rows = [ReadyRow(name, failure=rows)]
+            for ready in rows:
+                sample_time = ready.sample_time + self._workers.starting_time / len(specs)
+                yield replace(ready, seconds=seconds / len(rows), sample_time=sample_time)
+        if all(self._notes.get(name) and name not in self._rows for name in specs):
+            first, *_ = self._notes[next(iter(specs))]
             raise AbstatError(f"{self.spec.name}: nothing runs. {first.text}")
-        # A traced life would cost more than the two rounds of a suite that is identical.
+        # A traced life would cost more than the few rounds of a screen.
         if budget.rounds is None or budget.rounds > self._context.pacing.unjudged_samples:
             self._let_long_calls_take_turns()
 
@@ -107,9 +113,9 @@ class Kernels(Executor):
         names = [variant.label for variant in self.spec.variants]
         return len(footprints) == len(names) and not shared_path(footprints, names)
 
-    def _try_out(self, row_spec: RowSpec, budget: Budget) -> ReadyRow:
-        """Make a row ready, in the variants that do not skip the row."""
-        notes = self._skips[row_spec.name]
+    def _try_out(self, row_spec: RowSpec, budget: Budget) -> list[ReadyRow]:
+        """Make a row ready, in the variants that do not skip the row. It may give a second row."""
+        notes = self._notes[row_spec.name]
         patience = self._context.patience_for(self.spec)
         trials = {}
         for variant, key in row_spec.keys.items():
@@ -123,23 +129,65 @@ class Kernels(Executor):
             else:
                 notes.append(caveats.SKIPPED.caveat(name=row_spec.name, why=f" ({trial.skipped})"))
         if not trials:
-            return ReadyRow(row_spec.name, is_empty=True)
+            return [ReadyRow(row_spec.name, is_empty=True)]
         row_spec = replace(row_spec, keys={variant: row_spec.keys[variant] for variant in trials})
-        ready = ReadyRow(row_spec.name, is_one_sided=len(trials) < len(self.spec.variants))
         if row_spec.figure:
-            self._rows[ready.name] = FigureRow(row_spec, row_spec.figure, self.spec, self._workers)
-            return ready
-        calibration = calibrate(row_spec, trials, self._workers, self.spec, budget, self._context)
-        self._rows[ready.name] = TimedRow(
-            row_spec, calibration, self.spec, self._workers, budget, self._context
+            name = row_spec.name
+            self._rows[name] = FigureRow(row_spec, row_spec.figure, self.spec, self._workers)
+            return [ReadyRow(name, is_one_sided=len(trials) < len(self.spec.variants))]
+        drained = sorted({trial.drained for trial in trials.values() if trial.drained})
+        if not drained or any(trial.wants_refresh for trial in trials.values()):
+            return [self._timed_row(row_spec, trials, budget)]
+        return self._rows_for_iterator(row_spec, trials, drained[0], budget)
+
+    def _rows_for_iterator(
+        self, row_spec: RowSpec, trials: Mapping[int, Tried], kind: str, budget: Budget
+    ) -> list[ReadyRow]:
+        """A row that runs the iterator to its end, and one for the call that its tool times."""
+        self._notes[row_spec.name].append(caveats.DRAINED.caveat(row_spec.name, kind=kind))
+        whole = {variant: replace(trial, reference=None) for variant, trial in trials.items()}
+        rows = [self._timed_row(row_spec, whole, budget)]
+        if all(trial.drained and trial.reference for trial in trials.values()):
+            name = f"{row_spec.name}/call"
+            self._notes[name].append(caveats.ONLY_THE_CALL.caveat(name, kind=kind))
+            undrained = {
+                variant: replace(trial, learnt={**trial.learnt, "endless": True})
+                for variant, trial in trials.items()
+            }
+            rows.append(self._timed_row(replace(row_spec, name=name), undrained, budget))
+        return rows
+
+    def _timed_row(
+        self, row_spec: RowSpec, trials: Mapping[int, Tried], budget: Budget
+    ) -> ReadyRow:
+        name = row_spec.name
+        plan = calibrate(row_spec, trials, self._workers, self.spec, budget, self._context)
+        if any(trial.drained and trial.reference for trial in trials.values()):
+            plan = replace(plan, floor=None)  # the whole row guards work that the loop could hide
+        references = {variant: trial.reference for variant, trial in trials.items()}
+        if any(references.values()) and not any(each.wants_refresh for each in trials.values()):
+            row_spec = replace(row_spec, references=references)
+            runs = RowInPlainLives(self._plain_lives, row_spec)
+            self._apart[name] = ApartFromTool(runs, self._context.pacing)
+        self._rows[name] = TimedRow(row_spec, plan, self.spec, self._workers, budget, self._context)
+        return ReadyRow(
+            name,
+            sample_time=plan.entering_time + plan.round_time,
+            is_one_sided=len(trials) < len(self.spec.variants),
         )
-        return replace(ready, sample_time=calibration.entering_time + calibration.round_time)
+
+    def _why_unmeasured(self, row: str) -> str | None:
+        """A worker has no nearer way to the tool's, so the tool's objection ends a row."""
+        return self._apart[row].objection if row in self._apart else None
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
-        samples = {}
+        samples: dict[str, RowSample] = {}
+        names = [name for name in request.rows if not self._why_unmeasured(name)]
+        if not names:
+            return samples
         began = self._context.machine.now()
         for name, seconds, observations in self._each_row(
-            request.rows,
+            names,
             "measuring",
             lambda: self._workers.living(request.round, self._cpus_for_loading()),
             lambda name: self._rows[name].live(request),
@@ -173,13 +221,16 @@ class Kernels(Executor):
 
     def methods(self, row: str) -> Sequence[Method]:
         timed = self._rows.get(row)
-        return timed.methods if isinstance(timed, TimedRow) else []
+        methods = timed.methods if isinstance(timed, TimedRow) else []
+        return [self._apart[row], *methods] if row in self._apart else methods
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         if row not in self._rows:
-            return Description(None, self._skips[row])
+            return Description(None, self._notes[row])
+        if why := self._why_unmeasured(row):
+            return Description(None, [caveats.UNMEASURED.caveat(row, why=why)])
         benchmark, notes = self._rows[row].describe(observations)
-        return Description(benchmark, [*self._skips[row], *notes])
+        return Description(benchmark, [*self._notes[row], *notes])
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:
         """Profile the rows in a life of their own."""

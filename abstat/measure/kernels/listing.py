@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from abstat.formats.directions import higher_is_better
 from abstat.measure.kernels.workers import Workers, WorkerSpec
@@ -34,6 +34,7 @@ class RowSpec:
     figure: OwnFigure | None = None
     work: float | None = None
     same_output: bool = False
+    references: Mapping[int, float | None] = field(default_factory=dict)  # by variant, in seconds
 
     @property
     def fresh_input(self) -> str | None:

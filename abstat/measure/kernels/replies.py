@@ -46,6 +46,9 @@ class Tried:
     unfinished: bool = False  # it returns a coroutine or a generator, which cannot be run on
     wants_refresh: bool = False  # its set-up can and should be redone for each call
     endless: bool = False  # it returns an iterator that did not end
+    drained: str | None = None  # the type of the iterator that it returns, which is run to its end
+    reference: Amount | None = None  # seconds for a warm call, with nothing run to its end
+    crowding: Amount = 1.0  # those calls' time over their CPU time
     warmup: Amount = 0.0  # CPU seconds that a new worker needs to reach its speed
     unsettled: bool = False  # it was still getting faster when that ran out
     value: Mapping[str, Any] | None = None  # what it returned, if that was asked for

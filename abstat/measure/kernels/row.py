@@ -16,7 +16,7 @@ from abstat.measure.kernels.listing import OwnFigure, RowSpec
 from abstat.measure.kernels.lives import LifePlan, Situation, YoungLives, long_life, young_life
 from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.methods import Method
-from abstat.measure.observations import Description, Observation, benchmark_of, with_keys
+from abstat.measure.observations import Description, Observation, as_row, benchmark_of
 from abstat.measure.rounds import draw_rounds
 from abstat.measure.trial import Trial
 from abstat.model.metrics import METRICS
@@ -29,7 +29,7 @@ _CPU_CLOCK = "process CPU clock"
 
 
 def _benchmark_of(row: RowSpec, spec: WorkerSpec, observations: Sequence[Observation]) -> Benchmark:
-    benchmark = with_keys(benchmark_of(spec, observations), row.keys)
+    benchmark = as_row(benchmark_of(spec, observations), row.keys, row.references)
     return replace(
         benchmark, name=row.name, margin=row.margin, tool=row.tool, fresh_input=row.fresh_input
     )

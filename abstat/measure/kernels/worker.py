@@ -83,11 +83,14 @@ class Worker:
             self._accounts.close()
         self._accounts = self._context.machine.accounts(pid, self._connection.thread or pid)
 
-    def try_row(self, key: str, *, keep_value: bool, patience: float | None) -> replies.Tried:
-        """Execute a row once, untimed, and learn how it must be measured."""
+    def try_row(
+        self, key: str, *, keep_value: bool, patience: float | None, seconds: float | None = None
+    ) -> replies.Tried:
+        """Execute a row once, and learn how it must be measured. `seconds` is for a reference."""
         if keep_value:
             self._require("compare", "--same-output")
-        self._send("try", row=key, keep_value=keep_value)
+        seconds = seconds or self._context.pacing.reference_time
+        self._send("try", row=key, keep_value=keep_value, seconds=seconds)
         return self._receive(replies.Tried, patience)
 
     def compare_value(self, value: Mapping[str, Any]) -> replies.Compared:

@@ -70,6 +70,7 @@ class Build:
         changes: dict[str, object] = {
             "name": self.name,
             "directory": str(self.folder),
+            "tree": str(self.tree),
             "base_env": self.env,
             "interpreter": self.interpreter,
         }

@@ -37,7 +37,7 @@ class Prover:
         self.doubts: dict[str, str] = {}  # by spec, the first reason why it must be measured
 
     def identical_rows(self, specs: Sequence[BenchmarkSpec]) -> set[str]:
-        """The names of the rows that are proven identical, and of the suites that all are."""
+        """The names of the rows that are proven identical."""
         names: set[str] = set()
         for spec in specs:
             try:
@@ -50,7 +50,6 @@ class Prover:
         return names
 
     def _identical_when_traced(self, spec: BenchmarkSpec) -> set[str]:
-        every_row = {f"{spec.name}/{row.name}" for row in spec.found}
         if programs_of(spec, side=-1):
             rows = tuple(filter(self._has_same_program, spec.found))
             if len(rows) < len(spec.found):
@@ -71,8 +70,6 @@ class Prover:
                 self.doubts.setdefault(spec.name, doubt)
             else:
                 names.add(name)
-        if every_row and every_row <= names:
-            names.add(spec.name)
         return names
 
     # What can be seen with no run, which spares most commits a traced one.
@@ -104,7 +101,10 @@ class Prover:
 
     def _has_same_program(self, row: SuiteRow) -> bool:
         old, new = row.sides
-        if old is None or new is None or self._twins.as_in_new(repr(old)) != repr(new):
+        if old is None or new is None:
+            return False
+        old_way, new_way = (repr(each.model_dump(exclude={"reference"})) for each in (old, new))
+        if self._twins.as_in_new(old_way) != new_way:
             return False
         program = self._twins.own(new.program)
         return program is not None and self._twins.are_alike(program)
@@ -174,12 +174,22 @@ class Prover:
             is_code = os.path.realpath(self._builds[-1].root / file) in loaded
             if not is_code and not self._twins.are_alike_as_data(file):
                 yield f"{file} differs"
+        yield from self._unlike_bytecode(footprints)
         for folder in listed:
             if not self._twins.have_same_names(folder, made_by_any):
                 yield f"{folder} holds other names"
         for package in _packages_of(files):
             if unlike := self._twins.first_unlike_in(package):
                 yield f"{unlike} differs"
+
+    def _unlike_bytecode(self, footprints: Sequence[Footprint]) -> Iterator[str]:
+        """Bytecode follows from its source, but a side that has none must compile at each start."""
+        for footprint in footprints:
+            for path in map(self._twins.own, sorted(footprint.read)):
+                if path is None or path.suffix != ".pyc":
+                    continue
+                if len({(build.root / path).exists() for build in self._builds}) > 1:
+                    yield f"only one side has {path}"
 
     def _others_like(self, files: set[Path]) -> set[Path]:
         """The files that a later run, or a later iteration, may read in place of these.

@@ -1,12 +1,12 @@
 """Which rows must be measured, and which pass because both sides run the same bytes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from abstat.machine.elf import is_binary
 from abstat.model import caveats
-from abstat.model.record import Caveat
+from abstat.model.record import Caveat, Record
 from abstat.model.specs import BenchmarkSpec, Settings
 from abstat.project.building.builds import TREE
 from abstat.project.building.sides import Sides
@@ -14,27 +14,30 @@ from abstat.project.project import Project, ProjectFlags
 from abstat.project.sameness.own_code import check_own_code
 from abstat.project.sameness.own_programs import check_own_programs
 from abstat.project.sameness.proof import Prover
+from abstat.project.sameness.screening import screen
 from abstat.project.sameness.twins import Twins
+from abstat.project.survey.rows import specs_with
 from abstat.project.survey.survey import Survey
 from abstat.project.survey.traces import FilesUsed, programs_of
+from abstat.session import Session
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
     """The surveyed rows, and how much measuring each needs."""
 
-    specs: Sequence[BenchmarkSpec]
-    identical: Collection[str]  # the rows, and the whole specs, that pass by proof
-    doubts: Mapping[str, str]  # by spec, why it is not proven identical
-    files_used: FilesUsed  # of the other specs, where anything was built for them
+    screened: Record | None  # the rows that have passed by proof and screen, if any have
+    specs: Sequence[BenchmarkSpec]  # with the rows that are left to measure
+    doubts: Mapping[str, str]  # by spec or row, why it is not proven identical
+    files_used: FilesUsed  # of those specs, where anything was built for them
     notes: Sequence[Caveat]  # the survey's too
 
 
 def select(
-    survey: Survey, sides: Sides, project: Project, flags: ProjectFlags, settings: Settings
+    survey: Survey, sides: Sides, project: Project, flags: ProjectFlags, session: Session
 ) -> Selection:
-    """Prove what is identical. Refuse a benchmark that would be so only by mistake."""
-    own = [spec for spec in survey.specs if spec.name not in sides.external]
+    """Prove and screen what is identical. Refuse a benchmark that would be so only by mistake."""
+    own = [spec for spec in specs_with(survey.rows) if spec.name not in sides.external]
     top = project.repository.top
     for spec in own:
         if len(spec.variants) > 1:
@@ -42,26 +45,28 @@ def select(
 
     prover = Prover(sides.builds, survey.traces)
     identical: set[str] = set()
-    if _may_pass_by_proof(flags, settings, survey.notes):
+    if _may_pass_by_proof(flags, session.settings, survey.notes):
         identical = prover.identical_rows(own)
+    screened = screen(survey.rows, identical, session)
+    specs = specs_with(screened.rest)
 
     has_built = project.suite.settings.build or project.has_environment
     files_used = {}
-    for spec in survey.specs:
-        if len(spec.variants) == 1 or spec.name in identical:
-            continue
-        if has_built or programs_of(spec, side=-1):
+    for spec in specs:
+        if len(spec.variants) > 1 and (has_built or programs_of(spec, side=-1)):
             files_used[spec.name] = survey.traces.files_used(spec)
-    for spec in own:
-        if spec.name in files_used:
-            check_own_programs(spec, files_used[spec.name], sides.builds, top)
+            if spec.name not in sides.external:
+                check_own_programs(spec, files_used[spec.name], sides.builds, top)
 
     notes = list(survey.notes)
-    if survey.specs and not identical and _are_built_alike(survey.specs, files_used, sides):
+    if specs and not identical and _are_built_alike(specs, files_used, sides):
         notes.append(caveats.IDENTICAL_BUILDS.caveat())
-    specs = [_as_measured(spec, identical) for spec in survey.specs]
     return Selection(
-        specs=specs, identical=identical, doubts=prover.doubts, files_used=files_used, notes=notes
+        screened=screened.record,
+        specs=specs,
+        doubts={**prover.doubts, **screened.doubts},
+        files_used=files_used,
+        notes=notes,
     )
 
 
@@ -82,6 +87,9 @@ def _are_built_alike(specs: Sequence[BenchmarkSpec], files_used: FilesUsed, side
     if all(twins.are_alike(Path(TREE, path)) for path in baseline.sources | candidate.sources):
         return True
     for spec in specs:
+        for old, new in (row.sides for row in spec.found if len(row.keys) > 1):
+            if old and new and twins.as_in_new(repr(old.variables)) != repr(new.variables):
+                return False
         used = set[Path]().union(*files_used.get(spec.name, ()))
         from_roots = {file: twins.own(str(file)) for file in used}
         own = {file: path for file, path in from_roots.items() if path}
@@ -91,10 +99,3 @@ def _are_built_alike(specs: Sequence[BenchmarkSpec], files_used: FilesUsed, side
         if not is_compiled or not all(map(twins.are_alike, own.values())):
             return False
     return True
-
-
-def _as_measured(spec: BenchmarkSpec, identical: Collection[str]) -> BenchmarkSpec:
-    """Finding whether an identical spec can take turns would cost more runs than it is to get."""
-    if spec.name not in identical or spec.mode == "kernels":
-        return spec
-    return spec.model_copy(update={"slice": False})

@@ -108,6 +108,10 @@ def _nothing_found(repository: Repository, start: Path) -> str:
             f"found {needing_build.description()}, but not how to build them: "
             "say how, as in abstat check --build make"
         )
+    files = Files(repository, start.relative_to(repository.top))
+    for tool in TOOLS.values():
+        if why := tool.why_not_found(files):
+            return f"no benchmarks: {why}"
     titles = ", ".join(tool.title for tool in TOOLS.values())
     return (
         f"no benchmarks: found none for {titles}. "

@@ -26,6 +26,19 @@ class SurveyedRow(NamedTuple):
     spec: BenchmarkSpec
     in_suite: SuiteRow | None
 
+    @property
+    def name(self) -> str:
+        """The name that the report gives the row."""
+        return f"{self.spec.name}/{self.in_suite.name}" if self.in_suite else self.spec.name
+
+
+def owner_of(benchmark: str, rows: Collection[str]) -> str:
+    """The row that gave a benchmark. A program's own results give many, below the row's name."""
+    name = benchmark
+    while name and name not in rows:
+        name = name.rpartition("/")[0]
+    return name or benchmark
+
 
 def list_rows(
     specs: Sequence[BenchmarkSpec], session: Session, discovery: Discovery | None = None
@@ -133,14 +146,30 @@ def _notes_on(listings: Sequence[Listing], spec: BenchmarkSpec) -> list[Caveat]:
     notes = []
     crashes = {}
     for variant, listing in zip(spec.variants, listings, strict=True):
+        unmeasured = dict(listing.unmeasured)
+        for name, unreached in listing.unreached.items():
+            if changed := _first_changed(unreached.files, variant, spec):
+                unmeasured[name] = f"{unreached.why}. No row runs {changed}, which has changed"
         for name, why in listing.skipped.items():
-            notes.append(caveats.SKIPPED.caveat(name=f"{spec.name}/{name}", why=f" ({why})"))
-        for name, why in listing.unmeasured.items():
+            if name not in unmeasured:
+                notes.append(caveats.SKIPPED.caveat(name=f"{spec.name}/{name}", why=f" ({why})"))
+        for name, why in unmeasured.items():
             notes.append(caveats.UNMEASURED.caveat(f"{spec.name}/{name}", why=why))
         for name, why in listing.failed.items():
             error = f"in {variant.label}, {why}"
             crashes[name] = caveats.CRASHED.caveat(f"{spec.name}/{name}", error=error)
     return [*dict.fromkeys(notes), *crashes.values()]
+
+
+def _first_changed(files: Collection[Path], own: VariantSpec, spec: BenchmarkSpec) -> Path | None:
+    """One of a variant's files that differs in another variant, from the repository's top."""
+    for file in sorted(files):
+        path = file.relative_to(own.tree)
+        for variant in spec.variants:
+            other = Path(variant.tree, path)
+            if not other.is_file() or other.read_bytes() != file.read_bytes():
+                return path
+    return None
 
 
 def _nothing_listed(spec: BenchmarkSpec, notes: Sequence[Caveat]) -> AbstatError:

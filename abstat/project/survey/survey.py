@@ -9,7 +9,7 @@ from abstat.model.record import Caveat
 from abstat.model.specs import BenchmarkSpec
 from abstat.project.building.sides import Sides
 from abstat.project.project import Project, ProjectFlags
-from abstat.project.survey.rows import list_rows, specs_with, take_shard
+from abstat.project.survey.rows import SurveyedRow, list_rows, specs_with, take_shard
 from abstat.project.survey.traces import Traces
 from abstat.session import Session
 
@@ -18,7 +18,7 @@ from abstat.session import Session
 class Survey:
     """What the two builds have to measure."""
 
-    specs: list[BenchmarkSpec]  # each suite holds its rows
+    rows: list[SurveyedRow]
     notes: list[Caveat]  # the builds' notes too
     shard: Shard | None
     traces: Traces
@@ -40,7 +40,7 @@ def take_survey(sides: Sides, project: Project, flags: ProjectFlags, session: Se
             notes.append(caveats.NEW.caveat(spec.name, base=baseline.name))
         if edits := _edits(spec, sides):
             notes.append(caveats.SUITE_CHANGED.caveat(changes="; ".join(edits)))
-    return Survey(specs=specs, notes=notes, shard=shard, traces=Traces(sides.builds, session))
+    return Survey(rows=rows, notes=notes, shard=shard, traces=Traces(sides.builds, session))
 
 
 def _edits(spec: BenchmarkSpec, sides: Sides) -> list[str]:

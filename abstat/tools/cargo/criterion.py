@@ -28,6 +28,7 @@ _LONGEST_TITLE = 100  # bytes, after which it cuts an ID short: MAX_TITLE_LEN in
 _LONGEST_CHARACTER = 4  # bytes, in UTF-8
 _LISTED = re.compile(r"^(.+): bench(?:mark)?$", re.M)
 _NUMBERED = re.compile(r" #\d+$")  # as it marks a title that it has seen before
+_OWN_TIME = re.compile(r"^[^/\n]*\.((?:measurement|warm_up)_time\(.*\))", re.M)
 _RATES = {"Bytes": "B/s", "BytesDecimal": "B/s", "Bits": "bit/s", "Elements": "elements/s"}
 _SECONDS_PER_NANOSECOND = 1e-9
 
@@ -40,11 +41,17 @@ class _Iterations:
 
 @dataclass(frozen=True)
 class _Description:
+    title: str = ""
     throughput: Mapping[str, object] | None = None
 
 
 def list_rows(target: Target, flags: CargoFlags, revision: BuiltProject) -> Listing:
     """A target's benchmarks, apart from any that no filter can tell from another."""
+    if own_time := _own_time(Path(target.source)):
+        revision.warn(
+            f"{Path(target.source).name} gives a group its own {own_time}, which no flag "
+            "overrides. Each run of the group's rows takes so long; remove it for a quicker check"
+        )
     arguments = [*_LEAN, *flags.run]
     changes = {"runner": RUNNER}
     try:
@@ -66,14 +73,39 @@ def list_rows(target: Target, flags: CargoFlags, revision: BuiltProject) -> List
     return Listing(rows=rows, unmeasured=unmeasured)
 
 
+def brief_flags(row: ToolRow, seconds: float) -> list[str]:
+    """The flags that run each benchmark for so long, if Criterion's version allows that."""
+    if row.length_control == "none":
+        return list(row.arguments)
+    warm_up = seconds * _WARM_UP_SHARE
+    return [*row.arguments, f"--warm-up-time={warm_up:.9f}", f"--measurement-time={seconds:.9f}"]
+
+
+def filters_for(rows: Sequence[ToolRow]) -> list[str]:
+    """The arguments that select just these rows."""
+    return ["|".join(row.selector for row in rows)]
+
+
 def command(row: ToolRow, work: Work, scratch: Path) -> Command:
-    """Run one row, for this much work if Criterion's version allows that."""
-    flags = []
-    if row.length_control != "none":
-        warm_up = work.seconds * _WARM_UP_SHARE
-        flags = [f"--warm-up-time={warm_up:.9f}", f"--measurement-time={work.seconds:.9f}"]
-    argv = [row.program, *row.arguments, *flags, row.selector]
-    return Command(argv, variables(row.directory, scratch))
+    """Run one row."""
+    argv = [row.program, *brief_flags(row, work.seconds), row.selector]
+    return Command(argv, variables(scratch))
+
+
+def times_in(scratch: Path, rows: Sequence[ToolRow]) -> dict[str, float]:
+    """The seconds of an iteration of each row, after a run of many."""
+    names = {row.selector: row.name for row in rows}
+    times = {}
+    for path in criterion.latest_samples(criterion_home(scratch)):
+        title = validated(_Description, _json(path.with_name("benchmark.json"))).title
+        if name := names.get(_selector(title)):
+            times[name] = _seconds_in(path)
+    return times
+
+
+def _seconds_in(samples_file: Path) -> float:
+    samples = validated(_Iterations, _json(samples_file))
+    return sum(samples.times) / sum(samples.iters) * _SECONDS_PER_NANOSECOND
 
 
 def read(row: ToolRow, output: Output, scratch: Path) -> Results:
@@ -92,8 +124,7 @@ def read(row: ToolRow, output: Output, scratch: Path) -> Results:
         why = f"it measures {', '.join(printed.metrics)}, not time"
         return Results({}, [caveats.UNMEASURED.caveat(row.name, why=why)])
 
-    samples = validated(_Iterations, _json(paths[0]))
-    wall = sum(samples.times) / sum(samples.iters) * _SECONDS_PER_NANOSECOND
+    wall = _seconds_in(paths[0])
     builder = RecordBuilder("Criterion")
     readings = builder.readings(row.name)
     readings.add("wall", [wall], "s")
@@ -103,6 +134,15 @@ def read(row: ToolRow, output: Output, scratch: Path) -> Results:
         if kind in _RATES and isinstance(amount, int):
             readings.add(_RATES[kind], [amount / wall], _RATES[kind], higher=True)
     return Results({row.name: builder.record().benchmarks[0]})
+
+
+def _own_time(source: Path) -> str | None:
+    """A call that fixes how long a group runs. Flags do override the settings of a `Criterion`."""
+    for statement in re.split("[;{}]", source.read_text(errors="replace")):
+        call = _OWN_TIME.search(statement)
+        if call and "Criterion::" not in statement:
+            return call[1]
+    return None
 
 
 def _json(path: Path) -> object:

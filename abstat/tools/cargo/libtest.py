@@ -7,10 +7,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from abstat.analysis.samples import reported_means
 from abstat.errors import AbstatError
 from abstat.formats.builder import RecordBuilder
+from abstat.formats.source import load
 from abstat.formats.tools import libtest
 from abstat.model import caveats
+from abstat.model.record import Metric
 from abstat.model.specs import ToolRow
 from abstat.tools import toolchains
 from abstat.tools.cargo.flags import CargoFlags
@@ -41,6 +44,13 @@ _READINGS_OUTSIDE_BATCHES = 4
 _READINGS_WITH_NO_ITER = 2  # as libtest starts, and as it ends
 _READINGS_AFTER_SAMPLES = 2  # as the last batch ends, and as libtest does
 _REPORTED_SAMPLES = 50  # the last ones, which have equal numbers of iterations
+_ITERATIONS_IN_FIRST_BATCH = 5  # in each of those samples
+
+# Before Rust 1.80, libtest prints whole nanoseconds.
+_FRACTION = re.compile(r"\.\d+ ns/iter")
+_NANOSECOND = 1e-9
+_LEAST_WHOLE_FIGURE = 10e-9  # that the reference run goes by
+_SKEW = 0.01  # by which libtest's trimming of its samples may move their median
 
 
 def list_rows(target: Target, flags: CargoFlags, revision: BuiltProject) -> Listing:
@@ -80,13 +90,31 @@ def _not_compiled(target: Target, names: Sequence[str]) -> dict[str, str]:
 def command(row: ToolRow, work: Work, scratch: Path) -> Command:
     """Run one row. The clock leaps after the work's seconds, unless that has been given up."""
     argv = [row.program, *row.arguments, row.selector]
-    env = variables(row.directory, scratch)
+    env = variables(scratch)
     if row.length_control == "none":
         return Command(argv, env)
     env["ABSTAT_LEAP_AFTER"] = str(round(work.seconds * 1e9))
     env["ABSTAT_LEAP_IN"] = row.program
     env["ABSTAT_READINGS"] = str(scratch / CLOCK_READINGS)
     return Command(argv, env, preload=_LEAP_LIBRARY)
+
+
+def brief_flags(row: ToolRow, seconds: float) -> list[str]:
+    """The flags for a run of many benchmarks. None makes libtest briefer."""
+    return [word for word in row.arguments if word != "--exact"]
+
+
+def filters_for(rows: Sequence[ToolRow]) -> list[str]:
+    """The arguments that select just these rows."""
+    return ["--exact", *(row.selector for row in rows)]
+
+
+def times_in(printed: Path, rows: Sequence[ToolRow]) -> dict[str, float]:
+    """The seconds of an iteration of each row, after a run of many. Whole digits say too little."""
+    benchmarks = libtest.read_text(load(str(printed))).benchmarks
+    seconds = {each.name: reported_means(each).get("wall", 0.0) for each in benchmarks}
+    least = 0.0 if _FRACTION.search(printed.read_text(errors="replace")) else _LEAST_WHOLE_FIGURE
+    return {row.name: seconds[row.selector] for row in rows if seconds.get(row.selector, 0) > least}
 
 
 def without_leap(row: ToolRow) -> ToolRow | None:
@@ -105,11 +133,24 @@ def read(row: ToolRow, output: Output, scratch: Path) -> Results:
     if samples is None and row.length_control != "none":
         raise ShortcutFailed("the benchmark may have seen its clock leap")
     wall = median
-    if samples is not None:  # a median would miss a cost that comes in only a few samples
+    step = 0.0 if _FRACTION.search(output.stdout.text) else _NANOSECOND
+    if samples is not None:
+        exact = _exact_median(samples, len(readings))
+        if step and abs(exact - median) <= step + _SKEW * median:
+            wall, step = exact, 0.0
+        # A median would miss a cost that comes in only a few samples.
         wall *= float(np.mean(samples) / np.median(samples))
     builder = RecordBuilder("cargo bench")
-    builder.readings(row.name).add("wall", [wall], "s")
+    metric = Metric("s", source="cargo bench", step=step)
+    builder.readings(row.name).add_known("wall", wall, metric)
     return Results({row.name: builder.record().benchmarks[0]})
+
+
+def _exact_median(samples: Sequence[int], readings: int) -> float:
+    """The median that libtest rounded, if its iterations began at one and doubled in each batch."""
+    batches = readings // _READINGS_IN_A_BATCH
+    iterations = _ITERATIONS_IN_FIRST_BATCH * 2.0 ** (batches - 1)
+    return float(np.median(samples)) / iterations * _NANOSECOND
 
 
 def _printed_median(row: ToolRow, output: Output) -> float:

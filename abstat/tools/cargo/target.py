@@ -1,6 +1,6 @@
 """A program that `cargo bench` built."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,11 +17,12 @@ class Target:
     program: str
     directory: str  # its package's
     source: str
+    added_variables: Mapping[str, str]  # by cargo
 
     def run(self, arguments: Sequence[str], revision: BuiltProject) -> str:
         """Run it untimed, and return what it printed."""
         argv = [self.program, "--bench", *arguments]
-        command = Command(argv, variables(self.directory, revision.scratch))
+        command = Command(argv, {**self.added_variables, **variables(revision.scratch)})
         return revision.run(command, self.directory)
 
     def row(self, name: str, selector: str, arguments: Sequence[str]) -> ToolRow:
@@ -31,15 +32,15 @@ class Target:
             program=self.program,
             directory=self.directory,
             arguments=("--bench", *arguments),
+            variables=self.added_variables,
             selector=selector,
             file=self.source,
         )
 
 
-def variables(directory: str, scratch: Path) -> dict[str, str]:
-    """What a program needs in its environment, when it is not cargo that runs it."""
+def variables(scratch: Path) -> dict[str, str]:
+    """The variables that make a program write only in `scratch`."""
     return {
-        "CARGO_MANIFEST_DIR": directory,
         "CRITERION_HOME": str(criterion_home(scratch)),  # or it would run cargo to find one
         "TMPDIR": str(scratch),
     }

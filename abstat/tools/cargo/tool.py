@@ -1,25 +1,26 @@
 """The programs of `cargo bench`, which abstat runs directly since cargo would take a lock."""
 
-import json
+import contextlib
 import os
 import shlex
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from abstat.errors import AbstatError
 from abstat.git.files import Files
 from abstat.model.specs import ToolRow
 from abstat.tools import toolchains
-from abstat.tools.cargo import criterion, libtest
+from abstat.tools.cargo import building, criterion, libtest
+from abstat.tools.cargo.building import Artifact, CargoBuild
 from abstat.tools.cargo.finding import find_benchmarks
-from abstat.tools.cargo.flags import CargoFlags, parse_flags
-from abstat.tools.cargo.target import Target
+from abstat.tools.cargo.flags import CargoFlags
+from abstat.tools.cargo.left_out import left_out
+from abstat.tools.cargo.target import Target, variables
 from abstat.tools.harness import BuiltProject, Command, Harness, Output, Results, Work
 from abstat.tools.protocol import Found, Listing
 
-_KEY = "cargo"
-_MESSAGES = "messages.json"
+_PRINTED = "printed"
 
 
 class Cargo(Harness):
@@ -33,32 +34,59 @@ class Cargo(Harness):
         return find_benchmarks(files)
 
     def build_command(self, text: str) -> str:
-        """Build the targets, and keep cargo's messages, which say where their programs are."""
-        flags = parse_flags(text)
-        folder = toolchains.build_folder(_KEY, text)
-        build = ["cargo", *flags.toolchain, "bench", "--no-run", *flags.build_words]
-        # Long warnings would push an error out of the lines that are shown.
-        build.append("--message-format=json-render-diagnostics,json-diagnostic-short")
-        lines = [
-            toolchains.requiring("cargo", "Install Rust from https://rustup.rs"),
-            # In folders that the user's configuration shares, one build would replace the other.
-            'export CARGO_TARGET_DIR="$PWD/target" CARGO_BUILD_BUILD_DIR="$PWD/target"',
-            f"mkdir -p {folder} && {shlex.join(build)} >{folder}/{_MESSAGES}",
-        ]
-        return "\n".join(lines)
+        return building.build_command(text)
 
     def list_rows(self, text: str, revision: BuiltProject) -> Listing:
         """Ask each program for its benchmarks, if its harness is one that can be asked."""
-        flags = parse_flags(text)
+        build = CargoBuild(text, revision)
+        added = build.added_variables()
         listing = Listing()
-        for artifact in _artifacts(text, revision.folder):
-            listing += _list_artifact(artifact, flags, revision)
+        for artifact in build.programs:
+            own = added.get(Path(artifact["executable"]).name, {})
+            target = _target(artifact, own, build.flags, revision.folder)
+            listing += _list_target(target, artifact, build.flags, revision)
         if listing.is_empty:
             raise AbstatError(
                 f"cargo = {text!r} finds no benchmark. Check its filter and --features, add "
                 "--workspace for other packages, and give Criterion's targets harness = false"
             )
-        return listing
+        return listing + left_out(build, revision)
+
+    def run_as_author(
+        self,
+        text: str,
+        rows: Sequence[ToolRow],
+        seconds: float,
+        revision: BuiltProject,
+        *,
+        alone: bool = False,
+    ) -> Mapping[str, float]:
+        """One `cargo bench`, in which each program gets the flags of its own harness."""
+        build = CargoBuild(text, revision)
+        by_program: dict[str, list[ToolRow]] = {}
+        for row in rows:
+            by_program.setdefault(row.program, []).append(row)
+        folders = {each: Path(tempfile.mkdtemp(dir=revision.scratch)) for each in by_program}
+        commands = {}
+        for program, own in by_program.items():
+            harness = criterion if own[0].runner == criterion.RUNNER else libtest
+            filters = harness.filters_for(own) if alone or revision.is_filtered else None
+            flags = harness.brief_flags(own[0], seconds)
+            flags += build.flags.filters if filters is None else filters
+            assignments = [f"{name}={value}" for name, value in variables(folders[program]).items()]
+            printed = shlex.quote(str(folders[program] / _PRINTED))
+            commands[program] = [shlex.join(["env", *assignments]), '"$1"', shlex.join(flags)]
+            commands[program].append(f">{printed}")
+        with contextlib.suppress(AbstatError):  # measuring will say which row is broken
+            build.run(commands)
+        times: dict[str, float] = {}
+        for program, own in by_program.items():
+            with contextlib.suppress(AbstatError):
+                if own[0].runner == criterion.RUNNER:
+                    times |= criterion.times_in(folders[program], own)
+                else:
+                    times |= libtest.times_in(folders[program] / _PRINTED, own)
+        return times
 
     def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         (row,) = rows
@@ -76,39 +104,27 @@ class Cargo(Harness):
         return None if row.runner == criterion.RUNNER else libtest.without_leap(row)
 
 
-def _artifacts(text: str, suite_folder: Path) -> list[Mapping[str, Any]]:
-    """Cargo's messages about the programs that `cargo bench` would run, in a fixed order."""
-    path = suite_folder / toolchains.build_folder(_KEY, text) / _MESSAGES
-    artifacts = []
-    for line in toolchains.read_built(path, _KEY).split("\n"):
-        if not line.startswith('{"reason":"compiler-artifact"'):  # a macro may print here too
-            continue
-        message = json.loads(line)
-        if message["executable"] and message["profile"]["test"]:
-            artifacts.append(message)
-    return sorted(artifacts, key=lambda artifact: artifact["target"]["src_path"])
-
-
-def _list_artifact(
-    artifact: Mapping[str, Any], flags: CargoFlags, revision: BuiltProject
+def _list_target(
+    target: Target, artifact: Artifact, flags: CargoFlags, revision: BuiltProject
 ) -> Listing:
-    target = _target(artifact, flags, revision.folder)
     name = target.label or artifact["target"]["name"]
-    if "proc-macro" in artifact["target"]["kind"]:
-        why = {name: "a procedural macro's own program runs only under cargo"}
-        sources = Path(target.source).parent.rglob("*.rs")
-        has_benchmarks = any(b"#[bench]" in source.read_bytes() for source in sources)
-        return Listing(unmeasured=why) if has_benchmarks else Listing(skipped=why)
     # Looking inside is safer than asking: a program that ignores --list might run for hours.
     contents = Path(target.program).read_bytes()
     if libtest.MARK in contents:
-        return libtest.list_rows(target, flags, revision)
+        listing = libtest.list_rows(target, flags, revision)
+        if b"criterion_main!" in Path(target.source).read_bytes() and listing.is_empty:
+            source = os.path.relpath(target.source, revision.folder)
+            why = f"{source} is written for Criterion, and its [[bench]] lacks harness = false"
+            return Listing(unmeasured={name: why})
+        return listing
     if criterion.MARK in contents:
         return criterion.list_rows(target, flags, revision)
     return Listing(unmeasured={name: "its harness is neither Criterion nor libtest"})
 
 
-def _target(artifact: Mapping[str, Any], flags: CargoFlags, suite_folder: Path) -> Target:
+def _target(
+    artifact: Artifact, added: Mapping[str, str], flags: CargoFlags, suite_folder: Path
+) -> Target:
     package = Path(artifact["manifest_path"]).parent
     source = artifact["target"]["src_path"]
     parts = []
@@ -121,4 +137,4 @@ def _target(artifact: Mapping[str, Any], flags: CargoFlags, suite_folder: Path) 
         else:  # a library, a binary and a bench target may all have the same name
             parts.append(os.path.relpath(source, package))
     label = "/".join(part for part in parts if part)
-    return Target(label, artifact["executable"], str(package), source)
+    return Target(label, artifact["executable"], str(package), source, added)

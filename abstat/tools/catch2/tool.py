@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -86,6 +86,17 @@ class Catch2(BuiltPrograms):
             listing += Listing(skipped={prefix + _HIDDEN: why})
         return listing
 
+    def run_program(
+        self, rows: Sequence[ToolRow], seconds: float, revision: BuiltProject, *, only: bool
+    ) -> Mapping[str, float]:
+        """The rows' test cases, in one process and in their own order."""
+        case_filters = dict.fromkeys(row.arguments[0] for row in rows)
+        arguments = [",".join(case_filters), *rows[0].arguments[1:]]
+        timings: dict[str, BenchmarkTiming] = {}
+        for case in _run_briefly(rows[0].program, arguments, revision, seconds):
+            timings |= case.timings
+        return {row.name: timings[row.selector].mean for row in rows if row.selector in timings}
+
     def not_built(self, sources: Sequence[Path], folder: Path) -> list[Path]:
         """Catch2 keeps the name of each source in the program. A header may hold only macros."""
         contents = [path.read_bytes() for path in self.holding_benchmarks(folder)]
@@ -143,11 +154,13 @@ def _usual_filters(
     return [",".join([f"~{_HIDDEN}", *tags, *names])], counts.get(_HIDDEN, 0)
 
 
-def _run_briefly(program: str, arguments: Sequence[str], project: BuiltProject) -> list[CaseResult]:
+def _run_briefly(
+    program: str, arguments: Sequence[str], project: BuiltProject, seconds: float = _LISTING_SAMPLE
+) -> list[CaseResult]:
     """The results of one sample of each benchmark. A test that fails hides no benchmark."""
     report = project.scratch / runs.REPORT
     report.unlink(missing_ok=True)
-    sampling = runs.SamplePlan(samples=1, sample_seconds=_LISTING_SAMPLE)
+    sampling = runs.SamplePlan(samples=1, sample_seconds=seconds)
     command = runs.command(program, arguments, sampling, project.scratch)
     printed = project.run(replace(command, argv=whatever_its_exit(command.argv)), may_hang=True)
     name = Path(program).name
@@ -180,6 +193,7 @@ def _listing_of(
         ToolRow(
             name=prefix + name,
             selector=name,
+            reference=timing.mean,
             program=program,
             directory=str(folder),
             arguments=(only_this_case, *flags),
@@ -187,7 +201,7 @@ def _listing_of(
             remark=remark,
             process=process,
         )
-        for name in case.timings
+        for name, timing in case.timings.items()
     ]
     return Listing(rows=rows)
 

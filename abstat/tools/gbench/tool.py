@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from abstat.analysis.samples import reported_means
 from abstat.errors import AbstatError
-from abstat.formats.source import parse_json, printed_source
+from abstat.formats.source import load, parse_json, printed_source
 from abstat.formats.tools import gbench
 from abstat.model import caveats
-from abstat.model.record import Caveat
+from abstat.model.record import Benchmark, Caveat, Record
 from abstat.model.specs import ToolRow
 from abstat.model.validation import validated
 from abstat.tools.built_programs import BuiltPrograms, whatever_its_exit
@@ -71,6 +72,20 @@ class GoogleBenchmark(BuiltPrograms):
             rows += _namesakes(row, count)
         return Listing(rows=rows)
 
+    def run_program(
+        self, rows: Sequence[ToolRow], seconds: float, revision: BuiltProject, *, only: bool
+    ) -> Mapping[str, float]:
+        path = revision.scratch / _RESULTS
+        path.unlink(missing_ok=True)
+        takes_unit = any(row.length_control == "iterations" for row in rows)
+        flags = [f"--benchmark_min_time={seconds:f}{'s' if takes_unit else ''}", *_writing(path)]
+        if only:
+            flags.append(_filter_for(rows))
+        revision.run(Command([rows[0].program, *rows[0].arguments, *flags]), may_hang=True)
+        data, _ = parse_json(load(str(path)))
+        benchmarks = _by_row(gbench.read(data), rows)
+        return {name: reported_means(each).get("wall", 0.0) for name, each in benchmarks.items()}
+
     def command(self, rows: Sequence[ToolRow], work: Work, scratch: Path) -> Command:
         """Run the benchmarks of one name. These flags come last, so they override the user's."""
         row = rows[0]
@@ -80,13 +95,7 @@ class GoogleBenchmark(BuiltPrograms):
             amount = f"{work.seconds:f}s"
         else:
             amount = f"{work.iterations}x"
-        literal = _SPECIAL.sub(r"\\\g<0>", row.selector)
-        flags = [
-            f"--benchmark_filter=^{literal}$",
-            f"--benchmark_min_time={amount}",
-            f"--benchmark_out={scratch / _RESULTS}",
-            "--benchmark_out_format=json",
-        ]
+        flags = [_filter_for(rows), f"--benchmark_min_time={amount}", *_writing(scratch / _RESULTS)]
         return Command([row.program, *row.arguments, *flags])
 
     def read(self, rows: Sequence[ToolRow], output: Output, scratch: Path) -> Results:
@@ -102,12 +111,22 @@ class GoogleBenchmark(BuiltPrograms):
         if all(run.error_occurred or run.skipped for run in runs):
             return Results({}, _reasons(runs))
         record = gbench.read(data)
-        benchmarks = {}
-        for benchmark in record.benchmarks:
-            for row in rows:
-                if row.name.endswith(benchmark.name):  # its program's name may come first
-                    benchmarks[row.name] = benchmark
-        return Results(benchmarks, record.notes)
+        return Results(_by_row(record, rows), record.notes)
+
+
+def _filter_for(rows: Sequence[ToolRow]) -> str:
+    literals = dict.fromkeys(_SPECIAL.sub(r"\\\g<0>", row.selector) for row in rows)
+    return f"--benchmark_filter={'|'.join(f'^{literal}$' for literal in literals)}"
+
+
+def _writing(path: Path) -> list[str]:
+    return [f"--benchmark_out={path}", "--benchmark_out_format=json"]
+
+
+def _by_row(record: Record, rows: Sequence[ToolRow]) -> dict[str, Benchmark]:
+    """A row's name may start with its program's, and a namesake's ends with a number."""
+    names = {row.name[row.name.rindex(row.selector) :]: row.name for row in rows}
+    return {names[each.name]: each for each in record.benchmarks if each.name in names}
 
 
 def _listed(argv: Sequence[str], revision: BuiltProject) -> list[str]:

@@ -14,12 +14,9 @@ import pytest
 from ...workers.loops import StagedLoop
 
 if TYPE_CHECKING:
-    from ...workers.kernel import FirstCall
     from ...workers.suite import Execution
 
 _TIMES = ("min", "max", "mean", "median", "total", "q1", "q3", "ld15iqr", "hd15iqr")
-_MOST_TRIAL_CALLS = 20
-_MOST_TRIAL_SECONDS = 0.02
 
 
 class _Stats(dict):  # type: ignore[type-arg]
@@ -30,14 +27,6 @@ class _Stats(dict):  # type: ignore[type-arg]
         self.update(stddev=0.0, iqr=0.0, rounds=1, iterations=1, ops=1 / max(seconds, 1e-9))
         self.update(iqr_outliers=0, stddev_outliers=0, outliers="0;0", data=[seconds], stats=self)
         vars(self).update(self)
-
-
-def _time_when_warm(first: FirstCall) -> float:
-    """The quickest of a few more calls. A test's limit on its own time is meant for warm ones."""
-    times = [first.entered.time_one_call()]
-    while len(times) < _MOST_TRIAL_CALLS and sum(times) < _MOST_TRIAL_SECONDS:
-        times.append(first.entered.time_one_call())
-    return min(times)
 
 
 def _owner_and_name(target: Any) -> tuple[Any, str]:
@@ -91,8 +80,6 @@ class BenchmarkFixture:
         with _self._timing():
             first = execution.call_first(_target, {"args": args, "kwargs": kwargs})
             execution.serve_calls(first)
-        if execution.is_trial:
-            execution.learnt["seconds"] = _time_when_warm(first)
         _self.stats = _Stats(execution.learnt["seconds"])
         if first.was_lazy:  # the test expects one that has not been run
             return _target(*args, **kwargs)

@@ -1,0 +1,55 @@
+"""Screening the rows that should not have changed. The figures may send a row to be measured."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from abstat.analysis.screen import screening_of
+from abstat.model import caveats
+from abstat.model.record import Record
+from abstat.model.specs import BenchmarkSpec
+from abstat.project.survey.rows import SurveyedRow, owner_of, specs_with
+from abstat.session import Session
+
+_OVERTURNED = "its screen showed a slowdown"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Screened:
+    """What the screen leaves."""
+
+    record: Record | None  # of the rows that have passed; None if no row has
+    rest: Sequence[SurveyedRow]  # the rows to measure
+    doubts: Mapping[str, str]  # by row, why the screen did not pass it
+
+
+def screen(rows: Sequence[SurveyedRow], proven: Collection[str], session: Session) -> Screened:
+    """Give each of the `proven` rows a few short rounds."""
+    screened = [row for row in rows if row.name in proven]
+    if not screened:
+        return Screened(record=None, rest=rows, doubts={})
+    specs = [_in_whole_runs(spec) for spec in specs_with(screened)]
+    record = session.with_settings(explain=False).record(specs, only_screen=True)
+    if record.ended != "complete":
+        return Screened(record=replace(record, benchmarks=()), rest=(), doubts={})
+
+    names = {row.name for row in screened}
+    doubts = {}
+    for benchmark in record.benchmarks:
+        if screening_of(benchmark, record.plan) == "overturned":
+            doubts[owner_of(benchmark.name, names)] = _OVERTURNED
+    for note in record.notes:  # measuring knows when a failure ends the whole check
+        if note.code == caveats.CRASHED.code and not record.benchmarks:
+            doubts |= dict.fromkeys(names, "its screen failed")
+    benchmarks = []
+    for benchmark in record.benchmarks:
+        if owner_of(benchmark.name, names) not in doubts:
+            benchmarks.append(replace(benchmark, identical=True))
+    notes = [note for note in record.notes if owner_of(note.benchmark or "", names) not in doubts]
+    passed = replace(record, benchmarks=tuple(benchmarks), notes=tuple(notes))
+    rest = [row for row in rows if row.name not in names or row.name in doubts]
+    return Screened(record=None if names <= doubts.keys() else passed, rest=rest, doubts=doubts)
+
+
+def _in_whole_runs(spec: BenchmarkSpec) -> BenchmarkSpec:
+    """Finding whether a row can take turns would cost more runs than the row is to get."""
+    return spec if spec.mode == "kernels" else spec.model_copy(update={"slice": False})

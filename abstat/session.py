@@ -135,6 +135,11 @@ class Session(Listeners):
         with self._context() as context:
             return _executor_for(spec, context).list_rows()
 
+    def failures_of(self, spec: BenchmarkSpec) -> Mapping[str, str]:
+        """Why each row fails that has had no reference run, and that fails when it is tried."""
+        with self._context() as context:
+            return _executor_for(spec, context).failures()
+
     def trace(self, spec: BenchmarkSpec) -> Mapping[str, Footprints]:
         """What one untimed run of each row touches. Errors are left for the measuring to meet."""
         self.activity.begin("tracing", spec.name)

@@ -14,6 +14,7 @@ from abstat.stats.student import critical_value
 
 _MAY_CLEAR_UP = {kind.code for kind in CATALOGUE if kind.may_clear_up}
 _EXCUSES = {kind.code for kind in CATALOGUE if kind.excuses}
+_EITHER_WAY = {kind.code for kind in CATALOGUE if kind.either_way}
 _BAR_GAINS = {kind.code for kind in CATALOGUE if kind.bars_gains}
 # These say that the runs were not those of a working benchmark, whatever its bytes.
 _OUTWEIGH_PROOF = {kind.code for kind in (CRASHED, EXITS_DIFFER, INCOMPLETE, NO_TIME)}
@@ -29,6 +30,11 @@ class Terms:
     plan: Plan
     caveats: Sequence[Caveat]  # about this benchmark, or about all
     was_cut_short: bool  # before it had the runs that a small failure waits for
+
+    @property
+    def why_either_way(self) -> Caveat | None:
+        """A caveat by which a gain is as much in doubt as a slowdown."""
+        return next((caveat for caveat in self.caveats if caveat.code in _EITHER_WAY), None)
 
 
 @dataclass(frozen=True)
@@ -225,7 +231,7 @@ def judge_speedup(finding: Finding, terms: Terms, wanted: float) -> Finding:
 
 
 def judge_either_way(finding: Finding, terms: Terms) -> Finding:
-    """Judge a figure with no known direction: it passes within the margin, and never fails."""
+    """Judge a figure whose change has no known meaning: it passes if small, and never fails."""
     finding = judge_finding(finding, terms)
     comparison = finding.comparison
     mirror_image = replace(comparison, higher_is_better=not comparison.higher_is_better)
@@ -237,7 +243,7 @@ def judge_either_way(finding: Finding, terms: Terms) -> Finding:
     if "fail" not in outcomes:
         still_open = mirrored if finding.comparison.gate == "pass" else finding
         return replace(still_open, comparison=comparison)
-    caveat = NO_DIRECTION.caveat(
+    caveat = terms.why_either_way or NO_DIRECTION.caveat(
         comparison.benchmark,
         comparison.candidate,
         caller=terms.plan.caller,

@@ -70,9 +70,10 @@ def _unpaired(record: Record) -> Iterator[Caveat]:
 
 
 def _one_sided(record: Record) -> Iterator[Caveat]:
+    new = {note.benchmark for note in record.notes if note.code == caveats.NEW.code}
     for benchmark in record.benchmarks:
         present = _names_with_data(benchmark)
-        if 0 < len(present) < len(benchmark.variants):
+        if 0 < len(present) < len(benchmark.variants) and benchmark.name not in new:
             yield caveats.ONE_SIDED.caveat(benchmark.name, present=", ".join(present))
 
 

@@ -22,7 +22,7 @@ from abstat.analysis.margins import (
 from abstat.analysis.samples import fewest_runs
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.errors import AbstatError, NothingJudged
-from abstat.model.caveats import CRASHED, GONE, UNMEASURED
+from abstat.model.caveats import CRASHED, GONE, NEW, UNMEASURED
 from abstat.model.plan import Plan
 from abstat.model.record import Caveat
 from abstat.model.report import BenchmarkResult, BlindSpot, Finding, MetricResult, Outcome, Report
@@ -85,7 +85,8 @@ def judge(report: Report) -> Report:
     unmeasured = _noted(report, UNMEASURED.code) if plan.margin is not None else []
     crashed = _noted(report, CRASHED.code) if plan.margin is not None else []
     if not gated_comparisons and not gone and not unmeasured and not crashed:
-        if plan.margin is not None and report.record.ended == "complete" and plan.shard is None:
+        is_whole = report.record.ended == "complete" and plan.shard is None
+        if plan.margin is not None and is_whole and not _noted(report, NEW.code):
             raise NothingJudged(
                 "--max-slowdown: no benchmark has both sides, so nothing was judged"
             )
@@ -166,7 +167,7 @@ def _gated_metric(result: MetricResult, terms: Terms, accepted_as: str | None) -
     for finding in result.findings:
         if finding.comparison.identical:
             judged = judge_identical(finding, terms)
-        elif result.metric.undirected:
+        elif result.metric.undirected or terms.why_either_way:
             judged = judge_either_way(finding, terms)
         else:
             judged = judge_finding(finding, terms)

@@ -1,5 +1,5 @@
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -45,6 +45,14 @@ def check(
         ),
     ] = None,
     builds: o.Builds = None,
+    benchmarks_from: Annotated[
+        Literal["candidate", "baseline", "own"] | None,
+        o.option(
+            "--benchmarks-from",
+            "SIDE",
+            "Whose edited benchmarks both run: candidate, baseline, own.",
+        ),
+    ] = None,
     measure_identical: Annotated[
         bool,
         o.option("--measure-identical", None, "Measure even where both sides run the same bytes."),
@@ -92,6 +100,7 @@ def check(
         filter=pattern(filter),
         shard=_shard(shard),
         layouts=layouts,
+        benchmarks_from=benchmarks_from,
         builds=builds,
         measure_identical=measure_identical,
     )

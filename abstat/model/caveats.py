@@ -22,6 +22,7 @@ class CaveatKind:
     undermines: tuple[str, ...] = ()
     may_clear_up: bool = False  # more rounds can make it go away
     excuses: bool = False  # a slowdown that is small enough to be a layout's luck does not fail
+    either_way: bool = False  # the row never fails, and passes only if it moved little either way
     bars_gains: bool = False  # the row never counts as a speed-up
 
     def caveat(
@@ -252,7 +253,23 @@ NEW = CaveatKind("new", "new, since the suite of {base} lacks it. It is judged o
 GONE = CaveatKind("gone", "no longer in the suite.")
 DISCOVERED = CaveatKind("discovered", "There is no abstat.toml, so abstat went by the {found}.")
 SUITE_CHANGED = CaveatKind(
-    "suite-changed", "This change also alters the suite, and is judged by its own: {changes}."
+    "suite-changed",
+    "This change also alters the suite, and both sides ran under the new one: {changes}.",
+)
+SAME_BENCHMARKS = CaveatKind(
+    "same-benchmarks",
+    "This change edits benchmarks, so both sides ran those of {name}{why}: {files}. "
+    "--benchmarks-from chooses.",
+)
+OWN_BENCHMARKS = CaveatKind(
+    "suite-changed", "This change edits benchmarks, and each side ran its own: {files}."
+)
+EDITED = CaveatKind(
+    "edited",
+    "Its own code differs in {files}, and neither side could run the other's. So a change in its "
+    "time may be the benchmark's. If that is meant, use --accept.",
+    either_way=True,
+    bars_gains=True,
 )
 LAYOUT = CaveatKind(
     "layout",

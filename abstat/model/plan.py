@@ -17,6 +17,8 @@ Caller = Literal["flags", "suite", "python"]
 Test = Literal["welch", "pooled", "paired"]
 Stopping = Literal["anytime", "looks", "width"]
 """How a sequential plan stopped: after any round, at geometric looks, or on precision alone."""
+BenchmarksFrom = Literal["candidate", "baseline", "own"]
+"""Whose files both sides run, where a change edits the benchmarks themselves."""
 Undecided = Literal["pass", "warn", "fail", "skip"]
 
 

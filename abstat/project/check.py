@@ -18,6 +18,7 @@ from abstat.project.suite.benchmarks import no_match, select_benchmarks
 from abstat.project.suite.changes import as_found_in_baseline, changes_since
 from abstat.project.suite.gaps import unnamed_file_caveats
 from abstat.project.survey.rows import owner_of
+from abstat.project.survey.same_benchmarks import with_same_benchmarks
 from abstat.project.survey.survey import Survey, take_survey
 from abstat.session import Session
 
@@ -46,6 +47,7 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
     ):
         sides = build_sides(builder, (baseline, candidate), benchmarks, project, notes)
         advice.add_for(sides, project)
+        sides = with_same_benchmarks(sides, (baseline, candidate), builder, project, session)
         revisions = replace(revisions, uncommitted=sides.builds[-1].is_modified)
         report = compare_sides(sides, project, flags, replace(session, revisions=revisions))
     record = replace(report.record, phases=session.activity.seconds_by_phase())

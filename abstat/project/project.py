@@ -9,6 +9,7 @@ from abstat.errors import AbstatError
 from abstat.git.repository import Repository
 from abstat.model import caveats
 from abstat.model.callers import build_benchmark, flag_of
+from abstat.model.plan import BenchmarksFrom
 from abstat.model.record import Caveat, distinct
 from abstat.model.specs import BenchmarkSpec, CommandSpec
 from abstat.project.building.environments.need import needs_environment
@@ -27,6 +28,7 @@ class ProjectFlags:
     filter: re.Pattern[str] | None = None
     shard: tuple[int, int] | None = None  # which one, counting from 1, and of how many
     layouts: int | None = None
+    benchmarks_from: BenchmarksFrom | None = None
     builds: str | None = None  # the folder of the build cache
     measure_identical: bool = False
 
@@ -73,7 +75,11 @@ class Project:
 
 def _with_flags(suite: Suite, flags: ProjectFlags) -> Suite:
     own = suite.settings
-    return suite.with_settings(build=flags.build or own.build, layouts=flags.layouts or own.layouts)
+    return suite.with_settings(
+        build=flags.build or own.build,
+        layouts=flags.layouts or own.layouts,
+        benchmarks_from=flags.benchmarks_from or own.benchmarks_from,
+    )
 
 
 def _discovered(repository: Repository, discovery: Discovery, flags: ProjectFlags) -> Project:

@@ -12,12 +12,14 @@ from abstat.git.files import Files
 from abstat.machine.elf import is_binary
 from abstat.model.specs import ToolRow
 from abstat.tools import cmake
+from abstat.tools.benchmark_code import blocks_at, without_comment_lines
 from abstat.tools.harness import BuiltProject, Harness
 from abstat.tools.protocol import Found, Listing
 from abstat.tools.toolchains import words_of
 
 _SOURCES = ("*.cc", "*.cpp", "*.cxx", "*.c++", "*.h", "*.hpp")
 _NOT_OWN = re.compile(r"(^|/)(\.git|CMakeFiles|_deps|subprojects|(third|3rd)[-_]?party)/")
+_OWN_CODE = re.compile(r"\bState\s*&|\bBENCHMARK\w*\s*\(|\bRegisterBenchmark\(")
 _LIBRARY = re.compile(r"(.*\.so)(\.\d+)*")
 
 
@@ -39,6 +41,13 @@ class BuiltPrograms(Harness):
     def sources(self, files: Files) -> list[Path]:
         """The files that hold the benchmarks."""
         return files.containing(self.source_mark, *_SOURCES)
+
+    def own_code(self, texts: Sequence[str], selector: str | None, *, is_mixed: bool) -> object:
+        """Among the product's code, only the benchmarks' functions and their registration."""
+        code = without_comment_lines("\n".join(texts))
+        if selector is not None and re.split(r"\W", selector)[0] not in code:
+            return None  # the benchmark is in another file
+        return list(blocks_at(_OWN_CODE, code)) if is_mixed else code.split()
 
     @abstractmethod
     def list_program(self, argv: Sequence[str], prefix: str, revision: BuiltProject) -> Listing:

@@ -1,12 +1,13 @@
 """What abstat asks of any tool. A tool that times its own benchmarks is also a Harness."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
 from abstat.git.files import Files
 from abstat.model.specs import ToolRow
+from abstat.tools.python_code import python_code
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +47,12 @@ class Listing:
             failed={**self.failed, **other.failed},
             unreached={**self.unreached, **other.unreached},
         )
+
+    def without(self, names: Collection[str]) -> "Listing":
+        """The listing, with no word of these benchmarks."""
+        rows = [row for row in self.rows if row.name not in names]
+        failed = {name: why for name, why in self.failed.items() if name not in names}
+        return replace(self, rows=rows, failed=failed)
 
     @property
     def is_empty(self) -> bool:
@@ -103,6 +110,30 @@ class Tool:
         """The sources that were found and that the build in `folder` left out."""
         return Listing()
 
+    def sources(self, files: Files) -> list[Path]:
+        """The files that define the tool's benchmarks."""
+        found = self.find(files, has_build=True)
+        return list(found.sources) if found else []
+
+    def files_of_one(self, source: Path, every_file: Collection[Path]) -> set[Path] | None:
+        """The files that make up a source's package, if its benchmarks are built by the package."""
+        return None
+
+    def own_code(self, texts: Sequence[str], selector: str | None, *, is_mixed: bool) -> object:
+        """A value that differs if the sources' code for one benchmark does, or with None for any.
+
+        A source that `is_mixed` holds some of the product too, which does not count.
+        """
+        return texts
+
+    def manifest_edits(self, source: Path, giver: Path, receiver: Path) -> dict[Path, bytes]:
+        """What else the tree `receiver` needs, to build a source that it takes from `giver`."""
+        return {}
+
+    def text_for_either(self, own: str, other: str, folder: Path) -> str:
+        """The found value of the key, for a `folder` that has taken some of the other's files."""
+        return own
+
     def named_paths(self, text: str) -> list[Path]:
         """The files and folders of benchmarks that a suite names, from the suite's folder."""
         return []
@@ -118,6 +149,9 @@ class PythonTool(Tool):
     interpreter = "python"
     fresh_input: str  # how a benchmark gets new input for each call, for advice
     packages_file: str | None = None  # a pattern for the tool's own list of packages
+
+    def own_code(self, texts: Sequence[str], selector: str | None, *, is_mixed: bool) -> object:
+        return python_code(texts, selector)
 
     def runner_packages(self, text: str, folder: Path) -> list[str]:
         """The packages that the worker needs, for the suite in `folder`."""

@@ -205,6 +205,17 @@ class Kernels(Executor):
     def list_rows(self) -> list[Listing]:
         return list_in_workers(self._workers)
 
+    def failures(self) -> Mapping[str, str]:
+        specs = {row.name: row for row in row_specs(self.spec)}
+
+        def try_row(name: str) -> None:
+            for variant, key in specs[name].keys.items():
+                self._workers[variant].try_row(key, keep_value=False, patience=None)
+
+        tried = self._each_row(specs, "collecting", self._workers.trial_life, try_row)
+        prefix = f"{self.spec.name}/"
+        return {name.removeprefix(prefix): str(error) for name, _, error in tried if error}
+
     def trace(self) -> Mapping[str, Footprints]:
         """Trace one life of all the rows, since what one reads may be kept for another."""
         rows = row_specs(self.spec)

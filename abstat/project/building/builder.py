@@ -8,7 +8,7 @@ import shlex
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -37,6 +37,7 @@ from abstat.project.building.environments.install import Installation, plan_inst
 from abstat.project.building.environments.installed_modules import prefer_installed_modules
 from abstat.project.building.environments.interpreters import name_and_version
 from abstat.project.building.environments.npm import plan_npm
+from abstat.project.building.giving import GivenFiles
 from abstat.project.building.steps import BuildStep, harness_builds
 from abstat.project.layouts.recorder import SHIMS, TROUBLE
 from abstat.project.layouts.shims import recording_environment
@@ -77,6 +78,7 @@ class Builder:
         self._roots = [(cache or scratch) / name for name in _ROOTS]
         self._later_root: Path | None = None  # the one that the first build did not take
         self._latest: dict[Path, _Recipe] = {}  # by root
+        self._given = {root: GivenFiles(root) for root in self._roots}
 
     def build(
         self, revision: Revision, specs: Sequence[BenchmarkSpec], *, is_candidate: bool = False
@@ -128,6 +130,33 @@ class Builder:
                 build = self._build_by(self._latest[build.root], may_reuse=False)
             renewed.append(build)
         return renewed
+
+    def give(self, build: Build, files: Mapping[Path, bytes | None], *, rebuild: bool) -> Build:
+        """The build with these files in place of its own, and compiled again if that is asked."""
+        self._given[build.root].give(files)
+        if not rebuild:
+            return build
+        self._session.activity.begin("building", build.name)
+        recipe = self._latest[build.root]
+        steps = recipe.steps[len(recipe.installation.commands) :]
+        record_links = self._record_links and not (build.links / TROUBLE).exists()
+        try:
+            self._run_steps(recipe, steps, record_links)
+        except HarnessBuildFailed:
+            raise
+        except BuildFailed:  # the user's command may work only in a clean folder
+            self._attempt(recipe, record_links=record_links)
+        return replace(build, ended=time.time())
+
+    def take_back(self, build: Build, paths: Iterable[Path]) -> None:
+        """Put a build's own files back in place of these. Nothing is compiled."""
+        self._given[build.root].take_back(paths)
+
+    def close(self) -> None:
+        """Leave each kept build with its own files, so that a later check may reuse the build."""
+        if self._cache:
+            for given in self._given.values():
+                given.take_back(list(given.present))
 
     def _recipe(
         self, name: str, snapshot: Snapshot, specs: Sequence[BenchmarkSpec], root: Path
@@ -288,6 +317,7 @@ class Builder:
         checkout.check_out(recipe.snapshot, root / TREE)
         folder.mkdir(parents=True, exist_ok=True)
         carry_into(self._project, folder)
+        self._given[root].give(dict(self._given[root].present))
         sources = [str(path) for path in files_in(root / TREE)]
         # The first makes the environment, and may download a Python that both sides will use.
         first = 1 if self._project.has_environment else 0
@@ -364,4 +394,4 @@ def building(project: Project, session: Session, cache_path: str | None) -> Iter
         cache = None
         if cache_path:
             cache = stack.enter_context(build_cache.locked(cache_path))
-        yield Builder(project, session, scratch, cache)
+        yield stack.enter_context(contextlib.closing(Builder(project, session, scratch, cache)))

@@ -2,8 +2,8 @@
 
 import tempfile
 import time
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from abstat.errors import AbstatError, CandidateBuildError
@@ -22,6 +22,7 @@ from abstat.project.building.environments.locks import ignored_lock_caveats
 from abstat.project.project import Project
 from abstat.project.suite.benchmarks import SelectedBenchmark
 from abstat.project.suite.changes import with_earlier_arguments
+from abstat.tools.protocol import Listing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,7 @@ class Sides:
     specs: Sequence[BenchmarkSpec]  # a new benchmark has only the candidate as a variant
     external: Collection[str]  # the specs that may run the same code on both sides
     notes: Sequence[Caveat]
+    listings: Mapping[str, Sequence[Listing]] = field(default_factory=dict)  # made already, by spec
 
 
 def build_sides(

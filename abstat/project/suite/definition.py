@@ -14,6 +14,7 @@ from abstat.errors import AbstatError
 from abstat.formats.source import load, source_of
 from abstat.measure import shell
 from abstat.model.callers import build, build_benchmark
+from abstat.model.plan import BenchmarksFrom
 from abstat.model.specs import (
     BenchmarkSpec,
     CommandSpec,
@@ -41,6 +42,7 @@ class SuiteSettings(Spec):
     install: tuple[str, ...] | None = None
     python: str | None = None
     carry: tuple[str, ...] = ()
+    benchmarks_from: BenchmarksFrom = "candidate"
     base: str | None = None
     max_slowdown: Percent | None = None
     max_time: Duration | None = None

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +41,10 @@ def owner_of(benchmark: str, rows: Collection[str]) -> str:
 
 
 def list_rows(
-    specs: Sequence[BenchmarkSpec], session: Session, discovery: Discovery | None = None
+    specs: Sequence[BenchmarkSpec],
+    session: Session,
+    discovery: Discovery | None = None,
+    listed: Mapping[str, Sequence[Listing]] | None = None,
 ) -> tuple[list[SurveyedRow], list[Caveat]]:
     """The rows that --filter keeps, and notes on the benchmarks that cannot be rows."""
     rows = []
@@ -51,16 +54,16 @@ def list_rows(
         if not spec.tool:
             rows.append(SurveyedRow(spec, None))
             continue
-        listings = session.listings_of(spec)
+        listings = list((listed or {}).get(spec.name) or session.listings_of(spec))
         if discovery:
             folder = Path(spec.variants[-1].directory)
             listings[-1] += tool_for(spec.tool).unbuilt(discovery.found[spec.name], folder)
         own_notes = _notes_on(listings, spec)
-        matched = _matched(listings, spec)
-        if not matched:
+        in_suite = matched(listings, spec)
+        if not in_suite and spec.name not in (listed or {}):
             errors.append(_nothing_listed(spec, own_notes))
         rows += [
-            SurveyedRow(spec, row) for row in matched if spec.wants(row.name, *row.keys.values())
+            SurveyedRow(spec, row) for row in in_suite if spec.wants(row.name, *row.keys.values())
         ]
         notes += [note for note in own_notes if _is_wanted(note, spec)]
     # The user's own build need not make the programs of every tool that was found.
@@ -109,7 +112,7 @@ def _gated_comparisons(row: SurveyedRow, settings: Settings) -> int:
     return len((judged or {"wall"}).union(spec.metric_margin, settings.metric_margin))
 
 
-def _matched(listings: Sequence[Listing], spec: BenchmarkSpec) -> list[SuiteRow]:
+def matched(listings: Sequence[Listing], spec: BenchmarkSpec) -> list[SuiteRow]:
     """Every variant's rows, matched by name, but for those that broke in any variant."""
     latest = spec.variants[-1]
     latest_names = {_identity(row, latest): row.name for row in listings[-1].rows}
@@ -127,7 +130,7 @@ def _matched(listings: Sequence[Listing], spec: BenchmarkSpec) -> list[SuiteRow]
     return [
         SuiteRow(name=name, sides=tuple(sides))
         for name, sides in by_name.items()
-        if not _lies_in(name, broken)
+        if not lies_in(name, broken)
     ]
 
 
@@ -137,7 +140,8 @@ def _identity(row: ToolRow, variant: VariantSpec) -> tuple[object, ...]:
     return place, row.selector or row.name, row.arguments
 
 
-def _lies_in(name: str, benchmarks: Collection[str]) -> bool:
+def lies_in(name: str, benchmarks: Collection[str]) -> bool:
+    """Whether a row is one of these benchmarks, or a sub-benchmark of one."""
     return any(name == other or name.startswith(f"{other}/") for other in benchmarks)
 
 

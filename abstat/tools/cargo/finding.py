@@ -1,10 +1,11 @@
 """Finding the benchmarks of Criterion and libtest."""
 
+import json
 import re
 import shlex
 from pathlib import Path
 
-from abstat.git.files import Files, nested, texts
+from abstat.git.files import Files, nested, texts, toml_table
 from abstat.tools.protocol import Found
 
 _MANIFEST = "Cargo.toml"
@@ -68,3 +69,16 @@ def find_benchmarks(files: Files) -> Found | None:
     env = _LIBTEST_ON_STABLE if uses_libtest else {}
     elsewhere = sorted(every_package - packages)
     return Found(value=arguments, sources=sources, env=env, elsewhere=elsewhere)
+
+
+def with_target_of(source: Path, giver: Path, receiver: Path) -> dict[Path, bytes]:
+    """The receiver's manifest, with the [[bench]] that a new file for Criterion needs."""
+    manifest = source.parent.parent / _MANIFEST
+    if (receiver / source).exists() or not (receiver / manifest).is_file():
+        return {}
+    targets = toml_table((giver / manifest).read_text(errors="replace")).get("bench")
+    for target in map(nested, targets if isinstance(targets, list) else []):
+        if target.get("name") == source.stem and target.get("harness") is False:
+            table = f"\n[[bench]]\nname = {json.dumps(source.stem)}\nharness = false\n"
+            return {manifest: (receiver / manifest).read_bytes() + table.encode()}
+    return {}

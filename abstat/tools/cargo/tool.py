@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -11,15 +12,17 @@ from abstat.errors import AbstatError
 from abstat.git.files import Files
 from abstat.model.specs import ToolRow
 from abstat.tools import toolchains
+from abstat.tools.benchmark_code import blocks_at, without_comment_lines
 from abstat.tools.cargo import building, criterion, libtest
 from abstat.tools.cargo.building import Artifact, CargoBuild
-from abstat.tools.cargo.finding import find_benchmarks
+from abstat.tools.cargo.finding import find_benchmarks, with_target_of
 from abstat.tools.cargo.flags import CargoFlags
 from abstat.tools.cargo.left_out import left_out
 from abstat.tools.cargo.target import Target, variables
 from abstat.tools.harness import BuiltProject, Command, Harness, Output, Results, Work
 from abstat.tools.protocol import Found, Listing
 
+_BENCH_ATTRIBUTE = re.compile(r"#\[bench\]")
 _PRINTED = "printed"
 
 
@@ -32,6 +35,19 @@ class Cargo(Harness):
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
         return find_benchmarks(files)
+
+    def own_code(self, texts: Sequence[str], selector: str | None, *, is_mixed: bool) -> object:
+        """Among the product's code, only the `#[bench]` functions."""
+        code = without_comment_lines("\n".join(texts))
+        if not is_mixed:
+            return code.split()
+        functions = list(blocks_at(_BENCH_ATTRIBUTE, code))
+        if selector is None:
+            return functions
+        return [each for each in functions if f"fn {selector.rpartition('::')[2]}(" in each]
+
+    def manifest_edits(self, source: Path, giver: Path, receiver: Path) -> dict[Path, bytes]:
+        return with_target_of(source, giver, receiver)
 
     def build_command(self, text: str) -> str:
         return building.build_command(text)

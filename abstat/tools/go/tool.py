@@ -1,7 +1,7 @@
 """Go's benchmarks, in a test program for each package."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from abstat.tools.go import building
 from abstat.tools.go.building import GoBuild
 from abstat.tools.go.left_out import left_out
 from abstat.tools.go.linker import LINKER
+from abstat.tools.go.own_code import go_code
 from abstat.tools.go.reference import PackageByGo, exactly, figures_in
 from abstat.tools.harness import BuiltProject, Command, Harness, Output, Results, Work
 from abstat.tools.protocol import Found, Listing
@@ -34,7 +35,7 @@ class Go(Harness):
         """The benchmarks of this folder's workspace, or else of its module."""
         if not any(map(files.has, self.manifests)):
             return None
-        mentioning = self._sources(files)
+        mentioning = self.sources(files)
         if files.has("go.work"):
             return Found(value=building.WORKSPACE, sources=mentioning) if mentioning else None
         modules = {path: files.owner(path, "go.mod") for path in mentioning}
@@ -43,12 +44,21 @@ class Go(Harness):
         return Found(value="./...", sources=sources, elsewhere=elsewhere) if sources else None
 
     def why_not_found(self, files: Files) -> str | None:
-        if sources := self._sources(files):
+        if sources := self.sources(files):
             return f"{sources[0]} has Go benchmarks, but there is no go.mod: run go mod init"
         return None
 
-    def _sources(self, files: Files) -> list[Path]:
+    def sources(self, files: Files) -> list[Path]:
         return files.containing("func Benchmark", "*_test.go")
+
+    def files_of_one(self, source: Path, every_file: Collection[Path]) -> set[Path]:
+        """A package's test files, and their data."""
+        package = source.parent
+        tests = {file for file in every_file if file.parent == package and file.match("*_test.go")}
+        return tests | {file for file in every_file if file.is_relative_to(package / "testdata")}
+
+    def own_code(self, texts: Sequence[str], selector: str | None, *, is_mixed: bool) -> object:
+        return go_code(texts, selector)
 
     def serial_variables(self, program: str) -> Mapping[str, str]:
         """Go's collector uses every idle core, which does not make a benchmark parallel."""

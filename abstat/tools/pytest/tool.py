@@ -12,6 +12,7 @@ from abstat.tools.python_projects import PYPROJECT, of_this_project
 _COLLECTED = re.compile(r"test_.*\.py|.*_test\.py")  # by default, from a folder
 _FOR_BENCHMARKS = re.compile("bench|perf", re.I)
 _CONFIGS = (PYPROJECT, "pytest.ini", "setup.cfg", "tox.ini")
+_EVERY_MARKER = ("-m", "")
 _DESELECTED = re.compile(r"-m\b.*\bnot \w*(bench|perf|codspeed)")
 
 
@@ -28,8 +29,14 @@ class Pytest(PythonTool):
             return None
         words = [str(path) for path in dict.fromkeys(map(_argument_for, sources))]
         if any(_DESELECTED.search(files.text(name)) for name in _CONFIGS):
-            words += ["-m", ""]
+            words += _EVERY_MARKER
         return Found(value=shlex.join(words), sources=sources)
+
+    def text_for_either(self, own: str, other: str, folder: Path) -> str:
+        """The paths of both, as far as the folder has them, and then the flags."""
+        words = [*shlex.split(own), *shlex.split(other)]
+        paths = [word for word in dict.fromkeys(words) if word and (folder / word).exists()]
+        return shlex.join([*paths, *(_EVERY_MARKER if _EVERY_MARKER[0] in words else [])])
 
     def named_paths(self, text: str) -> list[Path]:
         return [Path(word.partition("::")[0]) for word in shlex.split(text) if word]

@@ -24,11 +24,13 @@ BYTES = {
 _DISPLAY = {
     "s": ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
     "B": ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")),
+    "B/s": ((1e9, "GB/s"), (1e6, "MB/s"), (1e3, "kB/s"), (1.0, "B/s")),
 }
 _COUNTS = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""))
 _COUNT_WORDS = {"G": "billions", "M": "millions", "k": "thousands", "": ""}
 _QUANTITY = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*(\S*)\s*")
 _LONGEST_DURATION = 1e8
+_LEAST_PERCENT = 1e-4  # a smaller one would need an exponent
 AS_A_FACTOR = 10.0
 """The change, of +1000%, from which a factor is easier to read than a percentage."""
 
@@ -82,6 +84,8 @@ def percent(fraction: float, *, signed: bool = True) -> str:
         return f"{factor(1 + fraction)}×"
     size = abs(100 * fraction)
     sign = "+" if signed else ""
+    if 0 < size < _LEAST_PERCENT:
+        return f"{0:{sign}.1f}%"
     if 0 < size < 0.01 or size >= 1e9:
         return f"{100 * fraction:{sign}.1g}%"
     return f"{100 * fraction + 0.0:{sign}.{2 if 0 < size < 1 else 1}f}%"

@@ -11,6 +11,7 @@ import urllib.parse
 import urllib.request
 from collections.abc import Iterator
 from http import HTTPStatus
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.error import HTTPError
@@ -18,6 +19,8 @@ from urllib.error import HTTPError
 _PER_PAGE = 100
 _PATIENCE = 30  # seconds
 _LONGEST_REPORT = 64_000  # characters; a comment holds 65,536
+# A reply may be cut short, may not be JSON, or may be JSON of another shape.
+_BAD_REPLIES = (OSError, HTTPException, ValueError, LookupError, TypeError, AttributeError)
 _READ_ONLY = (
     "::notice::abstat's token may not write a comment, so the report is only in the job's summary. "
     "Give the job `pull-requests: write`. A fork needs the second workflow in abstat's docs/ci.md."
@@ -122,11 +125,11 @@ def main() -> None:
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_text(encoding="utf-8"))
     try:
         _comment(event)
-    except OSError as error:
+    except _BAD_REPLIES as error:
         if isinstance(error, HTTPError) and error.code == HTTPStatus.FORBIDDEN:
             print(_READ_ONLY)
         else:
-            print(f"::warning::abstat could not write its comment: {error}")
+            print(f"::warning::abstat could not write its comment: {error!r}")
         sys.exit(1 if "workflow_run" in event else 0)
 
 

@@ -12,11 +12,14 @@ tools=$RUNNER_TEMP/abstat-tools
 if [ -x "$tools/bin/abstat" ]; then
     exit # an earlier step of this job installed them
 fi
-python3 -m venv "$tools/venv"
-"$tools/venv/bin/pip" install --quiet --disable-pip-version-check uv
-"$tools/venv/bin/uv" pip install --quiet --python "$tools/venv/bin/python" \
+python3 -m venv "$tools/uv"
+"$tools/uv/bin/pip" install --quiet --disable-pip-version-check uv
+uv=$tools/uv/bin/uv
+# The job's own python3 may be too old for abstat. uv then finds or fetches another.
+"$uv" venv --quiet --no-project --no-config --python '>=3.11' "$tools/venv"
+"$uv" pip install --quiet --python "$tools/venv/bin/python" \
     -- "${INPUT_SOURCE:-$GITHUB_ACTION_PATH}" matplotlib
 # A kept build is reused only while its tools have the same size and date.
-touch --date=@0 "$tools/venv/bin/uv"
+touch --date=@0 "$uv"
 mkdir -p "$tools/bin"
-ln -s "$tools/venv/bin/uv" "$tools/venv/bin/abstat" "$tools/bin"
+ln -s "$uv" "$tools/venv/bin/abstat" "$tools/bin"

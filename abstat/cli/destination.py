@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import typer
@@ -12,11 +12,11 @@ import typer
 from abstat.cli.messages import mention
 from abstat.cli.options import Printing
 from abstat.cli.signals import uninterrupted
-from abstat.errors import AbstatError
+from abstat.errors import AbstatError, explained
 from abstat.model.record import Record
 from abstat.model.report import Report
 from abstat.render.checkpoint import Checkpoints
-from abstat.render.documents import as_bytes, as_text, rendering_of
+from abstat.render.documents import as_bytes, as_text, rendering_of, rendering_of_error
 from abstat.render.images import require_matplotlib
 from abstat.render.markdown import markdown_within
 from abstat.render.page import Rendering
@@ -68,6 +68,7 @@ class Destination:
         self.format = printing.get("format") or "text"
         exports = printing.get("export")
         self._exports = [(name, *self._checked(name, inputs)) for name in exports or ()]
+        self._has_saved_readings = False
 
     @staticmethod
     def _checked(name: str, inputs: Sequence[str]) -> tuple[Path, str]:
@@ -103,8 +104,31 @@ class Destination:
             with uninterrupted(), contextlib.suppress(OSError):
                 for path in files:
                     _write_atomically(path, encoder.document(record).encode())
+                    self._has_saved_readings = True
 
         return save if files else None
+
+    @contextlib.contextmanager
+    def recording_errors(self) -> Iterator[None]:
+        """An error that is raised within takes the place of the result."""
+        try:
+            yield
+        except (AbstatError, OSError) as error:
+            self._emit_error(Record((), ended="failed", error=explained(error)))
+            raise
+
+    def _emit_error(self, record: Record) -> None:
+        """Replace every export, since one from an earlier run may say that the gate passed."""
+        rendering = rendering_of_error(record)
+        for _, path, kind in self._exports:
+            with contextlib.suppress(OSError):  # the first error is the one to report
+                if kind in ("svg", "png"):
+                    path.unlink()
+                elif kind != "json" or not self._has_saved_readings:
+                    _write_atomically(path, as_bytes(rendering, kind))
+        if self.format == "json":
+            sys.stdout.write(as_text(rendering, "json"))
+        _add_to_job_summary(rendering)
 
     def emit(self, rendering: Rendering, *, highlight: bool = True) -> None:
         """Exports go first, and one that fails stops nothing else: readings are costly."""
@@ -136,6 +160,8 @@ class Destination:
             self.emit(rendering)
             if report.gate:
                 _add_to_job_summary(rendering)
+        elif live and record.error:
+            self._emit_error(record)
         if report.idle_accepts:
             patterns = ", ".join(map(repr, report.idle_accepts))
             why = "no benchmark here has that name"

@@ -23,7 +23,10 @@ def live_session(
     machine, pacing = context.obj
     machine = machine or Linux()
     pacing = pacing or Pacing()
-    with progress_display(pacing.log_interval, redraw=not settings.show_output) as display:
+    with (
+        destination.recording_errors() if destination else contextlib.nullcontext(),
+        progress_display(pacing.log_interval, redraw=not settings.show_output) as display,
+    ):
         checkpoints = destination.checkpoints() if destination else None
         yield Session(
             machine,

@@ -1,10 +1,12 @@
 """The entry point: signals, errors and exit codes."""
 
+import errno
 import gc
 import io
 import os
 import signal
 import sys
+import tempfile
 from typing import TYPE_CHECKING, NoReturn
 
 from abstat.cli.app import dispatch
@@ -33,6 +35,8 @@ def run(
         message = explained(error)
     except MemoryError:
         message = "out of memory"
+    if os.strerror(errno.ENOSPC) in message:  # a write that fails does not say where
+        message += f"\nabstat builds and runs in {tempfile.gettempdir()}; TMPDIR chooses another."
     complain(message)
     return ERROR
 

@@ -183,6 +183,9 @@ class _Load(TypedDict, total=False):
     fail_on: Annotated[
         Text, option("--fail-on", "REGEX", "Withhold a pass if the load prints this.")
     ]
+    trust_load: Annotated[
+        bool, option("--trust-load", None, "The load exits with an error if a request fails.")
+    ]
 
 
 class Serving(_Load, total=False):

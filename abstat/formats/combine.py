@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from abstat.errors import AbstatError
-from abstat.formats.tools import pytest_benchmark
+from abstat.formats.tools import golang, pytest_benchmark
 from abstat.model import caveats
 from abstat.model.metrics import TIMES
 from abstat.model.record import Benchmark, Caveat, Metric, Record, Variant, distinct
@@ -121,6 +121,8 @@ def as_variants(files: Sequence[Named]) -> Record:
             for b in record.benchmarks
         ]
         return replace(record, benchmarks=qualified(benchmarks))
+    records = golang.with_cores_as_facts([file.record for file in files])
+    files = [Named(file.name, record) for file, record in zip(files, records, strict=True)]
     sides = [flattened(file.record) for file in files]
     unnamed = any(not b.named for file in files for b in file.record.benchmarks)
     if unnamed and all(len(side) == 1 for side in sides) and len({*chain(*sides)}) > 1:

@@ -15,6 +15,25 @@ from abstat.formats.tools import libtest
 from abstat.model.record import Benchmark, Record
 
 _JSON_ON_A_LINE = re.compile(r'^(?:\{\s*"|\[\s*\{)', re.M)
+_HARNESS_FIGURE = re.compile(
+    r"""\d\s[nuµm]?s/(?:op|iter)\b                  # Go, JMH and libtest
+    | \d\s[num]?s\ +[\d.e+]+\s[num]?s\ +\d        # Google Benchmark
+    | "real_time":\s?\d                           # and its JSON
+    | time:\ +\[\d                                # Criterion
+    | \d\ (?:ops/sec|loops?,\ best\ of)           # benchmark.js and timeit
+    | (?:Mean\ \+-\ std\ dev|mean\ ±\ σ\)):        # pyperf and hyperfine
+    | \d\ \(1\.0\)\                               # pytest-benchmark
+    | ^\ +\d+\ +\d+\ +[\d.]+\ [num]?s\ *$          # Catch2
+    """,
+    re.X,
+)
+_LONGEST_FIGURE_LINE = 400  # characters
+
+
+def harness_figures_in(output: str) -> list[str]:
+    """The lines of a program's output that hold a benchmark harness's figures."""
+    lines = [line for line in output.splitlines() if len(line) <= _LONGEST_FIGURE_LINE]
+    return list(filter(_HARNESS_FIGURE.search, lines))
 
 
 def _results(source: Source) -> Record:

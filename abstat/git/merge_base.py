@@ -9,7 +9,7 @@ from abstat.git.repository import Repository
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 _CI_TARGETS = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CI_DEFAULT_BRANCH")
-_MERGE_QUEUE = re.compile(r"refs/heads/gh-readonly-queue/(.+)/pr-\d+-\w+")
+_MERGE_QUEUE = re.compile(r"refs/heads/gh-readonly-queue/(?P<branch>.+)/pr-\d+-(?P<parent>\w+)")
 
 
 class MergeBase(NamedTuple):
@@ -23,6 +23,8 @@ def find_merge_base(repository: Repository, branch: str | None, head: str) -> Me
     """Where `head` left the branch. With no branch given, that of the CI job or the remote."""
     if repository.commit(head) is None:
         raise AbstatError("this repository has no commits yet")
+    if queued := _MERGE_QUEUE.fullmatch(os.environ.get("GITHUB_REF", "")):
+        return _base_in_queue(repository, queued["branch"], queued["parent"], head)
     names = [branch] if branch else _default_branches(repository)
     for name in names:
         copies = _copies_of(repository, name)
@@ -35,11 +37,17 @@ def find_merge_base(repository: Repository, branch: str | None, head: str) -> Me
     raise AbstatError(f"the branch {names[0]} is not here: {repository.fetch_advice(names[0])}")
 
 
+def _base_in_queue(repository: Repository, branch: str, parent: str, head: str) -> MergeBase:
+    """The commit that is next ahead in a merge queue. Its gain must not hide this one's loss."""
+    commit = repository.try_run("merge-base", "--end-of-options", parent, head)
+    if not commit:
+        advice = repository.fetch_advice(branch)
+        raise AbstatError(f"the commit ahead in the merge queue, {parent}, is not here: {advice}")
+    return MergeBase(f"the merge queue of {branch}", commit)
+
+
 def _target_in_ci() -> str | None:
     """The branch that a CI job says its change is for."""
-    queued = _MERGE_QUEUE.fullmatch(os.environ.get("GITHUB_REF", ""))
-    if queued:
-        return queued[1]
     for variable in _CI_TARGETS:
         if os.environ.get(variable):
             return os.environ[variable]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import PurePath
+from typing import NamedTuple
 
 from abstat.machine.sockets import address_in
 
@@ -33,11 +34,19 @@ class _Entry(StrEnum):
     ACCEPTED = "i"
     USED_IO_URING = "q"
     STARTED = "p"
+    EXITED_WITH = "z"
     PRIVILEGED = "s"
     OUTLIVED = "o"
     ENDED = "e"
     OBJECTION = "x"
     FAILED = "f"
+
+
+class ProgramEnding(NamedTuple):
+    """How one of a run's programs ended."""
+
+    arguments: tuple[str, ...]
+    code: int  # negative for a signal
 
 
 @dataclass
@@ -61,6 +70,7 @@ class Footprint:
     uses_sockets: bool = False  # even if only among its own processes
     loaded: set[str] = field(default_factory=set)  # the part of `read` that it ran as code
     spelt: set[str] = field(default_factory=set)  # every path, as it gave it, with links unfollowed
+    endings: set[ProgramEnding] = field(default_factory=set)  # at any depth
 
     def add(self, paths: set[str], path: str) -> None:
         """Put a path into one of this footprint's sets, under each name that it has."""
@@ -160,6 +170,9 @@ def footprint_in(data: bytes) -> Footprint | None:
         uses_sockets=_Entry.USED_SOCKET in log.counts,
     )
     _add_paths(found, log)
+    for text in log.texts(_Entry.EXITED_WITH):
+        status, *arguments = text.splitlines()
+        found.endings.add(ProgramEnding(tuple(arguments), os.waitstatus_to_exitcode(int(status))))
     for text in log.texts(_Entry.BOUND):
         if name := address_in(text).fixed_name:
             found.bound.add(name)

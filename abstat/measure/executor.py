@@ -10,7 +10,7 @@ from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.methods import Method, Objection
 from abstat.measure.observations import Description, Observation
 from abstat.measure.rounds import Round
-from abstat.model.record import Role
+from abstat.model.record import Caveat, Role
 from abstat.model.specs import BenchmarkSpec
 from abstat.tools.protocol import Listing
 
@@ -20,6 +20,7 @@ class Budget(NamedTuple):
 
     seconds: float | None
     rounds: int | None
+    is_screen: bool = False  # the row should not have changed, so no more runs are worth making
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,10 @@ class Executor(Protocol):
     def trace(self) -> Mapping[str, Footprints]:
         """What each variant of each row touches, in an untimed run. This needs no `start`."""
         return {}
+
+    def doubts_about_gain(self, row: str, variant: int) -> Sequence[Caveat]:
+        """What more untimed runs show against a variant that is proven faster."""
+        return ()
 
     def why_no_profile(self, row: str) -> str | None:
         """Why a profile would not be of this row alone, if that is so."""

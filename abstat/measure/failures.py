@@ -80,7 +80,7 @@ def check_run(run: Run, job: Job, name: str, caller: Caller | None = None) -> No
         if 0 < code < _NOT_RUN:
             advice = f"if that is normal, use [--ok-exit 0,{code}]"
     elif run.ending == Ending.NOT_STARTED:
-        what = f"could not be started: {os.strerror(run.status)}"
+        what = f"could not be started: {printable(job.argv[0])}: {os.strerror(run.status)}"
     elif run.ending == Ending.TIMED_OUT:
         what = "timed out"
         advice = "see [--timeout]"

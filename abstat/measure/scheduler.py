@@ -13,6 +13,7 @@ from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError, explained
 from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.forecast import Forecast
+from abstat.measure.gains import doubts_about_gains
 from abstat.measure.layouts import LayoutCycle, Relinking, as_built, in_layout
 from abstat.measure.methods import Method, Objection
 from abstat.measure.observations import Observation
@@ -81,11 +82,13 @@ class Scheduler:
                 raise next(iter(self._failures.values()))
             self._measure_until_settled(self._still_open(self.rows, self.rows))
             self._measure_until_settled(self._rows_to_reexamine())
+            record = self.record()
+            doubts = doubts_about_gains(record, self.rows)
         except KeyboardInterrupt:
             return replace(self._unfinished_record(), ended="interrupted")
         except (AbstatError, OSError) as error:
             return replace(self._unfinished_record(), ended="failed", error=explained(error))
-        return self.record()
+        return replace(record, notes=(*record.notes, *doubts))
 
     def _unfinished_record(self) -> Record:
         """The record, with a note if some rows are missing from it."""
@@ -237,7 +240,9 @@ class Scheduler:
         began = self._now()
         budget = Budget(self._share if math.isfinite(self._share) else None, self._plan.blocks)
         if group.is_screened:
-            budget = Budget(self._pacing.screen_budget, self._pacing.unjudged_samples)
+            budget = Budget(
+                self._pacing.screen_budget, self._pacing.unjudged_samples, is_screen=True
+            )
         for ready in group.executor.start(budget):
             row = self._add_row(ready, group)
             seconds = ready.seconds or self._now() - began

@@ -103,6 +103,7 @@ def _check_servers(spec: CommandSpec, caller: Caller, where: str) -> None:
             "ready": first.ready,
             "work": spec.work,
             "fail_on": spec.fail_on,
+            "trust_load": spec.trust_load,
         }.items():
             if value:
                 raise AbstatError(f"{place}{spell(field)} needs {spell('serve')}")

@@ -198,6 +198,18 @@ EXITS_DIFFER = CaveatKind(
     "than doing the work; run it by hand.{log}",
     _ALL,
 )
+FAILS_WITHIN = CaveatKind(
+    "exits-differ",
+    "In {variant}, {program} {how}, and in {baseline} it succeeds. So the gain may be work that "
+    "was not done. Run it by hand; if that is meant, use --accept.",
+    _ALL,
+)
+SET_TIME = CaveatKind(
+    "set-time",
+    "{variant} {why}, so its time does not measure its work. Judge its own figures: name its tool "
+    "in abstat.toml (see abstat init), or read them with [--results] or [--extract].",
+    TIMES,
+)
 STAGE_KILLED = CaveatKind(
     "stage-killed", "A stage of {variant} {how}, so its work was not done. Fix it.{log}", _ALL
 )
@@ -333,8 +345,10 @@ LOAD_COMPLAINS = CaveatKind(
 )
 ERRORS_UNCHECKED = CaveatKind(
     "errors-unchecked",
-    "abstat cannot tell whether this load's requests succeed. Make it exit with an error if one "
-    "fails, as curl -f does, or say what it prints then with [--fail-on].",
+    "abstat cannot tell whether this load's requests succeed, and a server that fails may be "
+    "faster. Use curl -f, or say what the load prints on an error with [--fail-on]. If it exits "
+    "with an error then, say so with [--trust-load].",
+    _ALL,
 )
 SMALLER_REPLIES = CaveatKind(
     "smaller-replies",

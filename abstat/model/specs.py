@@ -275,6 +275,7 @@ class CommandSpec(BenchmarkSpec):
     margins: Mapping[str, Percent] = {}  # for the rows of its results, by pattern
     work: Items | None = None  # the requests in each run of a server's load
     fail_on: Pattern | None = None
+    trust_load: StrictBool = False  # the user vouches that the load fails if a request does
 
     @property
     def mode(self) -> Mode:

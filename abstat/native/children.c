@@ -142,7 +142,7 @@ static int open_stream(const struct job *job, const struct run *run, int stream)
         return duplicate(run->fds[STDOUT_FILENO]);
     }
     int access = O_WRONLY;
-    if (stream == STDERR_FILENO && job->trim) {
+    if (job->trim && strcmp(path, job->streams[STDERR_FILENO]) == 0) {
         access = O_RDWR; /* trimming reads the end back */
     }
     return open(path, access | O_CREAT | O_TRUNC | O_CLOEXEC, NEW_FILE_MODE);

@@ -159,7 +159,7 @@ static void inspect(pid_t thread) {
 /* Attaches to a child and stops it. False if tracing is refused, or Linux is too old for it. */
 static bool attach(pid_t child) {
     long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                   PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
+                   PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
     if (ptrace(PTRACE_SEIZE, child, 0, options) != 0) {
         return false;
     }
@@ -201,6 +201,31 @@ static pid_t start_traced(char *program, char **argv) {
     return child;
 }
 
+/* Logs how a thread that has stopped at its exit ends. Its arguments can still be read. */
+static void note_ending(pid_t thread) {
+    unsigned long status;
+    if (ptrace(PTRACE_GETEVENTMSG, thread, 0, &status) != 0) {
+        return;
+    }
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", thread);
+    FILE *arguments = fopen(path, "re");
+    if (!arguments) {
+        return;
+    }
+    char text[PATH_MAX];
+    size_t length = snprintf(text, sizeof text, "%lu\n", status);
+    length += fread(text + length, 1, sizeof text - 1 - length, arguments);
+    fclose(arguments);
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '\0') {
+            text[i] = '\n';
+        }
+    }
+    text[length] = '\0';
+    note(EXITED_WITH, text);
+}
+
 /* Logs what a thread has stopped for, and returns the signal that it is still to get, or 0. */
 static int inspect_stop(pid_t thread, int status) {
     if (WSTOPSIG(status) == SYSCALL_STOP) {
@@ -213,6 +238,9 @@ static int inspect_stop(pid_t thread, int status) {
     }
     if (event == PTRACE_EVENT_EXEC) {
         note_mapped_files(thread);
+    }
+    if (event == PTRACE_EVENT_EXIT) {
+        note_ending(thread);
     }
     if (event != 0) {
         return 0;

@@ -16,6 +16,8 @@
  *   i          it accepted a connection
  *   q          it set up an io_uring
  *   p          it started a process
+ *   z ENDING   one of its threads ended: a wait status, and its process's first arguments, with a
+ *              line break before each
  *   s          it ran a program with privileges of its own, which Linux withholds under ptrace
  *   x WHAT     it did what rules out running beside another
  *   f ENTRY    the call behind one earlier entry with this letter and text failed
@@ -58,6 +60,7 @@ enum entry {
     ACCEPTED = 'i',
     USED_IO_URING = 'q',
     STARTED = 'p',
+    EXITED_WITH = 'z',
     PRIVILEGED = 's',
     OBJECTION = 'x',
     FAILED = 'f',

@@ -15,6 +15,10 @@ from abstat.project.building.sides import Sides
 from abstat.project.project import Project
 
 _WORD = re.compile(r"[\w./+@-]+")
+_LACKS_CODE = re.compile(r"--build|build of|No module named|undefined|No such file|not find")
+_SOURCE = re.compile(r"\.(c|cc|cpp|h|hpp|go|rs|py|pyx|js|ts)$")
+_MADE_BY_BUILDS = re.compile(r"(^|/)(build|target|dist|bin|\.?venv|node_modules|__pycache__)/$")
+_MOST_CARRIED = 5  # names in the advice
 _INSTALL_HINT = (
     'Name what the suite needs in its install key, as in install = [".[test]", "scipy"].'
 )
@@ -60,6 +64,26 @@ class Advice:
         return replace(report, record=replace(report.record, error=error))
 
 
+def _ignored_code(project: Project, error: str) -> list[str]:
+    """Advice on sources that git ignores, and on ignored folders that the error names."""
+    listed = project.repository.try_run(
+        "-C", str(project.folder), "ls-files", "-oiz", "--exclude-standard", "--directory"
+    )
+    words = set(re.findall(r"\w+", error))
+    ignored = []
+    for name in filter(None, (listed or "").split("\0")):
+        is_named = name.endswith("/") and os.path.basename(name[:-1]) in words
+        if _SOURCE.search(name) or (is_named and not _MADE_BY_BUILDS.search(name)):
+            ignored.append(name.rstrip("/"))
+    if not ignored:
+        return []
+    carry = json.dumps(ignored[:_MOST_CARRIED], ensure_ascii=False)
+    return [
+        "git ignores some code, which the revisions therefore lack. Generate it in the suite's "
+        f"build, or put carry = {carry} at the top of abstat.toml."
+    ]
+
+
 @contextlib.contextmanager
 def advising(project: Project) -> Iterator[Advice]:
     """Adds the advice to an error that is raised within."""
@@ -67,5 +91,7 @@ def advising(project: Project) -> Iterator[Advice]:
     try:
         yield advice
     except AbstatError as error:
+        if not project.suite.settings.carry and _LACKS_CODE.search(str(error)):
+            advice.lines += _ignored_code(project, str(error))
         error.args = (advice.after(str(error)),)
         raise

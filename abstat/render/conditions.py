@@ -8,7 +8,7 @@ from abstat.model.report import AmountMeasured, BenchmarkResult
 from abstat.render.phrases import some_of
 from abstat.units import plural, quantity
 
-_BY_PROOF = "both sides run the same bytes, so the figures are noise (see --measure-identical)"
+_BY_PROOF = "both sides run the same bytes, so only a screen was run (see --measure-identical)"
 
 
 def _rounds(benchmarks: Sequence[Benchmark], amounts: Sequence[AmountMeasured]) -> str:

@@ -5,14 +5,16 @@ import io
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from abstat.errors import AbstatError
 from abstat.model.gates_view import in_gates_view
+from abstat.model.record import Record
 from abstat.model.report import Report
 from abstat.render.images import image
 from abstat.render.junit import junit
 from abstat.render.markdown import markdown_within
-from abstat.render.page import Figure, Rendering
+from abstat.render.page import Bullets, Figure, Page, Paragraph, Part, Rendering
 from abstat.render.plain import parts_text
 from abstat.render.report_data import report_document, report_rows
 from abstat.render.sections import document_page, terminal_page
@@ -33,6 +35,20 @@ def rendering_of(report: Report, *, verbose: bool = False) -> Rendering:
         rows=lambda: report_rows(report),
         junit=lambda: junit(for_people),
         longest_markdown=_LONGEST_COMMENT if report.gate and not verbose else sys.maxsize,
+    )
+
+
+def rendering_of_error(record: Record) -> Rendering:
+    """Every form of a run that ended in an error before it had any result."""
+    message, *details = (record.error or "").splitlines() or [""]
+    parts: list[Part] = [Paragraph(f"abstat could not finish: {message}", strong=True)]
+    if details:
+        parts.append(Bullets([line.strip() for line in details]))
+    return replace(
+        rendering_of(Report(record, results=(), caveats=())),
+        text=lambda: parts_text(parts) + "\n",
+        page=lambda: Page("abstat", parts),
+        longest_markdown=_LONGEST_COMMENT,
     )
 
 

@@ -243,6 +243,11 @@ def _start(rows: list[Line], numeric: list[int], width: int, wanted: list[int]) 
     # So is a row under a header that has a word such as n/a among its numbers.
     while start > 1 and _has_spoilt_number(rows[start - 1], numeric, width):
         start -= 1
+    # So is a row with a number in it, under the heading of a lone column of figures.
+    for index, row in enumerate(rows[1:start], 1):
+        heading = " ".join(rows[index - 1].cells)
+        if width == 1 and only_names_a_figure(heading) and any(map(is_number, row.cells)):
+            return index
     # Rows of another width are data too, unless they read as a title: "10 runs of gzip".
     while start > 0 and filled(row := rows[start - 1], wanted):
         words = sum(not is_number(cell) for cell in row.cells if cell)

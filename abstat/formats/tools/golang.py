@@ -153,23 +153,46 @@ def read_text(source: Source) -> Record:
     return builder.record({fact: last.get(key) for key, fact in _MACHINE.items()})
 
 
-def without_core_count(runs: Sequence[Record], most_cores: int) -> Sequence[Record]:
-    """The runs, without the number of cores if Go added the same one to every name.
-
-    It adds none on one core, so the names would otherwise depend on whether the runs were pinned.
-    """
+def _core_count(records: Sequence[Record]) -> int | None:
+    """The number that ends every name, if Go wrote them all and they agree."""
     counts = set()
-    for run in runs:
-        for benchmark in run.benchmarks:
+    for record in records:
+        for benchmark in record.benchmarks:
             count = _CORE_COUNT.search(benchmark.name)
             sources = {metric.source for metric in benchmark.metrics.values()}
             if count is None or sources != {_SOURCE}:
-                return runs
+                return None
             counts.add(int(count[1]))
-    if len(counts) != 1 or not 1 < min(counts) <= most_cores:
+    return counts.pop() if len(counts) == 1 else None
+
+
+def _without_suffix(record: Record) -> Record:
+    benchmarks = [replace(each, name=_CORE_COUNT.sub("", each.name)) for each in record.benchmarks]
+    return replace(record, benchmarks=tuple(benchmarks))
+
+
+def without_core_count(runs: Sequence[Record], most_cores: int) -> Sequence[Record]:
+    """The runs, without the number of cores if Go added the same one to every name.
+
+    Go adds none on one core, so the names would otherwise depend on whether the runs were pinned.
+    """
+    count = _core_count(runs)
+    if count is None or not 1 < count <= most_cores:
         return runs
+    return [_without_suffix(run) for run in runs]
+
+
+def with_cores_as_facts(files: Sequence[Record]) -> Sequence[Record]:
+    """Logs whose names differ only in their cores, with those as facts about their machines."""
+    counts = [_core_count([file]) for file in files]
     renamed = []
-    for run in runs:
-        benchmarks = [replace(each, name=_CORE_COUNT.sub("", each.name)) for each in run.benchmarks]
-        renamed.append(replace(run, benchmarks=tuple(benchmarks)))
-    return renamed
+    for file, count in zip(files, counts, strict=True):
+        machine = {**file.machine, "cpu_count": str(count or 1)}
+        renamed.append(replace(_without_suffix(file) if count else file, machine=machine))
+    is_a_cure = not _share_a_name(files) and _share_a_name(renamed)
+    return renamed if is_a_cure else files
+
+
+def _share_a_name(files: Sequence[Record]) -> bool:
+    first, *others = ({each.name for each in file.benchmarks} for file in files)
+    return bool(first.intersection(*others))

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -27,6 +28,7 @@ _REDIS_RATE = r"(\d{1,15}\.\d\d|inf)"  # a run of under a millisecond has no rat
 _REDIS_QUIET = re.compile(
     rf"^ *(\S.{{0,500}}): {_REDIS_RATE} requests per second(?:, p50={_NUMBER} msec)? *$", re.M
 )
+_REDIS_TIMER = 0.25  # seconds, on whose ticks a run with --threads ends
 _REDIS_CSV = re.compile(r'^"test","rps",.*$', re.M)
 _REDIS_COLUMNS = {"avg": LATENCY} | {f"p{share}": f"p{share}" for share in _QUANTILES}
 
@@ -39,10 +41,18 @@ class LoadSummary:
     test: str = ""  # redis-benchmark runs several
     requests: int | None = None
     failures: int | None = None
-    figures: dict[str, float] = field(
-        default_factory=dict
-    )  # in seconds, bytes, or requests a second
+    figures: dict[str, float] = field(default_factory=dict)  # in seconds, bytes, or a second
     connections: int | None = None
+    settings: tuple[str, ...] = ()  # each tells apart the runs of one file that differ in it
+    ends_on_timer: bool = False
+
+    def metric(self, name: str) -> Metric:
+        """One of this summary's figures."""
+        metric = metric_of(name, self.tool)
+        if name != THROUGHPUT or not self.ends_on_timer or not self.requests:
+            return metric
+        seconds = self.requests / self.figures[THROUGHPUT]
+        return replace(metric, step=self.figures[THROUGHPUT] * _REDIS_TIMER / seconds)
 
 
 def metric_of(name: str, tool: str) -> Metric:
@@ -90,6 +100,11 @@ def _count(pattern: str, text: str) -> int:
     return sum(map(int, match.groups())) if match else 0
 
 
+def _text_after(pattern: str, text: str) -> str:
+    match = _find(rf"{pattern}(.{{0,500}})", text)
+    return match[1] if match else ""
+
+
 def _ab(title: re.Match[str], text: str) -> LoadSummary:
     requests = int(_need(rf"Complete requests: +{_COUNT}$", text)[1])
     failures = _count(rf"Failed requests: +{_COUNT}", text)
@@ -106,7 +121,9 @@ def _ab(title: re.Match[str], text: str) -> LoadSummary:
     for share in _QUANTILES:
         if match := _find(rf"{share}% +{_COUNT}$", text):
             figures[f"p{share}"] = int(match[1]) * _MILLISECOND
-    return LoadSummary("ab", "", requests, failures, figures, connections)
+    path = _text_after(r"Document Path: +", text)
+    settings = (path, plural(connections, "connection"))
+    return LoadSummary("ab", "", requests, failures, figures, connections, settings)
 
 
 def _wrk(title: re.Match[str], text: str) -> LoadSummary:
@@ -122,7 +139,10 @@ def _wrk(title: re.Match[str], text: str) -> LoadSummary:
     if requests and (read := _find(rf"\d+ requests in \S+, {_NUMBER}([KMGT]?)B read", text)):
         figures[REPLY_SIZE] = float(read[1]) * 1024 ** _WRK_PREFIXES.index(read[2]) / requests
     connections = int(_need(rf"\d+ threads and {_COUNT} connections", text)[1])
-    return LoadSummary("wrk", "", requests, failures, figures, connections)
+    url = re.fullmatch(r"(\w+://[^/]*)?(.*)", _text_after(r"Running \S+ test @ ", text))
+    assert url
+    settings = (url[1] or "", url[2] or "/", plural(connections, "connection"))
+    return LoadSummary("wrk", "", requests, failures, figures, connections, settings)
 
 
 def _redis_summary(test: str, rate: str, milliseconds: dict[str, str]) -> LoadSummary:
@@ -144,7 +164,14 @@ def _redis_in_full(title: re.Match[str], text: str) -> LoadSummary:
     milliseconds = {}
     if table := _find(r"latency summary \(msec\):\n(.*)\n(.*)\n", text):
         milliseconds = dict(zip(table[1].split(), table[2].split(), strict=False))
-    return replace(_redis_summary(title[1], rate, milliseconds), requests=requests)
+    clients = _count(rf"{_COUNT} parallel clients", text)
+    payload = _count(rf"{_COUNT} bytes payload", text)
+    return replace(
+        _redis_summary(title[1], rate, milliseconds),
+        requests=requests,
+        settings=(plural(clients, "client"), plural(payload, "byte")),
+        ends_on_timer=bool(_find("multi-thread: yes", text)) and 0 < float(rate) < math.inf,
+    )
 
 
 def _redis_in_brief(line: re.Match[str], text: str) -> LoadSummary:
@@ -220,16 +247,29 @@ def recognises_text(text: str) -> bool:
     return any(start.search(text) for start in (_AB, _WRK, _REDIS_CSV))
 
 
+def _row_names(summaries: Sequence[LoadSummary]) -> Iterator[str]:
+    """Each summary's test, and then the settings in which the runs of that test differ."""
+    values = defaultdict(set)
+    for summary in summaries:
+        for position, setting in enumerate(summary.settings):
+            values[summary.test, position].add(setting)
+    for summary in summaries:
+        settings = enumerate(summary.settings)
+        telling = [text for position, text in settings if len(values[summary.test, position]) > 1]
+        yield " ".join(filter(None, [summary.test, *telling]))
+
+
 def read_text(source: Source) -> Record:
-    """Each run of the tool is a sample, and each of redis-benchmark's tests is a benchmark."""
+    """Each run of the tool is a sample. Each test, URL and number of connections is a benchmark."""
     builder = RecordBuilder("")
-    for summary in summaries_in(source):
-        readings = builder.readings(summary.test)
+    summaries = summaries_in(source)
+    for summary, row in zip(summaries, _row_names(summaries), strict=True):
+        readings = builder.readings(row)
         if summary.connections:
             readings.workload = f"{summary.tool} with {plural(summary.connections, 'connection')}"
         figures = dict(summary.figures)
         if summary.failures is not None and summary.requests is not None:
             figures[FAILED_REQUESTS] = failed_percent(summary.failures, summary.requests)
         for name, value in figures.items():
-            readings.add_known(name, value, metric_of(name, summary.tool))
+            readings.add_known(name, value, summary.metric(name))
     return builder.record()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from abstat.machine.footprint import Footprints
+from abstat.measure.commands.failures_within import FailuresWithin
 from abstat.measure.commands.results import UsersResults
 from abstat.measure.commands.runner import CommandRunner
 from abstat.measure.commands.self_timed import SelfTimedRounds, start_self_timed
@@ -10,6 +11,7 @@ from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.methods import Method
 from abstat.measure.observations import Description, Observation
+from abstat.model.record import Caveat
 from abstat.model.specs import CommandSpec
 
 
@@ -23,6 +25,7 @@ class ReportedCommands(Executor):
         self.spec = spec
         self._source = UsersResults(spec, context)
         self._runner = CommandRunner(spec, context)
+        self._failures_within = FailuresWithin(self._runner)
 
     def start(self, budget: Budget) -> Iterable[ReadyRow]:
         """Until the first round, the spec's own name stands for the rows."""
@@ -39,6 +42,9 @@ class ReportedCommands(Executor):
 
     def methods(self, row: str) -> Sequence[Method]:
         return [self._rounds.turns] if self._rounds.turns.is_in_force else []
+
+    def doubts_about_gain(self, row: str, variant: int) -> Sequence[Caveat]:
+        return self._failures_within.caveats(row, variant)
 
     def trace(self) -> Mapping[str, Footprints]:
         return {self.spec.name: self._runner.watch_each()}

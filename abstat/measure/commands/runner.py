@@ -4,10 +4,11 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprint
-from abstat.machine.processes import INHERIT, STDERR, Ending, Job, Request, Run
+from abstat.machine.processes import DISCARD, INHERIT, STDERR, Ending, Job, Request, Run
 from abstat.measure import shell
 from abstat.measure.commands.endings import Endings
 from abstat.measure.commands.streams import input_of, output_of
@@ -198,6 +199,18 @@ class CommandRunner(Runner):
         self.shell = shell.choose_shell([variant.text for variant in spec.variants], spec.shell)
         self.warmup_runs = spec.warmup
         self._jobs = [self._describe_job(index) for index in self.variants]
+        self._made_by_runs: set[Path] = set()  # files of results
+
+    def _prepare(self, variant: VariantSpec) -> None:
+        """Also remove the results that the last run made, since a tool may refuse to overwrite."""
+        results = _results_file(variant)
+        if results and results in self._made_by_runs:
+            _remove_file(results)
+        super()._prepare(variant)
+        if results and not results.exists() and results not in self._made_by_runs:
+            self._made_by_runs.add(results)
+            if variant.tree:  # the next step of a check runs in the same copy
+                self.context.callback(_remove_file, results)
 
     def _describe_job(self, index: int) -> Job:
         variant = self.spec.variants[index]
@@ -205,6 +218,8 @@ class CommandRunner(Runner):
         job = replace(job, stdin=input_of(variant, self.context), ok_exit=self.spec.ok_exit)
         if variant.output:
             job = replace(job, stdout=output_of(variant.output, variant.directory))
+        elif _results_file(variant) and job.stdout == DISCARD:
+            job = replace(job, stdout=job.stderr)  # a harness may say there why it fails
         in_a_shell = self.shell or shell.has_pipeline(variant.text)
         if in_a_shell and any(shell.has_pipeline(each.text) for each in self.spec.variants):
             job = self._endings[index].watching_stages(job)
@@ -217,9 +232,9 @@ class CommandRunner(Runner):
     def obstacle_to_turns(self) -> str | None:
         paths = set()
         for variant in self.spec.variants:
-            if variant.results is None or variant.results == STDOUT:
+            path = _results_file(variant)
+            if path is None:
                 continue
-            path = os.path.realpath(os.path.join(variant.directory, variant.results))
             if path in paths:
                 return f"they all write their results to {variant.results}"
             paths.add(path)
@@ -228,3 +243,14 @@ class CommandRunner(Runner):
     def doubt_about_turns(self) -> str | None:
         is_shown = any(variant.output == "inherit" for variant in self.spec.variants)
         return MIXED_OUTPUT if is_shown else None
+
+
+def _results_file(variant: VariantSpec) -> Path | None:
+    if not isinstance(variant, CommandVariant) or variant.results in (None, STDOUT):
+        return None
+    return Path(variant.directory, variant.results or "").resolve()
+
+
+def _remove_file(path: Path) -> None:
+    if path.is_file():  # a tool may fill a folder instead
+        path.unlink()

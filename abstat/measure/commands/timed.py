@@ -8,8 +8,10 @@ from abstat.machine.footprint import Footprints
 from abstat.machine.sampling import Profile
 from abstat.measure.commands import counted
 from abstat.measure.commands.failing_loads import failing_loads
+from abstat.measure.commands.failures_within import FailuresWithin
 from abstat.measure.commands.profiled import profile_round
 from abstat.measure.commands.runner import CommandRunner
+from abstat.measure.commands.set_time import set_time_caveats
 from abstat.measure.commands.timing import BlockTimer
 from abstat.measure.commands.turns import Turns, choose_turns, may_slice
 from abstat.measure.commands.warmup import warm_up
@@ -38,7 +40,12 @@ class TimedCommands(Executor):
         self.spec = spec
         self._context = context
         self._runner = CommandRunner(spec, context)
+        self._failures_within = FailuresWithin(self._runner)
         self._uses_valgrind = counted.needs_valgrind(self._runner)
+
+    @property
+    def _is_gated(self) -> bool:
+        return self.spec.max_slowdown is not None or self._context.settings.margin is not None
 
     def start(self, budget: Budget) -> Iterable[ReadyRow]:
         most_runs = self._context.pacing.warmup_runs
@@ -46,6 +53,8 @@ class TimedCommands(Executor):
             most_runs = 1  # the first control rounds go on with the warming
         warmup = warm_up(self._runner, most_runs)
         self._notes = failing_loads(self._runner)
+        if self._is_gated and not budget.is_screen:
+            self._notes += set_time_caveats(self._runner, warmup)
         self._timer = BlockTimer(self._runner, warmup)
         self._turns = choose_turns(self._timer)
         untimed = list(warmup.observations)
@@ -59,6 +68,9 @@ class TimedCommands(Executor):
 
     def methods(self, row: str) -> Sequence[Method]:
         return [self._turns] if self._turns.is_in_force else []
+
+    def doubts_about_gain(self, row: str, variant: int) -> Sequence[Caveat]:
+        return self._failures_within.caveats(row, variant)
 
     def trace(self) -> Mapping[str, Footprints]:
         return {self.spec.name: self._runner.watch_each()}

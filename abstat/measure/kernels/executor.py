@@ -60,8 +60,7 @@ class Kernels(Executor):
         if all(self._notes.get(name) and name not in self._rows for name in specs):
             first, *_ = self._notes[next(iter(specs))]
             raise AbstatError(f"{self.spec.name}: nothing runs. {first.text}")
-        # A traced life would cost more than the few rounds of a screen.
-        if budget.rounds is None or budget.rounds > self._context.pacing.unjudged_samples:
+        if not budget.is_screen:  # a traced life would cost more than the screen's few rounds
             self._let_long_calls_take_turns()
 
     def _each_row(

@@ -9,7 +9,7 @@ from abstat.errors import AbstatError
 from abstat.formats.extract import Extractor
 from abstat.formats.printed import read_printed
 from abstat.formats.source import Source
-from abstat.formats.tools.load_testers import LoadSummary, metric_of, summaries_in
+from abstat.formats.tools.load_testers import LoadSummary, summaries_in
 from abstat.machine.processes import Request
 from abstat.measure.commands.results import CapturedOutput
 from abstat.measure.commands.runner import CommandRunner
@@ -23,6 +23,11 @@ _REDIS_BENCHMARK = re.compile(r"\bredis-benchmark\b")
 _REDIS_REQUESTS = re.compile(r" -n +(\S+)")
 _USUAL_REDIS_REQUESTS = 100_000
 _FIXED_RATE = re.compile(r" (-R|--rate)")  # of wrk2
+# One curl, whose status no pipe or later command hides.
+_CURL_THAT_FAILS = re.compile(
+    r"\s*curl(?=.*\s(-[a-zA-Z]*f[a-zA-Z]*|--fail(-with-body)?)\s)[^|;\n]*"
+)
+_STUCK = 20  # times as long as its longest whole burst, after which a load in turns has hung
 
 
 class LoadFigure(NamedTuple):
@@ -53,6 +58,7 @@ class Loads:
         self._runner = runner
         self._spec = runner.spec
         self._extractor = Extractor(runner.spec.extract) if runner.spec.extract else None
+        self._longest_whole = 0.0  # seconds of a burst
 
     def run(self, variants: Sequence[int], round: Round, cpus: Sequence[int]) -> dict[int, Burst]:
         """One burst of each of these loads. If there are several, they take turns."""
@@ -65,11 +71,18 @@ class Loads:
             outputs.append(CapturedOutput(f"the load on {label}", job, runner.folders[variant]))
         request = Request([output.job for output in outputs])
         if len(variants) > 1:
-            request = request._replace(turn=runner.context.pacing.load_turn)
+            # Being stopped starts a client's own time-out again, so that may never come.
+            pacing = runner.context.pacing
+            patience = max(pacing.least_patience, _STUCK * len(variants) * self._longest_whole)
+            request = request._replace(
+                turn=pacing.load_turn, timeout=self._spec.timeout or patience
+            )
         bursts = {}
         for run in runner.launch(variants, request, cpus):
             variant = variants[run.job]
             burst = Burst(run.elapsed / 1e9, run.cpu / 1e9, requests=None)
+            if len(variants) == 1:
+                self._longest_whole = max(self._longest_whole, burst.seconds)
             bursts[variant] = self._with_output(burst, variant, outputs[run.job].read())
         return bursts
 
@@ -102,10 +115,10 @@ class Loads:
             burst,
             requests=requests,
             failures=sum(failures) if failures else None,
-            shows_errors=bool(summaries),
+            shows_errors=bool(summaries or _CURL_THAT_FAILS.fullmatch(command)),
             figures=figures,
             complaint=_match(spec.fail_on, streams),
-            stdout=streams[0].text if spec.same_output else "",
+            stdout="" if summaries and not spec.same_output else streams[0].text,
         )
 
     def _extracted(self, streams: Sequence[Source]) -> dict[str, LoadFigure]:
@@ -170,6 +183,6 @@ def _figures_of(summaries: Sequence[LoadSummary]) -> dict[str, LoadFigure]:
             value = sum(weight * own for weight, own in weighted) / sum(weights)
         elif name == THROUGHPUT:
             value = sum(weights) / sum(weight / own for weight, own in weighted)
-        metric = replace(metric_of(name, summaries[0].tool), incidental=name != LATENCY)
+        metric = replace(summaries[0].metric(name), incidental=name != LATENCY)
         figures[name] = LoadFigure(value, metric)
     return figures

@@ -1,5 +1,6 @@
 """What the lives of some servers have shown, that their readings do not."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from abstat.measure.context import RunContext
@@ -22,6 +23,8 @@ class Doubts:
         self._spec = spec
         self._context = context
         self._notes: dict[tuple[str, int | None], Caveat] = {}  # by code and variant
+        self._are_errors_seen = spec.trust_load or spec.fail_on is not None
+        self._outputs: dict[int, set[int]] = defaultdict(set)  # hashes, of loads that hide errors
         self.restless: set[int] = set()  # the variants whose servers do not go quiet
         self.cpus = context.placement.cpus  # none, if a server turns out to need several
 
@@ -42,8 +45,6 @@ class Doubts:
         """Take in the first life, which had all the cores and was warmed for these seconds."""
         if not is_counted:
             self._add(caveats.UNCOUNTED)
-        if not whole[0].bursts[0].shows_errors and not self._spec.fail_on:
-            self._add(caveats.ERRORS_UNCHECKED)
         for variant, trial in trials.items():
             if not trial.is_settled and self._spec.warmup is None:
                 self._add(caveats.UNSETTLED_SERVER, variant, warmup=quantity(seconds, "s"))
@@ -63,6 +64,8 @@ class Doubts:
             if tally.after.ignores_children:
                 self._add(caveats.IGNORES_CHILDREN, variant)
             for burst in tally.bursts:
+                if not burst.shows_errors and not self._are_errors_seen:
+                    self._outputs[variant].add(hash(burst.stdout.strip()))
                 if burst.complaint is not None:
                     text = printable(burst.complaint[:_LONGEST_COMPLAINT])
                     self._add(caveats.LOAD_COMPLAINS, variant, text=text)
@@ -72,4 +75,13 @@ class Doubts:
         waited = quantity(self._context.pacing.longest_backlog, "s")
         for variant in sorted(self.restless):
             self._add(caveats.RESTLESS, variant, waited=waited)
-        return list(self._notes.values())
+        notes = list(self._notes.values())
+        if self._outputs and not self._outputs_agree():
+            caller = self._context.settings.caller
+            notes.append(caveats.ERRORS_UNCHECKED.caveat(self._spec.name, caller=caller))
+        return notes
+
+    def _outputs_agree(self) -> bool:
+        """Whether each side's load printed something, and the same things as the baseline's."""
+        first, *others = (self._outputs[index] for index in range(len(self._spec.variants)))
+        return bool(others) and hash("") not in first and all(each == first for each in others)

@@ -21,6 +21,8 @@ def try_servers(
     pacing = context.pacing
     now = context.machine.now
     bursts = 1
+    if in_turns:
+        life.load(1, in_turns=False)  # which shows how long a burst may take
 
     def take_step() -> dict[int, Step]:
         nonlocal bursts

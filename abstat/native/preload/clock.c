@@ -228,7 +228,8 @@ int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
     return condition_result(real(condition, mutex, &moved), deadline);
 }
 
-#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 31)
+/* These are here even if the C library that builds this lacks them, since a wheel is built on an
+ * old one and runs on new ones. */
 int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
                            const struct timespec *deadline) {
     FIND_REAL(pthread_cond_clockwait)
@@ -270,7 +271,6 @@ int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *dead
 LOCK_BY_DEADLINE(pthread_mutex_clocklock, pthread_mutex_t)
 LOCK_BY_DEADLINE(pthread_rwlock_clockrdlock, pthread_rwlock_t)
 LOCK_BY_DEADLINE(pthread_rwlock_clockwrlock, pthread_rwlock_t)
-#endif
 
 /* A timer cannot be taken up again, so it may fire early. A caller that minds sets it anew. */
 static struct itimerspec timer_on_real_clock(const struct itimerspec *setting, bool is_absolute) {

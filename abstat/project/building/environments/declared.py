@@ -67,6 +67,16 @@ def groups(files: Files, pattern: str) -> list[Declared]:
     return [group for group in found if group.arguments and _is_for(pattern, group.name)]
 
 
+def in_place_of_package(files: Files) -> list[str] | None:
+    """The dependencies of a project that says that it is no package. None for any other project."""
+    pyproject = files.toml(PYPROJECT)
+    poetry = nested(pyproject, "tool", "poetry")
+    if poetry.get("package-mode") is not False:
+        return None
+    in_poetry = [name for name in nested(poetry, "dependencies") if name != "python"]
+    return [*texts(nested(pyproject, "project").get("dependencies")), *in_poetry]
+
+
 def _extras(files: Files, pattern: str) -> list[Declared]:
     project = nested(files.toml(PYPROJECT), "project")
     listed = nested(project, "optional-dependencies")

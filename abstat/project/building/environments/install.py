@@ -17,7 +17,12 @@ from abstat.git.checkout import Snapshot
 from abstat.git.files import Files, nested
 from abstat.project.building.builds import VENV
 from abstat.project.building.environments.attempts import attempt
-from abstat.project.building.environments.declared import Declared, needed_by_benchmarks, spelt_out
+from abstat.project.building.environments.declared import (
+    Declared,
+    in_place_of_package,
+    needed_by_benchmarks,
+    spelt_out,
+)
 from abstat.project.building.environments.interpreters import PythonRequirement, interpreter_for
 from abstat.project.building.environments.locks import UV_LOCK, locks_not_used_by
 from abstat.project.building.environments.need import is_python_project
@@ -158,6 +163,8 @@ def _wanted(project: Project, files: Files) -> _Wanted:
         return _Wanted([*packages, *sorted(runners)], groups, [])
     guesses = needed_by_benchmarks(files, list(tools.values()))
     itself = ["."] if is_python_project(project.folder) else []
+    if (dependencies := in_place_of_package(files)) is not None:
+        itself = dependencies
     return _Wanted([*itself, *sorted(runners)], [], guesses)
 
 

@@ -19,7 +19,7 @@ _SEVERAL_COMMANDS = re.compile(r"[|;&`(]")
 
 
 def is_python_project(folder: Path) -> bool:
-    """True if pip could install what is in this folder."""
+    """True if this folder declares a Python package, or what one needs."""
     pyproject = parse_toml(text_in(folder, PYPROJECT) or "", PYPROJECT)
     return (folder / "setup.py").exists() or "project" in pyproject or "build-system" in pyproject
 

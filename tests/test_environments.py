@@ -262,13 +262,13 @@ def test_tests_inside_a_flat_package_import_what_was_built(as_json, package):
     write("lib/speed/test_it.py", test)
     write("abstat.toml", '[benchmarks.unit]\npytest = "lib/speed"')
     commit()
-    write("lib/speed/test_it.py", f"{test}# edited")
+    write("lib/speed/test_it.py", test.replace("== 1", "> 0"))
     outcome = as_json("check", "HEAD", "--blocks", 2, pacing=HURRIED)
     assert (
         outcome.comparison(benchmark="unit/test_f")["n"] == 2
         and outcome.json["ended"] == "complete"
     )
-    assert "suite-changed" in outcome.caveats
+    assert "same-benchmarks" in outcome.caveats
 
 
 def test_a_history_by_commit(on, repository):

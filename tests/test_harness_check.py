@@ -120,7 +120,7 @@ def test_a_go_project_fails_on_an_added_allocation(check):
     commit()
     write("m_test.go", GO_SOURCE % 2)
     write("added/m_test.go", GO_SOURCE % 1)
-    outcome = check("HEAD", "--layouts", 1)
+    outcome = check("HEAD", "--layouts", 1, "--benchmarks-from", "own")
     assert outcome.code == 1
     assert gates(outcome, "allocs/op") == {"s/Fill": "fail"}
     assert outcome.comparison("allocs/op")["change"] == 1
@@ -158,7 +158,17 @@ def test_each_row_has_its_own_method_and_a_failure_names_its_function(as_json):
     write("m_test.go", GO_KINDS % 1000)
     commit()
     write("m_test.go", GO_KINDS % 3000)
-    flags = ("--slice", "--blocks", 4, "--layouts", 1, "--max-time", "2s")
+    flags = (
+        "--slice",
+        "--blocks",
+        4,
+        "--layouts",
+        1,
+        "--max-time",
+        "2s",
+        "--benchmarks-from",
+        "own",
+    )
     outcome = as_json("check", "HEAD", *flags)
     mix, sleep = outcome.json["benchmarks"]
     assert mix["method"] == "sliced, each on a clock of its own"

@@ -192,7 +192,7 @@ def test_a_python_suite_is_proven_until_a_package_or_its_lock_changes(is_proven)
     suite('pytest = "bench"')
     assert is_proven()
     write("bench/test_a.py", test.replace("999", "998"))
-    assert not is_proven()
+    assert is_proven() and not is_proven("--benchmarks-from", "own")
     write("bench/test_a.py", test)
     lock(4)  # of a package that is installed, and never imported
     assert not is_proven()
@@ -211,13 +211,13 @@ def test_a_module_that_is_imported_only_now_and_then_counts(is_proven):
 def test_each_of_gos_packages_is_proven_by_itself(check):
     write("go.mod", "module m\n")
     for name in "pq":
-        write(f"{name}/testdata/in", "a")
-        body = 'for i := 0; i < b.N; i++ { os.ReadFile("testdata/in") }'
+        write(f"{name}/data/in", "a")
+        body = 'for i := 0; i < b.N; i++ { os.ReadFile("data/in") }'
         imports = 'import ("os"; "testing")'
         write(
             f"{name}/a_test.go",
             f"package {name}\n{imports}\nfunc BenchmarkF(b *testing.B) {{ {body} }}\n",
         )
     suite('go = "./..."')
-    write("q/testdata/in", "b")
+    write("q/data/in", "b")
     assert [row.get("identical") for row in check().json["benchmarks"]] == [True, None]

@@ -111,8 +111,8 @@ def test_a_fork_and_a_merge_queue_get_the_right_baseline(as_json, project, monke
     def baseline():
         return as_json("check", "--blocks", 2).json["revisions"]["baseline"]
 
-    upstream, release = change(200), change(300)
-    change(300)
+    upstream, release, ahead = change(200), change(300), change(150)
+    change(210)
     git("remote", "add", "origin", ".")
     git("remote", "add", "source", ".")
     for name, at in (
@@ -123,8 +123,10 @@ def test_a_fork_and_a_merge_queue_get_the_right_baseline(as_json, project, monke
         git("update-ref", f"refs/remotes/{name}", at)
     git("branch", "--set-upstream-to", "source/main", "main")
     assert baseline() == upstream
-    monkeypatch.setenv("GITHUB_REF", "refs/heads/gh-readonly-queue/release/1/pr-7-abc123")
-    assert baseline() == release
+    monkeypatch.setenv("GITHUB_REF", f"refs/heads/gh-readonly-queue/release/1/pr-7-{ahead}")
+    assert baseline() == ahead
+    monkeypatch.setenv("GITHUB_REF", "refs/heads/gh-readonly-queue/main/pr-7-abc123")
+    assert as_json("check").refused("merge queue, abc123, is not here", "git fetch")
 
 
 def test_the_documented_hook_checks_what_is_pushed(scratch, monkeypatch):

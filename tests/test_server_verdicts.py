@@ -96,7 +96,7 @@ def test_errors_block_a_gain(compare):
 @pytest.mark.parametrize("count", [("--work", 500), ("--extract", r"requests=made (\d+)")])
 def test_nothing_passes_without_a_count_of_requests(compare, count):
     uncounted = compare(Service(), *GATE, load="./mute")
-    assert uncounted.code == 3 and uncounted.caveats == {"uncounted", "errors-unchecked"}
+    assert uncounted.code == 3 and uncounted.caveats == {"uncounted"}
     assert uncounted.comparison("server_cpu")["baseline_mean"] == pytest.approx(0.05, rel=0.03)
     counted = compare(Service(), *GATE, *count, load="./mute")
     assert counted.code == 0

@@ -140,7 +140,7 @@ def test_a_parallel_command_is_not_pinned_unless_a_core_is_named():
 )
 def test_an_unfinished_round_is_dropped_and_the_rest_kept(error, ended):
     def program(job):
-        if len(machine.log) == 12:
+        if len(machine.log) == 14:  # two runs look for a set time
             raise error
         return RUN
 

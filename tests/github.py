@@ -29,8 +29,10 @@ class Handler(BaseHTTPRequestHandler):
             self.command, url.path, query, json.loads(sent or "{}"), token
         )
         self.send_response(status)
+        if self.server.garbled:
+            self.send_header("Content-Length", "13")
         self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
+        self.wfile.write(self.server.garbled or json.dumps(reply).encode())
 
     do_GET = do_POST = do_PATCH = answer
 
@@ -45,6 +47,7 @@ class Api(HTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.comments = []
         self.pulls = []
+        self.garbled = b""  # in place of each reply, which is then said to have 13 bytes
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 

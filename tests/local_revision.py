@@ -31,8 +31,7 @@ class LocalRevision:
         self.variables = os.environ
         self.brief = 0.001
         self.is_filtered = False
-        self.warnings = []
-        self.warn = self.warnings.append
+        self.warn = print
 
     def empty_folder(self):
         return Path(tempfile.mkdtemp(prefix=".scratch-", dir=self.folder))

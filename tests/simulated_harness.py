@@ -14,8 +14,6 @@ from abstat.tools.harness import Command, Harness, Results
 from abstat.tools.known import TOOLS
 from abstat.tools.protocol import Listing
 
-START_UP = 0.003
-
 
 class Formulas(Harness):
     """A variant's text names its side. A side gives each row the seconds of so many iterations."""
@@ -54,8 +52,10 @@ class HarnessLauncher(SimulatedLauncher):
         if len(request.jobs) > 1:
             costs = [cost * self.machine.in_turns[job.argv[0][2:]] for cost in costs]
         luck = self.machine.rng.normal(1, self.machine.layout_noise)
-        total = luck * (START_UP + sum(costs))
-        self.machine.work_of = lambda job: Work(total, rss=self.machine.peaks[job.argv[0][2:]])
+        total = luck * (self.machine.set_up + sum(costs))
+        threaded = luck * sum(costs) * self.machine.is_threaded
+        peak = self.machine.peaks[job.argv[0][2:]]
+        self.machine.work_of = lambda job: Work(total - threaded, threaded, rss=peak)
         run = super()._run(request, index, slowness)
         del self.machine.work_of
         slowed = luck * run.cpu / 1e9 / total
@@ -64,6 +64,9 @@ class HarnessLauncher(SimulatedLauncher):
 
 
 class HarnessMachine(SimulatedMachine):
+    set_up = 0.003  # seconds of each run, on one thread
+    is_threaded = False  # in the timed part
+
     def __init__(self, old, new, *, peaks=(1e6, 1e6), in_turns=(1, 1), **settings):
         super().__init__(**settings)
         self.sides = {"a": old, "b": new}

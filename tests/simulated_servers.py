@@ -36,6 +36,7 @@ class Service:
     body: int = 1000  # bytes
     rss: int = 50_000_000
     is_restless: bool = False
+    reply: str = "made 500 calls"  # which the load `./mute` prints
 
 
 class SimulatedServer:
@@ -121,7 +122,7 @@ class ServerMachine(SimulatedMachine):
                 median=round(done.elapsed / 1e6 / REQUESTS),
                 tail=round(service.tail * 1e3),
             )
-            Path(job.stdout).write_text(summary if job.argv[0] == "./ab" else "made 500 calls\n")
+            Path(job.stdout).write_text(summary if job.argv[0] == "./ab" else service.reply)
             return done
 
         return run

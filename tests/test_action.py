@@ -1,12 +1,15 @@
 """The GitHub Action's own steps, on a checkout like a pull request's, against a mock of the API."""
 
+import json
 import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from github import BOT, PERSON, Api, Job
 from repositories import change
 from support import ABSTAT, ROOT, commit, git, write
@@ -83,13 +86,13 @@ def comment(scratch, api, job):
     return run
 
 
-def test_a_first_comment_and_its_update(pull_request, api, scratch):
+def test_a_first_comment_and_its_update(pull_request, api, scratch, monkeypatch):
+    if too_old := shutil.which("python3.10", path=ROOT / ".venv/old-python/bin"):
+        write(scratch / "old/python3", f'#!/bin/sh\nexec {too_old} "$@"\n', executable=True)
+        monkeypatch.setenv("PATH", str(scratch / "old"), prepend=os.pathsep)
     change(200)
-    failed = (
-        pull_request(source=wheel)
-        if (wheel := os.environ.get("ABSTAT_TEST_WHEEL"))
-        else pull_request()
-    )
+    wheel = os.environ.get("ABSTAT_TEST_WHEEL")
+    failed = pull_request(source=wheel) if wheel else pull_request()
     assert failed.code == 1 and "::error::" in failed.log, failed.log
     assert "FAIL" in failed.summary.read_text()
     assert sorted(os.listdir(scratch / "store/abstat")) == [
@@ -136,6 +139,27 @@ def test_an_error_replaces_a_stale_pass_and_no_text_reaches_a_shell(pull_request
     assert done.code == 2 and not list(scratch.rglob("owned"))
     assert "could not finish" in api.comments[0]["body"] and "could not" in done.summary.read_text()
     assert done.log.index("::stop-commands::") < done.log.index("abstat: ")
+
+
+@pytest.mark.parametrize("reply", [b'{"log', b"<html></html>", b'"maintenance"'])
+def test_a_reply_that_cannot_be_read_is_a_warning(scratch, api, reply):
+    api.garbled = reply
+    write("report.md", "PASS")
+    env = {
+        "GITHUB_EVENT_PATH": write("event.json", json.dumps(PULL)),
+        **dict.fromkeys(["GITHUB_API_URL", "GITHUB_SERVER_URL"], api.url),
+        **dict.fromkeys(["GITHUB_REPOSITORY", "GITHUB_RUN_ID", "INPUT_NAME", "INPUT_FOLDER"], "."),
+        "INPUT_TOKEN": "personal",
+    }
+    command = [sys.executable, ROOT / "action/comment.py"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.startswith("::warning::")
+
+
+def test_the_sample_workflow_keeps_the_token_from_benchmarks_and_serves_a_merge_queue():
+    workflow = yaml.safe_load(next(iter(fenced(ROOT / "docs/ci.md", "yaml"))))
+    assert "merge_group" in workflow[True]  # YAML reads `on` so
+    assert workflow["jobs"]["speed"]["steps"][0]["with"]["persist-credentials"] is False
 
 
 def test_pull_request_target_is_refused(job):

@@ -75,7 +75,7 @@ def listing(crate):
     return CARGO.list_rows(NIGHTLY, crate)
 
 
-def list_criterion(folder, ids, text="", whole_seconds=False, package=".", source=""):
+def list_criterion(folder, ids, text="", whole_seconds=False, package=".", source="", warn=print):
     script = CRITERION.format(python=sys.executable, ids=ids, whole_seconds=whole_seconds)
     message = {
         "reason": "compiler-artifact",
@@ -88,6 +88,7 @@ def list_criterion(folder, ids, text="", whole_seconds=False, package=".", sourc
     files = {f"{package}/speed": script, messages: json.dumps(message, separators=(",", ":"))}
     files["speed.rs"] = source
     revision = LocalRevision(folder, files)
+    revision.warn = warn
     (folder / package / "speed").chmod(0o755)
     with mock.patch.object(CargoBuild, "added_variables", return_value={}):
         return CARGO.list_rows(text, revision)
@@ -234,3 +235,16 @@ def test_text_that_could_build_two_targets_keeps_their_labels(text):
 def test_flags_that_cannot_be_obeyed_are_refused(text, message):
     with pytest.raises(AbstatError, match=message):
         CARGO.build_command(text)
+
+
+@pytest.mark.parametrize(
+    ("source", "is_said"),
+    [
+        ("group.measurement_time(Duration::from_secs(10));", True),
+        ("config = Criterion::default().measurement_time(Duration::from_secs(10));", False),
+    ],
+)
+def test_a_groups_own_measurement_time_is_said_at_once(tmp_path, source, is_said):
+    warnings = []
+    list_criterion(tmp_path, [("a", "a")], source=source, warn=warnings.append)
+    assert any("measurement_time(Duration::from_secs(10))" in text for text in warnings) == is_said

@@ -296,3 +296,15 @@ def test_track_takes_the_suite_and_the_commit(abstat, project):
     entry = json.loads(Path("../perf.jsonl").read_text())
     assert (entry["commit"], entry["dirty"]) == (project, False)
     assert entry["points"][0]["figures"]["cost"]["mean"] == 100
+
+
+def test_a_build_that_lacks_ignored_code_is_told_of_carry(abstat, project):
+    write(".gitignore", "tables.c")
+    write("tables.c", "int main(void) {}")
+    outcome = abstat("check", "--build", "cc tables.c", "--run", "./a.out")
+    assert outcome.refused('carry = ["tables.c"]')
+
+
+def test_a_change_of_the_suites_keys_says_what_both_sides_ran(as_json, project):
+    write("abstat.toml", "max-time = '9s'\n" + Path("abstat.toml").read_text())
+    assert "both sides ran under the new one: max-time from" in as_json("check", "--blocks", 2).out

@@ -100,6 +100,7 @@ def test_columns_by_number_or_name():
         ("12ms\n13MB\n14ms\n", "line 2"),
         ("998\n999\n1 002\n997\n", "line 3"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3"),
+        ("time (ms)\nabout 12.5\n13.25\n12.75\n14.5\n", "line 2"),
         ("", "no data"),
         (b"PK\x03\x04", "save it as CSV"),
         (b"1\n2\n\x00\x01\x02", "not text"),

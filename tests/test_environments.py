@@ -473,3 +473,11 @@ def test_the_smallest_extra_with_what_a_benchmark_imports_is_installed(repositor
     files = Files(Repository.around(Path.cwd()), Path())
     needed = needed_by_benchmarks(files, [TOOLS["pytest"]])
     assert [each.name for each in needed] == ["speedy"]
+
+
+def test_a_poetry_project_that_is_no_package_gets_its_dependencies(as_json, package):
+    os.remove("uv.lock")
+    poetry = '[tool.poetry]\npackage-mode = false\ndependencies = { python = "^3.9", helper = "*" }'
+    write("pyproject.toml", f'{poetry}\n[build-system]\nrequires = ["poetry-core"]\n')
+    commit()
+    assert as_json("check", "HEAD", "--blocks", 2).comparison("cost")["baseline_mean"] == 7 * 4

@@ -1,4 +1,5 @@
 import csv
+import errno
 import html.parser
 import json
 import os
@@ -6,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -222,3 +224,25 @@ def test_every_kind_of_page_fits_a_phone_and_a_desktop(abstat, scratch):
     assert set(re.findall(r"\[(\w+) (\d+) true\]", dom)) == {
         (name, w) for name in commands for w in ("360", "1200")
     }
+
+
+def test_an_error_takes_the_place_of_an_earlier_pass(abstat, as_json):
+    names = [f"run.{kind}" for kind in ("json", "md", "txt", "xml", "html", "csv", "svg")]
+    flags = [f"--export={write(name, 'PASS')}" for name in names]
+    outcome = as_json("compare", "true", "./<b>missing", "-N", "--max-slowdown", "2%", *flags)
+    assert outcome.refused("missing: No such file")
+    assert outcome.json == json.loads(Path("run.json").read_text())
+    assert (outcome.json["ended"], outcome.json["gate"]) == ("failed", None)
+    for name in names[:5]:
+        assert "could not be started" in Path(name).read_text()
+    assert "b" not in Tags(Path("run.html").read_text()).names
+    assert "PASS" not in Path("run.csv").read_text() and not Path("run.svg").exists()
+    assert abstat("report", "run.json").refused("No such file")
+
+
+def test_a_full_disk_names_the_folder(abstat, monkeypatch):
+    def fail(*arguments, **keywords):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(tempfile, "mkdtemp", fail)
+    assert abstat("compare", "true", "true").refused("No space", tempfile.gettempdir(), "TMPDIR")

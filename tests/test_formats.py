@@ -363,3 +363,21 @@ def test_no_damage_gives_a_traceback(abstat, path, data):
 )
 def test_no_noise_gives_a_traceback(abstat, data, command):
     assert abstat(command, write("noise", data)).code in (0, 2)
+
+
+def go_log(name, nanoseconds, more=""):
+    return "".join(f"Benchmark{name} \t 1000\t {nanoseconds + i} ns/op{more}\n" for i in range(6))
+
+
+def test_a_rate_of_bytes_is_shown_with_its_unit(abstat):
+    assert "2.000 GB/s" in abstat("report", write("log", go_log("A", 500, "\t 2000.00 MB/s"))).text
+
+
+@pytest.mark.parametrize(("suffix", "cores"), [("-16", 16), ("", 1)])
+def test_go_logs_that_differ_only_in_their_cores_are_compared_and_say_so(as_json, suffix, cores):
+    old = write("old", go_log("Mix-8", 1000))
+    outcome = as_json(
+        "report", old, write("new", go_log(f"Mix{suffix}", 1000)), "--max-slowdown=5%"
+    )
+    assert outcome.code == 3 and outcome.comparison()["benchmark"] == "Mix"
+    assert f"cpu count 8 and {cores}" in outcome.out

@@ -71,7 +71,7 @@ def test_a_program_that_it_starts_does_not_leap(reader, tmp_path):
     assert (np.diff(seen) >= 0).all() and not (tmp_path / libtest.CLOCK_READINGS).exists()
 
 
-def read_with(folder, samples, extra_readings=0, leaps=True):
+def read_with(folder, samples, extra_readings=0, leaps=True, printed="100.00"):
     """What is made of a printed median of 100 ns, after a batch that ended with these samples."""
     steps = [1] * (4 + 100 + extra_readings)
     for sample in samples:
@@ -79,12 +79,19 @@ def read_with(folder, samples, extra_readings=0, leaps=True):
     np.cumsum([*steps, 1, 1], dtype=np.int64).tofile(folder / libtest.CLOCK_READINGS)
     row = ToolRow(name="a", program="p", directory=".", selector="a")
     row = row if leaps else libtest.without_leap(row)
-    return libtest.read(row, output_of("test a ... bench: 100.00 ns/iter (+/- 0.00)\n"), folder)
+    return libtest.read(row, output_of(f"test a ... bench: {printed} ns/iter (+/- 0)\n"), folder)
 
 
 def test_a_stall_in_one_sample_is_in_the_figure(tmp_path):
     results = read_with(tmp_path, [51_000] + [1000] * 49)
     assert figures(results, "a") == pytest.approx({"wall": 200e-9})
+
+
+@pytest.mark.parametrize(("sample", "seconds", "step"), [(14, 2.8e-9, 0), (1000, 2e-9, 1e-9)])
+def test_whole_nanoseconds_give_the_true_figure_or_are_coarse(tmp_path, sample, seconds, step):
+    results = read_with(tmp_path, [sample] * 50, printed="2")
+    assert figures(results, "a") == pytest.approx({"wall": seconds}, rel=1e-6, abs=0)
+    assert results.benchmarks["a"].metrics["wall"].step == step
 
 
 @pytest.mark.parametrize("extra", [1, 2, 301, 602])

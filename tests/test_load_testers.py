@@ -1,5 +1,7 @@
 """Reading the output of ab, wrk and redis-benchmark."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -89,3 +91,25 @@ def test_damage_is_read_or_refused(path, position, text):
     except AbstatError:
         return
     assert all(value >= 0 for summary in found for value in summary.figures.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "other", "rows"),
+    [
+        ("wrk.txt", r"(test @ \w+://[^/]*)/.*", r"\1/search", 2),
+        ("wrk.txt", r"\d+ connections", "999 connections", 2),
+        ("ab.txt", r"(Document Path: +).*", r"\1/search", 2),
+        ("ab.txt", "Document Length", "Document Length", 1),
+    ],
+)
+def test_runs_of_different_loads_in_one_log_are_separate_rows(as_json, name, usual, other, rows):
+    text = (FILES / name).read_text()
+    write("log", 2 * (text + re.sub(usual, other, text)))
+    assert len(as_json("report", "log").json["benchmarks"]) == rows
+
+
+@pytest.mark.parametrize(("threads", "code"), [("no", 0), ("yes", 3)])
+def test_a_rate_that_ends_on_a_timer_is_coarse(as_json, threads, code):
+    text = (FILES / "redis.txt").read_text().replace("multi-thread: no", f"multi-thread: {threads}")
+    outcome = as_json("report", write("a", 3 * text), write("b", 3 * text), "--max-slowdown", "2%")
+    assert outcome.code == code and ("coarse" in outcome.caveats) == bool(code)

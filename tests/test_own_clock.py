@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import median
 
 import pytest
-from simulated import SimulatedMachine, Work, simulate
-from support import lines, needs_two_cores, write
+from simulated import SimulatedLauncher, SimulatedMachine, Work, simulate
+from support import ROOT, lines, needs_two_cores, write
 
 from abstat.machine.linux import Linux
 from abstat.machine.own_clock import with_own_clock
@@ -339,6 +339,28 @@ def test_other_work_in_the_controls_is_not_held_against_turns(figure, power, in_
     machine.distort = lambda run: run._replace(own_time=run.turns if run.sleeps == 1 else run.cpu)
     measured = simulate(machine, blocks=30, slice=True, extract={figure: r"took ([\d.]+)"})
     assert (measured.record.benchmarks[0].unsliced is None) == keeps_turns
+
+
+def test_figures_from_the_date_are_found_out_where_a_busy_core_makes_each_turn_long(monkeypatch):
+    run = SimulatedLauncher._run
+
+    def run_by_the_date(self, request, index, slowness):
+        done = run(self, request._replace(turn=10 * request.turn), index, slowness)
+        by_date = done.turns + done.pauses * request.stop * 1e9
+        Path(request.jobs[index].stdout).write_text(f"took {by_date:.0f}")
+        return done
+
+    monkeypatch.setattr(SimulatedLauncher, "_run", run_by_the_date)
+    report = simulate(SimulatedMachine(0.1, 0.1), blocks=4, slice=True, extract={"t": r"(\d+)"})
+    assert "such as the date" in report.record.benchmarks[0].unsliced
+
+
+def test_a_library_that_is_built_on_an_old_system_has_every_timed_wait():
+    write("old.h", "#include <features.h>\n#undef __GLIBC_MINOR__\n#define __GLIBC_MINOR__ 28\n")
+    source = ROOT / "abstat/native/preload/clock.c"
+    subprocess.run(["cc", "-w", "-D_GNU_SOURCE", "-include", "old.h", "-c", source], check=True)
+    defined = subprocess.run(["nm", "--defined-only", "clock.o"], capture_output=True, text=True)
+    assert {"sem_clockwait", "pthread_cond_clockwait"} <= set(defined.stdout.split())
 
 
 @pytest.mark.parametrize("is_serial", [True, False])

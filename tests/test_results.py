@@ -168,3 +168,10 @@ def test_an_extracted_rate_that_halves_fails(abstat, name, unit):
     commands = printing(f"200 {unit}", f"100 {unit}")
     flags = "--extract", rf"{name}=(\d+)", "--max-slowdown", "2%", "--blocks", 2
     assert abstat("compare", *commands, *flags).code == 1
+
+
+def test_a_tool_that_will_not_overwrite_its_results_runs_and_a_users_file_stays(as_json):
+    write("bench.sh", 'test -e $1 && echo "$1 already exists" && exit 1; echo 5 >$1')
+    flags = ("compare", "sh bench.sh a", "sh bench.sh b", "--results", "a", "--results", "b")
+    assert as_json(*flags, "--blocks", 3).comparison("value")["n"] == 3
+    assert as_json(*flags, "--blocks", 3).refused("a already exists")

@@ -1,9 +1,11 @@
 """What is said of servers whose true costs are known, on the simulated machine."""
 
 import pytest
-from simulated import normal_noise
+from simulated import SimulatedLauncher, normal_noise
 from simulated_servers import ServerMachine, Service
 from support import write
+
+from abstat.measure.servers import bursts
 
 SERVERS = ("--serve", "./a {port}", "--serve", "./b {port}")
 GATE = ("--max-slowdown", "2%")
@@ -196,3 +198,45 @@ def test_the_report_names_the_servers_and_their_figures(on, kind):
 )
 def test_flags_that_do_not_go_together(on, flags, cause):
     assert on(ServerMachine())("compare", *flags).refused(cause)
+
+
+@pytest.mark.parametrize(
+    ("replies", "flags", "code"),
+    [
+        (("page", "error"), (), 3),
+        (("", ""), (), 3),
+        (("page", "page"), (), 0),
+        (("page", "error"), ("--trust-load",), 0),
+    ],
+)
+def test_a_load_whose_errors_cannot_be_seen_passes_only_on_evidence(compare, replies, flags, code):
+    baseline = Service(reply=replies[0])
+    candidate = Service(cpu=20e-6, reply=replies[1])
+    outcome = compare(candidate, *GATE, "--work", 500, *flags, baseline=baseline, load="./mute")
+    assert outcome.code == code and ("errors-unchecked" in outcome.caveats) == bool(code)
+
+
+@pytest.mark.parametrize(
+    ("load", "shows_errors"),
+    [
+        ("curl -sf URL", True),
+        ("curl -o out --fail URL", True),
+        ("curl -s URL", False),
+        ("curl -f URL | cat", False),
+        ("curl -f URL; true", False),
+    ],
+)
+def test_only_a_curl_that_fails_shows_errors(load, shows_errors):
+    assert bool(bursts._CURL_THAT_FAILS.fullmatch(load)) == shows_errors
+
+
+def test_a_load_is_first_run_whole_and_then_has_a_limit_in_turns(compare, monkeypatch):
+    """ab's own time-out starts again each time that ab is stopped."""
+    requests = []
+    run = SimulatedLauncher.run
+    monkeypatch.setattr(
+        SimulatedLauncher, "run", lambda self, each: requests.append(each) or run(self, each)
+    )
+    compare(Service(), "--blocks", 2)
+    assert [len(each.jobs) for each in requests[:3]] == [1, 1, 2]
+    assert all(each.timeout == 10 for each in requests if len(each.jobs) > 1)

@@ -109,3 +109,17 @@ def test_a_row_that_only_the_candidate_has_gets_two_rounds():
     report = check_harness(HarnessMachine(old, {**old, "new": steady(1e-4)}), blocks=8)
     baseline, candidate = report.record.benchmarks[1].variants
     assert not baseline.blocks and len(candidate.measured) == 2
+
+
+@pytest.mark.parametrize("other_work", [0, 0.6])
+def test_threads_after_a_long_set_up_keep_their_cores(other_work):
+    rows = [{"row": steady(1e-4)}] * 2
+    machine = HarnessMachine(*rows, neighbour=lambda time: other_work)
+    machine.set_up, machine.is_threaded = 0.2, True
+    assert not check_harness(machine, blocks=2).record.benchmarks[0].cpus
+
+
+def test_a_runtimes_idle_threads_on_a_busy_machine_do_not_unpin_a_row():
+    machine = HarnessMachine(*[{"row": steady(1e-4)}] * 2, neighbour=lambda time: 0.6)
+    machine.distort = lambda run: run._replace(looks_crowded=run.looks)
+    assert check_harness(machine, blocks=2).record.benchmarks[0].cpus

@@ -135,10 +135,10 @@ class Session(Listeners):
         with self._context() as context:
             return _executor_for(spec, context).list_rows()
 
-    def failures_of(self, spec: BenchmarkSpec) -> Mapping[str, str]:
-        """Why each row fails that has had no reference run, and that fails when it is tried."""
+    def tried(self, spec: BenchmarkSpec) -> Listing:
+        """A lone variant's rows with their references, if the tool's listing gives none."""
         with self._context() as context:
-            return _executor_for(spec, context).failures()
+            return _executor_for(spec, context).try_rows()
 
     def trace(self, spec: BenchmarkSpec) -> Mapping[str, Footprints]:
         """What one untimed run of each row touches. Errors are left for the measuring to meet."""

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
@@ -174,7 +175,8 @@ def test_each_row_has_its_own_method_and_a_failure_names_its_function(as_json):
     assert mix["method"] == "sliced, each on a clock of its own"
     assert "sleeps or waits" in sleep["unsliced"]
     assert gates(outcome)["s/Mix"] == "fail"
-    assert outcome.json["explanations"][0]["function"] == "m.mix"
+    seconds = sum(map(Counter, mix["variants"][1]["profile"]), Counter())
+    assert seconds.most_common(1)[0][0] == "m.mix"
 
 
 @pytest.mark.parametrize("key", harnesses())

@@ -23,6 +23,14 @@ def test_a_command_that_ends_by_the_clock_does_not_pass(monkeypatch, is_set_time
     assert codes(report) == ["set-time"] * is_set_time
 
 
+def test_a_real_command_that_ends_by_its_cpu_time_does_not_pass(as_json):
+    write(
+        "w.py", "from time import process_time as now\nend = now() + 0.15\nwhile now() < end: pass"
+    )
+    outcome = as_json("compare", "python -S w.py", "python -S w.py", *GATE, "--blocks", 2)
+    assert outcome.code == 3 and "runs for a set time" in outcome.out
+
+
 def test_noise_is_not_taken_for_a_set_time():
     for seed in range(100):
         machine = SimulatedMachine(0.1, 0.1, noise=normal_noise(seed, 0.2), seed=seed)
@@ -71,3 +79,10 @@ def test_a_gain_from_a_program_that_now_fails_does_not_pass(as_json, ending, is_
     )
     assert outcome.code == (3 if is_doubted else 0)
     assert ("sh stage.sh" in outcome.out) == is_doubted
+
+
+def test_a_failure_with_new_arguments_is_not_hidden_by_a_usual_one(as_json):
+    for side, pattern, cost in (("a", "(x)", 100), ("b", "(x", 50)):
+        write(f"{side}.sh", f"grep -q y /dev/null; echo x | grep -E '{pattern}'; echo {cost}")
+    outcome = as_json("compare", "sh a.sh", "sh b.sh", "--extract", r"cost=(\d+)", *GATE)
+    assert outcome.code == 3 and "exited with status 2" in outcome.out

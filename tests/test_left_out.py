@@ -76,7 +76,7 @@ def test_benchmarks_of_the_projects_release_do_not_pass_a_change(check, scratch,
 
 
 @needs_go
-def test_a_projects_first_benchmarks_are_new_or_compared(check):
+def test_a_projects_first_benchmarks_in_a_new_module_are_new(check):
     module()
     product(1000)
     commit()

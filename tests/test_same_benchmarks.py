@@ -1,5 +1,6 @@
 """Where a change edits benchmarks, both sides run the same ones."""
 
+import os
 import shutil
 
 import pytest
@@ -66,6 +67,23 @@ class TestGo:
         outcome = check()
         assert outcome.code == 0 and noted(outcome, "new").keys() == {"go/Added"}
 
+    @pytest.mark.parametrize(("cost", "gate"), [(100, "pass"), (200, "undecided")])
+    def test_data_that_the_other_side_rejects_at_once_is_not_shared(self, check, cost, gate):
+        body = """data, _ := os.ReadFile("testdata/format")
+        if string(data) == Format { costs(b, 10 * Cost) } else { costs(b, 10) }"""
+        benchmarks(imports='"os";', Parse=body)
+        product(100, more='var Format = "1"')
+        write("testdata/format", "1")
+        commit()
+        product(cost, more='var Format = "2"')
+        write("testdata/format", "2")
+        assert gates(check()) == {"Parse": gate}
+
+    def test_a_new_benchmark_of_what_the_baseline_ignores_does_not_fail(self, check):
+        edit(cost=101, size=10, Added="costs(b, 10 + 1000 * (Cost - 100))")
+        outcome = check()
+        assert outcome.code == 3 and noted(outcome, "edited").keys() == {"go/Added"}
+
     def test_a_row_that_is_removed_is_gone(self, check):
         benchmarks(Parse="costs(b, 10 * Cost * Old)")
         outcome = check()
@@ -93,6 +111,43 @@ class TestGo:
         outcome = check("--filter", "Parse|F")
         assert gates(outcome) == {"Parse": "undecided", "sub:F": "pass"}
         assert outcome.comparison(benchmark="go/sub:F")["baseline_mean"] == pytest.approx(2000e-9)
+
+
+@needs_go
+def test_a_projects_first_benchmarks_are_compared(check):
+    module()
+    product(1000)
+    commit()
+    product(2000)
+    benchmarks(Parse="costs(b, Cost)")
+    assert gates(check()) == {"Parse": "fail"}
+
+
+@pytest.mark.skipif(not os.path.exists("/usr/include/benchmark"), reason="needs Google Benchmark")
+def test_a_renamed_source_that_the_baseline_cannot_build_is_not_taken_for_shared(check):
+    source = """#include <benchmark/benchmark.h>
+    static void A(benchmark::State& s) {{ for (auto _ : s) s.SetIterationTime({}e-3); }}
+    BENCHMARK(A)->UseManualTime();
+    """
+    build = "c++ $(cat source) -o program -lbenchmark_main -lbenchmark"
+    write("abstat.toml", f'build = "{build}"\n[benchmarks.s]\ngbench = "program"\n')
+    write("source", write("bench/old.cc", source.format(1)))
+    commit()
+    os.remove("bench/old.cc")
+    write("source", write("bench/new.cc", source.format(2)))
+    outcome = check()
+    assert outcome.code == 3 and outcome.caveats >= {"edited"}
+
+
+def test_a_renamed_python_module_is_compared(as_json, package):  # noqa: F811
+    test = "def test_f(benchmark): benchmark(sum, range({}))"
+    write("abstat.toml", '[benchmarks.s]\npytest = "bench"\n')
+    write("bench/test_old.py", test.format(999))
+    commit()
+    os.remove("bench/test_old.py")
+    write("bench/test_new.py", test.format(99))
+    outcome = as_json("check", "HEAD", "--max-time", "0.01s")
+    assert outcome.code == 0 and outcome.comparison(benchmark="s/test_f")["identical"]
 
 
 def test_a_python_module_and_its_data_are_shared_and_the_product_is_not(as_json, package):  # noqa: F811

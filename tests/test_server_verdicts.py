@@ -221,13 +221,18 @@ def test_a_load_whose_errors_cannot_be_seen_passes_only_on_evidence(compare, rep
     [
         ("curl -sf URL", True),
         ("curl -o out --fail URL", True),
+        ("curl -sf --fail-early URL[1-9]", True),
+        ("curl -sf URL[1-9]", False),
+        ("curl -sf URL URL", False),
         ("curl -s URL", False),
         ("curl -f URL | cat", False),
         ("curl -f URL; true", False),
     ],
 )
 def test_only_a_curl_that_fails_shows_errors(load, shows_errors):
-    assert bool(bursts._CURL_THAT_FAILS.fullmatch(load)) == shows_errors
+    assert (
+        bursts._is_curl_that_fails(load.replace("URL", "http://127.0.0.1:{port}/")) == shows_errors
+    )
 
 
 def test_a_load_is_first_run_whole_and_then_has_a_limit_in_turns(compare, monkeypatch):

@@ -20,7 +20,7 @@ _HARNESS_FIGURE = re.compile(
     | \d\s[num]?s\ +[\d.e+]+\s[num]?s\ +\d        # Google Benchmark
     | "real_time":\s?\d                           # and its JSON
     | time:\ +\[\d                                # Criterion
-    | \d\ (?:ops/sec|loops?,\ best\ of)           # benchmark.js and timeit
+    | \d\ (?:ops/s(?:ec)?\b|loops?,\ best\ of)    # benchmark.js and timeit
     | (?:Mean\ \+-\ std\ dev|mean\ ±\ σ\)):        # pyperf and hyperfine
     | \d\ \(1\.0\)\                               # pytest-benchmark
     | ^\ +\d+\ +\d+\ +[\d.]+\ [num]?s\ *$          # Catch2

@@ -81,9 +81,9 @@ class Executor(Protocol):
         """What a tool's suite has in each variant. This needs no `start`."""
         return []
 
-    def failures(self) -> Mapping[str, str]:
-        """Why each row of a suite that fails does so, by its own name. This needs no `start`."""
-        return {}
+    def try_rows(self) -> Listing:
+        """A lone variant's rows with their references, if listing gives none. Needs no `start`."""
+        return Listing()
 
     def trace(self) -> Mapping[str, Footprints]:
         """What each variant of each row touches, in an untimed run. This needs no `start`."""

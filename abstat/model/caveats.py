@@ -283,6 +283,12 @@ EDITED = CaveatKind(
     either_way=True,
     bars_gains=True,
 )
+UNLIKE_NEW = CaveatKind(
+    "edited",
+    "The benchmark is new, and {base} runs it so quickly that it may lack the feature and return "
+    "at once. If that is so, use --accept.",
+    either_way=True,
+)
 LAYOUT = CaveatKind(
     "layout",
     "A slowdown of this size can come from where the linker put the code, which was not varied: "
@@ -346,8 +352,8 @@ LOAD_COMPLAINS = CaveatKind(
 ERRORS_UNCHECKED = CaveatKind(
     "errors-unchecked",
     "abstat cannot tell whether this load's requests succeed, and a server that fails may be "
-    "faster. Use curl -f, or say what the load prints on an error with [--fail-on]. If it exits "
-    "with an error then, say so with [--trust-load].",
+    "faster. Use curl -f --fail-early, or say what the load prints on an error with [--fail-on]. "
+    "If it exits with an error then, say so with [--trust-load].",
     _ALL,
 )
 SMALLER_REPLIES = CaveatKind(

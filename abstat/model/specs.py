@@ -228,7 +228,6 @@ class BenchmarkSpec(Spec):
     variants: NotAKey[tuple[VariantSpec, ...]]
     tool: NotAKey[str | None] = None  # the key of the tool whose suite this is
     found: NotAKey[tuple[SuiteRow, ...]] = ()  # that suite's rows, once the survey has them
-    needs_only_names: NotAKey[bool] = False  # so listing the suite needs no reference run
     filter: NotAKey[Pattern | None] = None  # which rows to keep
     params: Parameters = {}
     shell: str | None = None

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable
 
+from abstat.model.plan import ACCEPT_TRAILER
 from abstat.render.columns import WIDTH, terminal_table
 from abstat.render.page import Bullets, Figure, Folded, Heading, Paragraph, Part, Table, Verbatim
 from abstat.units import printable
@@ -10,6 +11,8 @@ from abstat.units import printable
 
 def wrap(text: str, first: str = "", rest: str = "") -> str:
     """Fill text to the report's width, with one indent for its first line and one for the rest."""
+    if text.startswith(f"{ACCEPT_TRAILER}:"):  # git would not read one that is broken in two
+        return first + printable(text)
     return textwrap.fill(
         printable(text),
         WIDTH,

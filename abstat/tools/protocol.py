@@ -48,6 +48,12 @@ class Listing:
             unreached={**self.unreached, **other.unreached},
         )
 
+    def updated_by(self, tried: "Listing") -> "Listing":
+        """The listing, with what a run of some of its rows has shown."""
+        by_name = {row.name: row for row in tried.rows}
+        rows = [by_name.get(row.name, row) for row in self.rows]
+        return replace(self, rows=rows, failed={**self.failed, **tried.failed})
+
     def without(self, names: Collection[str]) -> "Listing":
         """The listing, with no word of these benchmarks."""
         rows = [row for row in self.rows if row.name not in names]

@@ -53,7 +53,7 @@ class FailuresWithin:
             if number == len(self._in_baseline):
                 self._in_baseline.append(self._endings(0))
             so_far = set().union(*self._in_baseline)
-            failures = [each for each in failures if _always_succeeds(each, so_far)]
+            failures = [each for each in failures if _is_new(each, so_far)]
         return next(iter(failures), None)
 
     def _endings(self, variant: int) -> set[ProgramEnding]:
@@ -66,9 +66,13 @@ def _short_form(ending: ProgramEnding) -> list[str]:
     return [os.path.basename(argument) for argument in ending.arguments]
 
 
-def _always_succeeds(failure: ProgramEnding, baseline: Collection[ProgramEnding]) -> bool:
-    """Go by the same arguments if the baseline has those, and otherwise by the same program."""
+def _is_new(failure: ProgramEnding, baseline: Collection[ProgramEnding]) -> bool:
+    """Whether the baseline's runs of the same program and arguments all succeed.
+
+    If the arguments have changed too, the program must never end in that way in the baseline.
+    """
     wanted = _short_form(failure)
-    alike = [each for each in baseline if _short_form(each) == wanted]
-    alike = alike or [each for each in baseline if _short_form(each)[:1] == wanted[:1]]
-    return bool(alike) and all(each.code in _HARMLESS for each in alike)
+    same_program = [each for each in baseline if _short_form(each)[:1] == wanted[:1]]
+    if same_arguments := [each for each in same_program if _short_form(each) == wanted]:
+        return all(each.code in _HARMLESS for each in same_arguments)
+    return bool(same_program) and all(each.code != failure.code for each in same_program)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from abstat.formats.printed import harness_figures_in
 from abstat.formats.source import printed_source
+from abstat.machine.own_clock import LIBRARIES, preloading
 from abstat.machine.processes import Request
 from abstat.measure.commands.runner import CommandRunner
 from abstat.measure.commands.warmup import WarmUp
@@ -62,6 +63,9 @@ def _probe(runner: CommandRunner, variant: int, warmup: WarmUp, *, is_held: bool
     output = runner.folders[variant] / "output"
     output.touch()
     job = replace(runner.job(variant), stdout=str(output), stderr=str(output))
+    if is_held:
+        env = preloading(job.env, LIBRARIES / "_hasty.so", output.parent)
+        job = replace(job, env=env or job.env)
     turn = min(runner.context.pacing.turns)
     request = Request([job], turn=turn, stop=_HOLD * turn if is_held else 0.0)
     (run,) = runner.launch([variant], request, warmup.cpus)

@@ -37,8 +37,7 @@ class SuiteByTool:
     def _with_references(self, listing: Listing, text: str, built: BuiltVariant) -> Listing:
         """Some tools list without running. A lone revision has no verdict for a run to guard."""
         wanted = [row for row in listing.rows if self._spec.wants(row.name, row.selector)]
-        is_needed = len(self._built) > 1 and not self._spec.needs_only_names
-        if not is_needed or not wanted or any(row.reference for row in wanted):
+        if len(self._built) == 1 or not wanted or any(row.reference for row in wanted):
             return listing
         seconds = self._harness.run_as_author(text, wanted, built.brief, built)
         rows = [row.model_copy(update={"reference": seconds.get(row.name)}) for row in listing.rows]

@@ -204,16 +204,21 @@ class Kernels(Executor):
     def list_rows(self) -> list[Listing]:
         return list_in_workers(self._workers)
 
-    def failures(self) -> Mapping[str, str]:
-        specs = {row.name: row for row in row_specs(self.spec)}
+    def try_rows(self) -> Listing:
+        listed = {row.name: row.latest for row in self.spec.found}
 
-        def try_row(name: str) -> None:
-            for variant, key in specs[name].keys.items():
-                self._workers[variant].try_row(key, keep_value=False, patience=None)
+        def try_row(name: str) -> Tried:
+            return self._workers[0].try_row(listed[name].selector, keep_value=False, patience=None)
 
-        tried = self._each_row(specs, "collecting", self._workers.trial_life, try_row)
-        prefix = f"{self.spec.name}/"
-        return {name.removeprefix(prefix): str(error) for name, _, error in tried if error}
+        rows = []
+        failed = {}
+        life = self._workers.trial_life
+        for name, _, tried in self._each_row(listed, "collecting", life, try_row):
+            if isinstance(tried, AbstatError):
+                failed[name] = str(tried)
+            else:
+                rows.append(listed[name].model_copy(update={"reference": tried.reference}))
+        return Listing(rows=rows, failed=failed)
 
     def trace(self) -> Mapping[str, Footprints]:
         """Trace one life of all the rows, since what one reads may be kept for another."""

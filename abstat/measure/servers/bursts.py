@@ -23,10 +23,6 @@ _REDIS_BENCHMARK = re.compile(r"\bredis-benchmark\b")
 _REDIS_REQUESTS = re.compile(r" -n +(\S+)")
 _USUAL_REDIS_REQUESTS = 100_000
 _FIXED_RATE = re.compile(r" (-R|--rate)")  # of wrk2
-# One curl, whose status no pipe or later command hides.
-_CURL_THAT_FAILS = re.compile(
-    r"\s*curl(?=.*\s(-[a-zA-Z]*f[a-zA-Z]*|--fail(-with-body)?)\s)[^|;\n]*"
-)
 _STUCK = 20  # times as long as its longest whole burst, after which a load in turns has hung
 
 
@@ -115,7 +111,7 @@ class Loads:
             burst,
             requests=requests,
             failures=sum(failures) if failures else None,
-            shows_errors=bool(summaries or _CURL_THAT_FAILS.fullmatch(command)),
+            shows_errors=bool(summaries or _is_curl_that_fails(command)),
             figures=figures,
             complaint=_match(spec.fail_on, streams),
             stdout="" if summaries and not spec.same_output else streams[0].text,
@@ -130,6 +126,17 @@ class Loads:
             for name, metric in benchmark.metrics.items()
             if name in self._spec.extract
         }
+
+
+def _is_curl_that_fails(command: str) -> bool:
+    """Whether the load is one curl that exits with an error if any of its requests fails."""
+    if not re.fullmatch(r"\s*curl\s[^|;\n]*", command):  # a pipe would hide the status
+        return False
+    if not re.search(r"\s(-[a-zA-Z]*f[a-zA-Z]*|--fail(-with-body)?)(\s|$)", command):
+        return False
+    # Otherwise the status is that of the last request.
+    has_one_url = command.count("://") == 1 and not re.search(r"\[|\{(?!port\})", command)
+    return has_one_url or "--fail-early" in command
 
 
 def _match(pattern: re.Pattern[str] | None, streams: Sequence[Source]) -> str | None:

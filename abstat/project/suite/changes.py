@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from abstat.errors import AbstatError
+from abstat.git.files import Files
 from abstat.model import caveats
 from abstat.model.expansion import expand
 from abstat.model.record import Caveat
@@ -13,6 +14,7 @@ from abstat.project.building.steps import key_of
 from abstat.project.project import Project, ProjectFlags
 from abstat.project.suite.benchmarks import SelectedBenchmark
 from abstat.project.suite.definition import Table, define, unchecked_table
+from abstat.tools.known import tool_for
 
 
 def changes_since(
@@ -32,7 +34,17 @@ def changes_since(
             notes.append(caveats.GONE.caveat(name))
     if old_names and (changes := _changed_keys(old_table, project.suite.table)):
         notes.append(caveats.SUITE_CHANGED.caveat(changes="; ".join(changes)))
-    return project.suite.definitions.keys() - old_names, notes
+    new_names = project.suite.definitions.keys() - old_names
+    return {name for name in new_names if not _can_be_given(name, commit, project)}, notes
+
+
+def _can_be_given(key: str, commit: str, project: Project) -> bool:
+    """Whether a commit that has none of a tool's benchmarks could run those that were found."""
+    if project.discovery is None or project.discovery.found[key].build:
+        return False
+    files = Files(project.repository, project.subfolder, commit)
+    manifests = tool_for(key).manifests
+    return any(map(files.has, manifests)) if manifests else bool(files.paths)
 
 
 def _first_suite_caveats(commit: str, project: Project) -> list[Caveat]:

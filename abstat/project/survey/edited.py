@@ -43,7 +43,8 @@ class EditedPart:
             return Path(row.directory) == build.tree / self.sources[0].parent
         if not self.sources or not row.file or self.is_mixed:
             return True
-        return Path(row.directory or build.folder, row.file) == build.tree / self.sources[0]
+        file = Path(row.directory or build.folder, row.file)
+        return any(file == build.tree / source for source in self.sources)
 
 
 class EditedFiles:
@@ -69,8 +70,9 @@ class EditedFiles:
         return old != new
 
     def _with_sources(self) -> list[EditedPart]:
-        parts = []
-        seen: set[Path] = set()
+        renamed = self._maybe_renamed()
+        parts = list(filter(None, [self._part(set(renamed), renamed)]))
+        seen = set(renamed)
         for source in self._sources:
             if source in seen:
                 continue
@@ -83,6 +85,14 @@ class EditedFiles:
             if part and self.has_edited_code(part, None):
                 parts.append(part)
         return parts
+
+    def _maybe_renamed(self) -> list[Path]:
+        """The sources that one side alone has, if each side has some. They go together."""
+        loose = [each for each in self._sources if not self._tool.files_of_one(each, [each])]
+        old, new = (build.sources for build in self._builds)
+        removed = [each for each in filter(holds_no_product, loose) if each not in new]
+        added = [each for each in filter(holds_no_product, loose) if each not in old]
+        return [*removed, *added] if removed and added else []
 
     def _shared(self) -> EditedPart | None:
         """The data, helpers and fixtures that lie with the benchmarks."""

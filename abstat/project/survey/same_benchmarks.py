@@ -1,10 +1,11 @@
 """The same benchmark on both sides: one side takes the other's files, where those differ."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from abstat.analysis.thresholds import THRESHOLDS
 from abstat.errors import AbstatError
 from abstat.git.files import Files
 from abstat.model import caveats
@@ -24,6 +25,7 @@ _BASELINE = 0
 _CANDIDATE = 1
 _GIVERS = {"candidate": (_CANDIDATE, _BASELINE), "baseline": (_BASELINE,), "own": ()}
 _LONGEST_REASON = 200  # characters
+_NO_WORK = 10  # times as quick, at which the baseline may lack what a new benchmark is for
 
 Listings = dict[str, list[Listing]]
 """By the name of a spec, what each side lists."""
@@ -110,7 +112,7 @@ class _Sharing:
         for side in (_BASELINE, _CANDIDATE):
             self._put_in_place(side, self._taken_by(side))
         specs = self._specs()
-        listings = self._listings or {spec.name: self._session.listings_of(spec) for spec in specs}
+        listings = self._listings or {spec.name: self._as_far_as_listed(spec) for spec in specs}
         notes = self._notes_on_parts()
         for spec in specs:
             listings[spec.name], own_notes = self._settled(spec, listings[spec.name])
@@ -127,13 +129,29 @@ class _Sharing:
     def _list_own(self) -> None:
         """Only each side's own files can show which rows the change adds and removes."""
         for spec in self._own_specs:
-            spec = spec.model_copy(update={"needs_only_names": True})
-            try:
-                listings = self._session.listings_of(spec)
-            except AbstatError:  # as when the suite names a file that only the candidate has
-                alone = spec.model_copy(update={"variants": spec.variants[_CANDIDATE:]})
-                listings = [Listing(), *self._session.listings_of(alone)]
-            self._own_rows[spec.name] = matched(listings, spec)
+            self._own_rows[spec.name] = matched(self._as_far_as_listed(spec), spec)
+
+    def _as_far_as_listed(self, spec: BenchmarkSpec) -> list[Listing]:
+        try:
+            return self._listed(spec)
+        except AbstatError:  # as when the suite names a file that only the candidate has
+            alone = spec.model_copy(update={"variants": spec.variants[_CANDIDATE:]})
+            return [Listing(), *self._session.listings_of(alone)]
+
+    def _listed(self, spec: BenchmarkSpec) -> list[Listing]:
+        """Each side's listing, in which the rows of the edited parts have all been run."""
+        listings = []
+        for side, listing in enumerate(self._session.listings_of(spec)):
+            untried = []
+            for row in listing.rows:
+                is_edited = any(part.holds(row, self._builds[side]) for part in self._edited.parts)
+                if is_edited and not row.reference and spec.wants(row.name, row.selector):
+                    untried.append(SuiteRow(name=row.name, sides=(row,)))
+            if untried:
+                alone = {"variants": (spec.variants[side],), "found": tuple(untried)}
+                listing = listing.updated_by(self._session.tried(spec.model_copy(update=alone)))
+            listings.append(listing)
+        return listings
 
     def _can_give(self, part: EditedPart, giver: int) -> bool:
         """A file that the candidate has removed stays removed."""
@@ -163,8 +181,8 @@ class _Sharing:
         self._put_in_place(receiver, [*self._taken_by(receiver), *parts])
         listings = {}
         for spec in self._specs():
-            listings[spec.name] = self._session.listings_of(spec)
-            self._check_rows(spec, listings[spec.name], parts, receiver)
+            listings[spec.name] = self._listed(spec)
+            self._check_rows(spec, listings[spec.name], receiver)
         self._givers |= dict.fromkeys(parts, giver)
         self._listings = listings
 
@@ -177,8 +195,8 @@ class _Sharing:
         files: dict[Path, bytes | None] = {}
         for part in parts:
             for file, contents in part.sides[1 - side].items():
-                # Two files of one package may define the same name, as after a file is renamed.
-                if contents is not None or part.is_package:
+                # Two sources may define the same name, as after one is renamed.
+                if contents is not None or part.is_package or file in part.sources:
                     files[file] = contents
                 files |= self._tool.manifest_edits(file, other_tree, own_tree)
         self._in_place[side] = None
@@ -200,51 +218,30 @@ class _Sharing:
             specs.append(spec.model_copy(update={"variants": tuple(variants)}))
         return specs
 
-    def _check_rows(
-        self,
-        spec: BenchmarkSpec,
-        listings: Sequence[Listing],
-        parts: Sequence[EditedPart],
-        receiver: int,
-    ) -> None:
+    def _check_rows(self, spec: BenchmarkSpec, listings: Sequence[Listing], receiver: int) -> None:
         """Raise if the receiver cannot run a row that both sides have. Note any new such row."""
         own = listings[receiver]
         others = listings[1 - receiver]
-        failures = {**self._failures(spec, listings, parts, receiver), **own.failed}
         for name in own.unmeasured.keys() - others.unmeasured.keys():
             raise AbstatError(f"{name}: {own.unmeasured[name]}")
+        shared = {row.name: row for row in matched(listings, spec)}
+        failures = dict(own.failed)
+        for name, row in shared.items():
+            if row.sides[receiver] and row.references and receiver not in row.references:
+                failures[name] = "its tool gives no figure for it"
         listed = {row.name for row in own.rows}
         given = {row.name for row in others.rows}
         for row in self._own_rows[spec.name]:
-            if len(row.keys) > 1 and row.name in given:
-                for name in filter(lambda name: lies_in(row.name, [name]), failures):
-                    raise AbstatError(f"{name}: {failures[name]}")
-                if row.name not in listed:
-                    raise AbstatError(f"{row.name} does not run")
-        self._cannot_run[spec.name, receiver] |= failures.keys()
-
-    def _failures(
-        self,
-        spec: BenchmarkSpec,
-        listings: Sequence[Listing],
-        parts: Sequence[EditedPart],
-        receiver: int,
-    ) -> Mapping[str, str]:
-        """The rows of these parts that the receiver lists, and cannot run."""
-        failures = {}
-        untried = []
-        for row in matched(listings, spec):
-            own = row.sides[receiver]
-            if not own or not spec.wants(row.name, own.selector) or own.reference:
+            if len(row.keys) == 1 or row.name not in given:
                 continue
-            if row.references:
-                failures[row.name] = "its tool gives no figure for it"
-            elif any(part.holds(own, self._builds[receiver]) for part in parts):
-                untried.append(SuiteRow(name=row.name, sides=(own,)))
-        if untried:
-            alone = {"variants": (spec.variants[receiver],), "found": tuple(untried)}
-            failures |= self._session.failures_of(spec.model_copy(update=alone))
-        return failures
+            for name, why in failures.items():
+                if lies_in(row.name, [name]):
+                    raise AbstatError(f"{name}: {why}")
+            if row.name not in listed:
+                raise AbstatError(f"{row.name} does not run")
+            if row.name in shared and _skips_work(row, shared[row.name], receiver):
+                raise AbstatError(f"{row.name} ends so soon that it may not do its work")
+        self._cannot_run[spec.name, receiver] |= failures.keys()
 
     def _notes_on_parts(self) -> list[Caveat]:
         notes = []
@@ -280,6 +277,8 @@ class _Sharing:
                 notes.append(caveats.GONE.caveat(name))
             elif row.name not in compared and not row.sides[_BASELINE]:
                 notes.append(caveats.NEW.caveat(name, base=self._builds[_BASELINE].name))
+            elif not row.sides[_BASELINE] and _is_far_slower(compared[row.name]):
+                notes.append(caveats.UNLIKE_NEW.caveat(name, base=self._builds[_BASELINE].name))
             elif row.name in compared and (part := self._edit_in(compared[row.name])):
                 notes.append(caveats.EDITED.caveat(name, files=part.name))
         return [listing.without(gone) for listing in listings], notes
@@ -293,3 +292,18 @@ class _Sharing:
             if is_on_both_sides and self._edited.has_edited_code(part, row.latest.selector):
                 return part
         return None
+
+
+def _skips_work(own: SuiteRow, shared: SuiteRow, receiver: int) -> bool:
+    """Whether a side is far quicker with the other's files than either side is with its own.
+
+    Code that meets input in a format that it does not know may return at once.
+    """
+    seconds = shared.references.get(receiver)
+    usual = [own.references.get(receiver, 0.0), shared.references.get(1 - receiver, 0.0)]
+    return seconds is not None and THRESHOLDS.far_from_tool * seconds < min(usual)
+
+
+def _is_far_slower(row: SuiteRow) -> bool:
+    baseline = row.references.get(_BASELINE)
+    return baseline is not None and row.references.get(_CANDIDATE, 0.0) > _NO_WORK * baseline

@@ -9,6 +9,7 @@ from abstat.analysis.reports import report_on
 from abstat.errors import AbstatError, NothingJudged
 from abstat.machine.cores import facts_at
 from abstat.machine.footprint import Footprints
+from abstat.machine.processes import Watchlist
 from abstat.machine.protocol import Machine
 from abstat.measure.commands.building import build_commands
 from abstat.measure.commands.reported import ReportedCommands
@@ -140,10 +141,11 @@ class Session(Listeners):
         with self._context() as context:
             return _executor_for(spec, context).try_rows()
 
-    def trace(self, spec: BenchmarkSpec) -> Mapping[str, Footprints]:
+    def trace(self, spec: BenchmarkSpec, watchlist: Watchlist) -> Mapping[str, Footprints]:
         """What one untimed run of each row touches. Errors are left for the measuring to meet."""
         self.activity.begin("tracing", spec.name)
         with contextlib.suppress(AbstatError), self._context() as context:
+            context.watchlist = watchlist
             return _executor_for(spec, context).trace()
         return {}
 

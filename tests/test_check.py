@@ -288,7 +288,7 @@ def test_merged_shards_give_the_table_of_one_record(abstat, project):
 def test_a_shard_with_no_benchmarks_still_merges(abstat, project):
     change(150)
     codes = [abstat("check", "--shard", f"{i}/2", "--export", f"../{i}.json").code for i in (1, 2)]
-    assert codes == [0, 1] and abstat("report", "--merge", "../1.json", "../2.json").code == 1
+    assert codes == [1, 0] and abstat("report", "--merge", "../1.json", "../2.json").code == 1
 
 
 def test_track_takes_the_suite_and_the_commit(abstat, project):

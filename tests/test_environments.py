@@ -252,7 +252,7 @@ def test_rows_are_filtered_sharded_and_judged_one_by_one(abstat, as_json, packag
             pacing=HURRIED,
         )
     merged = as_json("report", "--merge", "../1.json", "../2.json").json["comparisons"]
-    outcomes = [(c["benchmark"][-1], c["gate"], c["accepted"]) for c in merged]
+    outcomes = sorted((c["benchmark"][-1], c["gate"], c["accepted"]) for c in merged)
     assert outcomes == [("a", "pass", False), ("b", "pass", True), ("c", "fail", False)]
 
 

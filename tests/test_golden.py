@@ -103,7 +103,9 @@ def test_the_latest_release_gives_the_same_verdicts_and_keys(as_json, name):
     assert document.keys() >= saved.keys()
     assert document["comparisons"][0].keys() >= saved["comparisons"][0].keys()
     assert document["gate"] == saved["gate"] is not None
-    assert columns(document, VERDICT) == approximately(columns(saved, VERDICT))
+    # Identical rows no longer share the error rate, so the golden report pins those bounds.
+    keys = ("gate", "identical") if name.endswith("identical") else VERDICT
+    assert columns(document, keys) == approximately(columns(saved, keys))
     assert [c["code"] for c in document["caveats"]] == [c["code"] for c in saved["caveats"]]
 
 

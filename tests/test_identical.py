@@ -140,7 +140,7 @@ def test_any_doubt_means_measuring(is_proven, script, keys):
 
 
 def test_a_run_that_cannot_be_traced_is_measured(is_proven, program, monkeypatch):
-    monkeypatch.setattr("abstat.machine.launcher.footprint_in", lambda log: None)
+    monkeypatch.setattr("abstat.machine.watching.footprint_in", lambda log: None)
     assert not is_proven()
 
 

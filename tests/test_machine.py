@@ -17,8 +17,8 @@ from abstat.doctor.clock import ClockSpec, record_trace
 from abstat.doctor.clock_view import clock_rendering
 from abstat.machine.chain import calibrate
 from abstat.machine.cores import place
-from abstat.machine.launcher import PROGRAM
 from abstat.machine.linux import Linux
+from abstat.machine.processes import LAUNCHER
 from abstat.machine.protocol import Sensors
 from abstat.model.specs import Settings
 from abstat.session import Session
@@ -206,7 +206,7 @@ print(flush=True)
 time.sleep(99)
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    command = [sys.executable, "-c", program.format(PROGRAM)]
+    command = [sys.executable, "-c", program.format(LAUNCHER)]
     with subprocess.Popen(command, **pipes, start_new_session=True) as parent:
         try:
             parent.stdout.readline()

@@ -133,10 +133,11 @@ def test_verbose_gives_the_time_of_each_phase(abstat, project):
     assert "phases: preparing" in text and ", building " in text and ", measuring " in text
 
 
-def test_list_gives_the_rows_and_their_costs_and_builds_one_side(as_json, abstat, project, scratch):
+def test_list_gives_the_rows_and_their_costs_with_one_build(as_json, abstat, project, scratch):
     with open("abstat.toml", "a") as suite:
         suite.write('[benchmarks.nap]\nrun = "sleep 0.02"\n')
-    outcome = as_json("check", "--list", "--build", f"cp cost built; echo >> {scratch}/log")
+    commit()
+    outcome = as_json("check", "HEAD", "--list", "--build", f"cp cost built; echo >> {scratch}/log")
     cost, nap = outcome.json["rows"]
     assert outcome.code == 0 and (scratch / "log").read_text() == "\n"
     assert cost == {"benchmark": "cost", "cost": 100, "unit": ""}

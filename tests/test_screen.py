@@ -10,7 +10,7 @@ from support import commit, write
 from abstat.analysis.screen import screening_of
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Block, Metric, Variant
-from abstat.project.sameness import proof
+from abstat.project.sameness import files_used
 
 pytestmark = pytest.mark.usefixtures("repository")
 QUICK = ("--max-time", "0.01s", "--layouts", 1, "--no-explain")
@@ -63,7 +63,7 @@ def test_a_build_that_drops_its_bytecode_fails(as_json, monkeypatch, is_fixed):
     commit()
     write("build.sh", "true")
     if not is_fixed:
-        monkeypatch.setattr(proof.Prover, "_unlike_bytecode", lambda *_: ())
+        monkeypatch.setattr(files_used.FilesUsedByBoth, "_unlike_bytecode", lambda *_: ())
     outcome = as_json("check", "HEAD", *QUICK)
     assert outcome.code == 1
     assert ("screen" in outcome.json["not_identical"]["b"]) != is_fixed

@@ -30,6 +30,7 @@ class Terms:
     plan: Plan
     caveats: Sequence[Caveat]  # about this benchmark, or about all
     was_cut_short: bool  # before it had the runs that a small failure waits for
+    screened_out: float | None = None  # the least slowdown that its screen ruled out, if any
 
     @property
     def why_either_way(self) -> Caveat | None:
@@ -189,21 +190,23 @@ def _blocked_for_good(finding: Finding, comparison: Comparison) -> Finding:
     )
 
 
-def judge_identical(finding: Finding, terms: Terms) -> Finding:
-    """Judge sides that run the same bytes. Their figures are only noise, and decide nothing."""
+def judge_screened(finding: Finding, terms: Terms) -> Finding:
+    """Judge sides that run no code that differs. Their figures have not said otherwise."""
     comparison = replace(finding.comparison, max_slowdown=terms.margin)
     for caveat in terms.caveats:
         if caveat.code in _OUTWEIGH_PROOF and _undermines(caveat, comparison):
             comparison = replace(comparison, gate="undecided", blocked_by=caveat)
             return _blocked_for_good(finding, comparison)
-    comparison = replace(comparison, gate="pass", slowdown_at_least=0.0, slowdown_at_most=0.0)
+    comparison = replace(comparison, gate="pass", slowdown_at_most=terms.screened_out)
+    if comparison.identical:
+        comparison = replace(comparison, slowdown_at_least=0.0, slowdown_at_most=0.0)
     return replace(finding, comparison=comparison)
 
 
 def judge_speedup(finding: Finding, terms: Terms, wanted: float) -> Finding:
     """The finding, saying whether a gain of this size is proven, ruled out or neither."""
     is_barred = any(caveat.code in _BAR_GAINS for caveat in terms.caveats)
-    if finding.comparison.identical or is_barred:
+    if finding.comparison.is_screened or is_barred:
         return replace(finding, comparison=replace(finding.comparison, speedup="fail"))
     comparison = replace(finding.comparison, speedup="undecided")
     contrast = finding.contrast

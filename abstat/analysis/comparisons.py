@@ -108,6 +108,7 @@ def _finding(
         n=candidate_sample.n,
         verdict="inconclusive",
         identical=benchmark.identical,
+        untouched=benchmark.untouched,
     )
     contrast = _contrast(baseline_sample, candidate_sample, test)
     if contrast is None:
@@ -122,7 +123,7 @@ def _finding(
         comparison,
         low=low,
         high=high,
-        verdict="inconclusive" if benchmark.identical else _verdict(contrast, critical, metric),
+        verdict="inconclusive" if benchmark.is_screened else _verdict(contrast, critical, metric),
         difference_margin=_finite(contrast.half_width(critical)),
     )
     return Finding(comparison, contrast, test)

@@ -9,7 +9,7 @@ from abstat.analysis.bounds import (
     Terms,
     judge_either_way,
     judge_finding,
-    judge_identical,
+    judge_screened,
     judge_speedup,
 )
 from abstat.analysis.margins import (
@@ -20,6 +20,7 @@ from abstat.analysis.margins import (
     own_name,
 )
 from abstat.analysis.samples import fewest_runs
+from abstat.analysis.screen import ruled_out
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.errors import AbstatError, NothingJudged
 from abstat.model.caveats import CRASHED, GONE, NEW, UNMEASURED
@@ -80,17 +81,18 @@ def judge(report: Report) -> Report:
     results = [replace(result, judged=_judged_metrics(result, plan)) for result in report.results]
     report = replace(report, results=tuple(results))
     _check_metric_margins(report)
-    gated_comparisons = _count_gated(report)
     gone = _gone(report)
     unmeasured = _noted(report, UNMEASURED.code) if plan.margin is not None else []
     crashed = _noted(report, CRASHED.code) if plan.margin is not None else []
-    if not gated_comparisons and not gone and not unmeasured and not crashed:
+    if not _count_gated(report.results, plan) and not gone and not unmeasured and not crashed:
         is_whole = report.record.ended == "complete" and plan.shard is None
         if plan.margin is not None and is_whole and not _noted(report, NEW.code):
             raise NothingJudged(
                 "--max-slowdown: no benchmark has both sides, so nothing was judged"
             )
         return report
+    measured = [result for result in report.results if not result.benchmark.is_screened]
+    gated_comparisons = max(1, _count_gated(measured, plan))
     if plan.shard:
         gated_comparisons += plan.shard.elsewhere
     acceptance = Acceptance(report.record)
@@ -114,7 +116,7 @@ def blind_spot_of(report: Report) -> BlindSpot | None:
     runs = [
         fewest_runs(result.benchmark)
         for result in report.results
-        if result.judged and not result.benchmark.is_imported and not result.benchmark.identical
+        if result.judged and not result.benchmark.is_imported and not result.benchmark.is_screened
     ]
     if not runs:
         return None
@@ -122,11 +124,11 @@ def blind_spot_of(report: Report) -> BlindSpot | None:
     return BlindSpot(min(runs), max(_LEAST_RARITY, one_in))
 
 
-def _count_gated(report: Report) -> int:
+def _count_gated(results: Sequence[BenchmarkResult], plan: Plan) -> int:
     """How many comparisons have a margin."""
     count = 0
-    for result in report.results:
-        if margin_of(result.benchmark, report.record.plan) is not None:
+    for result in results:
+        if margin_of(result.benchmark, plan) is not None:
             count += sum(len(result.metrics[name].findings) for name in set(result.judged))
     return count
 
@@ -147,6 +149,8 @@ def _gated_results(
             continue
         caveats = caveats_about[None] + caveats_about[result.benchmark.name]
         terms = Terms(margin, gated_comparisons, plan, caveats, _was_cut_short(result, report))
+        if result.benchmark.untouched:
+            terms = replace(terms, screened_out=ruled_out(result.benchmark, plan))
         accepted_as = acceptance.pattern_for(result.benchmark.name)
         gated = {}
         for name in result.judged:
@@ -165,8 +169,8 @@ def _was_cut_short(result: BenchmarkResult, report: Report) -> bool:
 def _gated_metric(result: MetricResult, terms: Terms, accepted_as: str | None) -> MetricResult:
     findings = []
     for finding in result.findings:
-        if finding.comparison.identical:
-            judged = judge_identical(finding, terms)
+        if finding.comparison.is_screened:
+            judged = judge_screened(finding, terms)
         elif result.metric.undirected or terms.why_either_way:
             judged = judge_either_way(finding, terms)
         else:

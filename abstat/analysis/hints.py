@@ -48,7 +48,7 @@ def hints(report: Report) -> Iterator[str]:
         return
     (result,) = report.results
     spent = _seconds_spent(result.benchmark)
-    if result.lead is None or spent is None or result.benchmark.identical:
+    if result.lead is None or spent is None or result.benchmark.is_screened:
         return
     if all(comparison.verdict != "inconclusive" for comparison in result.lead.comparisons):
         return

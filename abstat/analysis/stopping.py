@@ -92,7 +92,7 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
     has_gain = False
     for result in gate.judge(analyse(record)).results:
         benchmark = result.benchmark
-        if benchmark.identical:  # its screen is over
+        if benchmark.is_screened:  # its screen is over
             continue
         if plan.precision is None and margin_of(benchmark, plan) is None:
             continue

@@ -55,7 +55,7 @@ def check(
     ] = None,
     measure_identical: Annotated[
         bool,
-        o.option("--measure-identical", None, "Measure even where both sides run the same bytes."),
+        o.option("--measure-identical", None, "Measure even the rows that run no changed code."),
     ] = False,
     only_list: Annotated[
         bool, o.option("--list", None, "Only list the benchmarks, with the cost of a call.")
@@ -82,9 +82,9 @@ def check(
     from abstat.cli.parsing import pattern, settings_from
     from abstat.model.callers import build as checked
     from abstat.project.check import check as check_project
+    from abstat.project.listing import list_costs
     from abstat.project.project import ProjectFlags
     from abstat.project.suite.definition import Overrides
-    from abstat.project.working_tree import list_costs
     from abstat.render.listing import listing_of
 
     destination = Destination(printing)

@@ -110,7 +110,16 @@ def code_symbols(
         flags.append("--demangle")
     if dynamic:
         flags.append("--dynamic")
-    return _parse_listing(_run_nm([*flags, *files]))
+    return _parse_listing(_run_binutil("nm", [*flags, *files]))
+
+
+def demangled(names: Sequence[str]) -> list[str]:
+    """The names of functions, as their source gives them."""
+    mangled = [name for name in names if name.startswith(("_Z", "_R"))]
+    if not mangled:
+        return list(names)
+    plain = dict(zip(mangled, _run_binutil("c++filt", mangled).splitlines(), strict=True))
+    return [plain.get(name, name) for name in names]
 
 
 @contextlib.contextmanager
@@ -127,20 +136,20 @@ def _opened(path: Path) -> Iterator["ELFFile"]:
         raise Unreadable(f"it could not be read as an ELF file ({error})") from None
 
 
-def _run_nm(arguments: Sequence[str | Path]) -> str:
+def _run_binutil(program: str, arguments: Sequence[str | Path]) -> str:
     try:
         done = subprocess.run(
-            ["nm", *arguments],
+            [program, *arguments],
             env={**os.environ, "LC_ALL": "C"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )
     except OSError as error:
-        raise Unreadable(f"nm could not be run ({error.strerror})") from None
+        raise Unreadable(f"{program} could not be run ({error.strerror})") from None
     # It fails if any file or member is not an object, and still lists the others.
     if done.returncode and not done.stdout:
         _, _, last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")
-        raise Unreadable(f"nm failed ({last_line})")
+        raise Unreadable(f"{program} failed ({last_line})")
     return done.stdout.decode(errors="replace")
 
 

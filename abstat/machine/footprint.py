@@ -10,6 +10,7 @@ from enum import StrEnum
 from pathlib import PurePath
 from typing import NamedTuple
 
+from abstat.machine.python_calls import PythonCalls
 from abstat.machine.sockets import address_in
 
 # Each process has its own of these, or they hold nothing.
@@ -24,6 +25,8 @@ class _Entry(StrEnum):
     APPENDED = "a"
     NEW = "n"
     READ = "r"
+    OPENED = "d"
+    ENTERED = "t"
     LOADED = "m"
     LISTED = "l"
     LOCKED = "k"
@@ -71,6 +74,10 @@ class Footprint:
     loaded: set[str] = field(default_factory=set)  # the part of `read` that it ran as code
     spelt: set[str] = field(default_factory=set)  # every path, as it gave it, with links unfollowed
     endings: set[ProgramEnding] = field(default_factory=set)  # at any depth
+    opened: set[str] = field(default_factory=set)  # the part of `read` that was not just looked up
+    # These two follow a Watchlist.
+    entered: set[tuple[str, int]] = field(default_factory=set)  # traps, by file and offset
+    python: PythonCalls = field(default_factory=PythonCalls)
 
     def add(self, paths: set[str], path: str) -> None:
         """Put a path into one of this footprint's sets, under each name that it has."""
@@ -170,6 +177,10 @@ def footprint_in(data: bytes) -> Footprint | None:
         uses_sockets=_Entry.USED_SOCKET in log.counts,
     )
     _add_paths(found, log)
+    found.opened = set(map(os.path.normpath, log.texts(_Entry.OPENED)))
+    for text in log.texts(_Entry.ENTERED):
+        offset, _, path = text.partition(" ")
+        found.entered.add((path, int(offset)))
     for text in log.texts(_Entry.EXITED_WITH):
         status, *arguments = text.splitlines()
         found.endings.add(ProgramEnding(tuple(arguments), os.waitstatus_to_exitcode(int(status))))

@@ -8,18 +8,16 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from abstat.errors import AbstatError
-from abstat.machine.footprint import Footprint, footprint_in
+from abstat.machine.footprint import Footprint
 from abstat.machine.own_clock import CLOCK_VARIABLE
 from abstat.machine.ports import ports_of
 from abstat.machine.process_tree import descendants_of
-from abstat.machine.processes import Ending, Job, Launcher, Request, Run
+from abstat.machine.processes import LAUNCHER, Ending, Job, Launcher, Request, Run
 from abstat.machine.sysfs import Sysfs
-
-PROGRAM = str(Path(__file__).parent.parent / "_launcher")
+from abstat.machine.watching import footprint_of, watched
 
 # From linux/perf_event.h.
 _PERF_HARDWARE = 0
@@ -42,12 +40,6 @@ def hardware_events(pmu: int) -> Sequence[Event]:
 
 def _nanoseconds(seconds: float) -> int:
     return round(seconds * 1e9)
-
-
-def watched(job: Job, log: str, patience: float) -> Job:
-    """The job, traced for its first `patience` seconds. `footprint_in` reads the log."""
-    argv = PROGRAM, "watch", log, str(_nanoseconds(patience)), job.program, *job.argv
-    return replace(job, program=PROGRAM, argv=argv)
 
 
 def _counted(items: Sequence[str | int]) -> list[str | int]:
@@ -106,12 +98,12 @@ class NativeLauncher(Launcher):
         self._pmu = 0
         try:
             self._process = subprocess.Popen(
-                [PROGRAM, str(control), str(reply)],
+                [LAUNCHER, str(control), str(reply)],
                 pass_fds=(control, reply),
                 process_group=None if for_hooks else 0,
             )
         except OSError as error:
-            raise AbstatError(f"cannot start {PROGRAM}: {error.strerror}") from None
+            raise AbstatError(f"cannot start {LAUNCHER}: {error.strerror}") from None
         finally:
             os.close(control)
             os.close(reply)
@@ -141,13 +133,14 @@ class NativeLauncher(Launcher):
             raise
 
     def watch(self, job: Job, patience: float, timeout: float | None) -> Footprint | None:
-        with tempfile.NamedTemporaryFile(prefix="abstat-") as log:
-            (run,) = self.run(Request([watched(job, log.name, patience)], timeout=timeout))
+        with tempfile.TemporaryDirectory(prefix="abstat-") as folder:
+            log = Path(folder, "log")
+            (run,) = self.run(Request([watched(job, log, patience)], timeout=timeout))
             if run.ending != Ending.EXITED:
                 return None
             if os.waitstatus_to_exitcode(run.status) not in job.ok_exit:
                 return None
-            return footprint_in(log.read())
+            return footprint_of(log)
 
     def ports(self) -> set[int]:
         return ports_of(descendants_of(self._process.pid))

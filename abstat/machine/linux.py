@@ -12,10 +12,10 @@ from abstat import _chain
 from abstat.machine import facts
 from abstat.machine.accounts import LinuxAccounts
 from abstat.machine.chain import Calibration, calibrate
-from abstat.machine.launcher import PROGRAM, NativeLauncher
+from abstat.machine.launcher import NativeLauncher
 from abstat.machine.peer import NativePeer
 from abstat.machine.ports import free_ports
-from abstat.machine.processes import Accounts, Job, Launcher, Peer, Server
+from abstat.machine.processes import LAUNCHER, Accounts, Job, Launcher, Peer, Server
 from abstat.machine.protocol import Machine
 from abstat.machine.server import LinuxServer
 from abstat.machine.sysfs import Sysfs
@@ -102,7 +102,7 @@ class Linux(Sysfs, Machine):
     def loaded(self, cpus: Collection[int]) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             for cpu in cpus:
-                spinner = stack.enter_context(subprocess.Popen([PROGRAM, "spin"]))
+                spinner = stack.enter_context(subprocess.Popen([LAUNCHER, "spin"]))
                 stack.callback(spinner.kill)
                 os.sched_setaffinity(spinner.pid, [cpu])
             yield

@@ -8,10 +8,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import IO
 
-from abstat.machine.launcher import PROGRAM
 from abstat.machine.own_clock import WorkerClock
 from abstat.machine.process_tree import descendants_of, threads_of
-from abstat.machine.processes import STDERR, Job
+from abstat.machine.processes import LAUNCHER, STDERR, Job
 
 _CHUNK = 1 << 16
 _LONGEST_POLL = 2**31 - 1
@@ -24,7 +23,7 @@ def start_guarded(job: Job, pipes: Sequence[int] = ()) -> subprocess.Popen[bytes
         for path in {job.stdout, job.stderr} - {STDERR}:
             streams[path] = stack.enter_context(open(path, "w+b"))
         return subprocess.Popen(
-            [PROGRAM, "guard", str(int(job.trim)), job.program, *job.argv[1:]],
+            [LAUNCHER, "guard", str(int(job.trim)), job.program, *job.argv[1:]],
             cwd=job.directory or None,
             env=job.env,
             stdin=subprocess.DEVNULL,

@@ -4,10 +4,12 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from abstat.machine.footprint import Footprint
 
+LAUNCHER = str(Path(__file__).parent.parent / "_launcher")
 INHERIT = ""
 STDERR = "&2"  # as a stdout, keeps a child's output apart from abstat's results
 # Writes to it are discarded as cheaply as to /dev/null, but grep, tar and cmp, which skip work
@@ -42,6 +44,16 @@ class Clock(IntEnum):
     VDSO = 2
 
 
+class Watchlist(NamedTuple):
+    """The code whose running a trace is to note."""
+
+    traps: Collection[tuple[str, int]] = ()  # the file and offset at which each function begins
+    python: Sequence[str] = ()  # how the paths of the project's Python files start
+
+
+_NOTHING = Watchlist()
+
+
 @dataclass(frozen=True)
 class Job:
     """A program to run, and all that the launcher needs to run it."""
@@ -58,6 +70,7 @@ class Job:
     trim: bool = False  # only the end of its stderr is wanted
     clock: Clock = Clock.REAL
     clock_file: str = ""  # which a preloaded clock is kept in
+    watchlist: Watchlist = _NOTHING  # for when it is traced
 
 
 class Request(NamedTuple):

@@ -5,8 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from abstat.errors import AbstatError
-from abstat.machine.launcher import PROGRAM
-from abstat.machine.processes import Job
+from abstat.machine.processes import LAUNCHER, Job
 from abstat.machine.symbols import symbols_of
 
 KERNEL = "[in the kernel]"
@@ -40,7 +39,7 @@ class Profile:
 
 def sampled(job: Job, log: str) -> Job:
     """The job, run under the sampler, which writes to the file `log`."""
-    return replace(job, program=PROGRAM, argv=(PROGRAM, "sample", log, job.program, *job.argv))
+    return replace(job, program=LAUNCHER, argv=(LAUNCHER, "sample", log, job.program, *job.argv))
 
 
 def add_log(profile: Profile, log: bytes, program: str) -> None:

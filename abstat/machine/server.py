@@ -8,7 +8,6 @@ import time
 from dataclasses import replace
 
 from abstat.machine import ports
-from abstat.machine.launcher import PROGRAM
 from abstat.machine.peer import start_guarded
 from abstat.machine.process_tree import (
     cpu_clock,
@@ -17,7 +16,7 @@ from abstat.machine.process_tree import (
     stat_fields,
     threads_of,
 )
-from abstat.machine.processes import Job, Server, ServerUsage
+from abstat.machine.processes import LAUNCHER, Job, Server, ServerUsage
 
 _IN_REAPED_CHILDREN = slice(13, 15)  # their user and system time, among stat_fields
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
@@ -59,7 +58,7 @@ class LinuxServer(Server):
     """A running server. It and its descendants end when abstat does."""
 
     def __init__(self, job: Job) -> None:
-        self._is_sampled = job.program == PROGRAM
+        self._is_sampled = job.program == LAUNCHER
         self._guard = start_guarded(replace(job, stdout=job.stderr))
 
     def _processes(self) -> list[int]:

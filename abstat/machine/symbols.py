@@ -68,6 +68,11 @@ def _cached_symbols(path: str, version: object) -> Symbols:
     return Symbols(path)
 
 
+def undecorated(name: str) -> str:
+    """A function's name, without what a compiler adds for a part or a copy."""
+    return _DECORATION.sub("", name)
+
+
 def _functions_in(path: Path) -> list[_Function]:
     """A file's functions in order of address, under the names that its source gives them."""
     symbols = elf.code_symbols([path], demangle=True)
@@ -76,7 +81,7 @@ def _functions_in(path: Path) -> list[_Function]:
     functions = []
     for symbol in symbols:
         if not symbol.name.startswith(_ASSEMBLERS_PREFIXES):
-            name = _DECORATION.sub("", symbol.name)
+            name = undecorated(symbol.name)
             functions.append(_Function(symbol.address, symbol.size, name))
     return sorted(functions, key=_order)
 

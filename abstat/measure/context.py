@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from abstat.machine.cores import place
 from abstat.machine.footprint import Footprints
-from abstat.machine.processes import Launcher
+from abstat.machine.processes import Launcher, Watchlist
 from abstat.machine.protocol import Machine
 from abstat.measure.hooks import Hooks
 from abstat.measure.progress import Listeners
@@ -40,6 +40,7 @@ class RunContext(contextlib.ExitStack):
         self.warn = listeners.warn
         self.activity = listeners.activity
         self.footprints: Mapping[str, Footprints] = {}  # by row, where the survey has traced it
+        self.watchlist = Watchlist()  # for traced runs
         self.piped_inputs: dict[str, str] = {}  # the copy of each --input that is a pipe
         self.placement = place(machine, settings.cpu, self, pacing.load_watch)
         self._began = machine.now()

@@ -1,6 +1,6 @@
 """Pacing: every tuning value that decides how abstat measures, and for how long."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Pacing:
     """Seconds in which a server must become ready, unless --timeout is given."""
     survey_trace: float = 60.0
     """Seconds for which the survey traces a run. A longer run is not proven identical."""
+    traced_time: float = 0.02
+    """Seconds for which the survey calls a row, to meet inputs that rotate and a rare flush."""
     trace_patience: float = 0.5
     """Seconds for which a run of known length is traced, beyond three times that length."""
 
@@ -246,3 +248,17 @@ class Pacing:
     """Failures that are explained unasked, so that a bad commit is not slow to fail."""
     profiled_time: float = 0.2
     """Seconds of work in a profiled round or life: some hundreds of samples."""
+
+    def for_a_screen(self) -> "Pacing":
+        """Without all that only buys precision. A screen looks for nothing under 10%."""
+        return replace(
+            self,
+            ramp_time=min(self.ramp_time, self.shortest_idle),
+            floor_runs=1,
+            several_iterations=1,
+            shortest_life=min(self.shortest_life, self.reference_time),
+            shortest_suite_life=min(self.shortest_suite_life, 2 * self.reference_time),
+            shortest_kernel_trial=min(self.shortest_kernel_trial, self.reference_time),
+            parallel_watch=0.0,
+            suite_rounds_in_life=1,
+        )

@@ -196,6 +196,8 @@ class Benchmark:
     fixed_layout: str | None = None  # why some of its code was measured only as built
     layouts_given_up: str | None = None  # why it was measured as built, after all
     identical: Sparse[bool] = False  # both sides are proven to run the same bytes
+    untouched: Sparse[bool] = False  # neither side runs any code that differs
+    touched_by: Sparse[tuple[str, ...]] = ()  # the changed functions and names that it meets
     tool: str | None = None  # whose suite it is a row of, if abstat times its calls
     fresh_input: str | None = None  # how that tool gives each call new input, for advice
     unexplained: str | None = None  # why it could not be sampled
@@ -211,6 +213,11 @@ class Benchmark:
     def pairs(self) -> list[tuple[Variant, Variant]]:
         """The baseline with each candidate."""
         return [(self.variants[0], candidate) for candidate in self.variants[1:]]
+
+    @property
+    def is_screened(self) -> bool:
+        """Whether the change cannot reach the benchmark, which therefore got only a screen."""
+        return self.identical or self.untouched
 
     @property
     def is_imported(self) -> bool:
@@ -264,6 +271,14 @@ class Revisions:
 
 
 @dataclass(frozen=True)
+class Reach:
+    """How much of a change the benchmarks run."""
+
+    changed: Count  # functions that are new or different
+    not_run: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Record:
     """All that one run measured or read, from which every report can be made again."""
 
@@ -277,6 +292,7 @@ class Record:
     revisions: Revisions | None = None
     phases: Sparse[Mapping[str, Amount]] = field(default_factory=dict)  # seconds in each
     not_identical: Sparse[Mapping[str, str]] = field(default_factory=dict)  # why, by benchmark
+    reach: Reach | None = None
     mentions: Annotated[tuple[str, ...], Field(exclude=True)] = ()  # what reading a file skipped
     has_baseline: Annotated[bool, Field(exclude=True)] = True  # its variants' order means something
 

@@ -46,6 +46,12 @@ class Comparison:
     speedup: Outcome | None = None  # whether the gain that was asked for is proven or ruled out
     speedup_at_least: float | None = None  # the bound by which it is proven
     identical: bool = False  # it passes by proof, since both sides run the same bytes
+    untouched: bool = False  # it passes since it runs no changed code, and its screen agrees
+
+    @property
+    def is_screened(self) -> bool:
+        """Whether the comparison passes on what was run, and not on its figures."""
+        return self.identical or self.untouched
 
     @property
     def difference(self) -> float:

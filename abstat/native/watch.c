@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -129,6 +130,9 @@ static void inspect_exit(pid_t thread, int64_t result) {
     }
     if (result >= 0) {
         note_socket_result(thread, &ended->call);
+        if (ended->call.number == SYS_mmap && (ended->call.args[2] & PROT_EXEC)) {
+            traps_set(thread, result);
+        }
     } else if (!is_inconclusive(-result)) {
         is_noting_failure = true;
         note_call(thread, &ended->call);
@@ -238,11 +242,12 @@ static int inspect_stop(pid_t thread, int status) {
     }
     if (event == PTRACE_EVENT_EXEC) {
         note_mapped_files(thread);
+        traps_set(thread, 0);
     }
     if (event == PTRACE_EVENT_EXIT) {
         note_ending(thread);
     }
-    if (event != 0) {
+    if (event != 0 || (WSTOPSIG(status) == SIGTRAP && traps_pass(thread))) {
         return 0;
     }
     return WSTOPSIG(status);
@@ -260,6 +265,7 @@ int watch(const char *log, int64_t patience, char *program, char **argv) {
     if (!entries) {
         return EXIT_CANNOT_RUN;
     }
+    traps_read(log);
     pid_t child = start_traced(program, argv);
     if (child < 0) {
         return EXIT_CANNOT_RUN;

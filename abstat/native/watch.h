@@ -6,6 +6,8 @@
  *   a PATH     it opened this only to append to it
  *   n PATH     this is not there yet, and the next entry is to make it
  *   r PATH     it read this, or asked about it
+ *   d PATH     it opened this to read it, which follows an r
+ *   t OFFSET PATH  it entered the function there, which has a trap
  *   m PATH     it loaded this as code
  *   l PATH     it listed this folder
  *   k PATH     it locked this
@@ -50,6 +52,8 @@ enum entry {
     APPENDED = 'a',
     NEW = 'n',
     READ = 'r',
+    OPENED = 'd',
+    ENTERED = 't',
     LOADED = 'm',
     LISTED = 'l',
     LOCKED = 'k',
@@ -86,3 +90,8 @@ void note_paths(pid_t thread, const struct call *call);
 /* watch_sockets.c */
 void note_sockets(pid_t thread, const struct call *call);
 void note_socket_result(pid_t thread, const struct call *call);
+
+/* watch_traps.c */
+void traps_read(const char *log);
+void traps_set(pid_t thread, uint64_t start);
+bool traps_pass(pid_t thread);

@@ -197,6 +197,9 @@ static void note_path(pid_t thread, const struct path_call *shape, const struct 
     } else {
         note(use, path);
     }
+    if (use == READ && shape->flags != NONE) {
+        note(OPENED, path);
+    }
     bool executes = call->number == SYS_execve || call->number == SYS_execveat;
     if (executes && is_privileged(path)) {
         note(PRIVILEGED, "");

@@ -1,12 +1,14 @@
 """abstat check: build, survey, select, measure and judge."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from abstat.errors import NothingJudged
 from abstat.model.record import Record, Revisions
 from abstat.model.report import Report
-from abstat.project.advice import advising
+from abstat.project.advice import Advice, advising
 from abstat.project.building.builder import building
 from abstat.project.building.sides import Sides, build_sides
 from abstat.project.layouts.links import recorded_links
@@ -23,8 +25,28 @@ from abstat.project.survey.survey import Survey, take_survey
 from abstat.session import Session
 
 
+class BuiltCheck(NamedTuple):
+    """A check whose first step is done."""
+
+    sides: Sides
+    project: Project
+    session: Session  # with the project's settings
+    advice: Advice
+
+
 def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) -> Report:
     """Build the baseline and the candidate, and gate the suite's benchmarks between them."""
+    with built(revision_names, flags, session) as (sides, project, session, advice):
+        report = compare_sides(sides, project, flags, session)
+    record = replace(report.record, phases=session.activity.seconds_by_phase())
+    return advice.added_to(replace(report, record=record))
+
+
+@contextlib.contextmanager
+def built(
+    revision_names: Sequence[str], flags: ProjectFlags, session: Session
+) -> Iterator[BuiltCheck]:
+    """The two builds, which last as long as the block."""
     project = open_project(flags)
     baseline, candidate = resolve_revisions(project, revision_names)
     if candidate.commit:
@@ -49,9 +71,7 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
         advice.add_for(sides, project)
         sides = with_same_benchmarks(sides, (baseline, candidate), builder, project, session)
         revisions = replace(revisions, uncommitted=sides.builds[-1].is_modified)
-        report = compare_sides(sides, project, flags, replace(session, revisions=revisions))
-    record = replace(report.record, phases=session.activity.seconds_by_phase())
-    return advice.added_to(replace(report, record=record))
+        yield BuiltCheck(sides, project, replace(session, revisions=revisions), advice)
 
 
 def compare_sides(sides: Sides, project: Project, flags: ProjectFlags, session: Session) -> Report:
@@ -90,4 +110,4 @@ def _measure(
     benchmarks = sorted(
         record.benchmarks, key=lambda each: places.get(owner_of(each.name, places), 0)
     )
-    return replace(record, benchmarks=tuple(benchmarks), not_identical=selection.doubts)
+    return selection.proof.added_to(replace(record, benchmarks=tuple(benchmarks)))

@@ -9,6 +9,7 @@ from abstat.render.phrases import some_of
 from abstat.units import plural, quantity
 
 _BY_PROOF = "both sides run the same bytes, so only a screen was run (see --measure-identical)"
+_UNTOUCHED = "no changed code runs, so only a screen was run (see --measure-identical)"
 
 
 def _rounds(benchmarks: Sequence[Benchmark], amounts: Sequence[AmountMeasured]) -> str:
@@ -58,6 +59,8 @@ def _methods(benchmarks: Sequence[Benchmark]) -> list[str]:
     for benchmark in benchmarks:
         if benchmark.identical:
             names_by_method[_BY_PROOF].append(benchmark.name)
+        elif benchmark.untouched:
+            names_by_method[_UNTOUCHED].append(benchmark.name)
         elif benchmark.method:
             names_by_method[benchmark.method].append(benchmark.name)
     if len(benchmarks) == 1:
@@ -80,9 +83,10 @@ def condition_lines(results: Sequence[BenchmarkResult]) -> list[str]:
 
 def effort_lines(record: Record) -> list[str]:
     """Where the time of a check went, and why each benchmark had to be measured."""
-    lines = [
-        f"{name}: not proven identical, since {why}" for name, why in record.not_identical.items()
-    ]
+    names_by_reason: dict[str, list[str]] = defaultdict(list)
+    for name, why in record.not_identical.items():
+        names_by_reason[f"measured, since {why}"].append(name)
+    lines = [f"{some_of(names)}: {reason}" for reason, names in names_by_reason.items()]
     times = [f"{phase} {quantity(seconds, 's')}" for phase, seconds in record.phases.items()]
     if times:
         lines.append(f"phases: {', '.join(times)}")

@@ -10,6 +10,7 @@ from abstat.render.phrases import (
     too_few,
     why_no_interval,
 )
+from abstat.render.reach import screened_out
 from abstat.units import AS_A_FACTOR, percent, percents, plural, quantity
 
 _SHORT_HASH = 10  # digits
@@ -38,6 +39,8 @@ def _evidence(comparison: Comparison) -> str:
     """The gate's bounds, in words."""
     if comparison.identical:
         return "identical"
+    if comparison.untouched:
+        return f"untouched, and {screened_out([comparison])}"
     least = comparison.slowdown_at_least
     most = comparison.slowdown_at_most
     if least is None or most is None:

@@ -1,28 +1,52 @@
-"""check --list: a suite's rows, and the cost of one call of each."""
+"""check --list: a suite's rows, the cost of one call of each, and whether the change touches it."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from abstat.model.caveats import CRASHED, UNMEASURED
+from abstat.model.record import Benchmark, Record
 from abstat.model.report import Report
 from abstat.render.caveats import caveat_lines
 from abstat.render.page import Bullets, Page, Part, Rendering, Table
 from abstat.render.plain import parts_text
+from abstat.render.reach import functions_text, not_run_lines
 from abstat.render.report_data import HEADER
 from abstat.units import quantity
 
-_KEYS = ("benchmark", "cost", "unit")
-_Row = tuple[str, float | None, str | None]
+
+class _Row(NamedTuple):
+    benchmark: str
+    cost: float | None = None
+    unit: str | None = None
+    reach: str | None = None  # identical, untouched or touched
+    why: str | None = None  # it is touched
+
+
+def _why_touched(benchmark: Benchmark, record: Record) -> str | None:
+    if benchmark.is_screened:
+        return None
+    if benchmark.touched_by:
+        return f"by {functions_text(benchmark.touched_by)}"
+    name = benchmark.name
+    while name and name not in record.not_identical:
+        name = name.rpartition("/")[0]
+    return f"since {record.not_identical[name]}" if name else None
 
 
 def _rows(report: Report) -> list[_Row]:
-    rows: list[_Row] = []
-    for result in report.results:
-        if result.main:
-            (sample,) = result.main.samples.values()
-            rows.append((result.benchmark.name, sample.mean, result.main.metric.unit))
+    rows = []
+    for result, benchmark in zip(report.results, report.record.benchmarks, strict=True):
+        if not result.main:
+            continue
+        (sample,) = result.main.samples.values()
+        why = _why_touched(benchmark, report.record)
+        reach = "touched" if why else None
+        if benchmark.is_screened:
+            reach = "identical" if benchmark.identical else "untouched"
+        rows.append(_Row(benchmark.name, sample.mean, result.main.metric.unit, reach, why))
     for caveat in report.caveats:
         if caveat.code in (CRASHED.code, UNMEASURED.code):
-            rows.append((caveat.benchmark or "", None, None))
+            rows.append(_Row(caveat.benchmark or ""))
     return rows
 
 
@@ -32,13 +56,23 @@ def _cost_text(cost: float | None, unit: str | None) -> str:
     return quantity(cost, unit or "")
 
 
+def _data_of(row: _Row) -> dict[str, object]:
+    reach = {"reach": row.reach, "why": row.why} if row.reach else {}
+    return {"benchmark": row.benchmark, "cost": row.cost, "unit": row.unit, **reach}
+
+
 def listing_of(report: Report) -> Rendering:
     """From a report on the candidate alone. A row that gives its own figure shows that."""
     rows = _rows(report)
-    cells = [[name, _cost_text(cost, unit)] for name, cost, unit in rows]
+    cells = []
+    for row in rows:
+        reach = " ".join(filter(None, [row.reach, row.why]))
+        cells.append([row.benchmark, _cost_text(row.cost, row.unit), reach])
+    heading = "in a check" if any(row.reach for row in rows) else ""
     notes = caveat_lines(replace(report, caveats=report.record.notes))
     parts: list[Part] = [
-        Table(["benchmark", "one call, roughly"], cells),
+        Table(["benchmark", "one call, roughly", heading], cells),
+        Bullets(not_run_lines(report), "", ""),
         Bullets(notes, "Caveat: "),
     ]
     return Rendering(
@@ -47,7 +81,7 @@ def listing_of(report: Report) -> Rendering:
         data=lambda: {
             **HEADER,
             "kind": "rows",
-            "rows": [dict(zip(_KEYS, row, strict=True)) for row in rows],
+            "rows": list(map(_data_of, rows)),
         },
-        rows=lambda: [_KEYS, *rows],
+        rows=lambda: [_Row._fields, *rows],
     )

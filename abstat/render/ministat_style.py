@@ -41,6 +41,8 @@ def _difference(finding: Finding, size: float, *, sequential: bool) -> list[str]
     comparison = finding.comparison
     if comparison.identical:
         return ["No difference: both run the same bytes"]
+    if comparison.untouched:
+        return ["No difference: neither runs any code that differs"]
     if comparison.difference_margin is None:
         return [f"No interval: {why_no_interval(comparison)}"]
     found = "No difference proven" if comparison.verdict == "inconclusive" else "Difference"

@@ -77,6 +77,8 @@ def change_text(comparison: Comparison) -> str:
     """The change with its interval, as short as a table cell needs it."""
     if comparison.identical:
         return "identical"
+    if comparison.untouched:
+        return "untouched"
     change = signed_size(comparison)
     if lack := too_few(comparison):
         return f"{change} ({lack})"

@@ -17,6 +17,7 @@ _ONLY_IN_JSON = (
     "speedup",
     "speedup_at_least",
     "identical",
+    "untouched",
 )
 HEADER = {"abstat": FORMAT_VERSION, "kind": "record"}
 

@@ -79,7 +79,7 @@ def _drawn_comparisons(report: Report) -> list[Comparison]:
             is_shown = len(report.results) == 1 or metric is result.lead
             if metric.is_gated or (is_shown and report.gate is None):
                 comparisons += metric.comparisons
-    return [each for each in comparisons if each.change is not None and not each.identical]
+    return [each for each in comparisons if each.change is not None and not each.is_screened]
 
 
 def _row_name(comparison: Comparison, report: Report) -> str:

@@ -14,6 +14,7 @@ from abstat.render.explanations import explanation_parts
 from abstat.render.gate import blind_spot_lines, gate_lines, outcome_lines
 from abstat.render.outlook import outlook_lines
 from abstat.render.page import Bullets, Folded, Heading, Page, Paragraph, Part, machine_table
+from abstat.render.reach import not_run_lines, touched_lines
 from abstat.render.report_figures import report_figures
 from abstat.render.summary import has_summary, summary_parts
 from abstat.render.sweeps import order_lines, sweep_figures
@@ -127,8 +128,9 @@ def terminal_page(report: Report, *, verbose: bool) -> Page:
         Bullets(sections.caveats, "Caveat: "),
         Bullets(sections.hints, "", ""),
         Bullets(revisions.layouts(report), "", _HANG),
+        Bullets(touched_lines(report), "", _HANG),
         *explanation_parts(report, brief=True),
-        Bullets(sections.answers, "", ""),
+        Bullets([*not_run_lines(report), *sections.answers], "", ""),
         Bullets(_numbered_ranking(report), "", "   "),
         Bullets(gate_lines(report), "", _HANG),
         Bullets([*blind_spot_lines(report), *outlook_lines(report), *sections.outcome], "", ""),
@@ -154,7 +156,7 @@ def document_page(report: Report, *, verbose: bool) -> Page:
     sections = _sections(report, verbose=verbose, by_marks=False)
     figures = [*sweep_figures(report), *report_figures(report)]
     parts: list[Part] = [Paragraph(outcome, strong=True) for outcome in sections.outcome]
-    parts += map(Paragraph, outlook_lines(report))
+    parts += map(Paragraph, [*touched_lines(report), *outlook_lines(report)])
     if changes := " ".join(revisions.suite_changes(report)):
         parts.append(Paragraph(changes, strong=True))
     parts += [Paragraph(answer, strong=not sections.outcome) for answer in sections.answers]
@@ -166,7 +168,7 @@ def document_page(report: Report, *, verbose: bool) -> Page:
     layouts = [] if has_summary(report) else revisions.layouts(report)
     if lines := [*layouts, *revisions.commits(report)]:
         parts.append(Bullets(lines))
-    parts += map(Paragraph, blind_spot_lines(report))
+    parts += map(Paragraph, [*not_run_lines(report), *blind_spot_lines(report)])
     parts += [*figures[:1], *change_tables(report)]
     if sections.remarks:
         parts += [Heading("Also measured"), Bullets(sections.remarks)]

@@ -72,6 +72,8 @@ def _higher_or_lower(comparison: Comparison) -> str:
 def _main_clause(comparison: Comparison) -> str:
     if comparison.identical:
         return f"{comparison.candidate} and {comparison.baseline} run the same bytes"
+    if comparison.untouched:
+        return f"{comparison.candidate} and {comparison.baseline} run no code that differs"
     if comparison.difference_margin is None:
         return (
             f"{comparison.candidate} reads {signed_size(comparison)} against "
@@ -126,8 +128,9 @@ def _tally_text(tally: Counter[str]) -> str:
         f"in {plural(tally.total(), 'benchmark')}: {tally['better']} better, "
         f"{tally['worse']} worse, {tally['inconclusive']} with no difference found"
     )
-    if tally["identical"]:
-        text += f", {tally['identical']} identical"
+    for status in ("identical", "untouched"):
+        if tally[status]:
+            text += f", {tally[status]} {status}"
     if tally["changed"]:
         text += f", {tally['changed']} changed with no known direction"
     if tally["no interval"]:
@@ -145,8 +148,8 @@ def _tallies(report: Report) -> list[str]:
             on = "" if metric is result.main else f", on {metric.title}"
             for comparison in metric.comparisons:
                 tally = tallies[f"{comparison.candidate} against {comparison.baseline}{on}"]
-                if comparison.identical:
-                    tally["identical"] += 1
+                if comparison.is_screened:
+                    tally["identical" if comparison.identical else "untouched"] += 1
                 elif comparison.difference_margin is None:
                     tally["no interval"] += 1
                 else:

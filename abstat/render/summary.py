@@ -13,7 +13,8 @@ from abstat.render.explanations import shortest_explanations
 from abstat.render.gate import blind_spot_lines, margin_size, outcome_lines
 from abstat.render.outlook import outlook_lines
 from abstat.render.page import Bullets, Part, Table
-from abstat.render.phrases import change_text, row_name
+from abstat.render.phrases import change_text, row_name, some_of
+from abstat.render.reach import not_run_lines, screened_out, touched_lines
 from abstat.render.sweeps import order_lines
 from abstat.units import percent, plural, quantity
 
@@ -59,12 +60,14 @@ def _ruled_out(report: Report) -> str:
     """What is known of the comparisons that passed."""
     passed = [each for each in _gated(report) if each.gate == "pass" and not each.accepted]
     identical = sum(each.identical for each in passed)
-    bounds = [each.slowdown_at_most or 0.0 for each in passed if not each.identical]
+    bounds = [each.slowdown_at_most or 0.0 for each in passed if not each.is_screened]
     clauses = []
     if identical:
         clauses.append(f"{identical:,} passed by proof, since both sides run the same bytes.")
+    if untouched := [each for each in passed if each.untouched]:
+        clauses.append(f"{len(untouched):,} run no changed code, and {screened_out(untouched)}.")
     if bounds:
-        those = "the others" if identical else "those"
+        those = "the others" if clauses else "those"
         slowdown = "any slowdown"
         if max(bounds) > 0:
             slowdown = f"a slowdown over {percent(max(bounds), signed=False)}"
@@ -124,6 +127,16 @@ def _note_lines(report: Report) -> list[str]:
     return lines
 
 
+def _allocation_lines(report: Report) -> list[str]:
+    """A line on the allocations that are proven to differ, where no gate judges them."""
+    changes = []
+    for each in report.comparisons:
+        if "alloc" in each.metric and not each.gate and each.verdict != "inconclusive":
+            means = f"{each.baseline_mean:,g} to {each.candidate_mean:,g}"
+            changes.append(f"{each.benchmark} ({means} {each.unit or each.metric})")
+    return [f"Allocations changed in {some_of(changes)}."] if changes else []
+
+
 def _heading_lines(report: Report) -> list[str]:
     lines = []
     if changes := " ".join(revisions.suite_changes(report)):
@@ -135,6 +148,8 @@ def summary_parts(report: Report) -> list[Part]:
     """The summary for a terminal, which ends on the answer."""
     closing = [
         *order_lines(report),
+        *_allocation_lines(report),
+        *not_run_lines(report),
         f"{count_lines(report)[0]} --verbose shows all.",
         *blind_spot_lines(report),
         *outlook_lines(report),
@@ -143,6 +158,7 @@ def summary_parts(report: Report) -> list[Part]:
     return [
         Bullets([*_heading_lines(report), *_note_lines(report)], "", "  "),
         *_tables(report),
+        Bullets(touched_lines(report), "", "  "),
         *shortest_explanations(report),
         Bullets(closing, "", ""),
     ]

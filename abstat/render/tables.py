@@ -22,7 +22,7 @@ def shown_metrics(result: BenchmarkResult, *, verbose: bool) -> list[MetricResul
 def _change_cell(comparison: Comparison | None) -> str:
     if comparison is None:
         return ""
-    mark = "~" if comparison.verdict == "inconclusive" and not comparison.identical else ""
+    mark = "~" if comparison.verdict == "inconclusive" and not comparison.is_screened else ""
     return f"{mark}{change_text(comparison)}"
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from abstat.git.files import Files
+from abstat.machine.atoms import Atom
 from abstat.model.specs import ToolRow
 from abstat.tools.python_code import python_code
 
@@ -88,6 +89,8 @@ class Linker:
     inputs: Callable[[Sequence[str], str], LinkInputs]  # from a link's arguments and folder
     # From a build's variables, a folder for scripts and the recorder's command: more variables.
     recording: Callable[[Mapping[str, str], Path, str], Mapping[str, str]]
+    packages: Callable[[Sequence[str], str], Mapping[str, Path]]  # a link's archives, by name
+    atoms: Callable[[Mapping[str, bytes]], list[Atom]]  # of some of those archives
 
 
 class Tool:
@@ -96,6 +99,7 @@ class Tool:
     title: str  # what messages call the tool
     interpreter: Literal["python", "node"] | None = None  # None if benchmarks are compiled
     manifests: tuple[str, ...] = ()  # the files that say where a project's sources are
+    lock: str | None = None  # the file that pins the dependencies that are compiled in
     run_time_variables: tuple[str, ...] = ()  # these look like a toolchain's, and shape no build
     can_be_proven = True  # a trace shows all the files that a row uses
     linker: Linker | None = None

@@ -6,6 +6,7 @@ import itertools
 import sys
 import types
 
+from . import traced
 from .entered import EnteredRow
 from .loops import clocks, compile_loop, empty_loop, names_in
 
@@ -38,7 +39,7 @@ class Kernel:
         if name == "load":
             return {"rows": [{"key": "", "name": ""}]}
         if name == "try":
-            return self._try(request["keep_value"])
+            return self._try(request["keep_value"], request["seconds"])
         if name == "enter":
             if self._entered is None:
                 self._start(is_trial=False, keeps_value=False, learnt=request["learnt"])
@@ -60,7 +61,7 @@ class Kernel:
         self._first_call_time = first.seconds
         return first
 
-    def _try(self, keeps_value: bool) -> Message:
+    def _try(self, keeps_value: bool, seconds: float) -> Message:
         first = self._start(is_trial=True, keeps_value=keeps_value, learnt={})
         reply = {
             "changed": first.changed,
@@ -73,6 +74,8 @@ class Kernel:
             self._kept_value = frozen(first.value)
             reply["value"] = self._kept_value
         reply["used_up"] = first.find_used_up()
+        if traced.is_on():
+            first.keep_calling(seconds)
         return reply
 
 
@@ -88,6 +91,12 @@ class FirstCall:
         self.was_lazy = False  # it gave a coroutine or an iterator, which has been run on
         self.drained: str | None = None  # the type of that iterator
         self.watch: InputWatch | None = None  # of a trial
+
+    def keep_calling(self, seconds: float) -> None:
+        """Call on until about this long has passed, since later calls may run other code."""
+        deadline = clocks.wall() + seconds - self.seconds
+        while clocks.wall() < deadline:
+            self.entered.time_one_call()
 
     def find_used_up(self) -> list[str]:
         """The names of the inputs that it used up. This may make more calls."""
@@ -124,7 +133,7 @@ class Statement(Kernel):
         """Execute it once. A trial also finds the inputs that it changes."""
         exec(self._fresh, self._scope)
         code = _compiled(self._text)
-        if not is_trial or self._fresh:
+        if not is_trial or self._fresh or traced.is_on():
             return self._execute(code, is_trial, keeps_value, learnt)
         from .first_call import InputWatch, fingerprints
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import ROOT_PACKAGE
+from . import ROOT_PACKAGE, traced
 from .channel import Channel
 
 _PROTOCOL = 1
@@ -41,6 +41,7 @@ def _make_room_for_frames() -> None:
 
 def _serve(channel: Channel) -> None:
     load = channel.receive()
+    traced.begin(None)
     if load["kind"] == "suite":
         module = f"{ROOT_PACKAGE}.tools.{load['tool']}.worker"
         __import__(module)  # importing importlib would slow the start
@@ -51,9 +52,11 @@ def _serve(channel: Channel) -> None:
         sys.path.insert(0, os.getcwd())
         kernel = load_kernel(load)
         request = load
+        traced.begin("")
         while request["request"] != "stop":
             channel.send(kernel.answer(request))
             request = channel.receive()
+        traced.end()
 
 
 def _described(error: Exception) -> str:

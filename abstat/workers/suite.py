@@ -13,6 +13,7 @@ import sys
 import traceback
 from typing import TYPE_CHECKING, Any, Callable, NoReturn, Sequence  # noqa: UP035
 
+from . import traced
 from .entered import EnteredRow
 from .kernel import FirstCall, Statement
 from .loops import call_plainly, clocks, empty_loop
@@ -69,7 +70,10 @@ class Execution:
 
     def serve_calls(self, first: FirstCall) -> None:
         """Run blocks of the calls that follow this one. A trial only examines it."""
-        if self.is_trial:
+        if traced.is_on():
+            self.learnt["seconds"] = first.seconds
+            first.keep_calling(self._reference_seconds)
+        elif self.is_trial:
             self.shown["used_up"] = first.find_used_up()
             self._take_reference(first)
         else:
@@ -154,6 +158,7 @@ class WorkerSuite:
     def serve(self, rows: Sequence[WorkerRow], skipped: dict[str, str]) -> None:
         """Answer the `load` request with these rows, and then run them until abstat says stop."""
         self.has_served = True
+        traced.end()
         by_key = {row.key: row for row in rows}
         # One pass over all that pytest and the imports hold would swamp a short life.
         gc.collect()
@@ -171,10 +176,13 @@ class WorkerSuite:
         execution = Execution(self._channel, request)
         self.execution = execution
         _seed_generators()
+        traced.begin(row.key)
         try:
             why_skipped = row.run()
         except Unmeasurable as reason:
             return {"unmeasured": str(reason), "skipped": str(reason)}
+        finally:
+            traced.end()
         if execution.was_cut_short:
             why_skipped = None
         elif why_skipped is None and not execution.has_started:

@@ -163,7 +163,8 @@ class Runner(ABC):
         context = self.context
         variant = self._numbered(index, 1)
         job = self.job(index)
-        job = replace(job, env={**job.env, RUN_VARIABLE: variant.env[RUN_VARIABLE]})
+        env = {**job.env, RUN_VARIABLE: variant.env[RUN_VARIABLE]}
+        job = replace(job, env=env, watchlist=context.watchlist)
         self._prepare(variant)
         patience = context.pacing.trace_patience + _SLOWDOWN_WHEN_TRACED * length
         if self.spec.timeout:

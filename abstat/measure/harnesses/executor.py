@@ -55,7 +55,7 @@ class HarnessSuite(Executor):
         self._context.activity.begin("warming up", process.runner.name)
         count = len(process.rows)
         try:
-            process.start(budget.seconds)
+            process.start(budget)
         except AbstatError as error:
             for name in process.rows:
                 yield ReadyRow(name, seconds=(now() - began) / count, failure=_named(error, name))
@@ -89,10 +89,18 @@ class HarnessSuite(Executor):
         return self._processes[row].methods_of(row)
 
     def trace(self) -> Mapping[str, Footprints]:
-        footprints: dict[str, Footprints] = {}
+        """Rows that may leave data for each other are traced together."""
+        families: dict[object, list[HarnessProcess]] = {}
         for process in self._new_processes():
-            self._context.activity.begin("tracing", process.runner.name)
-            footprints |= dict.fromkeys(process.rows, process.runner.watch_each(process.patience))
+            row = process.runner.first_row
+            key = (row.program, row.nearer_ways[0]) if row.nearer_ways else process
+            families.setdefault(key, []).append(process)
+        footprints: dict[str, Footprints] = {}
+        for family in families.values():
+            self._context.activity.begin("tracing", family[0].runner.name)
+            rows = {name: row for process in family for name, row in process.rows.items()}
+            slowest = max(row.latest.reference or 0.0 for row in rows.values())
+            footprints |= dict.fromkeys(rows, family[0].trace_with_siblings(slowest))
         return footprints
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:

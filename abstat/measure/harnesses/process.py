@@ -6,12 +6,13 @@ from dataclasses import replace
 from statistics import fmean
 from typing import TypeVar
 
+from abstat.machine.footprint import Footprints
 from abstat.machine.own_clock import with_own_clock
 from abstat.machine.sampling import Profile
 from abstat.measure.commands.profiled import sample_together
 from abstat.measure.commands.self_timed import SelfTimedRounds, start_self_timed
 from abstat.measure.context import RunContext
-from abstat.measure.executor import RowSample
+from abstat.measure.executor import Budget, RowSample
 from abstat.measure.failures import RunFailed
 from abstat.measure.harnesses.lengths import LEAST_WORK, Costs
 from abstat.measure.harnesses.runner import HarnessRunner
@@ -61,7 +62,7 @@ class HarnessProcess:
         }
         self._unmeasured: dict[str, str] = {}  # why, by row
         self._started_without: tuple[str | None, ...] = ()  # the objections at the last start
-        self._budget: float | None = None
+        self._budget = Budget(None, None)
         self._costs = Costs()
         self._usual_seconds = 0.0  # of timed work in each row
         self._long_seconds = 0.0
@@ -94,8 +95,18 @@ class HarnessProcess:
             methods.append(self._short_runs)
         return methods
 
-    def start(self, budget: float | None) -> None:
-        """Choose the work of a run, and the method. `budget` is the seconds for each row."""
+    def trace_with_siblings(self, slowest_iteration: float) -> Footprints:
+        """What each variant touches in a run of the rows, and of any that share their set-up."""
+        pacing = self._context.pacing
+        several = min(pacing.several_iterations * slowest_iteration, pacing.profiled_time)
+        rows = self.runner.rows
+        if self.runner.first_row.nearer_ways:
+            rows = {variant: [_in_nearer_way(own)] for variant, (own,) in rows.items()}
+        work = Work(max(pacing.traced_time, several, self.runner.first_row.least_seconds))
+        return HarnessRunner(rows, self._spec, self._context, work).watch_each(self.patience)
+
+    def start(self, budget: Budget) -> None:
+        """Choose the work of a run, and the method. `budget` is that of each row."""
         self._budget = budget
         try:
             _retrying(self._start)
@@ -111,15 +122,15 @@ class HarnessProcess:
         if self._shortcut.objection or not all(plainer(own[0]) for own in rows.values()):
             rows = {variant: self._without_shortcut(own) for variant, own in rows.items()}
         self._long_seconds = pacing.long_life / 2
-        if self._budget is not None:
-            self._long_seconds = min(self._long_seconds, pacing.trial_share * self._budget)
+        budget = self._budget.seconds
+        if budget is not None:
+            self._long_seconds = min(self._long_seconds, pacing.trial_share * budget)
         trying = HarnessRunner(rows, self._spec, self._context)
-        self._costs = trying.find_costs(self._long_seconds, self.patience)
+        known = trying.costs_by_reference() if self._budget.is_screen else None
+        self._costs = known or trying.find_costs(self._long_seconds, self.patience)
 
         count = len(self.rows)
-        seconds = self._costs.usual_seconds(
-            len(rows), self._budget and count * self._budget, pacing
-        )
+        seconds = self._costs.usual_seconds(len(rows), budget and count * budget, pacing)
         self._usual_seconds = max(
             seconds / count, pacing.shortest_life, trying.first_row.least_seconds
         )
@@ -128,6 +139,8 @@ class HarnessProcess:
         self.runner = HarnessRunner(
             rows, self._spec, self._context, self._work(self._usual_seconds)
         )
+        if known:
+            self.runner.warmup_runs = 0
         self._rounds = start_self_timed(self.runner, self.runner)
         self._started_without = self._objections
 

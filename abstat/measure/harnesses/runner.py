@@ -109,6 +109,15 @@ class HarnessRunner(Runner, ResultSource):
         self.launch([variant], Request([job]))
         return read().is_serial
 
+    def costs_by_reference(self) -> Costs | None:
+        """The rough costs that the tool's own run gives, if it gave every row a figure."""
+        if not all(row.reference for rows in self.rows.values() for row in rows):
+            return None
+        if self.first_row.length_control != "iterations":
+            return Costs()
+        by_variant = [sum(row.reference or 0.0 for row in rows) for rows in self.rows.values()]
+        return Costs(iteration=max(by_variant))
+
     def find_costs(self, longest: float, patience: float | None) -> Costs:
         """Try runs of up to `longest` seconds. No run may take more than `patience` seconds."""
         pacing = self.context.pacing

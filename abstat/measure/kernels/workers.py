@@ -5,13 +5,14 @@ import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, Literal
 
-from abstat.machine.footprint import Footprint, footprint_in
-from abstat.machine.launcher import watched
+from abstat.machine.footprint import Footprint
 from abstat.machine.own_clock import with_own_clock
 from abstat.machine.processes import DISCARD, STDERR, Job
 from abstat.machine.sampling import sampled
+from abstat.machine.watching import footprint_of, watched
 from abstat.measure.context import RunContext
 from abstat.measure.failures import noexec_hint
 from abstat.measure.hooks import environment
@@ -70,8 +71,8 @@ class WorkerFactory:
         job = with_own_clock(self._job(program.argv, variables), self._folder)
         sample_log = None
         if purpose == "trace":
-            self._trace_log.write_bytes(b"")
-            job = watched(job, str(self._trace_log), context.pacing.survey_trace)
+            job = replace(job, watchlist=context.watchlist)
+            job = watched(job, self._trace_log, context.pacing.survey_trace)
         if purpose == "profile" and program.is_compiled:
             sample_log = self._folder / "samples"
             job = sampled(job, str(sample_log))
@@ -83,7 +84,7 @@ class WorkerFactory:
 
     def footprint(self) -> Footprint | None:
         """What its last traced worker touched."""
-        return footprint_in(self._trace_log.read_bytes())
+        return footprint_of(self._trace_log)
 
     def _job(self, argv: Sequence[str], variables: Mapping[str, str]) -> Job:
         env = {**variables, **environment(self._variant)}
@@ -142,10 +143,14 @@ class Workers:
     def trace(self, rows: Sequence[Mapping[int, str]]) -> list[Footprint | None]:
         """What each variant touches in a life that runs these rows once. Each has its keys."""
         patience = self._context.patience_for(self._spec)
+        seconds = self._context.pacing.traced_time
         with self.trial_life("trace"):
             for keys in rows:
-                for variant, key in keys.items():
-                    self._alive[variant].try_row(key, keep_value=False, patience=patience)
+                for batch in self._batches(list(keys)):
+                    for variant in batch:
+                        self._alive[variant].begin_trying(keys[variant], seconds=seconds)
+                    for variant in batch:
+                        self._alive[variant].finish_trying(patience)
         return [factory.footprint() for factory in self._factories]
 
     def _start(self, round: Round, cpus: Sequence[int], purpose: Purpose) -> None:

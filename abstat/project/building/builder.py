@@ -74,7 +74,8 @@ class Builder:
         self._session = session
         self._scratch = scratch
         self._cache = cache
-        self._record_links = project.suite.settings.layouts != 1
+        # The recorded objects give other layouts, and show which functions have changed.
+        self._record_links = project.suite.settings.layouts != 1 or not session.settings.blocks
         self._roots = [(cache or scratch) / name for name in _ROOTS]
         self._later_root: Path | None = None  # the one that the first build did not take
         self._latest: dict[Path, _Recipe] = {}  # by root

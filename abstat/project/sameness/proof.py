@@ -1,113 +1,140 @@
-"""The same bytes cannot be slower: finding the rows that pass by proof. Any doubt means no."""
+"""Which rows a change cannot have slowed: those that run none of it. Any doubt means measuring."""
 
-import functools
-import os
-import re
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from abstat.machine import elf
 from abstat.machine.footprint import Footprint, Footprints
 from abstat.measure.kernels import sources
-from abstat.model.specs import (
-    BenchmarkSpec,
-    CommandVariant,
-    KernelSpec,
-    SuiteRow,
-    VariantSpec,
-)
-from abstat.project.building.builds import VENV, Build
-from abstat.project.sameness.twins import CACHES, Twins
+from abstat.model import caveats
+from abstat.model.record import Reach, Record
+from abstat.model.specs import BenchmarkSpec, CommandVariant, KernelSpec, SuiteRow, VariantSpec
+from abstat.project.building.builds import Build
+from abstat.project.building.sides import Sides
+from abstat.project.sameness.changes import Changes
+from abstat.project.sameness.files_used import FilesUsedByBoth
+from abstat.project.sameness.python_changes import Affected, Unparsable, causes_by_row
+from abstat.project.sameness.twins import Twins
+from abstat.project.survey.rows import owner_of, specs_with
+from abstat.project.survey.survey import Survey
 from abstat.project.survey.traces import Traces, named_files, programs_of
 from abstat.tools.known import tool_for
 
-_NUMBER = re.compile(r"\d+")
-_PROSE = re.compile(r".*\.(md|rst|adoc)|README.*")
+
+@dataclass(kw_only=True)
+class Proof:
+    """What the survey shows of each row, by name."""
+
+    identical: set[str] = field(default_factory=set)  # both sides run the same bytes
+    untouched: set[str] = field(default_factory=set)  # they run no code that differs
+    touched_by: dict[str, set[str]] = field(default_factory=dict)  # the changes that a row meets
+    doubts: dict[str, str] = field(default_factory=dict)  # why each other row or spec is measured
+    reach: Reach | None = None  # if it is known
+
+    def overturned(self, doubts: Mapping[str, str]) -> "Proof":
+        """The proof without these rows, each of which has the reason."""
+        return replace(
+            self,
+            identical=self.identical - doubts.keys(),
+            untouched=self.untouched - doubts.keys(),
+            doubts={**self.doubts, **doubts},
+        )
+
+    def added_to(self, record: Record) -> Record:
+        """The record, with what is known of each benchmark."""
+        rows = {*self.identical, *self.untouched, *self.doubts}
+        benchmarks = []
+        for benchmark in record.benchmarks:
+            row = owner_of(benchmark.name, rows)
+            marked = replace(
+                benchmark,
+                identical=row in self.identical,
+                untouched=row in self.untouched,
+                touched_by=tuple(sorted(self.touched_by.get(row, ()))),
+            )
+            benchmarks.append(marked)
+        return replace(
+            record, benchmarks=tuple(benchmarks), not_identical=self.doubts, reach=self.reach
+        )
 
 
-class Prover:
-    """Compares what each row touches in two builds, if the row may be identical."""
+def prove(survey: Survey, sides: Sides) -> Proof:
+    """Compare the builds, and follow each of the survey's rows."""
+    for note in survey.notes:
+        # The commit changes what the builds do not show.
+        if note.code == caveats.SUITE_CHANGED.code or (note.undermines and note.benchmark is None):
+            names = [row.name for row in survey.rows]
+            return Proof(doubts=dict.fromkeys(names, f"of the caveat {note.code}"))
+    prover = _Prover(sides.builds, survey.traces)
+    for spec in specs_with(survey.rows):
+        if spec.name not in sides.external:
+            prover.examine(spec)
+    return replace(prover.proof, reach=prover.reach())
+
+
+class _Prover:
+    """Compares what each row runs and reads in two builds."""
 
     def __init__(self, builds: Sequence[Build], traces: Traces) -> None:
         self._builds = builds
         self._traces = traces
         self._twins = Twins(builds)
-        self.doubts: dict[str, str] = {}  # by spec, the first reason why it must be measured
+        self._changes = Changes(builds, self._twins)
+        self._edited: set[str] = set()  # the changed functions that the rows could have run
+        self._entered: set[str] = set()
+        self._are_all_followed = True
+        self.proof = Proof()
 
-    def identical_rows(self, specs: Sequence[BenchmarkSpec]) -> set[str]:
-        """The names of the rows that are proven identical."""
-        names: set[str] = set()
-        for spec in specs:
-            try:
-                if doubt := self._doubt_before_running(spec):
-                    self.doubts[spec.name] = doubt
-                else:
-                    names |= self._identical_when_traced(spec)
-            except (OSError, elf.Unreadable) as error:
-                self.doubts[spec.name] = f"a file could not be compared ({error})"
-        return names
+    def examine(self, spec: BenchmarkSpec) -> None:
+        """Add a spec's rows to the proof."""
+        try:
+            doubt = self._doubt_before_running(spec) or self._trace(spec)
+        except (OSError, elf.Unreadable) as error:
+            doubt = f"a file could not be compared ({error})"
+        except Unparsable as error:
+            doubt = str(error)
+        if doubt:
+            self.proof.doubts[spec.name] = doubt
+            self._are_all_followed = False
 
-    def _identical_when_traced(self, spec: BenchmarkSpec) -> set[str]:
-        if programs_of(spec, side=-1):
-            rows = tuple(filter(self._has_same_program, spec.found))
-            if len(rows) < len(spec.found):
-                self.doubts[spec.name] = "a program of its differs"
-            if not rows:
-                return set()
-            spec = spec.model_copy(update={"found": rows})
-        traces = self._traces.of(spec)
-        if not traces:
-            self.doubts.setdefault(spec.name, "its traced run failed")
-        names = set()
-        doubts: dict[int, str | None] = {}  # by the identity of footprints, which rows may share
-        is_compiled_here = sources.is_c_source(spec.variants[0].text)
-        for name, footprints in traces.items():
-            if id(footprints) not in doubts:
-                doubts[id(footprints)] = self._doubt_in(footprints, is_compiled_here)
-            if doubt := doubts[id(footprints)]:
-                self.doubts.setdefault(spec.name, doubt)
-            else:
-                names.add(name)
-        return names
+    def reach(self) -> Reach | None:
+        """The changed functions that no row runs, if that is known."""
+        if not self._edited or not self._are_all_followed:
+            return None
+        return Reach(len(self._edited), tuple(sorted(self._edited - self._entered)))
 
-    # What can be seen with no run, which spares most commits a traced one.
+    # What can be seen with no run.
 
     def _doubt_before_running(self, spec: BenchmarkSpec) -> str | None:
+        tool = tool_for(spec.tool)
         if any(map(_has_hooks, spec.variants)):
             return "it has hooks"
-        if not tool_for(spec.tool).can_be_proven:
+        if not tool.can_be_proven:
             return f"abstat does not trace {spec.tool}"
         texts = {repr(variant.model_dump(exclude={"name"})) for variant in spec.variants}
         if len(spec.variants) == 1 or len(set(map(self._twins.as_in_new, texts))) > 1:
             return "the sides are not run alike"
-        if self._unlike_installed:
-            return f"{self._unlike_installed} differs"
+        if self._changes.other_dependency:
+            return f"the sides have other versions of {self._changes.other_dependency}"
         if spec.tool:
-            is_by_row = bool(programs_of(spec, side=-1))
-            has_same_rows = all(row.keys.get(0) == row.keys.get(1) for row in spec.found)
-            return None if has_same_rows or is_by_row else "the sides have other rows"
+            return None
         for file in sorted(named_files(spec, self._builds[-1])):
             path = self._twins.own(str(file))
-            if path and not self._twins.are_alike(path):
+            is_code = (
+                file.suffix == ".py" or elf.is_binary(file) or sources.is_c_source(f"{file}:f")
+            )
+            if path and not is_code and not self._twins.are_alike(path):
                 return f"{path} differs"
         return None if self._compiles_alike(spec) else "it compiles to other code"
 
-    @functools.cached_property
-    def _unlike_installed(self) -> Path | None:
-        """A module that is imported only now and then would not show in a trace."""
-        return self._twins.first_unlike_in(Path(VENV, "lib"))
-
-    def _has_same_program(self, row: SuiteRow) -> bool:
+    def _is_run_alike(self, row: SuiteRow) -> bool:
         old, new = row.sides
         if old is None or new is None:
             return False
         old_way, new_way = (repr(each.model_dump(exclude={"reference"})) for each in (old, new))
-        if self._twins.as_in_new(old_way) != new_way:
-            return False
-        program = self._twins.own(new.program)
-        return program is not None and self._twins.are_alike(program)
+        return self._twins.as_in_new(old_way) == new_way
 
     def _compiles_alike(self, spec: BenchmarkSpec) -> bool:
         """abstat compiles a C kernel itself, so its sources are in no trace."""
@@ -120,122 +147,128 @@ class Prover:
                 libraries.append(Path(program.library or ""))
             return self._twins.have_same_contents(*libraries)
 
+    def _worth_tracing(self, spec: BenchmarkSpec) -> list[SuiteRow]:
+        """A suite's rows, less those that must be measured whatever they run."""
+        rows = []
+        for row in spec.found:
+            program = self._twins.own(row.latest.program)
+            obstacle = program and self._changes.native.obstacles.get(program)
+            if obstacle:
+                self._doubt(f"{spec.name}/{row.name}", f"its program differs, and {obstacle}")
+            elif not self._is_run_alike(row):
+                self._doubt(f"{spec.name}/{row.name}", "the sides are not run alike")
+            else:
+                rows.append(row)
+        return rows
+
     # What the traces show.
 
-    def _doubt_in(self, footprints: Footprints, is_compiled_here: bool) -> str | None:
-        """The first reason why these runs, one of each side, are not proven identical."""
-        traced = [footprint for footprint in footprints if footprint]
-        if len(traced) < len(self._builds):
-            return "it could not be traced"
-        for footprint in traced:
-            if footprint.objection or footprint.uses_sockets or footprint.is_privileged:
-                return "it does what a trace cannot follow"
-            if footprint.leaves_processes:
-                return "it leaves processes running"
-            if self._reads_what_a_build_left_outside(footprint):
-                return "it reads a file that only one of the builds can have written"
-        return next(self._differences(traced, is_compiled_here), None)
+    def _trace(self, spec: BenchmarkSpec) -> str | None:
+        """Follow each row. Gives a doubt that holds for them all, if there is one."""
+        programs = {self._twins.own(str(file)) for file in programs_of(spec, side=-1)}
+        self._changes.compare_linked_files(set(filter(None, programs)) if spec.tool else None)
+        if spec.tool:
+            spec = spec.model_copy(update={"found": tuple(self._worth_tracing(spec))})
+            if not spec.found:
+                return None
+        traces = self._traces.of(spec, self._changes.watchlist())
+        if not traces:
+            return "its traced run failed"
+        rows_by_trace: dict[int, list[str]] = {}
+        for name, footprints in traces.items():
+            rows_by_trace.setdefault(id(footprints), []).append(name)
+        for names in rows_by_trace.values():
+            self._follow(spec, names, traces[names[0]])
+        return None
 
-    def _reads_what_a_build_left_outside(self, footprint: Footprint) -> bool:
-        for path in footprint.read:
-            if self._twins.own(path) is None and os.path.isfile(path):
-                written = os.stat(path).st_ctime
-                was_built = any(build.began <= written <= build.ended for build in self._builds)
-                if was_built and not path.startswith(("/proc/", "/sys/")):
-                    return True
-        return False
+    def _follow(self, spec: BenchmarkSpec, names: Sequence[str], traces: Footprints) -> None:
+        """Judge the rows that one run of each side has traced."""
+        footprints = [footprint for footprint in traces if footprint]
+        if len(footprints) < len(self._builds):
+            for name in names:
+                self._doubt(name, "it could not be traced")
+            return
+        causes = self._python_causes(spec, names, footprints)
+        entered = self._entered_natively(footprints)
+        files = FilesUsedByBoth(footprints, self._builds, self._twins, self._changes)
+        is_compiled_here = sources.is_c_source(spec.variants[0].text)
+        doubt = next(files.doubts(is_compiled_here=is_compiled_here), None)
+        if files.has_changed_code and self._changes.other_lock:
+            doubt = f"{self._changes.other_lock} differs"
+        for name in names:
+            if met := entered | causes[name]:
+                self.proof.touched_by[name] = met
+                self.proof.doubts[name] = f"it meets a change to {min(met)}"
+            elif doubt:
+                self.proof.doubts[name] = doubt
+            elif files.has_changed_code:
+                self.proof.untouched.add(name)
+            else:
+                self.proof.identical.add(name)
 
-    def _own(self, paths: set[str]) -> set[Path]:
-        own = [self._twins.own(path) for path in paths]
-        return {path for path in own if path and not _follows_from_others(path)}
+    def _doubt(self, row: str, why: str) -> None:
+        self.proof.doubts[row] = why
+        self._are_all_followed = False
 
-    def _differences(
-        self, footprints: Sequence[Footprint], is_compiled_here: bool
-    ) -> Iterator[str]:
-        touched: set[Path] = set()
-        listed: set[Path] = set()
-        loaded: set[str] = set()
-        made_by_any: set[Path] = set()
-        for footprint in footprints:
-            made = self._own(footprint.new | footprint.temporary)
-            made_by_any |= made
-            loaded |= footprint.loaded
-            for path in self._own(footprint.written) - made:
-                yield f"it changes {path}, so what that held is not known"
-            touched |= self._own(footprint.spelt | footprint.read | footprint.attempted) - made
-            listed |= self._own(footprint.listed) - made
-        files = {path for path in touched if (self._builds[-1].root / path).is_file()}
-        if not files and not is_compiled_here:
-            yield "it uses no file of the project's"
-        for path in sorted(touched | self._others_like(files)):
-            if not self._twins.are_alike(path):
-                yield f"{path} differs"
-        for file in sorted(files):
-            is_code = os.path.realpath(self._builds[-1].root / file) in loaded
-            if not is_code and not self._twins.are_alike_as_data(file):
-                yield f"{file} differs"
-        yield from self._unlike_bytecode(footprints)
-        for folder in listed:
-            if not self._twins.have_same_names(folder, made_by_any):
-                yield f"{folder} holds other names"
-        for package in _packages_of(files):
-            if unlike := self._twins.first_unlike_in(package):
-                yield f"{unlike} differs"
+    def _entered_natively(self, footprints: Sequence[Footprint]) -> set[str]:
+        """The changed functions of compiled code that either side entered."""
+        loaded = {self._twins.own(path) for each in footprints for path in each.loaded}
+        traps = set().union(*(each.entered for each in footprints))
+        entered = set()
+        for path, program in self._changes.native.compared.items():
+            if path not in loaded:
+                continue
+            own = {program.traps[trap] for trap in traps & program.traps.keys()}
+            inlined = set().union(*(program.inlined.get(name, ()) for name in own))
+            entered |= own | (inlined & program.edited)
+            self._edited |= program.edited
+        self._entered |= entered
+        return entered & self._edited or entered
 
-    def _unlike_bytecode(self, footprints: Sequence[Footprint]) -> Iterator[str]:
-        """Bytecode follows from its source, but a side that has none must compile at each start."""
-        for footprint in footprints:
-            for path in map(self._twins.own, sorted(footprint.read)):
-                if path is None or path.suffix != ".pyc":
-                    continue
-                if len({(build.root / path).exists() for build in self._builds}) > 1:
-                    yield f"only one side has {path}"
+    def _python_causes(
+        self, spec: BenchmarkSpec, names: Sequence[str], footprints: Sequence[Footprint]
+    ) -> dict[str, set[str]]:
+        """The edits to Python code that each of these rows can have met, on either side."""
+        causes: dict[str, set[str]] = {name: set() for name in names}
+        if not any(footprint.python.modules for footprint in footprints):
+            return causes
+        self._edited |= self._changes.python.edited_functions()
+        keys = dict.fromkeys(names, "")
+        if tool_for(spec.tool).interpreter == "python":
+            keys = {f"{spec.name}/{row.name}": row.latest.selector for row in spec.found}
+        for side, footprint in enumerate(footprints):
+            affected = Affected(self._changes.python, side, footprint.python)
+            for name, own in causes_by_row(affected, footprint.python, keys).items():
+                causes[name] |= own
+        if any(causes.values()) and not all(causes.values()):
+            self._add_what_rows_leave(spec, [name for name in names if causes[name]], causes, keys)
+        self._entered.update(*causes.values())
+        return causes
 
-    def _others_like(self, files: set[Path]) -> set[Path]:
-        """The files that a later run, or a later iteration, may read in place of these.
-
-        At the top of a project those are the ones of the same kind. Below it, they are all that
-        lie beside a file of data.
-        """
-        build = self._builds[-1]
-        tops = (build.tree, build.folder)
-        by_folder: dict[Path, list[Path]] = defaultdict(list)
-        for file in files:
-            if file.parts[0] != VENV and not elf.is_binary(build.root / file):
-                by_folder[file.parent].append(file)
-        others = set()
-        for folder, used in by_folder.items():
-            kinds = set(map(_kind_of, used))
-            holds_data = build.root / folder not in tops
-            for name in self._twins.names_in(folder):
-                if _kind_of(Path(name)) in kinds or (holds_data and not _PROSE.fullmatch(name)):
-                    others.add(folder / name)
-        return others
-
-
-def _follows_from_others(path: Path) -> bool:
-    """True of a cache, and of an installer's list of digests, which cover the copy's own path."""
-    return path.match("*.dist-info/RECORD") or not CACHES.isdisjoint(path.parts)
-
-
-def _kind_of(file: Path) -> str:
-    return file.suffix or _NUMBER.sub("0", file.name)
+    def _add_what_rows_leave(
+        self,
+        spec: BenchmarkSpec,
+        touched: Sequence[str],
+        causes: Mapping[str, set[str]],
+        keys: Mapping[str, str],
+    ) -> None:
+        """Changed code that runs only once, as in a shared fixture, touches each later row too."""
+        by_name = {f"{spec.name}/{row.name}": row for row in spec.found}
+        twice = tuple(by_name[name] for name in touched for _ in range(2))
+        repeated = spec.model_copy(update={"found": twice})
+        traces = self._traces.afresh(repeated, self._changes.watchlist())
+        names = list(causes)
+        for side, footprint in enumerate(traces.get(touched[0], [None])):
+            if footprint is None:
+                raise OSError("its rows could not be traced again")
+            affected = Affected(self._changes.python, side, footprint.python)
+            for name in touched:
+                left = affected.causes_of(footprint.python.once[keys[name]])
+                for later in names[names.index(name) :]:
+                    causes[later].update(left)
 
 
 def _has_hooks(variant: VariantSpec) -> bool:
     if isinstance(variant, CommandVariant) and (variant.prepare or variant.conclude):
         return True
     return bool(variant.setup or variant.cleanup)
-
-
-def _packages_of(files: set[Path]) -> set[Path]:
-    """The folders in the tree from which more may be imported, later or only now and then."""
-    packages = set()
-    for file in files:
-        if file.parts[0] == VENV:
-            continue
-        if "node_modules" in file.parts:
-            packages.add(Path(*file.parts[: file.parts.index("node_modules") + 1]))
-        elif file.name == "__init__.py":
-            packages.add(file.parent)
-    return packages

@@ -1,12 +1,13 @@
 """Screening the rows that should not have changed. The figures may send a row to be measured."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from abstat.analysis.screen import screening_of
 from abstat.model import caveats
 from abstat.model.record import Record
 from abstat.model.specs import BenchmarkSpec
+from abstat.project.sameness.proof import Proof
 from abstat.project.survey.rows import SurveyedRow, owner_of, specs_with
 from abstat.session import Session
 
@@ -19,18 +20,20 @@ class Screened:
 
     record: Record | None  # of the rows that have passed; None if no row has
     rest: Sequence[SurveyedRow]  # the rows to measure
-    doubts: Mapping[str, str]  # by row, why the screen did not pass it
+    proof: Proof  # less the rows that the screen did not pass
 
 
-def screen(rows: Sequence[SurveyedRow], proven: Collection[str], session: Session) -> Screened:
-    """Give each of the `proven` rows a few short rounds."""
+def screen(rows: Sequence[SurveyedRow], proof: Proof, session: Session) -> Screened:
+    """Give a few short rounds to each row that is identical or untouched."""
+    proven = proof.identical | proof.untouched
     screened = [row for row in rows if row.name in proven]
     if not screened:
-        return Screened(record=None, rest=rows, doubts={})
+        return Screened(record=None, rest=rows, proof=proof)
     specs = [_in_whole_runs(spec) for spec in specs_with(screened)]
+    session = replace(session, pacing=session.pacing.for_a_screen())
     record = session.with_settings(explain=False).record(specs, only_screen=True)
     if record.ended != "complete":
-        return Screened(record=replace(record, benchmarks=()), rest=(), doubts={})
+        return Screened(record=replace(record, benchmarks=()), rest=(), proof=proof)
 
     names = {row.name for row in screened}
     doubts = {}
@@ -40,14 +43,12 @@ def screen(rows: Sequence[SurveyedRow], proven: Collection[str], session: Sessio
     for note in record.notes:  # measuring knows when a failure ends the whole check
         if note.code == caveats.CRASHED.code and not record.benchmarks:
             doubts |= dict.fromkeys(names, "its screen failed")
-    benchmarks = []
-    for benchmark in record.benchmarks:
-        if owner_of(benchmark.name, names) not in doubts:
-            benchmarks.append(replace(benchmark, identical=True))
+    proof = proof.overturned(doubts)
+    benchmarks = [each for each in record.benchmarks if owner_of(each.name, names) not in doubts]
     notes = [note for note in record.notes if owner_of(note.benchmark or "", names) not in doubts]
-    passed = replace(record, benchmarks=tuple(benchmarks), notes=tuple(notes))
+    passed = proof.added_to(replace(record, benchmarks=tuple(benchmarks), notes=tuple(notes)))
     rest = [row for row in rows if row.name not in names or row.name in doubts]
-    return Screened(record=None if names <= doubts.keys() else passed, rest=rest, doubts=doubts)
+    return Screened(record=None if names <= doubts.keys() else passed, rest=rest, proof=proof)
 
 
 def _in_whole_runs(spec: BenchmarkSpec) -> BenchmarkSpec:

@@ -1,19 +1,19 @@
-"""Which rows must be measured, and which pass because both sides run the same bytes."""
+"""Which rows must be measured, and which get only a screen, since the change cannot reach them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from abstat.machine.elf import is_binary
 from abstat.model import caveats
 from abstat.model.record import Caveat, Record
-from abstat.model.specs import BenchmarkSpec, Settings
+from abstat.model.specs import BenchmarkSpec
 from abstat.project.building.builds import TREE
 from abstat.project.building.sides import Sides
 from abstat.project.project import Project, ProjectFlags
 from abstat.project.sameness.own_code import check_own_code
 from abstat.project.sameness.own_programs import check_own_programs
-from abstat.project.sameness.proof import Prover
+from abstat.project.sameness.proof import Proof, prove
 from abstat.project.sameness.screening import screen
 from abstat.project.sameness.twins import Twins
 from abstat.project.survey.rows import specs_with
@@ -28,7 +28,7 @@ class Selection:
 
     screened: Record | None  # the rows that have passed by proof and screen, if any have
     specs: Sequence[BenchmarkSpec]  # with the rows that are left to measure
-    doubts: Mapping[str, str]  # by spec or row, why it is not proven identical
+    proof: Proof  # less what the screen overturned
     files_used: FilesUsed  # of those specs, where anything was built for them
     notes: Sequence[Caveat]  # the survey's too
 
@@ -36,18 +36,17 @@ class Selection:
 def select(
     survey: Survey, sides: Sides, project: Project, flags: ProjectFlags, session: Session
 ) -> Selection:
-    """Prove and screen what is identical. Refuse a benchmark that would be so only by mistake."""
+    """Screen the rows that the change cannot reach. Refuse one that is so only by mistake."""
     own = [spec for spec in specs_with(survey.rows) if spec.name not in sides.external]
     top = project.repository.top
     for spec in own:
         if len(spec.variants) > 1:
             check_own_code(spec, sides.builds, top)
 
-    prover = Prover(sides.builds, survey.traces)
-    identical: set[str] = set()
-    if _may_pass_by_proof(flags, session.settings, survey.notes):
-        identical = prover.identical_rows(own)
-    screened = screen(survey.rows, identical, session)
+    settings = session.settings
+    wants_figures = flags.measure_identical or settings.blocks or settings.precision
+    proof = Proof() if wants_figures else prove(survey, sides)
+    screened = screen(survey.rows, proof, session)
     specs = specs_with(screened.rest)
 
     has_built = project.suite.settings.build or project.has_environment
@@ -59,24 +58,14 @@ def select(
                 check_own_programs(spec, files_used[spec.name], sides.builds, top)
 
     notes = list(survey.notes)
-    if specs and not identical and _are_built_alike(specs, files_used, sides):
+    if specs and not proof.identical and _are_built_alike(specs, files_used, sides):
         notes.append(caveats.IDENTICAL_BUILDS.caveat())
     return Selection(
         screened=screened.record,
         specs=specs,
-        doubts={**prover.doubts, **screened.doubts},
+        proof=screened.proof,
         files_used=files_used,
         notes=notes,
-    )
-
-
-def _may_pass_by_proof(flags: ProjectFlags, settings: Settings, notes: Sequence[Caveat]) -> bool:
-    """False if the user wants figures, or if the commit changes what the builds do not show."""
-    if flags.measure_identical or settings.blocks or settings.precision:
-        return False
-    return not any(
-        note.code == caveats.SUITE_CHANGED.code or (note.undermines and note.benchmark is None)
-        for note in notes
     )
 
 

@@ -4,7 +4,7 @@ import filecmp
 import functools
 import os
 import stat
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from abstat.machine import elf
@@ -20,6 +20,7 @@ class Twins:
     def __init__(self, builds: Sequence[Build]) -> None:
         self._old, self._new = (build.root for build in builds)
         self.are_alike = functools.cache(self._are_alike)
+        self.unlike_in = functools.cache(self._unlike_in)
 
     def own(self, path: str) -> Path | None:
         """An absolute path, from the root that it lies in. None if it lies in neither."""
@@ -48,7 +49,7 @@ class Twins:
         if filecmp.cmp(old, new, shallow=False):
             return True
         if elf.is_binary(old) and elf.is_binary(new):
-            return elf.contents_digest(old, self._moved) == elf.contents_digest(new, self._moved)
+            return elf.contents_digest(old, self.moved) == elf.contents_digest(new, self.moved)
         return self._have_same_bytes(old, new)
 
     def are_alike_as_data(self, file: Path) -> bool:
@@ -60,21 +61,19 @@ class Twins:
     def _have_same_bytes(self, old: Path, new: Path) -> bool:
         if old.stat().st_size != new.stat().st_size:
             return False
-        return self._moved(old.read_bytes()) == new.read_bytes()
+        return self.moved(old.read_bytes()) == new.read_bytes()
 
-    def _moved(self, data: bytes) -> bytes:
+    def moved(self, data: bytes) -> bytes:
+        """A file's contents, with the candidate's root in place of the baseline's."""
         return data.replace(bytes(self._old), bytes(self._new))
 
-    def have_same_names(self, folder: Path, made: Collection[Path]) -> bool:
-        """Whether a folder lists alike, but for caches and the files that the runs `made`."""
+    def unlike_names(self, folder: Path) -> set[Path]:
+        """What a folder lists on one side only, but for caches."""
         listings = []
         for root in (self._old, self._new):
             with os.scandir(root / folder) as entries:
-                kept = [each for each in entries if folder / each.name not in made]
-            listings.append(
-                {(each.name, each.is_dir()) for each in kept if each.name not in CACHES}
-            )
-        return listings[0] == listings[1]
+                listings.append({(each.name, each.is_dir()) for each in entries})
+        return {folder / name for name, _ in listings[0] ^ listings[1] if name not in CACHES}
 
     def names_in(self, folder: Path) -> set[str]:
         """All that either build has in a folder."""
@@ -84,17 +83,19 @@ class Twins:
                 names.update(os.listdir(root / folder))
         return names - CACHES
 
-    def first_unlike_in(self, folder: Path) -> Path | None:
-        """A path below a folder that differs. An installer's notes on a package do not count."""
+    def _unlike_in(self, folder: Path) -> list[Path]:
+        """The files and links below a folder that differ. An installer's notes do not count."""
+        unlike = []
         for name in sorted(self.names_in(folder)):
             path = folder / name
-            if not self.are_alike(path):
-                return path
-            if path.suffix == ".dist-info" or (self._new / path).is_symlink():
+            if path.suffix == ".dist-info":
                 continue
-            if unlike := self.first_unlike_in(path):
-                return unlike
-        return None
+            places = (self._old / path, self._new / path)
+            if any(map(Path.is_file, places)) or any(map(Path.is_symlink, places)):
+                unlike += [] if self.are_alike(path) else [path]
+            else:
+                unlike += self._unlike_in(path)
+        return unlike
 
 
 def _mode_of(path: Path) -> int:

@@ -92,12 +92,12 @@ def take_shard(
 ) -> tuple[list[SurveyedRow], Shard]:
     """One shard's rows, and its entry in the plan. `check` is equal in all shards of one check."""
     index, count = shard
-    start = (index - 1) * len(rows) // count
-    end = index * len(rows) // count
-    others = [*rows[:start], *rows[end:]]
+    # The rows that a change touches tend to be neighbours, so the rows are dealt out in turn.
+    own = list(rows[index - 1 :: count])
+    others = [row for number, row in enumerate(rows) if number % count != index - 1]
     elsewhere = sum(_gated_comparisons(row, settings) for row in others)
     digest = hashlib.sha256(repr(check).encode(errors="replace")).hexdigest()[:_DIGEST_LENGTH]
-    return list(rows[start:end]), Shard(index, count, digest, elsewhere)
+    return own, Shard(index, count, digest, elsewhere)
 
 
 def _gated_comparisons(row: SurveyedRow, settings: Settings) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from abstat.machine.footprint import Footprints
+from abstat.machine.processes import Watchlist
 from abstat.model.specs import BenchmarkSpec
 from abstat.project.building.builds import TREE, VENV, Build
 from abstat.session import Session
@@ -27,11 +28,17 @@ class Traces:
         self._by_spec: dict[str, Mapping[str, Footprints]] = {}
         self._libraries_in = functools.cache(_shared_libraries)
 
-    def of(self, spec: BenchmarkSpec) -> Mapping[str, Footprints]:
+    def of(
+        self, spec: BenchmarkSpec, watchlist: Watchlist | None = None
+    ) -> Mapping[str, Footprints]:
         """The footprints of each of a spec's rows. There are none if its traced run failed."""
         if spec.name not in self._by_spec:
-            self._by_spec[spec.name] = self._session.trace(spec)
+            self._by_spec[spec.name] = self.afresh(spec, watchlist or Watchlist())
         return self._by_spec[spec.name]
+
+    def afresh(self, spec: BenchmarkSpec, watchlist: Watchlist) -> Mapping[str, Footprints]:
+        """The footprints of another traced run, which are not kept."""
+        return self._session.trace(spec, watchlist)
 
     def so_far(self) -> dict[str, Footprints]:
         """The footprints of all the rows that have been traced."""

@@ -31,6 +31,7 @@ class Cargo(Harness):
 
     title = "Criterion, libtest"
     manifests = ("Cargo.toml",)
+    lock = "Cargo.lock"
     run_time_variables = ("RUST_BACKTRACE", "RUST_LOG", "RUST_MIN_STACK")
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:

@@ -1,11 +1,13 @@
 """Go's own linker: recording its links, and the flags that move its code."""
 
+import filecmp
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from abstat.tools.go.objects import GoPackages
+from abstat.tools.go.atoms import go_atoms
+from abstat.tools.go.objects import LISTED_PACKAGE, GoPackages
 from abstat.tools.protocol import Linker
 
 
@@ -29,6 +31,17 @@ def _users_flags(env: Mapping[str, str]) -> str:
     return asked.stdout.strip()
 
 
+def _packages(words: Sequence[str], cwd: str) -> dict[str, Path]:
+    """The archive of each package in a link, but for the list of tests that `go test` makes."""
+    listing = Path(words[words.index("-importcfg") + 1]).read_text()
+    packages = {}
+    for key, file in LISTED_PACKAGE.findall(listing):
+        packages[key.removeprefix("packagefile ").removesuffix("=")] = Path(cwd, file)
+    main = Path(cwd, words[-1])
+    packages = {name: file for name, file in packages.items() if not filecmp.cmp(file, main)}
+    return packages if b"_testmain.go" in main.read_bytes() else {**packages, "main": main}
+
+
 LINKER = Linker(
     mark="-importcfg",
     without_debugging="-w",
@@ -36,4 +49,6 @@ LINKER = Linker(
     shuffling="-randlayout={}",  # from Go 1.23 on
     inputs=GoPackages,
     recording=_recording,
+    packages=_packages,
+    atoms=go_atoms,
 )

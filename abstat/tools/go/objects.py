@@ -11,17 +11,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 # It names the format's version, so an object in any other is left alone.
-_OBJECT_START = re.compile(rb"(?<=\n!\n)\x00go120ld")
+OBJECT_START = re.compile(rb"(?<=\n!\n)\x00go120ld")
 # Where the definitions begin and end: the fourth and the eighth of the blocks' offsets.
 _HEADER = struct.Struct("<32xI12xI")
 # The name's length and offset, the ABI, the kind, two bytes of flags, the size, the alignment.
-_DEFINITION = struct.Struct("<IIHBBBII")
+DEFINITION = struct.Struct("<IIHBBBII")
 _GO_ABI = 1  # a function in another has the same name in the object, and another in the program
-_CODE = 1
-_LISTED_PACKAGE = re.compile(r"^(packagefile [^=]+=)(.+)$", re.M)
+CODE = 1
+LISTED_PACKAGE = re.compile(r"^(packagefile [^=]+=)(.+)$", re.M)
 
 
-class _Definition(NamedTuple):
+class GoSymbol(NamedTuple):
+    """One symbol of an object."""
+
     name_length: int
     name_offset: int
     abi: int
@@ -32,14 +34,14 @@ class _Definition(NamedTuple):
     alignment: int
 
 
-def _functions(package: bytes) -> Iterator[tuple[str, int, _Definition]]:
+def _functions(package: bytes) -> Iterator[tuple[str, int, GoSymbol]]:
     """Each function in a package's file: its name, where it is defined, and how."""
-    for found in _OBJECT_START.finditer(package):
+    for found in OBJECT_START.finditer(package):
         start = found.start()
         first, end = _HEADER.unpack_from(package, start)
-        for position in range(start + first, start + end, _DEFINITION.size):
-            definition = _Definition(*_DEFINITION.unpack_from(package, position))
-            if definition.kind == _CODE and definition.abi == _GO_ABI:
+        for position in range(start + first, start + end, DEFINITION.size):
+            definition = GoSymbol(*DEFINITION.unpack_from(package, position))
+            if definition.kind == CODE and definition.abi == _GO_ABI:
                 name_start = start + definition.name_offset
                 name = package[name_start : name_start + definition.name_length]
                 yield name.decode(errors="replace"), position, definition
@@ -53,7 +55,7 @@ class GoPackages:
         self._cwd = cwd
         self._listing_index = words.index("-importcfg") + 1
         self._listing = Path(words[self._listing_index]).read_text()
-        listed = [file for _, file in _LISTED_PACKAGE.findall(self._listing)]
+        listed = [file for _, file in LISTED_PACKAGE.findall(self._listing)]
         main_package = words[-1]
         self._names_by_file: dict[str, set[str]] = {}
         for file in [*listed, main_package]:
@@ -80,7 +82,7 @@ class GoPackages:
             return line[1] + copies.get(line[2], line[2])
 
         listing = folder / "importcfg"
-        listing.write_text(_LISTED_PACKAGE.sub(naming_copy, self._listing))
+        listing.write_text(LISTED_PACKAGE.sub(naming_copy, self._listing))
         words = [copies.get(word, word) for word in self._words]
         words[self._listing_index] = str(listing)
         return words
@@ -91,5 +93,5 @@ def _padded(package: bytes, padding: Mapping[str, int]) -> bytearray:
     for name, position, definition in _functions(package):
         if name in padding:
             larger = definition._replace(size=definition.size + padding[name])
-            _DEFINITION.pack_into(edited, position, *larger)
+            DEFINITION.pack_into(edited, position, *larger)
     return edited

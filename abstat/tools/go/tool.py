@@ -28,6 +28,7 @@ class Go(Harness):
 
     title = "Go"
     manifests = ("go.mod", "go.work")
+    lock = "go.sum"
     run_time_variables = ("GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "GOTRACEBACK")
     linker = LINKER
 

@@ -1,0 +1,36 @@
+"""Setting a job up to be traced, and reading what the trace leaves."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from abstat.machine.footprint import Footprint, footprint_in
+from abstat.machine.processes import LAUNCHER, Job
+from abstat.machine.python_calls import python_calls_in
+
+_TRACER_FOLDER = Path(__file__).parent.parent / "workers" / "tracing"
+
+
+def watched(job: Job, log: Path, patience: float) -> Job:
+    """The job, traced for its first `patience` seconds. More files go beside the log."""
+    log.write_bytes(b"")
+    lines = [f"{offset} {path}\n" for path, offset in job.watchlist.traps]
+    Path(f"{log}.traps").write_bytes(os.fsencode("".join(lines)))
+    Path(f"{log}.calls").write_bytes(b"")
+    env = dict(job.env)
+    if job.watchlist.python:
+        env["ABSTAT_CALLS"] = f"{log}.calls"
+        env["ABSTAT_OWN_CODE"] = "\n".join(job.watchlist.python)
+        env["PYTHONPATH"] = os.pathsep.join(
+            filter(None, [str(_TRACER_FOLDER), env.get("PYTHONPATH")])
+        )
+    argv = LAUNCHER, "watch", str(log), str(round(patience * 1e9)), job.program, *job.argv
+    return replace(job, program=LAUNCHER, argv=argv, env=env)
+
+
+def footprint_of(log: Path) -> Footprint | None:
+    """What a job that was `watched` did. None unless the run was followed to its end."""
+    footprint = footprint_in(log.read_bytes())
+    if footprint:
+        footprint.python = python_calls_in(Path(f"{log}.calls").read_text())
+    return footprint

@@ -144,11 +144,16 @@ func ByInlining(n int) int { return n + 11 }
 //go:noinline
 func ByMethod(n int) int { io.Copy(io.Discard, Source{}); return n }
 //go:noinline
+func ByMarker(n int) int { if _, ok := anything.(interface{ fast() }); ok { return 0 }; return n }
+type Marked struct{}
+func (Marked) fast() {}
+var anything any = Marked{}
+//go:noinline
 func flush() { Sink += 13 }
 //go:noinline
 func ByRarity(n int) int { if calls++; calls%1000 == 0 { flush() }; return n }
 """
-GO_ROWS = ("Constant", "Table", "Embedding", "Inlining", "Method", "Rarity")
+GO_ROWS = ("Constant", "Table", "Embedding", "Inlining", "Method", "Marker", "Rarity")
 
 
 @pytest.fixture
@@ -164,12 +169,18 @@ def go_project():
 @pytest.mark.parametrize(
     ("file", "old", "new", "touched"),
     [
-        ("m.go", "type Source struct{}", "\ntype Source struct{}\nfunc (Source) More() {}", ""),
+        (
+            "m.go",
+            "type Source struct{}",
+            "\ntype Source struct{}\nfunc (Source) More() { Sink++ }",
+            "",
+        ),
         ("m.go", "step = 3", "step = 77", "Constant"),
         ("m.go", "3, 4}", "3, 5}", "Table"),
         ("words.txt", "ab", "cd", "Embedding"),
         ("m.go", "+ 11", "+ 12", "Inlining"),
         ("m.go", "WriteTo", "writeTo", "Method"),
+        ("m.go", "func (Marked) fast() {}", "", "Marker"),
         ("m.go", "+= 13", "+= 14", "Rarity"),
         ("m.go", "a+", "a*", " ".join(GO_ROWS)),
     ],

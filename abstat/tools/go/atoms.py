@@ -1,5 +1,6 @@
 """The atoms of Go's compiled packages, in the format of cmd/internal/goobj in Go's sources."""
 
+import platform
 import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +24,7 @@ _FUNCTION_INFO = 1  # a kind of auxiliary symbol
 _INLINED_CALL = struct.Struct("<12xII4x")
 _METHOD = 26  # the kind of a relocation in a type's table of methods
 _METHOD_SIZE = 16
+_EMPTY_FUNCTION_SIZE = 1 if platform.machine() == "x86_64" else 16
 _METHODS_HEADER = struct.Struct("<4xH2xI4x")  # their count, and how far away they begin
 _FOR_DEBUGGERS = ("go:info.", "go:cuinfo.", "go:constinfo.", "gclocals")
 _TEMPORARY = re.compile(r"\.\.stmp_\d+$")
@@ -123,19 +125,29 @@ class _GoObject:
         relocations = sorted(_Relocation(*fields) for fields in _RELOCATION.iter_unpack(table))
         if methods := [each for each in relocations if each.kind == _METHOD]:
             body = _without_methods(body, methods)
+            relocations = [each for each in relocations if each.offset < len(body)]
+            body += self._markers_among(methods)
         elif len(body) < definition.size:  # the rest is zero
             body += b"%d" % definition.size
         is_weak = bool(definition.flags & _MAY_HAVE_COPIES)
         atom = Atom(self._name(symbol), definition.kind == CODE, body, is_weak=is_weak)
         self._atoms[symbol] = atom
         for each in relocations:
-            # One of no size is only a hint to the linker.
-            if each.size and not (methods and each.offset >= len(body)):
+            if each.size:  # one of no size is only a hint to the linker
                 place = (each.offset, each.kind, each.addend)
                 atom.references.append(Reference(place, self._target(each.package, each.symbol)))
         if atom.is_code:
             self._add_function_info(symbol, atom)
         return atom
+
+    def _markers_among(self, methods: Sequence[_Relocation]) -> bytes:
+        """The names of the methods that do nothing. Those choose a path without being called."""
+        names = []
+        for method in methods:
+            if method.package == _SELF and self._symbols[method.symbol].kind == CODE:
+                is_empty = self._symbols[method.symbol].size <= _EMPTY_FUNCTION_SIZE
+                names += [self._name(method.symbol)] if is_empty else []
+        return repr(names).encode()
 
     def _add_function_info(self, symbol: int, atom: Atom) -> None:
         entries = self._share_of(symbol, _AUX_INDEX, _AUX, _AUX_ENTRY.size)

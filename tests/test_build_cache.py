@@ -165,3 +165,22 @@ def test_layouts_are_kept_with_their_builds(as_json, monkeypatch):
         linked.clear()
         assert as_json("check", "HEAD", *flags).json["benchmarks"][0]["layouts"] == "paired"
         assert len(linked) == expected
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+def test_an_edit_does_not_compile_cargos_dependencies_again(as_json, repository, scratch):
+    package = "[package]\nname = '{}'\nversion = '0.1.0'\n"
+    write(scratch / "dep/Cargo.toml", package.format("dep"))
+    write(scratch / "dep/src/lib.rs", "")
+    write("Cargo.toml", package.format("m") + f"[dependencies]\ndep.path = '{scratch}/dep'")
+    write(".gitignore", "target")
+    benchmark = "[benchmarks.b]\nrun = 'target/debug/m'\nextract.cost = '(\\d+)'"
+    write("abstat.toml", f"build = 'cargo build --offline 2>> {scratch}/log'\n{benchmark}")
+    write("src/main.rs", 'mod cost; fn main() { println!("{}", cost::COST) }')
+    write("src/cost.rs", "pub const COST: u32 = 100;")
+    commit()
+    for cost in (200, 300):
+        write("src/cost.rs", f"pub const COST: u32 = {cost};")
+        flags = ("--blocks", 2, "--layouts", 1, "--no-explain", "--builds", "../builds")
+        assert as_json("check", "HEAD", *flags).comparison("cost")["change"] == cost / 100 - 1
+    assert (scratch / "log").read_text().count("Compiling dep") == 2

@@ -100,6 +100,7 @@ class Tool:
     interpreter: Literal["python", "node"] | None = None  # None if benchmarks are compiled
     manifests: tuple[str, ...] = ()  # the files that say where a project's sources are
     lock: str | None = None  # the file that pins the dependencies that are compiled in
+    reusable: tuple[str, ...] = ()  # patterns of folders that the tool itself keeps up to date
     run_time_variables: tuple[str, ...] = ()  # these look like a toolchain's, and shape no build
     can_be_proven = True  # a trace shows all the files that a row uses
     linker: Linker | None = None

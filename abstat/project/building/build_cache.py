@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from pathlib import Path
 from abstat import __version__
 from abstat.errors import AbstatError
 from abstat.project.building import inventory
+from abstat.project.building.builds import TREE, files_in
 
 # Only a folder with this file is ever deleted. Every release must give it the same name.
 _OWNERSHIP_MARK = ".abstat-build"
@@ -45,6 +47,7 @@ class Manifest:
     """What is known of a build. It is written last, so a build that has one is finished."""
 
     key: str  # a digest of all that shaped it; empty outside a build cache
+    tools_key: str  # the same, but for the revision's files
     sources: list[str]
     began: float  # by the files' clock, once it had its interpreter
     ended: float
@@ -73,18 +76,29 @@ def locked(path: str) -> Iterator[Path]:
         os.close(lock)
 
 
-def make_empty(root: Path) -> None:
-    """Make an empty root for a build, in place of any that abstat made before."""
+@contextlib.contextmanager
+def emptied(root: Path, *, sparing: Sequence[Path]) -> Iterator[None]:
+    """An empty root, for a build's files. The folders that are spared come back after the block."""
     root.mkdir(exist_ok=True)
     if any(root.iterdir()) and not (root / _OWNERSHIP_MARK).exists():
         raise AbstatError(f"--builds: {root} is not one of abstat's builds; choose another folder")
     # In this order, a root that is half emptied is still abstat's, and is not taken for a build.
     (root / _OWNERSHIP_MARK).touch()
     forget_manifest(root)
-    for path in root.iterdir():
-        if path.name != _OWNERSHIP_MARK:
+    with tempfile.TemporaryDirectory(dir=root) as aside:
+        for number, folder in enumerate(sparing):
+            folder.rename(Path(aside, str(number)))
+        for path in set(root.iterdir()) - {root / _OWNERSHIP_MARK, Path(aside)}:
             inventory.remove(path)
-    (root / ".gitignore").write_text("*\n")
+        (root / ".gitignore").write_text("*\n")
+        yield
+        if sparing:  # the tool goes by dates, and must compile all of the project's own code
+            for file in files_in(root / TREE):
+                os.utime(root / TREE / file, follow_symlinks=False)
+        for number, folder in enumerate(sparing):
+            if not folder.exists():
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                Path(aside, str(number)).rename(folder)
 
 
 def read_manifest(root: Path) -> Manifest | None:

@@ -43,6 +43,7 @@ from abstat.project.layouts.recorder import SHIMS, TROUBLE
 from abstat.project.layouts.shims import recording_environment
 from abstat.project.project import Project
 from abstat.session import Session
+from abstat.tools.known import TOOLS
 from abstat.units import printable
 
 # Equally long, since the length of a path can move a program's stack, and so change its speed.
@@ -61,6 +62,7 @@ class _Recipe:
     steps: Sequence[BuildStep]
     root: Path
     key: str  # as in its manifest
+    tools_key: str  # as in its manifest
     variables: dict[str, str]  # as in its manifest
 
 
@@ -166,9 +168,10 @@ class Builder:
         steps = self._steps(installation.commands, specs)
         shaping = self._steps(installation.without_named, specs)
         variables = build_cache.variables_of([step.command for step in shaping])
-        key = self._cache_key(snapshot, shaping, variables, root) if self._cache else ""
+        tools_key = self._tools_key(shaping, variables, root) if self._cache else ""
+        key = tools_key and build_cache.key_of(snapshot.identity, tools_key)
         hints = build_cache.hints_of(variables)
-        return _Recipe(name, snapshot, installation, steps, root, key, hints)
+        return _Recipe(name, snapshot, installation, steps, root, key, tools_key, hints)
 
     def _build_by(self, recipe: _Recipe, *, may_reuse: bool) -> Build:
         project = self._project
@@ -239,16 +242,11 @@ class Builder:
             steps.append(BuildStep(own_build, repr(own_build)))
         return steps + harness_builds(specs)
 
-    def _cache_key(
-        self,
-        snapshot: Snapshot,
-        steps: Sequence[BuildStep],
-        variables: Mapping[str, str],
-        root: Path,
+    def _tools_key(
+        self, steps: Sequence[BuildStep], variables: Mapping[str, str], root: Path
     ) -> str:
         project = self._project
         return build_cache.key_of(
-            snapshot.identity,
             carried_digests(project),
             project.subfolder,
             steps,
@@ -314,12 +312,12 @@ class Builder:
     def _attempt(self, recipe: _Recipe, *, record_links: bool) -> Manifest:
         root = recipe.root
         folder = self._suite_folder(root)
-        build_cache.make_empty(root)
-        checkout.check_out(recipe.snapshot, root / TREE)
-        folder.mkdir(parents=True, exist_ok=True)
-        carry_into(self._project, folder)
-        self._given[root].give(dict(self._given[root].present))
-        sources = [str(path) for path in files_in(root / TREE)]
+        with build_cache.emptied(root, sparing=self._reusable_in(recipe)):
+            checkout.check_out(recipe.snapshot, root / TREE)
+            folder.mkdir(parents=True, exist_ok=True)
+            carry_into(self._project, folder)
+            self._given[root].give(dict(self._given[root].present))
+            sources = [str(path) for path in files_in(root / TREE)]
         # The first makes the environment, and may download a Python that both sides will use.
         first = 1 if self._project.has_environment else 0
         self._run_steps(recipe, recipe.steps[:first], record_links)
@@ -329,6 +327,7 @@ class Builder:
             prefer_installed_modules(root / VENV, root / TREE, folder)
         return Manifest(
             key=recipe.key,
+            tools_key=recipe.tools_key,
             sources=sources,
             began=began,
             ended=time.time(),
@@ -337,6 +336,15 @@ class Builder:
             contents=inventory.contents_of(root) if self._cache else {},
             named_packages=list(recipe.installation.named),
         )
+
+    def _reusable_in(self, recipe: _Recipe) -> list[Path]:
+        """The compiled dependencies of a kept build that differs only in the project's files."""
+        kept = build_cache.read_manifest(recipe.root) if self._cache else None
+        if kept is None or kept.tools_key != recipe.tools_key:
+            return []
+        folder = self._suite_folder(recipe.root)
+        patterns = [pattern for tool in TOOLS.values() for pattern in tool.reusable]
+        return [path for pattern in patterns for path in folder.glob(pattern)]
 
     def _place_of(self, step: BuildStep, root: Path, record_links: bool) -> VariantSpec:
         """The folder and the variables with which a step runs."""

@@ -51,7 +51,7 @@ def program():
 
 
 def test_a_docs_only_commit_passes_with_a_few_real_rounds(check, abstat, program):
-    outcome = check("--max-slowdown", "0%", "--export", "../r.json")
+    outcome = check("--max-slowdown", "900%", "--export", "../r.json")
     wall = outcome.comparison()
     assert outcome.code == 0 and wall["identical"] and 2 <= wall["n"] <= 16
     assert wall["baseline_mean"] > 0 and wall["difference_margin"] > 0

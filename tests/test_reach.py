@@ -8,6 +8,7 @@ from go_projects import benchmarks, module, needs_go
 from support import commit, write
 from test_environments import package  # noqa: F401
 
+from abstat.model.pacing import Pacing
 from abstat.project.sameness import selection
 
 pytestmark = pytest.mark.usefixtures("repository")
@@ -24,9 +25,9 @@ def prove(abstat, monkeypatch):
         raise Proven(proof)
 
     def call():
-        with monkeypatch.context() as patch, pytest.raises(Proven) as raised:
-            patch.setattr(selection, "screen", stop)
-            print(abstat("check", "HEAD", *QUICK))
+        monkeypatch.setattr(selection, "screen", stop)
+        with pytest.raises(Proven) as raised:
+            print(abstat("check", "HEAD", *QUICK, pacing=Pacing(traced_time=9)))
         return raised.value.args[0]
 
     return call
@@ -60,9 +61,11 @@ int by_limit(int n) { return n < limit; }
 int by_struct(int n) { return pairs[n].b; }
 int by_inlining(int n) { return twice(n); }
 int by_text(int n) { return strlen(getenv("NONE") ?: "text"); }
-int by_rare(int n) { return n + 13; }
+__attribute__((section("costs"), used)) static int cost = 13;
+extern int __start_costs[] __attribute__((visibility("hidden")));
+int by_section(int n) { return __start_costs[0]; }
 """
-C_ROWS = ("macro", "table", "limit", "struct", "inlining", "text", "rare")
+C_ROWS = ("macro", "table", "limit", "struct", "inlining", "text", "section")
 
 
 @pytest.fixture(params=["lib.c", "-L. -llib -Wl,-rpath,$PWD"], ids=["program", "library"])
@@ -95,7 +98,12 @@ def test_compiled_code_is_compared_by_function(prove, c_project, old, new, touch
 
 @pytest.mark.parametrize(
     ("old", "new", "touched"),
-    [("3, 4}", "3, 5}", "table"), ("= 7", "= 8", "limit"), ("char a", "long a", "struct")],
+    [
+        ("= 13", "= 14", "section"),
+        ("3, 4}", "3, 5}", "table"),
+        ("= 7", "= 8", "limit"),
+        ("char a", "long a", "struct"),
+    ],
 )
 def test_changed_data_touches_its_users(prove, c_project, old, new, touched):
     edit("lib.c", old, new)
@@ -213,7 +221,8 @@ fn main() {
     rows = "[benchmarks.a]\nrun = 'target/release/m 1'\n[benchmarks.b]\nrun = 'target/release/m'"
     write("abstat.toml", f"build = 'cargo build --offline --release'\n{rows}")
     commit()
-    write("src/main.rs", "// Words.\n" + source.replace("* 3", "* 77"))
+    unused = '#[used] static F: fn(&[u8]) -> String = |v| format!("{:?} and {}", v, v[9]);'
+    write("src/main.rs", "// Words.\n" + source.replace("* 3", "* 77") + unused)
     assert_touches(prove(), 2, "a")
 
 
@@ -242,8 +251,39 @@ def by_base(): return Child()
 def by_import(): return rounded(1.5)
 def by_method(): return 5 in Bag()
 def load(): return 17
+class Limits:
+    most_a = 21
+def by_name(kind="a"): return getattr(Limits, "most_" + kind)
+HANDLERS = []
+def handler(function): HANDLERS.append(function); return function
+@handler
+def one(): pass
+@handler
+def two(): pass
+def by_order(): return HANDLERS[0]
+def by_subclass(): return Bag.__subclasses__()
+def flush(): return 29
+def by_rarity(calls=[]):
+    calls.append(0)
+    if len(calls) % 1000 == 0: flush()
+OPTIONS = {}
+alias = OPTIONS
+alias.update(n=23)
 """
-PYTHON_ROWS = ("constant", "pattern", "table", "default", "decorator", "base", "import", "method")
+PYTHON_ROWS = (
+    "constant",
+    "pattern",
+    "table",
+    "default",
+    "decorator",
+    "base",
+    "import",
+    "method",
+    "name",
+    "order",
+    "subclass",
+    "rarity",
+)
 SHARING = """
 @pytest.fixture(scope="session")
 def loaded(): return lib.load()
@@ -261,11 +301,16 @@ def test_second(benchmark, loaded): benchmark(int)
         ("a+", "a*", "pattern"),
         ("[1, 2]", "[1, 2, 3]", "table"),
         ("= 3", "= 4", "default"),
-        ("return function", "return lambda: function()", "decorator"),
-        ("Child(Base)", "Child(Other)", "base"),
+        ("): return function", "): return lambda: function()", "decorator"),
+        ("Child(Base)", "Child(Other)", "base subclass"),
         ("floor as", "ceil as", "import"),
         ("__contains__", "contains", "method"),
         ("17", "18", "first second"),
+        ("21", "22", "name"),
+        ("29", "30", "rarity"),
+        ("OPTIONS = {}", "class New(Bag): pass\nOPTIONS = {}", "subclass"),
+        ("one(): pass\n@handler\ndef two", "two(): pass\n@handler\ndef one", "order"),
+        ("23", "24", " ".join([*PYTHON_ROWS, "first", "second"])),
     ],
 )
 def test_python_is_compared_by_function_and_name(prove, old, new, touched):
@@ -304,6 +349,8 @@ def test_the_report_says_what_was_run_and_what_was_not(as_json, abstat, script):
         text = abstat("report", "../r.json", "--format", format).text
         assert "Changed code in a: app.a" in text and "untouched" in text
         assert "1 of the 2 changed functions is run by no benchmark: app.c" in text
+    filtered = abstat("check", "HEAD", *QUICK, "--filter", "b").text
+    assert "by no benchmark" not in filtered and "wherever changed code was seen" in filtered
     everything = as_json("check", "HEAD", *QUICK, "--measure-identical").json["benchmarks"]
     assert not any(row.get("untouched") for row in everything)
 

@@ -65,7 +65,7 @@ def test_a_worker_keeps_to_the_protocol(name):
         assert Linux().accounts(hello.pid, hello.pid).read().process_cpu > 0
         (row,) = ask(replies.Loaded, "load", **program.next_load()).rows
         keeps_value = "compare" in hello.abilities and not row.key
-        tried = ask(replies.Tried, "try", row=row.key, keep_value=keeps_value, seconds=0.001)
+        tried = ask(replies.Tried, "try", row=row.key, keep_value=keeps_value)
         assert not (tried.skipped or tried.changed or tried.endless)
         if keeps_value:
             assert tried.value["text"] == "4851"

@@ -102,6 +102,7 @@ class _ObjectFile:
         if any(symbol.name == "__gnu_lto_slim" for symbol in self._symbols):
             raise Unreadable("link-time optimisation hides its functions")
         self._by_symbol: dict[_Symbol, Atom] = {}
+        self._ends: list[Atom] = []  # the linker's names for the ends of a section
         self._whole: dict[int, Atom] = {}  # by section
         self._parts: dict[int, list[tuple[int, int, Atom]]] = {}  # by section: start, end, atom
         in_section: dict[int, list[_Symbol]] = {}
@@ -122,7 +123,7 @@ class _ObjectFile:
 
     @property
     def named(self) -> list[Atom]:
-        return [atom for atom in self._by_symbol.values() if atom.name]
+        return [atom for atom in (*self._by_symbol.values(), *self._ends) if atom.name]
 
     @property
     def shared_unnamed(self) -> dict[str, Atom]:
@@ -181,6 +182,10 @@ class _ObjectFile:
         # Two variables that start out alike are still two.
         label = "" if _UNNAMED.search(section_name) or not section.flags & _WRITE else section_name
         self._whole[index] = Atom(None, False, contents + f"{label}{section.size}".encode())
+        if section_name.isidentifier():
+            whole = [Reference((), self._whole[index])]
+            for edge in ("start", "stop"):
+                self._ends.append(Atom(f"__{edge}_{section_name}", False, b"", whole))
         for symbol in symbols:
             size = symbol.size
             if not size and section.flags & _STRINGS and section.entry_size == 1:
@@ -224,6 +229,11 @@ class _ObjectFile:
             return self._by_symbol[symbol], addend
         position = symbol.value + addend
         if symbol.section in self._whole:
+            section = self._sections[symbol.section]
+            if section.flags & _STRINGS and section.entry_size == 1:
+                start = section.offset + position
+                text = self._data[start : self._data.index(0, start) + 1]
+                return Atom(None, False, text + b"%d" % len(text)), 0
             return self._whole[symbol.section], position
         if 0 < symbol.section < _FIRST_SPECIAL_SECTION and symbol.section in self._parts:
             functions = self._parts[symbol.section]

@@ -51,8 +51,10 @@ class Pacing:
     """Seconds in which a server must become ready, unless --timeout is given."""
     survey_trace: float = 60.0
     """Seconds for which the survey traces a run. A longer run is not proven identical."""
-    traced_time: float = 0.02
-    """Seconds for which the survey calls a row, to meet inputs that rotate and a rare flush."""
+    traced_calls: int = 3000
+    """Calls of a row that the survey traces, to meet inputs that rotate and a rare flush."""
+    traced_time: float = 0.2
+    """Seconds after which the survey stops short of those calls."""
     trace_patience: float = 0.5
     """Seconds for which a run of known length is traced, beyond three times that length."""
 

@@ -129,7 +129,9 @@ def _passed(report: Report) -> str:
         lead += f" it is accepted that {some_of(broken)} failed or timed out;"
     accepted = [comparison for comparison in report.comparisons if comparison.accepted]
     if not accepted:
-        return f"{lead} a slowdown beyond the margin is ruled out."
+        is_partial = any(comparison.untouched for comparison in report.comparisons)
+        where = " wherever changed code was seen to run" if is_partial else ""
+        return f"{lead} a slowdown beyond the margin is ruled out{where}."
     names = [_accepted_name(comparison, report) for comparison in accepted]
     return f"{lead} a slowdown is accepted in {some_of(names)}, and ruled out elsewhere."
 

@@ -8,6 +8,7 @@ from abstat.model.record import Benchmark, Record
 from abstat.model.report import Report
 from abstat.render.caveats import caveat_lines
 from abstat.render.page import Bullets, Page, Part, Rendering, Table
+from abstat.render.phrases import some_of
 from abstat.render.plain import parts_text
 from abstat.render.reach import functions_text, not_run_lines
 from abstat.render.report_data import HEADER
@@ -56,6 +57,14 @@ def _cost_text(cost: float | None, unit: str | None) -> str:
     return quantity(cost, unit or "")
 
 
+def _why_lines(rows: list[_Row]) -> list[str]:
+    names_by_why: dict[str, list[str]] = {}
+    for row in rows:
+        if row.why:
+            names_by_why.setdefault(row.why, []).append(row.benchmark)
+    return [f"{some_of(names)}: touched {why}." for why, names in names_by_why.items()]
+
+
 def _data_of(row: _Row) -> dict[str, object]:
     reach = {"reach": row.reach, "why": row.why} if row.reach else {}
     return {"benchmark": row.benchmark, "cost": row.cost, "unit": row.unit, **reach}
@@ -64,15 +73,15 @@ def _data_of(row: _Row) -> dict[str, object]:
 def listing_of(report: Report) -> Rendering:
     """From a report on the candidate alone. A row that gives its own figure shows that."""
     rows = _rows(report)
-    cells = []
-    for row in rows:
-        reach = " ".join(filter(None, [row.reach, row.why]))
-        cells.append([row.benchmark, _cost_text(row.cost, row.unit), reach])
-    heading = "in a check" if any(row.reach for row in rows) else ""
+    headings = ["benchmark", "one call, roughly"]
+    cells = [[row.benchmark, _cost_text(row.cost, row.unit)] for row in rows]
+    if any(row.reach for row in rows):
+        headings.append("in a check")
+        cells = [[*own, row.reach or ""] for own, row in zip(cells, rows, strict=True)]
     notes = caveat_lines(replace(report, caveats=report.record.notes))
     parts: list[Part] = [
-        Table(["benchmark", "one call, roughly", heading], cells),
-        Bullets(not_run_lines(report), "", ""),
+        Table(headings, cells),
+        Bullets([*_why_lines(rows), *not_run_lines(report)], "", "  "),
         Bullets(notes, "Caveat: "),
     ]
     return Rendering(

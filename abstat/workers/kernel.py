@@ -39,7 +39,7 @@ class Kernel:
         if name == "load":
             return {"rows": [{"key": "", "name": ""}]}
         if name == "try":
-            return self._try(request["keep_value"], request["seconds"])
+            return self._try(request)
         if name == "enter":
             if self._entered is None:
                 self._start(is_trial=False, keeps_value=False, learnt=request["learnt"])
@@ -61,7 +61,8 @@ class Kernel:
         self._first_call_time = first.seconds
         return first
 
-    def _try(self, keeps_value: bool, seconds: float) -> Message:
+    def _try(self, request: Message) -> Message:
+        keeps_value = request["keep_value"]
         first = self._start(is_trial=True, keeps_value=keeps_value, learnt={})
         reply = {
             "changed": first.changed,
@@ -74,8 +75,8 @@ class Kernel:
             self._kept_value = frozen(first.value)
             reply["value"] = self._kept_value
         reply["used_up"] = first.find_used_up()
-        if traced.is_on():
-            first.keep_calling(seconds)
+        if "calls" in request:
+            first.keep_calling(request["calls"], request["seconds"])
         return reply
 
 
@@ -92,11 +93,12 @@ class FirstCall:
         self.drained: str | None = None  # the type of that iterator
         self.watch: InputWatch | None = None  # of a trial
 
-    def keep_calling(self, seconds: float) -> None:
-        """Call on until about this long has passed, since later calls may run other code."""
+    def keep_calling(self, calls: int, seconds: float) -> None:
+        """Make more calls, within about these seconds, since later calls may run other code."""
         deadline = clocks.wall() + seconds - self.seconds
-        while clocks.wall() < deadline:
+        while calls and clocks.wall() < deadline:
             self.entered.time_one_call()
+            calls -= 1
 
     def find_used_up(self) -> list[str]:
         """The names of the inputs that it used up. This may make more calls."""

@@ -50,6 +50,7 @@ class Execution:
         self.refreshes = request.get("refresh", False)  # its set-up is redone for each call
         self.learnt = request.get("learnt", {})  # by its trial
         self._reference_seconds = request.get("seconds", 0.0)
+        self._traced_calls = request.get("calls", 0)
         self._call: tuple[Any, dict[str, Any]] = (None, {})  # the function and its arguments
         self.has_started = False  # it has reached what is to be measured
         self.was_cut_short = False  # by the worker, so a skip is not the row's own
@@ -70,9 +71,9 @@ class Execution:
 
     def serve_calls(self, first: FirstCall) -> None:
         """Run blocks of the calls that follow this one. A trial only examines it."""
-        if traced.is_on():
+        if self._traced_calls:
             self.learnt["seconds"] = first.seconds
-            first.keep_calling(self._reference_seconds)
+            first.keep_calling(self._traced_calls, self._reference_seconds)
         elif self.is_trial:
             self.shown["used_up"] = first.find_used_up()
             self._take_reference(first)

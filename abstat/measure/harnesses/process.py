@@ -98,11 +98,13 @@ class HarnessProcess:
     def trace_with_siblings(self, slowest_iteration: float) -> Footprints:
         """What each variant touches in a run of the rows, and of any that share their set-up."""
         pacing = self._context.pacing
-        several = min(pacing.several_iterations * slowest_iteration, pacing.profiled_time)
+        work = Work(max(pacing.traced_time, self.runner.first_row.least_seconds))
+        if 0 < pacing.traced_calls * slowest_iteration < pacing.traced_time:
+            calls = max(pacing.traced_calls, int(pacing.reference_time / slowest_iteration))
+            work = Work(max(calls * slowest_iteration, self.runner.first_row.least_seconds), calls)
         rows = self.runner.rows
         if self.runner.first_row.nearer_ways:
             rows = {variant: [_in_nearer_way(own)] for variant, (own,) in rows.items()}
-        work = Work(max(pacing.traced_time, several, self.runner.first_row.least_seconds))
         return HarnessRunner(rows, self._spec, self._context, work).watch_each(self.patience)
 
     def start(self, budget: Budget) -> None:

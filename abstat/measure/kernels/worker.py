@@ -87,20 +87,21 @@ class Worker:
         self, key: str, *, keep_value: bool, patience: float | None, seconds: float | None = None
     ) -> replies.Tried:
         """Execute a row once, and learn how it must be measured. `seconds` is for a reference."""
-        self.begin_trying(key, keep_value=keep_value, seconds=seconds)
-        return self.finish_trying(patience)
-
-    def begin_trying(
-        self, key: str, *, keep_value: bool = False, seconds: float | None = None
-    ) -> None:
-        """The first half of `try_row`."""
         if keep_value:
             self._require("compare", "--same-output")
         seconds = seconds or self._context.pacing.reference_time
         self._send("try", row=key, keep_value=keep_value, seconds=seconds)
+        return self.finish_trying(patience)
+
+    def begin_tracing(self, key: str) -> None:
+        """Execute a row for as many calls as a trace needs. `finish_trying` waits for the end."""
+        pacing = self._context.pacing
+        self._send(
+            "try", row=key, keep_value=False, seconds=pacing.traced_time, calls=pacing.traced_calls
+        )
 
     def finish_trying(self, patience: float | None) -> replies.Tried:
-        """The second half of `try_row`."""
+        """The reply to `try`."""
         return self._receive(replies.Tried, patience)
 
     def compare_value(self, value: Mapping[str, Any]) -> replies.Compared:

@@ -143,12 +143,11 @@ class Workers:
     def trace(self, rows: Sequence[Mapping[int, str]]) -> list[Footprint | None]:
         """What each variant touches in a life that runs these rows once. Each has its keys."""
         patience = self._context.patience_for(self._spec)
-        seconds = self._context.pacing.traced_time
         with self.trial_life("trace"):
             for keys in rows:
                 for batch in self._batches(list(keys)):
                     for variant in batch:
-                        self._alive[variant].begin_trying(keys[variant], seconds=seconds)
+                        self._alive[variant].begin_tracing(keys[variant])
                     for variant in batch:
                         self._alive[variant].finish_trying(patience)
         return [factory.footprint() for factory in self._factories]

@@ -126,13 +126,14 @@ class FilesUsedByBoth:
 
     def _unlike_bytecode(self) -> Iterator[str]:
         """Bytecode follows from its source, but a side that has none must compile at each start."""
+        by_both = set.intersection(*(self._own(each.read) for each in self._footprints))
         for footprint in self._footprints:
             for path in map(self._twins.own, sorted(footprint.read)):
                 if path is None or path.suffix != ".pyc":
                     continue
                 source = path.parent.parent / f"{path.name.partition('.')[0]}.py"
                 is_on_one_side = len({(build.root / path).exists() for build in self._builds}) > 1
-                if is_on_one_side and all((each.root / source).exists() for each in self._builds):
+                if is_on_one_side and source in by_both:
                     yield f"only one side has {path}"
 
     def _others_like(self, files: set[Path]) -> set[Path]:

@@ -71,7 +71,7 @@ def prove(survey: Survey, sides: Sides) -> Proof:
     for spec in specs_with(survey.rows):
         if spec.name not in sides.external:
             prover.examine(spec)
-    return replace(prover.proof, reach=prover.reach())
+    return replace(prover.proof, reach=prover.reach() if survey.is_whole else None)
 
 
 class _Prover:

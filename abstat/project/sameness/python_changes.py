@@ -8,11 +8,12 @@ import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from abstat.machine.python_calls import Place, PythonCalls
 from abstat.project.building.builds import VENV, Build
-from abstat.project.sameness.python_units import Unit, units_of
+from abstat.project.sameness.python_units import COMPUTED, Unit, units_of
 
 _TESTS = re.compile(r"test_.*|.*_test|conftest|setup|conf|noxfile")
 _NOT_THE_PRODUCT = re.compile(r"tests?|testing|docs?|examples?|bench\w*|scripts|tools")
@@ -76,13 +77,14 @@ class PythonChanges:
         return self._parsed(path, file.read_bytes() if file.is_file() else b"")
 
     def _edited(self, side: int, path: Path) -> list[Unit]:
-        """The units of a file that the other side lacks."""
+        """The units of a file that the other side lacks, or has in another order."""
         if path not in self.unlike:
             return []
         own = self.module(side, path).units
-        others = Counter(unit.text for unit in self.module(1 - side, path).units)
-        surplus = Counter(unit.text for unit in own) - others
-        return [unit for unit in own if unit.text in surplus]
+        others = self.module(1 - side, path).units
+        surplus = Counter(unit.text for unit in own) - Counter(unit.text for unit in others)
+        moved = _out_of_order(own, others)
+        return [unit for unit in own if unit.text in surplus or unit in moved]
 
     def edited_functions(self) -> set[str]:
         """The titles of the candidate's functions that are new or different, but for tests."""
@@ -95,6 +97,19 @@ class PythonChanges:
             functions = [unit for unit in self.edited(1, path) if unit.kind == "function"]
             titles |= set(map(self.module(1, path).title_of, functions))
         return titles
+
+
+def _out_of_order(own: Sequence[Unit], others: Sequence[Unit]) -> set[Unit]:
+    """The units that have moved past others, among those that act as a module is imported."""
+    acting = []
+    for units in (own, others):
+        acting.append([each for each in units if each.kind == "statement" or not each.is_plain])
+    own_texts, other_texts = ([unit.text for unit in units] for units in acting)
+    moved = set(acting[0])
+    matcher = SequenceMatcher(None, own_texts, other_texts, autojunk=False)
+    for start, _, size in matcher.get_matching_blocks():
+        moved -= set(acting[0][start : start + size])
+    return moved
 
 
 class Affected:
@@ -142,8 +157,6 @@ class Affected:
         for module in self._modules.values():
             for unit in self._changes.edited(self._side, module.path):
                 self._affect(module, unit, module.title_of(unit))
-                if unit.is_for_effect and not unit.is_main:
-                    self.everywhere.add(module.title_of(unit))
         while self._waiting:
             while self._waiting:
                 self._spread(*self._waiting.pop())
@@ -151,8 +164,6 @@ class Affected:
                 if (causes := self.causes_of(ran)) and file in self._modules:
                     for unit in self._modules[file].units_at(line):
                         self._affect(self._modules[file], unit, min(causes))
-                        if unit.is_for_effect:
-                            self.everywhere |= causes
 
     def _affect(self, module: Module, unit: Unit, cause: str) -> None:
         if unit not in self._causes[module]:
@@ -163,11 +174,15 @@ class Affected:
         """Affect all that may use what an affected unit has made."""
         if unit.is_main or (unit.kind == "function" and unit.is_plain):
             return  # a row that uses a function is seen to run the function
-        if unit.kind == "class":
+        if unit.is_for_effect:
+            self.everywhere.add(cause)
+        elif unit.kind == "class":
+            self._taint(None, "__subclasses__", cause)
             for member in module.units:
                 if member.owner is unit:
                     self._affect(module, member, cause)
         elif unit.kind == "statement" and unit.owner:
+            self._taint(None, COMPUTED, cause)
             is_special = any(name.startswith("__") for name in unit.binds)
             if is_special or not unit.owner.is_plain:  # as for a slot, a field or an enum's member
                 self._affect(module, unit.owner, cause)
@@ -185,9 +200,7 @@ class Affected:
         return name == "*" or any(name in unit.binds for unit in other.units)
 
     def _altered_by(self, module: Module, unit: Unit) -> Iterator[tuple[Module, str]]:
-        """What a statement changes, by itself or through the functions that it runs."""
-        if unit.kind == "statement":
-            yield from ((module, name) for name in unit.alters)
+        """What a statement changes through the functions that it runs."""
         file = str(self._changes.builds[self._side].root / module.path)
         for line in unit.lines:
             for other_file, other_line in self._ran_under.get((file, line), ()):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+COMPUTED = "getattr"  # among a unit's attributes, for any whose name is worked out as it runs
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 # These decorators leave a function to be run as it is written, and do not read its annotations.
 _PLAIN_DECORATORS = {
@@ -37,7 +38,7 @@ class Unit:
     attributes: set[str] = field(default_factory=set)  # that it uses, of a module or any object
     alters: set[str] = field(default_factory=set)  # the variables and attributes that it changes
     is_plain: bool = True  # no decorator, base class or metaclass may make something else of it
-    is_for_effect: bool = False  # a call whose result is thrown away
+    is_for_effect: bool = False  # it changes some object, or throws a call's result away
     is_main: bool = False  # it runs only if the module is the program
 
 
@@ -118,8 +119,8 @@ def _note_use(unit: Unit, node: ast.AST) -> None:
     elif isinstance(node, ast.ImportFrom):
         unit.attributes.update(alias.name for alias in node.names)
     elif isinstance(node, ast.Call) and _last_name(node.func) in _BY_NAME:
-        texts = [each.value for each in node.args if isinstance(each, ast.Constant)]
-        unit.attributes.update(map(str, texts))
+        texts = [each.value for each in node.args[:2] if isinstance(each, ast.Constant)]
+        unit.attributes.update(map(str, texts or [COMPUTED]))
     elif isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
         unit.alters.add(_last_name(node.value))
     elif isinstance(node, ast.Attribute):
@@ -214,5 +215,8 @@ def _statement(node: ast.stmt, owner: Unit | None, conditions: Sequence[ast.AST]
         elif isinstance(each, _Function | ast.ClassDef):
             unit.binds.add(each.name)
         elif isinstance(each, ast.Expr) and isinstance(each.value, ast.Call):
-            unit.is_for_effect |= _last_name(each.value) not in _CHANGES_ITS_OBJECT
+            unit.is_for_effect = True
+    # Any other name may stand for the object that is changed.
+    unit.is_for_effect |= bool(unit.alters)
+    unit.is_for_effect &= "__all__" not in unit.names
     return unit

@@ -20,6 +20,7 @@ class Survey:
     notes: list[Caveat]  # the builds' notes too
     shard: Shard | None
     traces: Traces
+    is_whole: bool  # no filter or shard has left rows out
 
 
 def take_survey(sides: Sides, project: Project, flags: ProjectFlags, session: Session) -> Survey:
@@ -36,4 +37,10 @@ def take_survey(sides: Sides, project: Project, flags: ProjectFlags, session: Se
     for spec in specs:
         if len(spec.variants) == 1:
             notes.append(caveats.NEW.caveat(spec.name, base=baseline.name))
-    return Survey(rows=rows, notes=notes, shard=shard, traces=Traces(sides.builds, session))
+    return Survey(
+        rows=rows,
+        notes=notes,
+        shard=shard,
+        traces=Traces(sides.builds, session),
+        is_whole=not (flags.filter or flags.shard),
+    )

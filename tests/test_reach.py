@@ -374,3 +374,21 @@ def test_a_change_in_allocations_gets_a_line(abstat):
     edit("m.go", "nil", "new([16]byte)")
     text = " ".join(abstat("check", "HEAD", *QUICK).text.split())
     assert "Allocations changed in go/A (0 to 1 allocs/op)" in text
+
+
+@pytest.mark.parametrize(
+    ("line", "doubt"),
+    [
+        ("import threading; threading.Thread(target=int).start()", None),
+        ("import sys; sys.settrace(None)", "it has a tracer of its own"),
+        ("import pathlib; pathlib.Path(app.__file__).read_text()", "tree/app.py differs"),
+    ],
+)
+def test_a_script_is_followed_unless_it_hides_or_reads_code(prove, line, doubt):
+    write("app.py", "def unused(): return 1")
+    write("main.py", f"import app\n{line}")
+    write("abstat.toml", f"[benchmarks.b]\nrun = '{sys.executable} -B main.py'")
+    commit()
+    edit("app.py", "1", "2")
+    proof = prove()
+    assert proof.doubts.get("b") == doubt and bool(proof.untouched) == (doubt is None)

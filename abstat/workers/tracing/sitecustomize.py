@@ -13,6 +13,9 @@ kind, and a list.
 
 from __future__ import annotations
 
+import atexit
+import builtins
+import io
 import os
 import sys
 import threading
@@ -29,6 +32,8 @@ _LOG = os.environ.get("ABSTAT_CALLS", "")
 _OWN = tuple(os.environ.get("ABSTAT_OWN_CODE", "").splitlines())  # how their paths start
 _ROW = "ABSTAT_TRACED_ROW"  # for a worker's child processes
 _IS_FUNCTION = 0x1  # inspect.CO_OPTIMIZED
+_open = open
+_settrace = sys.settrace
 
 
 class Tracer:
@@ -103,20 +108,30 @@ class Tracer:
             self._under.add(pair)
             self._note("under", pair)
 
-    def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """Python's hook for audited events."""
-        if event == "sys.settrace" and sys._getframe(1).f_globals is not vars(threading):
+    # An audit hook could replace the next two, but would make each call many times as slow.
+
+    def settrace(self, function: Any) -> None:
+        """Stands in for `sys.settrace`."""
+        if function != self.on_call:
             self._note("blind", None)
-        if event != "open" or not str(arguments[0]).endswith(".py"):
-            return
-        frame: FrameType | None = sys._getframe(1)
+        _settrace(function)
+
+    def open(self, file: Any, *arguments: Any, **keywords: Any) -> Any:
+        """Stands in for `open`."""
+        frame: FrameType | None = sys._getframe() if str(file).endswith(".py") else None
         while frame and "importlib" not in frame.f_code.co_filename:
             if frame.f_globals.get("__name__") == "linecache":  # for a warning or a traceback
-                return
+                break
             if self._own_file(frame.f_code.co_filename):
-                self._note("data", os.path.abspath(str(arguments[0])))
-                return
+                self._note("data", os.path.abspath(str(file)))
+                break
             frame = frame.f_back
+        return _open(file, *arguments, **keywords)
+
+    def check_sight(self) -> None:
+        """Note if compiled code has replaced the tracer, or an error has ended it."""
+        if sys.gettrace() != self.on_call:
+            self._note("blind", None)
 
     def _note(self, kind: str, item: object) -> None:
         self._unwritten.setdefault(kind, []).append(item)
@@ -145,6 +160,7 @@ class Tracer:
 
     def end(self) -> None:
         """Write what the worker has run."""
+        self.check_sight()
         once = {callee for _, callee in self._earlier_calls - self._calls}
         size = 0
         while len(once) > size:
@@ -166,7 +182,9 @@ def _start() -> None:
         sys.modules[__name__] = ours
     threading.settrace(tracer.on_call)
     sys.settrace(tracer.on_call)
-    sys.addaudithook(tracer.on_audit)
+    vars(sys)["settrace"] = tracer.settrace
+    vars(builtins)["open"] = vars(io)["open"] = tracer.open
+    atexit.register(tracer.check_sight)
 
 
 if __name__ == "sitecustomize":

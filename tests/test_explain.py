@@ -25,7 +25,7 @@ PROGRAM = r"""
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#define SPIN for (long i = 0, x = 1; i < 6000000; i++) __asm__ volatile("" : "+r"(x));
+#define SPIN for (long i = 0, x = 1; i < 60000000; i++) __asm__ volatile("" : "+r"(x));
 #ifdef LIBRARY
 namespace lib { void in_library(int) { SPIN } }
 #else

@@ -259,8 +259,13 @@ def test_a_wait_for_a_deadline_lasts_until_it_and_does_not_spin(timekeeper, how)
 @needs_two_cores
 def test_goroutines_that_share_a_core_get_a_caveat(go_timekeeper, as_json):
     core = max(os.sched_getaffinity(0))
-    outcome = as_json("compare", f"{go_timekeeper} 2", go_timekeeper, "--cpu", core, *ROUNDS)
-    assert "threads" in outcome.caveats
+    command = ("compare", f"{go_timekeeper} 2", go_timekeeper, "--cpu", core, *ROUNDS)
+    # On a busy machine, a short run may get only the caveat on other work.
+    for _ in range(10):
+        caveats = as_json(*command).caveats
+        if "threads" in caveats or "disturbed" not in caveats:
+            break
+    assert "threads" in caveats
 
 
 def sliced_rounds_of(outcome, log):

@@ -58,7 +58,7 @@ def check(
         o.option("--measure-identical", None, "Measure even the rows that run no changed code."),
     ] = False,
     only_list: Annotated[
-        bool, o.option("--list", None, "Only list the benchmarks, with the cost of a call.")
+        bool, o.option("--list", None, "Only list the rows, their costs, and which are touched.")
     ] = False,
     sampling: o.Sampling,
     precision: o.Precision = None,

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -324,3 +324,11 @@ def distinct(names: Iterable[str]) -> list[str]:
             unique = f"{name} ({repeats[name]})"
         taken[unique] = None
     return list(taken)
+
+
+def owner_of(benchmark: str, rows: Collection[str]) -> str:
+    """The row that gave a benchmark. A program's own results give many, below the row's name."""
+    name = benchmark
+    while name and name not in rows:
+        name = name.rpartition("/")[0]
+    return name or benchmark

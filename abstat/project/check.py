@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from abstat.errors import NothingJudged
-from abstat.model.record import Record, Revisions
+from abstat.model.record import Record, Revisions, owner_of
 from abstat.model.report import Report
 from abstat.project.advice import Advice, advising
 from abstat.project.building.builder import building
@@ -19,7 +19,6 @@ from abstat.project.sameness.selection import Selection, select
 from abstat.project.suite.benchmarks import no_match, select_benchmarks
 from abstat.project.suite.changes import as_found_in_baseline, changes_since
 from abstat.project.suite.gaps import unnamed_file_caveats
-from abstat.project.survey.rows import owner_of
 from abstat.project.survey.same_benchmarks import with_same_benchmarks
 from abstat.project.survey.survey import Survey, take_survey
 from abstat.session import Session

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from abstat.model.caveats import CRASHED, UNMEASURED
-from abstat.model.record import Benchmark, Record
+from abstat.model.record import Benchmark, Record, owner_of
 from abstat.model.report import Report
 from abstat.render.caveats import caveat_lines
 from abstat.render.page import Bullets, Page, Part, Rendering, Table
@@ -28,10 +28,8 @@ def _why_touched(benchmark: Benchmark, record: Record) -> str | None:
         return None
     if benchmark.touched_by:
         return f"by {functions_text(benchmark.touched_by)}"
-    name = benchmark.name
-    while name and name not in record.not_identical:
-        name = name.rpartition("/")[0]
-    return f"since {record.not_identical[name]}" if name else None
+    why = record.not_identical.get(owner_of(benchmark.name, record.not_identical))
+    return f"since {why}" if why else None
 
 
 def _rows(report: Report) -> list[_Row]:

@@ -9,7 +9,7 @@ from abstat.machine import elf
 from abstat.machine.footprint import Footprint, Footprints
 from abstat.measure.kernels import sources
 from abstat.model import caveats
-from abstat.model.record import Reach, Record
+from abstat.model.record import Reach, Record, owner_of
 from abstat.model.specs import BenchmarkSpec, CommandVariant, KernelSpec, SuiteRow, VariantSpec
 from abstat.project.building.builds import Build
 from abstat.project.building.sides import Sides
@@ -17,7 +17,7 @@ from abstat.project.sameness.changes import Changes
 from abstat.project.sameness.files_used import FilesUsedByBoth
 from abstat.project.sameness.python_changes import Affected, Unparsable, causes_by_row
 from abstat.project.sameness.twins import Twins
-from abstat.project.survey.rows import owner_of, specs_with
+from abstat.project.survey.rows import specs_with
 from abstat.project.survey.survey import Survey
 from abstat.project.survey.traces import Traces, named_files, programs_of
 from abstat.tools.known import tool_for

@@ -104,7 +104,8 @@ def _out_of_order(own: Sequence[Unit], others: Sequence[Unit]) -> set[Unit]:
     acting = []
     for units in (own, others):
         acting.append([each for each in units if each.kind == "statement" or not each.is_plain])
-    own_texts, other_texts = ([unit.text for unit in units] for units in acting)
+    own_texts = [unit.text for unit in acting[0]]
+    other_texts = [unit.text for unit in acting[1]]
     moved = set(acting[0])
     matcher = SequenceMatcher(None, own_texts, other_texts, autojunk=False)
     for start, _, size in matcher.get_matching_blocks():
@@ -215,7 +216,8 @@ class Affected:
         self._tainted.add((within, name))
         if name == "*":
             self.everywhere.add(cause)
-        for module in [within] if within else self._modules.values():
+        modules = [within] if within else list(self._modules.values())
+        for module in modules:
             if name not in module.words:
                 continue
             takes_all = any("*" in unit.binds for unit in module.units)

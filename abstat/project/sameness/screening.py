@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from abstat.analysis.screen import screening_of
 from abstat.model import caveats
-from abstat.model.record import Record
+from abstat.model.record import Record, owner_of
 from abstat.model.specs import BenchmarkSpec
 from abstat.project.sameness.proof import Proof
-from abstat.project.survey.rows import SurveyedRow, owner_of, specs_with
+from abstat.project.survey.rows import SurveyedRow, specs_with
 from abstat.session import Session
 
 _OVERTURNED = "its screen showed a slowdown"

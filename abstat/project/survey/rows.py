@@ -32,14 +32,6 @@ class SurveyedRow(NamedTuple):
         return f"{self.spec.name}/{self.in_suite.name}" if self.in_suite else self.spec.name
 
 
-def owner_of(benchmark: str, rows: Collection[str]) -> str:
-    """The row that gave a benchmark. A program's own results give many, below the row's name."""
-    name = benchmark
-    while name and name not in rows:
-        name = name.rpartition("/")[0]
-    return name or benchmark
-
-
 def list_rows(
     specs: Sequence[BenchmarkSpec],
     session: Session,

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from support import HURRIED, QUICK, commit, text_of, write
 
 from abstat.analysis.reports import report_on
 from abstat.machine.linux import Linux
+from abstat.machine.python_imports import seconds_by_module
 from abstat.machine.sampling import CannotSample, Profile, add_log
 from abstat.render.documents import as_text, rendering_of
 
@@ -201,3 +203,83 @@ def test_with_no_way_to_count_nothing_is_measured(on, monkeypatch):
     monkeypatch.setenv("PATH", os.getcwd())
     outcome = on(machine)("compare", "./a", "./b", "--metric", "instructions")
     assert outcome.refused("--metric instructions", "valgrind") and not machine.log
+
+
+CALLERS = r"""
+#include <stdlib.h>
+#define SPIN for (long i = 0, x = 1; i < 20000000; i++) __asm__ volatile("" : "+r"(x));
+#define APART __attribute__((noinline))
+APART void one(void) { SPIN }
+APART void other(void) { SPIN __asm__ volatile("nop"); }
+APART void deep(int n) { if (n) deep(n - 1); __asm__ volatile(""); }
+APART void earlier(void) { deep(20); __asm__ volatile(""); }
+APART void both(void) { volatile char unset[400]; unset[0] = 0; one(); other(); unset[1] = 0; }
+int main(int count, char **words) { earlier(); if (count > 1) both(); return 0; }
+"""
+
+
+def test_a_function_has_its_callees_time_and_a_finished_call_has_none(as_json):
+    write("p.c", CALLERS)
+    subprocess.run(["cc", "-O1", "-fomit-frame-pointer", "p.c", "-o", "p"], check=True)
+    flags = "--explain", "--no-slice", "--cpu", "none", *QUICK
+    outcome = as_json(
+        "compare", "./p", "./p work", *flags, pacing=replace(HURRIED, fewest_samples=8)
+    )
+    variant = outcome.json["benchmarks"][0]["variants"][1]
+    for own, callers in zip(variant["profile"], variant["callers"], strict=True):
+        leaves = own.get("one", 0) + own.get("other", 0)
+        assert callers["main"] >= callers["both"] >= 0.99 * leaves > 0
+        assert callers.get("deep", 0) < leaves / 2
+
+
+def test_a_python_function_has_its_callees_time(as_json):
+    write("k.py", "def inner():\n    for _ in range(50_000): pass\ndef f():\n    inner()\n")
+    outcome = as_json("kernel", "pass", "k.py:f", "--explain", "--blocks", 8, "--runs-per-block", 2)
+    rounds = outcome.json["benchmarks"][0]["variants"][1]["callers"]
+    seen = [callers for callers in rounds if "inner" in callers]
+    assert seen and all(callers["f"] >= callers["inner"] for callers in seen)
+
+
+def with_callers(report, callees, touched_by=()):
+    """The report's profiles, where `callees` says which functions' time each caller holds."""
+    (benchmark,) = report.record.benchmarks
+    variants = []
+    for variant in benchmark.variants:
+        callers = tuple(
+            {caller: sum(own[name] for name in names) for caller, names in callees.items()}
+            for own in variant.profile
+        )
+        variants.append(replace(variant, callers=callers))
+    benchmark = replace(benchmark, variants=tuple(variants), touched_by=touched_by)
+    return report_on(replace(report.record, benchmarks=(benchmark,)))
+
+
+def test_a_spread_cost_is_put_to_the_innermost_caller_or_else_the_changed_one(measured):
+    small = [f"f{n}" for n in range(4, 24)]
+    callees = {"main": list(SHARES), "edited": ["f3", *small], "format": small, "part": small[:5]}
+    spread = explained(measured, dict.fromkeys(small, 0.02))
+    assert with_callers(spread, callees).breakdowns[0].caller.function == "format"
+    report = with_callers(spread, callees, touched_by=("edited",))
+    caller = report.breakdowns[0].caller
+    assert caller.function == "edited" and caller.low < 0.4 < caller.high
+    assert "edited, with its calls" in text_of(report)
+    assert with_callers(explained(measured, {"f3": 0.4}), callees).breakdowns[0].caller is None
+
+
+def test_an_import_has_the_time_of_what_it_brings_from_outside_its_package():
+    lines = [(1, "  _abc"), (2, "abc"), (10, "      enum"), (20, "    re"), (40, "  logging")]
+    lines += [(100, "    numpy.core"), (200, "  pkg.util"), (400, "pkg")]
+    printed = "".join(f"import time: {own:9} | {0:10} | {name}\n" for own, name in lines)
+    expected = {"abc": 3, "logging": 70, "numpy.core": 100, "pkg.util": 200, "pkg": 400}
+    assert seconds_by_module(printed) == pytest.approx({k: v / 1e6 for k, v in expected.items()})
+
+
+def test_a_python_command_has_its_imports_timed(as_json):
+    write("old.py", "")
+    write("new.py", "import logging\n")
+    commands = [f"{sys.executable} -S -B -c 'import {module}'" for module in ("old", "new")]
+    pacing = replace(HURRIED, fewest_samples=8)
+    outcome = as_json("compare", *commands, "--explain", *QUICK, pacing=pacing)
+    old, new = (variant["imports"] for variant in outcome.json["benchmarks"][0]["variants"])
+    assert not any("logging" in seconds for seconds in old)
+    assert new and all("logging" in seconds and "traceback" not in seconds for seconds in new)

@@ -2,12 +2,15 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from go_projects import benchmarks, module, needs_go
 from support import commit, write
 from test_environments import package  # noqa: F401
 
+from abstat.machine.watching import watched
+from abstat.measure.kernels import workers
 from abstat.model.pacing import Pacing
 from abstat.project.sameness import selection
 
@@ -227,6 +230,7 @@ fn main() {
 
 
 PYTHON_SOURCE = """import re
+from dataclasses import dataclass
 from math import floor as rounded
 LIMIT = 7
 PATTERN = re.compile("a+")
@@ -237,7 +241,11 @@ class Base:
     size = 1
 class Other:
     size = 2
-class Child(Base): pass
+class Child(Base):
+    shape: int = 0
+@dataclass
+class Fields:
+    field: int = 0
 class Bag:
     def __iter__(self): return iter(range(9))
     def __contains__(self, item): return True
@@ -248,6 +256,7 @@ def by_default(n: int = 3): return n
 @logged
 def by_decorator(): return 1
 def by_base(): return Child()
+def by_field(): return Fields()
 def by_import(): return rounded(1.5)
 def by_method(): return 5 in Bag()
 def load(): return 17
@@ -277,6 +286,7 @@ PYTHON_ROWS = (
     "default",
     "decorator",
     "base",
+    "field",
     "import",
     "method",
     "name",
@@ -303,6 +313,8 @@ def test_second(benchmark, loaded): benchmark(int)
         ("= 3", "= 4", "default"),
         ("): return function", "): return lambda: function()", "decorator"),
         ("Child(Base)", "Child(Other)", "base subclass"),
+        ("shape: int", "shape: float", ""),
+        ("field: int", "field: float", "field subclass"),
         ("floor as", "ceil as", "import"),
         ("__contains__", "contains", "method"),
         ("17", "18", "first second"),
@@ -321,6 +333,42 @@ def test_python_is_compared_by_function_and_name(prove, old, new, touched):
     commit()
     edit("lib/__init__.py", old, new)
     assert_touches(prove(), len(PYTHON_ROWS) + 2, touched)
+
+
+@pytest.mark.usefixtures("package")
+@pytest.mark.parametrize(
+    ("added", "body", "is_measured"),
+    [
+        ("[tool.ruff]\nline-length = 9", "pass", False),
+        ("[tool.pytest.ini_options]\nxfail_strict = true", "pass", True),
+        ("[tool.ruff]\nline-length = 9", "open('pyproject.toml').close()", True),
+    ],
+)
+def test_settings_count_if_they_are_pytests_or_the_project_reads_them(
+    prove, added, body, is_measured
+):
+    write("bench/test_a.py", f"def test_a(benchmark):\n    {body}\n    benchmark(int)")
+    write("abstat.toml", "[benchmarks.b]\npytest = 'bench'")
+    commit()
+    write("pyproject.toml", f"{Path('pyproject.toml').read_text()}\n{added}\n")
+    assert bool(prove().doubts) == is_measured
+
+
+@pytest.mark.usefixtures("package")
+def test_each_row_adds_to_the_time_that_a_trace_may_take(prove, monkeypatch):
+    patiences = []
+
+    def noted(job, log, patience):
+        patiences.append(patience)
+        return watched(job, log, patience)
+
+    monkeypatch.setattr(workers, "watched", noted)
+    tests = [f"def test_{n}(benchmark): benchmark(int)" for n in range(5)]
+    write("bench/test_a.py", "\n".join(tests))
+    write("abstat.toml", "[benchmarks.b]\npytest = 'bench'")
+    commit()
+    assert not prove().doubts
+    assert set(patiences) == {5 * Pacing().survey_trace}
 
 
 @pytest.fixture
@@ -392,3 +440,33 @@ def test_a_script_is_followed_unless_it_hides_or_reads_code(prove, line, doubt):
     edit("app.py", "1", "2")
     proof = prove()
     assert proof.doubts.get("b") == doubt and bool(proof.untouched) == (doubt is None)
+
+
+@needs_go
+@pytest.mark.parametrize(
+    ("pattern", "rows"),
+    [("Bytes/small", "small small-er"), ("^go/Bytes/small-/?er", "small-er"), ("Bytes/a/b", "a/b")],
+)
+def test_a_filter_runs_only_the_sub_benchmarks_that_can_match(as_json, tmp_path, pattern, rows):
+    module()
+    quick = "func(b *testing.B) { for range b.N {} }"
+    huge = f'func(b *testing.B) {{ os.WriteFile("{tmp_path}/ran", nil, 0o600) }}'
+    bodies = {
+        "huge": huge,
+        "sm": huge,
+        "small": quick,
+        "small-er": quick,
+        "a/b": quick,
+        "a/c": huge,
+    }
+    benchmarks(
+        imports='"os";',
+        Bytes="; ".join(f'b.Run("{name}", {body})' for name, body in bodies.items()),
+    )
+    commit()
+    write("m.go", "package m\nfunc Unused() {}")
+    outcome = as_json("check", "HEAD", "--list", "--filter", pattern)
+    assert [row["benchmark"] for row in outcome.json["rows"]] == [
+        f"go/Bytes/{row}" for row in rows.split()
+    ]
+    assert not (tmp_path / "ran").exists()

@@ -1,6 +1,6 @@
 """From sampled rounds to the functions that account for a difference."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -10,17 +10,29 @@ from abstat.model.report import Breakdown, Change, Explanation
 from abstat.stats.estimates import paired
 from abstat.stats.student import t_quantile
 
+_Rounds = Sequence[Mapping[str, float]]
+"""One variant's seconds by name, in each sampled round."""
 
-def _functions_seen(variant: Variant) -> set[str]:
-    return {function for sampled_round in variant.profile for function in sampled_round}
+_MOST_OF = 0.8  # the share of a change that counts as all of the change
 
 
-def _seconds(variant: Variant, functions: Collection[str]) -> Array:
-    """The time that a variant spent in these functions, in each sampled round."""
-    seconds = []
-    for sampled_round in variant.profile:
-        seconds.append(sum(sampled_round.get(function, 0.0) for function in functions))
-    return np.array(seconds)
+def _names_in(*sides: _Rounds) -> set[str]:
+    return {name for rounds in sides for sampled_round in rounds for name in sampled_round}
+
+
+def _seconds(rounds: _Rounds, names: Collection[str]) -> Array:
+    """The time under these names, in each sampled round."""
+    return np.array([sum(each.get(name, 0.0) for name in names) for each in rounds])
+
+
+def _worth_testing(sides: Sequence[_Rounds], total: float) -> list[str]:
+    """The names that have enough of either side's time."""
+    tested = []
+    for name in sorted(_names_in(*sides) - {THE_REST}):
+        larger = max(_seconds(rounds, [name]).mean() for rounds in sides)
+        if larger >= THRESHOLDS.smallest_function * total:
+            tested.append(name)
+    return tested
 
 
 def _has(variant: Variant, function: str) -> bool:
@@ -37,40 +49,74 @@ def _only_in(function: str, baseline: Variant, candidate: Variant) -> str | None
 
 def _breakdown(benchmark: Benchmark, candidate: Variant, alpha: float) -> Breakdown | None:
     baseline = benchmark.variants[0]
-    everything = _functions_seen(baseline) | _functions_seen(candidate)
-    totals = _seconds(baseline, everything)
+    own = (baseline.profile, candidate.profile)
+    callers = (baseline.callers, candidate.callers)
+    imports = (baseline.imports, candidate.imports)
+    everything = _names_in(*own)
+    totals = _seconds(baseline.profile, everything)
     rounds = len(totals)
     if rounds < 2 or rounds != len(candidate.profile) or totals.mean() <= 0:
         return None
-    tested = []
-    for function in sorted(everything - {THE_REST}):
-        larger = max(_seconds(baseline, [function]).mean(), _seconds(candidate, [function]).mean())
-        if larger >= THRESHOLDS.smallest_function * totals.mean():
-            tested.append(function)
-    intervals = len(tested) + 1  # the last is for everything else
+
+    def tested(sides: Sequence[_Rounds]) -> list[str]:
+        is_whole = all(len(each) == rounds for each in sides)
+        return _worth_testing(sides, totals.mean()) if is_whole else []
+
+    intervals = 1 + sum(len(tested(sides)) for sides in (own, callers, imports))  # 1 for the rest
     critical = t_quantile(alpha / 2 / intervals, rounds - 1)
 
-    def change_in(functions: Collection[str]) -> Change:
-        differences = _seconds(candidate, functions) - _seconds(baseline, functions)
-        contrast = paired(totals, totals + differences)
+    def change_in(sides: Sequence[_Rounds], names: Collection[str]) -> Change:
+        before, after = (_seconds(each, names) for each in sides)
+        contrast = paired(totals, totals + after - before)
         return Change(contrast.change, contrast.change_interval(critical))
 
-    proven = []
-    for function in tested:
-        change = change_in([function])
-        is_material = abs(change.estimate) >= THRESHOLDS.smallest_function
-        if change.interval and change.is_proven and is_material:
-            low, high = change.interval
-            only_in = _only_in(function, baseline, candidate)
-            proven.append(
-                Explanation(
-                    benchmark.name, candidate.name, function, change.estimate, low, high, only_in
-                )
-            )
-    proven.sort(key=lambda explanation: -abs(explanation.change))
+    def proven_in(sides: Sequence[_Rounds]) -> list[Explanation]:
+        proven = []
+        for name in tested(sides):
+            change = change_in(sides, [name])
+            is_material = abs(change.estimate) >= THRESHOLDS.smallest_function
+            if change.interval and change.is_proven and is_material:
+                only_in = _only_in(name, baseline, candidate) if sides is own else None
+                figures = (change.estimate, *change.interval)
+                proven.append(Explanation(benchmark.name, candidate.name, name, *figures, only_in))
+        return sorted(proven, key=lambda explanation: -abs(explanation.change))
+
+    proven = proven_in(own)
     shown = {explanation.function for explanation in proven[: THRESHOLDS.functions_shown]}
-    rest = change_in(sorted(everything - shown))
-    return Breakdown(candidate.name, rounds, tuple(proven), len(shown), rest)
+    modules = proven_in(imports)
+    caller = None if modules else _best_caller(proven_in(callers), proven, benchmark, candidate)
+    return Breakdown(
+        candidate=candidate.name,
+        rounds=rounds,
+        proven=tuple(proven),
+        shown=len(shown),
+        rest=change_in(own, sorted(everything - shown)),
+        caller=caller,
+        imports=tuple(modules),
+    )
+
+
+def _best_caller(
+    callers: Sequence[Explanation],
+    own: Sequence[Explanation],
+    benchmark: Benchmark,
+    candidate: Variant,
+) -> Explanation | None:
+    """The innermost function whose calls hold most of the difference, and a changed one if any.
+
+    None if one function's own time says as much. Both lists have the largest change first.
+    """
+    if not callers or (own and abs(own[0].change) >= _MOST_OF * abs(callers[0].change)):
+        return None
+    holding = [each for each in callers if each.change / callers[0].change >= _MOST_OF]
+    named = [each for each in holding if not each.function.startswith("[")]
+    changed = [each for each in named if each.function in benchmark.touched_by]
+
+    def seconds_in(caller: Explanation) -> float:
+        sides = (benchmark.variants[0].callers, candidate.callers)
+        return sum(_seconds(rounds, [caller.function]).sum() for rounds in sides)
+
+    return min(changed or named, key=seconds_in, default=None)
 
 
 def breakdowns_of(benchmark: Benchmark, confidence: float) -> tuple[Breakdown, ...]:

@@ -113,6 +113,11 @@ def code_symbols(
     return _parse_listing(_run_binutil("nm", [*flags, *files]))
 
 
+def frame_tables(path: Path) -> str:
+    """readelf's tables of where each instruction of a file has its function's return address."""
+    return _run_binutil("readelf", ["--debug-dump=frames-interp,no-follow-links", path])
+
+
 def demangled(names: Sequence[str]) -> list[str]:
     """The names of functions, as their source gives them."""
     mangled = [name for name in names if name.startswith(("_Z", "_R"))]

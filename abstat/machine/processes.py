@@ -49,6 +49,7 @@ class Watchlist(NamedTuple):
 
     traps: Collection[tuple[str, int]] = ()  # the file and offset at which each function begins
     python: Sequence[str] = ()  # how the paths of the project's Python files start
+    repeats_rows: bool = False  # each runs twice, briefly, to show what only its first run does
 
 
 _NOTHING = Watchlist()

@@ -16,8 +16,13 @@ class PythonCalls:
     timed: dict[str | None, set[Place]] = field(default_factory=lambda: defaultdict(set))
     once: dict[str | None, set[Place]] = field(default_factory=lambda: defaultdict(set))
     under: set[tuple[Place, Place]] = field(default_factory=set)  # code, and a module's statement
-    data: set[str] = field(default_factory=set)  # Python files that were read as data
+    data: set[str] = field(default_factory=set)  # sources and settings that the project itself read
     is_blind: bool = False  # something replaced the tracer
+
+    @property
+    def is_from_worker(self) -> bool:
+        """Whether the rows ran in one of abstat's workers, and started no other Python."""
+        return any(self.ran.values()) and not any(self.timed[row] for row in self.ran if row)
 
     @property
     def modules(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""From a place in a program's file to the name of the function that holds it."""
+"""From a place in a program's file to the function that holds the place."""
 
 import bisect
 import functools
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from abstat.machine import elf
+from abstat.machine.frames import Frame, Frames
 
 # What a compiler adds to the names of a function's parts and copies.
 _DECORATION = re.compile(
@@ -36,15 +37,27 @@ class Symbols:
             self._functions = []
         self._addresses = [function.address for function in self._functions]
         self.names = frozenset(function.name for function in self._functions)
+        self._path = Path(path)
+        self.at = functools.cache(self._at)
+        self.frame_at = functools.cache(self._frame_at)
 
-    def at(self, offset: int) -> str | None:
-        """The name of the function at this offset in the file, if a symbol covers it."""
+    @functools.cached_property
+    def _frames(self) -> Frames:
+        return Frames(self._path)
+
+    def _address_of(self, offset: int) -> int:
         for segment in self._segments:
             if segment.offset <= offset < segment.offset + segment.size:
-                return self._at_address(segment.address + offset - segment.offset)
-        return None
+                return segment.address + offset - segment.offset
+        return -1
 
-    def _at_address(self, address: int) -> str | None:
+    def _frame_at(self, offset: int) -> Frame | None:
+        """The frame of the instruction at this offset in the file, if the file says."""
+        return self._frames.at(self._address_of(offset))
+
+    def _at(self, offset: int) -> str | None:
+        """The name of the function at this offset in the file, if a symbol covers the offset."""
+        address = self._address_of(offset)
         begun = bisect.bisect_right(self._addresses, address)
         if begun == 0:
             return None

@@ -21,6 +21,7 @@ def watched(job: Job, log: Path, patience: float) -> Job:
     if job.watchlist.python:
         env["ABSTAT_CALLS"] = f"{log}.calls"
         env["ABSTAT_OWN_CODE"] = "\n".join(job.watchlist.python)
+        env["ABSTAT_CALLERS"] = "1" if job.watchlist.repeats_rows else ""
         env["PYTHONPATH"] = os.pathsep.join(
             filter(None, [str(_TRACER_FOLDER), env.get("PYTHONPATH")])
         )

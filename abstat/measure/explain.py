@@ -3,7 +3,7 @@
 import contextlib
 import random
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from abstat.analysis.reports import report_on
@@ -132,12 +132,10 @@ def _profile(
 
 
 def _with_rounds(benchmark: Benchmark, rounds: _Rounds) -> Benchmark:
-    totals: dict[str, float] = defaultdict(float)
-    for profiles in rounds:
-        for profile in profiles.values():
-            for function, seconds in profile.per_run().items():
-                totals[function] += seconds
-    largest = {function for function, _ in Counter(totals).most_common(_MOST_FUNCTIONS)}
+    every = [profile for profiles in rounds for profile in profiles.values()]
+    largest = _largest(map(Profile.per_run, every))
+    largest_callers = _largest(map(Profile.with_callees, every))
+    modules = _largest(profile.imports for profile in every)
     variants = []
     for index, variant in enumerate(benchmark.variants):
         own = [profiles[index] for profiles in rounds]
@@ -145,14 +143,38 @@ def _with_rounds(benchmark: Benchmark, rounds: _Rounds) -> Benchmark:
         unseen = largest.difference(*per_run)
         defined = {functions for profile in own for functions in profile.defined}
         idle = set[str]().union(*(unseen & functions for functions in defined))
-        lumped = tuple(_lumped(seconds, largest) for seconds in per_run)
-        variants.append(replace(variant, profile=lumped, idle=tuple(sorted(idle))))
+        profiled = replace(
+            variant,
+            profile=tuple(_lumped(seconds, largest) for seconds in per_run),
+            callers=_only([profile.with_callees() for profile in own], largest_callers),
+            imports=_only([profile.imports for profile in own], modules),
+            idle=tuple(sorted(idle)),
+        )
+        variants.append(profiled)
     return replace(benchmark, variants=tuple(variants))
 
 
+def _largest(rounds: Iterable[Mapping[str, float]]) -> set[str]:
+    totals: Counter[str] = Counter()
+    for seconds in rounds:
+        totals.update(seconds)
+    return {function for function, _ in totals.most_common(_MOST_FUNCTIONS)}
+
+
+def _only(rounds: Sequence[Mapping[str, float]], names: set[str]) -> tuple[dict[str, float], ...]:
+    """These names' part of each round; or no rounds, if there are no names."""
+    if not names:
+        return ()
+    return tuple(_rounded({name: each[name] for name in each if name in names}) for each in rounds)
+
+
 def _lumped(seconds: Mapping[str, float], largest: Collection[str]) -> dict[str, float]:
-    """A profile with its small functions as one, and four digits to a figure."""
+    """A profile with its small functions as one."""
     lumped: dict[str, float] = defaultdict(float)
     for function, value in seconds.items():
         lumped[function if function in largest else THE_REST] += value
-    return {function: float(f"{value:.4g}") for function, value in lumped.items()}
+    return _rounded(lumped)
+
+
+def _rounded(seconds: Mapping[str, float]) -> dict[str, float]:
+    return {function: float(f"{value:.4g}") for function, value in seconds.items()}

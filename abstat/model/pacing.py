@@ -50,10 +50,10 @@ class Pacing:
     server_start_timeout: float = 30.0
     """Seconds in which a server must become ready, unless --timeout is given."""
     survey_trace: float = 60.0
-    """Seconds for which the survey traces a run. A longer run is not proven identical."""
+    """Seconds for which the survey traces each row. A row that takes longer is measured."""
     traced_calls: int = 3000
     """Calls of a row that the survey traces, to meet inputs that rotate and a rare flush."""
-    traced_time: float = 0.2
+    traced_time: float = 0.1
     """Seconds after which the survey stops short of those calls."""
     trace_patience: float = 0.5
     """Seconds for which a run of known length is traced, beyond three times that length."""

@@ -158,6 +158,8 @@ class Variant:
     unused: Sparse[Mapping[str, str]] = field(default_factory=dict)  # its file's other columns
     parameters: Sparse[Mapping[str, str]] = field(default_factory=dict)
     profile: Sparse[tuple[Mapping[str, Number], ...]] = ()  # by round: seconds in each function
+    callers: Sparse[tuple[Mapping[str, Number], ...]] = ()  # the same, with what each calls
+    imports: Sparse[tuple[Mapping[str, Number], ...]] = ()  # by round: seconds for each module
     idle: Sparse[tuple[str, ...]] = ()  # functions that it has, but was never seen in
 
     @functools.cached_property

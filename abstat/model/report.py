@@ -158,6 +158,8 @@ class Breakdown(NamedTuple):
     proven: tuple[Explanation, ...]  # the largest first
     shown: int  # how many of those are listed
     rest: Change  # of all but those that are shown
+    caller: Explanation | None  # a function with all that it calls, if that explains far more
+    imports: tuple[Explanation, ...]  # of Python's modules, the largest first
 
 
 class Rank(NamedTuple):
@@ -330,12 +332,14 @@ class Report:
         return "fail" if is_whole and "undecided" not in outcomes else "undecided"
 
     @property
+    def breakdowns(self) -> list[Breakdown]:
+        """Where each sampled difference lies."""
+        return [breakdown for result in self.results for breakdown in result.details.breakdowns]
+
+    @property
     def explanations(self) -> list[Explanation]:
         """The proven changes by function, of all benchmarks, the largest first."""
-        found: list[Explanation] = []
-        for result in self.results:
-            for breakdown in result.details.breakdowns:
-                found += breakdown.proven
+        found = [each for breakdown in self.breakdowns for each in breakdown.proven]
         return sorted(found, key=lambda explanation: -abs(explanation.change))
 
     @functools.cached_property

@@ -2,13 +2,16 @@
  * second.
  *
  * An ancestor may read a stopped thread's program counter from /proc, with no privilege. A line of
- * the log is a kind and some nanoseconds: "code", with an offset and a file; "kernel"; "waiting";
- * "blind", where /proc would not say; and lastly "cpu", the total. */
+ * the log is a kind and some nanoseconds: "code"; "kernel"; "waiting"; "blind", where /proc would
+ * not say; and lastly "cpu", the total. The first two go on with places in code, each after a NUL:
+ * the program counter, and then every word of the stack that could be a return address. A place is
+ * the word's distance up the stack, an offset and a file. */
 #include "children.h"
 #include "modes.h"
 #include "threads.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -26,6 +29,8 @@ enum {
     STOP_POLLS = 2000,
     SLOTS = 4096, /* in each table by id; an id takes its slot from any other */
     MOST_THREADS = 512,
+    STACK_WORDS = 4096, /* that are read; the callers above those go unseen */
+    COUNTER = -1,       /* the distance that the log gives the program counter */
 };
 
 /* A line of /proc/PID/maps is "START-END rwxp OFFSET ...". These count from the end of END. */
@@ -42,11 +47,20 @@ static struct account {
     int64_t ran;
 } accounts[SLOTS];
 
-/* Each process's /proc/PID/maps, kept until it executes another program or maps more code. */
+/* A stretch of memory that holds code. */
+struct range {
+    unsigned long start;
+    unsigned long end;
+    unsigned long offset;
+    char *file;
+};
+
+/* Each process's code, kept until the process executes another program or maps more code. */
 static struct map {
     long pid;
     ino_t program;
-    char *text;
+    struct range *ranges; /* in order of address */
+    size_t count;
 } maps[SLOTS];
 
 static void rest(long nanoseconds) {
@@ -74,56 +88,102 @@ static int64_t newly_run(long pid, long thread) {
     return ran - before;
 }
 
-/* Logs the file and offset of an address; false if the map has no code there. */
-static bool log_mapped(const char *map, unsigned long address, int64_t ran) {
-    const char *line = map;
-    while (true) {
-        const char *line_end = strchr(line, '\n');
-        if (!line_end) {
-            return false;
-        }
-        char *rest;
-        unsigned long start = strtoul(line, &rest, 16);
-        unsigned long end = strtoul(rest + 1, &rest, 16);
-        if (start <= address && address < end && rest[EXECUTE_COLUMN] == 'x') {
-            const char *file = rest + strcspn(rest, "/[\n");
-            unsigned long offset = strtoul(rest + OFFSET_COLUMN, NULL, 16) + address - start;
-            fprintf(out, "code %lld %lu %.*s\n", (long long)ran, offset, (int)(line_end - file),
-                    file);
-            return true;
-        }
-        line = line_end + 1;
+static int compare_with_range(const void *address, const void *range) {
+    unsigned long wanted = *(const unsigned long *)address;
+    const struct range *own = range;
+    return wanted < own->start ? -1 : wanted >= own->end;
+}
+
+static const struct range *range_at(const struct map *map, unsigned long address) {
+    if (map->count == 0) {
+        return NULL;
+    }
+    return bsearch(&address, map->ranges, map->count, sizeof *map->ranges, compare_with_range);
+}
+
+/* Adds a line of /proc/PID/maps, if the line is for code. */
+static void add_range(struct map *map, char *line) {
+    char *rest;
+    unsigned long start = strtoul(line, &rest, 16);
+    unsigned long end = strtoul(rest + 1, &rest, 16);
+    if (rest[EXECUTE_COLUMN] != 'x') {
+        return;
+    }
+    struct range *ranges = realloc(map->ranges, (map->count + 1) * sizeof *ranges);
+    if (!ranges) {
+        return;
+    }
+    map->ranges = ranges;
+    const char *name = rest + strcspn(rest, "/[\n");
+    char *file = strndup(name, strcspn(name, "\n"));
+    if (file) {
+        unsigned long offset = strtoul(rest + OFFSET_COLUMN, NULL, 16);
+        ranges[map->count] = (struct range){start, end, offset, file};
+        map->count++;
     }
 }
 
-static void log_code(long pid, unsigned long address, int64_t ran) {
+/* A process's map, which is read again if it has no code at the program counter. */
+static const struct map *map_of(long pid, unsigned long counter) {
     char path[PROC_PATH_SIZE];
     snprintf(path, sizeof path, "/proc/%ld/exe", pid);
     struct stat program = {0};
     stat(path, &program);
     struct map *map = &maps[pid % SLOTS];
-    bool is_current = map->pid == pid && map->program == program.st_ino;
-    if (is_current && log_mapped(map->text, address, ran)) {
-        return;
+    if (map->pid == pid && map->program == program.st_ino && range_at(map, counter)) {
+        return map;
     }
 
+    for (size_t i = 0; i < map->count; i++) {
+        free(map->ranges[i].file);
+    }
+    *map = (struct map){.pid = pid, .program = program.st_ino, .ranges = map->ranges};
     snprintf(path, sizeof path, "/proc/%ld/maps", pid);
     FILE *file = fopen(path, "re");
     if (!file) {
+        return map;
+    }
+    char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, file) > 0) {
+        add_range(map, line);
+    }
+    free(line);
+    fclose(file);
+    return map;
+}
+
+static void log_place(const struct map *map, long distance, unsigned long address) {
+    const struct range *range = range_at(map, address);
+    if (range) {
+        unsigned long offset = range->offset + address - range->start;
+        fprintf(out, "%c%ld %lu %s", '\0', distance, offset, range->file);
+    }
+}
+
+/* Logs the program counter, and the words of the stack that point at code. */
+static void log_places(long pid, unsigned long stack, unsigned long counter) {
+    const struct map *map = map_of(pid, counter);
+    if (!range_at(map, counter)) {
         return;
     }
-    free(map->text);
-    *map = (struct map){.program = program.st_ino};
-    size_t capacity = 0;
-    if (getdelim(&map->text, &capacity, '\0', file) > 0) {
-        map->pid = pid;
-        log_mapped(map->text, address, ran);
+    log_place(map, COUNTER, counter);
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%ld/mem", pid);
+    int memory = open(path, O_RDONLY | O_CLOEXEC);
+    if (memory < 0) {
+        return;
     }
-    fclose(file);
+    static unsigned long words[STACK_WORDS];
+    ssize_t size = pread(memory, words, sizeof words, stack); /* short, at the stack's end */
+    close(memory);
+    for (long distance = 0; distance < size; distance += sizeof *words) {
+        log_place(map, distance, words[distance / sizeof *words]);
+    }
 }
 
 /* Waits for a thread to stop, and logs where it is. Its "syscall" file says "running" until then,
- * and "-1 STACK COUNTER" if it stopped outside a system call. */
+ * and then ends in "STACK COUNTER". It starts with -1 if the thread is outside a system call. */
 static void log_thread(long pid, long thread) {
     char text[256];
     for (int polls = 0; polls < STOP_POLLS; polls++) {
@@ -139,12 +199,14 @@ static void log_thread(long pid, long thread) {
         rest(STOP_POLL);
     }
     int64_t ran = newly_run(pid, thread);
-    if (text[0] == '-') {
-        const char *counter = strrchr(text, ' ') + 1;
-        log_code(pid, strtoul(counter, NULL, 16), ran);
-    } else {
-        fprintf(out, "kernel %lld\n", (long long)ran);
+    fprintf(out, "%s %lld", text[0] == '-' ? "code" : "kernel", (long long)ran);
+    char *counter = strrchr(text, ' ');
+    if (counter) {
+        *counter = '\0';
+        const char *stack = strrchr(text, ' ');
+        log_places(pid, stack ? strtoul(stack, NULL, 16) : 0, strtoul(counter + 1, NULL, 16));
     }
+    fputc('\n', out);
 }
 
 /* Logs each runnable thread of a process and its descendants, and returns how many there were. */

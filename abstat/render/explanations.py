@@ -6,6 +6,7 @@ from abstat.render.phrases import estimate_text
 from abstat.units import percent, percent_range
 
 _LONGEST_NAME = 44  # in a terminal
+_MOST_IMPORTS = 5
 _MOST_IN_A_SUMMARY = 3  # benchmarks, and functions of each
 
 
@@ -20,6 +21,18 @@ def _row(explanation: Explanation, *, brief: bool) -> list[str]:
     return [_name(explanation.function, brief=brief), f"{percent(explanation.change)} ({interval})"]
 
 
+def _wider_rows(breakdown: Breakdown, most: int, *, brief: bool) -> list[list[str]]:
+    """Rows whose time is that of many functions: imports, or a function with its callees."""
+    rows = []
+    for module in breakdown.imports[:most]:
+        name, change = _row(module, brief=brief)
+        rows.append([f"importing {name}", change])
+    if breakdown.caller:
+        name, change = _row(breakdown.caller, brief=brief)
+        rows.append([f"{name}, with its calls", change])
+    return rows
+
+
 def _breakdown_parts(
     result: BenchmarkResult, breakdown: Breakdown, report: Report, *, brief: bool
 ) -> list[Part]:
@@ -31,7 +44,8 @@ def _breakdown_parts(
     else:
         name = benchmark.name
     rounds = f"{breakdown.rounds} sampled rounds"
-    if not breakdown.proven:
+    wider = _wider_rows(breakdown, _MOST_IMPORTS, brief=brief)
+    if not breakdown.proven and not wider:
         return [Paragraph(f"{name}: no function is proven to differ, in {rounds}.")]
     rows = []
     one_sided = []
@@ -44,7 +58,11 @@ def _breakdown_parts(
         f"{name}: where the difference lies, as shares of the baseline's time, from {rounds}. "
         "The intervals hold together."
     )
-    parts: list[Part] = [Paragraph(intro), Table(["function", "change"], rows)]
+    parts: list[Part] = [Paragraph(intro)]
+    if wider:
+        parts.append(Table(["taken together", "change"], wider))
+    if breakdown.proven:
+        parts.append(Table(["function", "change"], rows))
     if one_sided:
         parts.append(
             Paragraph(f"{'; '.join(one_sided)}. Inlining or renaming moves time between functions.")
@@ -76,12 +94,13 @@ def shortest_explanations(report: Report) -> list[Part]:
     rows = []
     for result in sampled[:_MOST_IN_A_SUMMARY]:
         breakdown = result.details.breakdowns[0]
-        rows.append([f"{result.benchmark.name}:", "" if breakdown.proven else "none is proven"])
-        for explanation in breakdown.proven[:_MOST_IN_A_SUMMARY]:
-            function, change = _row(explanation, brief=True)
-            rows.append([f"- {function}", change])
-        if _is_mostly_elsewhere(breakdown):
-            rows.append(["- everything else", estimate_text(breakdown.rest)])
+        own = _wider_rows(breakdown, _MOST_IN_A_SUMMARY, brief=True)
+        if not own:
+            own = [_row(each, brief=True) for each in breakdown.proven[:_MOST_IN_A_SUMMARY]]
+            if _is_mostly_elsewhere(breakdown):
+                own.append(["everything else", estimate_text(breakdown.rest)])
+        rows.append([f"{result.benchmark.name}:", "" if own else "none is proven"])
+        rows += [[f"- {function}", change] for function, change in own]
     if not rows:
         return []
     return [Table(["where the time went, by function", "of the baseline's time"], rows)]

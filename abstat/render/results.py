@@ -142,6 +142,8 @@ def results_document(report: Report) -> Fields:
         "gate": report.gate,
         "comparisons": [asdict(comparison) for comparison in report.comparisons],
         "explanations": [asdict(explanation) for explanation in report.explanations],
+        "with_callees": [asdict(each.caller) for each in report.breakdowns if each.caller],
+        "by_import": [asdict(module) for each in report.breakdowns for module in each.imports],
         "caveats": [asdict(caveat) for caveat in report.caveats],
         "blind_spot": _blind_spot(report),
         "outlook": _outlook(report.outlook),

@@ -71,8 +71,8 @@ class BuiltProject(Protocol):
     def is_filtered(self) -> bool:
         """Whether --filter may leave some rows out."""
 
-    def may_want(self, name: str) -> bool:
-        """Whether --filter may keep a benchmark of this name, or any sub-benchmark of one."""
+    def wanted_below(self, name: str) -> str | None:
+        """How a sub-benchmark's name must start, for --filter. None if no row here can be kept."""
 
     def warn(self, text: str) -> None:
         """Tell the user at once."""

@@ -36,7 +36,7 @@ def profile(loop: Loop, calls: int, own_module: str | None) -> Message:
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, earlier_handler)
-    return {**reply, "functions": sampler.seconds}
+    return {**reply, "functions": sampler.seconds, "callers": sampler.with_callees}
 
 
 def peak_allocation(loop: Loop) -> int:
@@ -58,19 +58,25 @@ def peak_allocation(loop: Loop) -> int:
     return peaks[-1]
 
 
-def _function_of(frame: Any, own_module: str | None) -> str:
+def _calls_at(frame: Any, own_module: str | None) -> list[str]:
+    """The functions that are under way in the loop, the innermost first."""
     # Python handles a signal on entering a function, so that time was its caller's.
     offset = frame.f_lasti
     is_entering = offset < 0 or frame.f_code.co_code[offset : offset + 2] == _ENTERING
     if frame.f_back and (is_entering or frame.f_globals is globals()):
         frame = frame.f_back
-    code = frame.f_code
+    names = []
+    while frame and not _is_the_loop(frame):
+        name = _INLINE.sub("", getattr(frame.f_code, "co_qualname", frame.f_code.co_name))
+        module = frame.f_globals.get("__name__")
+        names.append(name if module in (None, "builtins", own_module) else f"{module}.{name}")
+        frame = frame.f_back
+    return names
+
+
+def _is_the_loop(frame: Any) -> bool:
     package = frame.f_globals.get("__package__") or ""
-    if code.co_name == "_loop" or package.startswith(f"{ROOT_PACKAGE}."):
-        return _IN_THE_LOOP
-    name = _INLINE.sub("", getattr(code, "co_qualname", code.co_name))
-    module = frame.f_globals.get("__name__")
-    return name if module in (None, "builtins", own_module) else f"{module}.{name}"
+    return frame.f_code.co_name == "_loop" or package.startswith(f"{ROOT_PACKAGE}.")
 
 
 def _system_time() -> float:
@@ -82,6 +88,7 @@ class _Sampler:
 
     def __init__(self, own_module: str | None) -> None:
         self.seconds: dict[str, float] = {_IN_LINUX: 0.0}
+        self.with_callees: dict[str, float] = {}
         self._own_module = own_module
         self._is_timing = False
         self._is_handling = False
@@ -103,7 +110,10 @@ class _Sampler:
         cpu = clocks.thread() - self._cpu
         system = _system_time() - self._system
         if self._is_timing and frame:
-            name = _function_of(frame, self._own_module)
+            calls = _calls_at(frame, self._own_module)
+            for caller in set(calls):
+                self.with_callees[caller] = self.with_callees.get(caller, 0.0) + cpu
+            name = calls[0] if calls else _IN_THE_LOOP
             self.seconds[name] = self.seconds.get(name, 0.0) + cpu - system
             self.seconds[_IN_LINUX] += system
         self._restart()

@@ -91,7 +91,7 @@ class Execution:
         cpu = clocks.cpu()
         mean, self.learnt["seconds"] = call_plainly(target, arguments, self._reference_seconds)
         crowding = (clocks.wall() - wall) / max(clocks.cpu() - cpu, _SHORTEST_TIME)
-        self.shown.update(reference=mean, crowding=max(1.0, crowding))
+        self.shown.update(reference=mean, crowding=crowding)
 
     def serve_staged(self, loop: Loop, most_calls: int | None = None) -> None:
         """Run blocks of calls that each have their own set-up. A trial has none."""

@@ -38,22 +38,25 @@ class BuiltVariant:
         if self._variant is self._spec.variants[-1]:  # once is enough
             self._context.warn(text)
 
-    def may_want(self, name: str) -> bool:
+    def wanted_below(self, name: str) -> str | None:
         """A filter rules a benchmark out only if it starts with ^, or with a name and a slash."""
         spec = self._spec
         if spec.filter is None or spec.wants(name) or "|" in spec.filter.pattern:
-            return True
+            return ""
         match = _LEADING_TEXT.match(spec.filter.pattern)
         assert match
         is_anchored, text = match.groups()
         in_full = f"{spec.name}/{name}/"
-        if is_anchored:
-            starts = [f"{name}/", in_full]
-        elif "/" in text:
+        starts = [f"{name}/", in_full]
+        for start in starts:
+            if text.startswith(start):
+                return text.removeprefix(start)
+        if not is_anchored:
+            if "/" not in text:
+                return ""
             starts = [in_full[index:] for index in range(len(in_full))]
-        else:
-            return True
-        return any(start.startswith(text) or text.startswith(start) for start in starts)
+        may_match = any(start.startswith(text) or text.startswith(start) for start in starts)
+        return "" if may_match else None
 
     def run(self, command: Command, directory: str = "", *, may_hang: bool = False) -> str:
         context = self._context

@@ -279,8 +279,13 @@ def _retrying(act: Callable[[], T]) -> T:
 
 
 def _without(set_up: Profile, whole: Profile) -> Profile:
-    seconds = whole.per_run()
+    rest = Profile(whole.per_run(), whole.with_callees(), runs=1, defined=whole.defined)
     if whole.cpu > _LONGER_THAN_SET_UP * set_up.cpu:
-        for function, in_set_up in set_up.per_run().items():
-            seconds[function] = max(0.0, seconds.get(function, 0.0) - in_set_up)
-    return Profile(weights=seconds, runs=1, defined=whole.defined)
+        _subtract(set_up.per_run(), rest.weights)
+        _subtract(set_up.with_callees(), rest.callers)
+    return rest
+
+
+def _subtract(part: Mapping[str, float], seconds: dict[str, float]) -> None:
+    for function in part.keys() & seconds.keys():
+        seconds[function] = max(0.0, seconds[function] - part[function])

@@ -72,6 +72,12 @@ def calibrate(
         }
         for variant, trial in trials.items()
     }
+    if budget.is_screen and not refresh and _references_will_do(trials, context.pacing):
+        speeds = {variant: _by_reference(trial) for variant, trial in trials.items()}
+        calls = spec.runs_per_block or _calls_in_a_block(list(speeds.values()), context.pacing)
+        notes = list(_doubts(row, trials, spec, context, is_refreshed=False))
+        cpus, _ = cores_for([], row.name, context)
+        return BlockPlan(entries, speeds, dict.fromkeys(trials), 0.0, calls, cpus, None, notes)
     began = context.machine.now()
     entered = workers.enter(entries, cpus=())
     entering_time = context.machine.now() - began + warmup
@@ -86,6 +92,27 @@ def calibrate(
     notes = [*_doubts(row, trials, spec, context, is_refreshed=refresh), *notes]
     first_calls = {variant: reply.first_call for variant, reply in entered.items()}
     return BlockPlan(entries, speeds, first_calls, entering_time, calls, cpus, floor, notes)
+
+
+def _references_will_do(trials: Mapping[int, Tried], pacing: Pacing) -> bool:
+    """Whether each variant's reference timed the whole call, which kept just one core busy."""
+    for trial in trials.values():
+        is_serial = 1 / pacing.parallel_cores < trial.crowding < pacing.parallel_cores
+        if not trial.reference or trial.drained or not is_serial:
+            return False
+    return True
+
+
+def _by_reference(tried: Tried) -> Trial:
+    seconds = tried.reference or _FASTEST_CALL
+    return Trial(
+        cost=seconds,
+        best_figure=seconds,
+        settling_runs=0,
+        is_settled=True,
+        is_parallel=False,
+        usage=Usage(span=seconds, cpu=seconds),
+    )
 
 
 def _trial_of(worker: Worker, budget: Budget, context: RunContext) -> Trial:

@@ -117,10 +117,10 @@ class Kernels(Executor):
         notes = self._notes[row_spec.name]
         patience = self._context.patience_for(self.spec)
         trials = {}
-        for variant, key in row_spec.keys.items():
-            trial = self._workers[variant].try_row(
-                key, keep_value=row_spec.same_output, patience=patience
-            )
+        tried = self._workers.try_row(
+            row_spec.keys, keep_value=row_spec.same_output, patience=patience
+        )
+        for variant, trial in tried.items():
             if trial.unmeasured:
                 notes.append(caveats.UNMEASURED.caveat(row_spec.name, why=trial.unmeasured))
             elif trial.skipped is None:
@@ -208,7 +208,7 @@ class Kernels(Executor):
         listed = {row.name: row.latest for row in self.spec.found}
 
         def try_row(name: str) -> Tried:
-            return self._workers[0].try_row(listed[name].selector, keep_value=False, patience=None)
+            return self._workers.try_row({0: listed[name].selector})[0]
 
         rows = []
         failed = {}

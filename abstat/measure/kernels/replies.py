@@ -73,6 +73,7 @@ class Timed:
     cpu: Amount  # of the whole process
     untimed_cpu: Number = 0.0  # spent between the calls, as on making their input
     functions: Mapping[str, Number] = field(default_factory=dict)  # CPU seconds in each
+    callers: Mapping[str, Number] = field(default_factory=dict)  # the same, with their callees
 
 
 @dataclass(frozen=True)

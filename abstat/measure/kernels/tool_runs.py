@@ -26,11 +26,10 @@ class PlainLives:
         times = {}
         with contextlib.suppress(AbstatError), self._workers.trial_life():
             for row in rows:
-                for variant, key in row.keys.items():
-                    worker = self._workers[variant]
-                    tried = worker.try_row(key, keep_value=False, patience=None, seconds=seconds)
+                for variant, tried in self._workers.try_row(row.keys, seconds=seconds).items():
                     if tried.reference:
-                        times[variant, key] = ToolTime(tried.reference, tried.crowding)
+                        crowding = max(1.0, tried.crowding)
+                        times[variant, row.keys[variant]] = ToolTime(tried.reference, crowding)
         return times
 
 

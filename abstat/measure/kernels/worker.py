@@ -83,22 +83,18 @@ class Worker:
             self._accounts.close()
         self._accounts = self._context.machine.accounts(pid, self._connection.thread or pid)
 
-    def try_row(
-        self, key: str, *, keep_value: bool, patience: float | None, seconds: float | None = None
-    ) -> replies.Tried:
-        """Execute a row once, and learn how it must be measured. `seconds` is for a reference."""
+    def begin_trying(self, key: str, *, keep_value: bool, seconds: float | None) -> None:
+        """Execute a row once, to learn how it must be measured. `seconds` is for a reference."""
         if keep_value:
             self._require("compare", "--same-output")
         seconds = seconds or self._context.pacing.reference_time
         self._send("try", row=key, keep_value=keep_value, seconds=seconds)
-        return self.finish_trying(patience)
 
     def begin_tracing(self, key: str) -> None:
         """Execute a row for as many calls as a trace needs. `finish_trying` waits for the end."""
         pacing = self._context.pacing
-        self._send(
-            "try", row=key, keep_value=False, seconds=pacing.traced_time, calls=pacing.traced_calls
-        )
+        calls = 1 if self._context.watchlist.repeats_rows else pacing.traced_calls
+        self._send("try", row=key, keep_value=False, seconds=pacing.traced_time, calls=calls)
 
     def finish_trying(self, patience: float | None) -> replies.Tried:
         """The reply to `try`."""
@@ -231,6 +227,8 @@ class Worker:
             timing, timed = self._run_block("profile", part)
             for function, seconds in timed.functions.items():
                 profile.weights[function] += seconds
+            for function, seconds in timed.callers.items():
+                profile.callers[function] += seconds
             if timing.in_threads:
                 profile.weights[_OTHER_THREADS] += timing.in_threads
             profile.cpu += timing.cpu

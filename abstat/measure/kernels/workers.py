@@ -72,7 +72,7 @@ class WorkerFactory:
         sample_log = None
         if purpose == "trace":
             job = replace(job, watchlist=context.watchlist)
-            job = watched(job, self._trace_log, context.pacing.survey_trace)
+            job = watched(job, self._trace_log, context.pacing.survey_trace * self._spec.size)
         if purpose == "profile" and program.is_compiled:
             sample_log = self._folder / "samples"
             job = sampled(job, str(sample_log))
@@ -151,6 +151,27 @@ class Workers:
                     for variant in batch:
                         self._alive[variant].finish_trying(patience)
         return [factory.footprint() for factory in self._factories]
+
+    def try_row(
+        self,
+        keys: Mapping[int, str],
+        *,
+        keep_value: bool = False,
+        patience: float | None = None,
+        seconds: float | None = None,
+    ) -> dict[int, replies.Tried]:
+        """Execute a row once in each variant that has a key. `seconds` is for a reference."""
+        batches = self._batches(list(keys))
+        if len(keys) > len(self._context.machine.allowed_cpus()):  # they would spoil the reference
+            batches = [[variant] for variant in keys]
+        tried = {}
+        for batch in batches:
+            for variant in batch:
+                worker = self._alive[variant]
+                worker.begin_trying(keys[variant], keep_value=keep_value, seconds=seconds)
+            for variant in batch:
+                tried[variant] = self._alive[variant].finish_trying(patience)
+        return tried
 
     def _start(self, round: Round, cpus: Sequence[int], purpose: Purpose) -> None:
         if not self._have_set_up:  # only running the set-ups shows whether they can coexist

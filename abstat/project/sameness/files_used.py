@@ -2,6 +2,7 @@
 
 import os
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from abstat.project.sameness.changes import INSTALLED, Changes
 from abstat.project.sameness.twins import CACHES, Twins
 
 _NUMBER = re.compile(r"\d+")
+_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")  # in which Python's tools look for theirs
 _PROSE = re.compile(r".*\.(md|rst|adoc)|README.*")
 _NEVER_RUN = re.compile(r".*\.(md|rst|adoc|pyi|pyx|pxd|c|cpp|h|rs|dist-info)|README.*|py\.typed")
 
@@ -70,6 +72,7 @@ class FilesUsedByBoth:
                 yield f"it changes {path}, so what that held is not known"
             touched |= self._own(footprint.spelt | footprint.read | footprint.attempted) - made
             listed |= self._own(footprint.listed) - made
+        touched = {path for path in touched if not self._is_only_for_other_tools(path)}
         files = {path for path in touched if (self._builds[-1].root / path).is_file()}
         if not files and not is_compiled_here:
             yield "it uses no file of the project's"
@@ -89,6 +92,22 @@ class FilesUsedByBoth:
             for path in self._twins.unlike_in(package):
                 if not self._is_only_for_imports(path) and not self._is_followed(path):
                     yield self._why_unlike(path)
+
+    def _is_only_for_other_tools(self, path: Path) -> bool:
+        """Whether only pytest can have read a file of settings, and pytest's own are alike."""
+        if path.name not in _SETTINGS:
+            return False
+        files = [build.root / path for build in self._builds]
+        for file, footprint in zip(files, self._footprints, strict=True):
+            if str(file) in footprint.python.data or not footprint.python.is_from_worker:
+                return False
+        if self._twins.are_alike(path):
+            return True
+        if path.suffix != ".toml" or not all(map(Path.is_file, files)):
+            return False
+        old, new = (tomllib.loads(file.read_text()).get("tool", {}) for file in files)
+        self.has_changed_code = True
+        return bool(old.get("pytest") == new.get("pytest"))
 
     def _real(self, path: Path) -> Path | None:
         return self._twins.own(os.path.realpath(self._builds[-1].root / path))

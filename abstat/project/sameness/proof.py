@@ -256,7 +256,8 @@ class _Prover:
         by_name = {f"{spec.name}/{row.name}": row for row in spec.found}
         twice = tuple(by_name[name] for name in touched for _ in range(2))
         repeated = spec.model_copy(update={"found": twice})
-        traces = self._traces.afresh(repeated, self._changes.watchlist())
+        watchlist = self._changes.watchlist()._replace(repeats_rows=True)
+        traces = self._traces.afresh(repeated, watchlist)
         names = list(causes)
         for side, footprint in enumerate(traces.get(touched[0], [None])):
             if footprint is None:

@@ -175,6 +175,7 @@ class Affected:
         """Affect all that may use what an affected unit has made."""
         if unit.is_main or (unit.kind == "function" and unit.is_plain):
             return  # a row that uses a function is seen to run the function
+        names = unit.binds
         if unit.is_for_effect:
             self.everywhere.add(cause)
         elif unit.kind == "class":
@@ -183,11 +184,14 @@ class Affected:
                 if member.owner is unit:
                     self._affect(module, member, cause)
         elif unit.kind == "statement" and unit.owner:
-            self._taint(None, COMPUTED, cause)
             is_special = any(name.startswith("__") for name in unit.binds)
             if is_special or not unit.owner.is_plain:  # as for a slot, a field or an enum's member
                 self._affect(module, unit.owner, cause)
-        for name in unit.binds:
+            if unit.owner in self._causes[module]:
+                names = set()  # whatever has made an object of the class is affected
+            else:
+                self._taint(None, COMPUTED, cause)
+        for name in names:
             self._taint(module, name, cause)
             if unit.owner or self._is_bound_on_both_sides(module, name):
                 self._taint(None, name, cause)

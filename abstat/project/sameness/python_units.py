@@ -4,6 +4,7 @@ A unit's text leaves out what no call runs: comments, docstrings, line numbers a
 """
 
 import ast
+import builtins
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ _PLAIN_DECORATORS = {
     *("property", "setter", "deleter", "cached_property", "cache", "lru_cache"),
     *("contextmanager", "asynccontextmanager", "fixture", "parametrize"),
 }
+# These base classes make nothing of a subclass's attributes and annotations.
+_PLAIN_BASES = {*dir(builtins), "ABC", "Generic", "Protocol"}
 _CHANGES_ITS_OBJECT = {
     *("add", "append", "appendleft", "clear", "discard", "extend", "insert", "pop", "register"),
     *("remove", "reverse", "setdefault", "sort", "update"),
@@ -46,11 +49,34 @@ def units_of(source: bytes) -> list[Unit]:
     """A module's units. Raises SyntaxError or ValueError if this Python cannot parse the module."""
     with warnings.catch_warnings(action="ignore"):
         module = ast.parse(source)
-    return list(_units_in(module.body, None, ()))
+    return list(_units_in(module.body, None, (), _plain_bases(module)))
+
+
+def _plain_bases(module: ast.Module) -> set[str]:
+    """The classes, of Python's and the module's own, whose subclasses stay as they are written."""
+    imports = [node for node in ast.walk(module) if isinstance(node, ast.alias)]
+    shadowed = {alias.asname or alias.name for alias in imports} & set(dir(builtins))
+    bases = _PLAIN_BASES - shadowed
+    for node in module.body:
+        if isinstance(node, ast.ClassDef):
+            members = {getattr(member, "name", "") for member in node.body}
+            if _is_plain_class(node, bases) and "__init_subclass__" not in members:
+                bases.add(node.name)
+            else:
+                bases.discard(node.name)
+    return bases
+
+
+def _is_plain_class(node: ast.ClassDef, plain_bases: set[str]) -> bool:
+    has_plain_bases = plain_bases.issuperset(map(_last_name, node.bases))
+    return has_plain_bases and not node.decorator_list and not node.keywords
 
 
 def _units_in(
-    body: Sequence[ast.stmt], owner: Unit | None, conditions: Sequence[ast.AST]
+    body: Sequence[ast.stmt],
+    owner: Unit | None,
+    conditions: Sequence[ast.AST],
+    plain_bases: set[str],
 ) -> Iterator[Unit]:
     """`conditions` are the tests and the like under which these statements run."""
     for node in body:
@@ -58,9 +84,9 @@ def _units_in(
             continue
         if isinstance(node, ast.If):
             if not ast.unparse(node.test).endswith("TYPE_CHECKING"):
-                yield from _units_in(node.body, owner, [*conditions, node.test])
+                yield from _units_in(node.body, owner, [*conditions, node.test], plain_bases)
             negated = ast.UnaryOp(ast.Not(), node.test)
-            yield from _units_in(node.orelse, owner, [*conditions, negated])
+            yield from _units_in(node.orelse, owner, [*conditions, negated], plain_bases)
         elif isinstance(node, ast.Try):
             blocks = [
                 node.body,
@@ -69,11 +95,12 @@ def _units_in(
                 *(each.body for each in node.handlers),
             ]
             for number, block in enumerate(blocks):
-                yield from _units_in(block, owner, [*conditions, ast.Constant(number)])
+                yield from _units_in(block, owner, [*conditions, ast.Constant(number)], plain_bases)
         elif isinstance(node, ast.ClassDef):
             heading = _heading(node, owner, conditions)
+            heading.is_plain = _is_plain_class(node, plain_bases)
             yield heading
-            yield from _units_in(node.body, heading, conditions)
+            yield from _units_in(node.body, heading, conditions, plain_bases)
         elif isinstance(node, _Function):
             yield _function(node, owner, conditions)
         elif isinstance(node, ast.Import | ast.ImportFrom):
@@ -145,7 +172,6 @@ def _heading(node: ast.ClassDef, owner: Unit | None, conditions: Sequence[ast.AS
     parts = [*node.decorator_list, *node.bases, *node.keywords]
     unit = _unit("class", node, parts, owner, conditions)
     unit.binds.add(node.name)
-    unit.is_plain = not parts
     return unit
 
 

@@ -51,6 +51,28 @@ def _top_level(selector: str) -> str:
     return selector.partition("/")[0]
 
 
+def _unwanted_patterns(wanted: Mapping[str, str | None]) -> list[str]:
+    """The patterns by which Go skips all that --filter cannot keep."""
+    patterns = []
+    for top_level, start in wanted.items():
+        if start is None:
+            patterns.append(exactly(top_level))
+            continue
+        above = top_level
+        for part in filter(None, start.split("/")):
+            patterns.append(f"{exactly(above)}/{_not_starting_with(part)}")
+            above += f"/{part}"
+    return patterns
+
+
+def _not_starting_with(text: str) -> str:
+    """Go's patterns cannot negate, so this lists each place at which a name can first differ."""
+    ways = []
+    for place, letter in enumerate(text):
+        ways.append(f"{toolchains.literal(text[:place])}($|[^{letter}])")
+    return f"^({'|'.join(ways)})"
+
+
 class PackageByGo:
     """One package's benchmarks, as their author would run them."""
 
@@ -60,17 +82,22 @@ class PackageByGo:
         self._flags = build.flags
         self._revision = revision
 
-    def top_levels(self) -> dict[str, bool]:
-        """The benchmark functions, and whether --filter may want each."""
+    def wanted_by_filter(self) -> dict[str, str | None]:
+        """For each benchmark function, how the sub-benchmarks that --filter may want must start."""
+        if not self._revision.is_filtered:
+            return {}
         argv = [self._package.program, "-test.list=^Benchmark", *self._flags.own]
         printed = self._revision.run(Command(argv), self._package.directory, may_hang=True)
         wanted = {}
         for name in _ANNOUNCED.findall(printed):
-            wanted[name] = any(map(self._revision.may_want, (name, self._row_name(name))))
+            either = map(self._revision.wanted_below, (name, self._row_name(name)))
+            starts = [start for start in either if start is not None]
+            wanted[name] = max(starts, key=len, default=None)
         return wanted
 
-    def listing(self, unwanted: Collection[str]) -> Listing:
-        """The rows that a brief run shows. The top-level benchmarks `unwanted` are not run."""
+    def listing(self, wanted: Mapping[str, str | None]) -> Listing:
+        """The rows that a brief run shows. That leaves out what `wanted_by_filter` rules out."""
+        unwanted = _unwanted_patterns(wanted)
         if not self._flags.cpus:
             return self._listing_on(None, unwanted)
         listing = Listing()
@@ -84,10 +111,11 @@ class PackageByGo:
         if self._flags.cpus:
             arguments.append(f"-test.cpu={','.join({str(row.cores): 1 for row in rows})}")
         try:
-            if self._revision.is_filtered and not alone:
-                unwanted = {name for name, wanted in self.top_levels().items() if not wanted}
-                unwanted -= {_top_level(row.selector) for row in rows}
-                arguments += self._skipping(sorted(map(exactly, unwanted)))
+            if not alone:
+                wanted = self.wanted_by_filter()
+                for own in {_top_level(row.selector) for row in rows}:
+                    wanted[own] = wanted.get(own) or ""
+                arguments += self._skipping(_unwanted_patterns(wanted))
             text = self._revision.run(self._go_test(seconds, arguments), may_hang=True)
         except ProgramFailed as failure:
             text = failure.stdout
@@ -120,7 +148,7 @@ class PackageByGo:
         """What was printed, the variables that go added, and why each broken benchmark broke."""
         broken: dict[str, str] = {}
         while True:
-            arguments = ["-test.v", *self._skipping(list(map(exactly, [*unwanted, *broken])))]
+            arguments = ["-test.v", *self._skipping([*unwanted, *map(exactly, broken)])]
             if cpus:
                 arguments.append(f"-test.cpu={cpus}")
             handover = Handover(self._revision, then='exec "$@"')
@@ -139,6 +167,7 @@ class PackageByGo:
     def _listing_on(self, cpus: int | None, unwanted: Collection[str]) -> Listing:
         text, variables, broken = self._run_briefly(cpus, unwanted)
         results = _results_in(text)
+        left_out = [*unwanted, *map(exactly, broken)]
         rows = []
         unmeasured = {}
         for selector, result in results.items():
@@ -155,7 +184,7 @@ class PackageByGo:
                 arguments=self._arguments_for_one(selector, results, cpus),
                 variables=variables,
                 cores=result.cores,
-                nearer_ways=self._nearer_ways(selector, results, broken),
+                nearer_ways=self._nearer_ways(selector, results, left_out),
                 length_control="iterations",
             )
             rows.append(row)
@@ -186,7 +215,7 @@ class PackageByGo:
         return self._arguments(*own)
 
     def _nearer_ways(
-        self, selector: str, results: Mapping[str, _GoResult], broken: Collection[str]
+        self, selector: str, results: Mapping[str, _GoResult], left_out: Sequence[str]
     ) -> tuple[tuple[str, ...], ...]:
         """With the tool's count of cores: among its siblings, and then after the earlier too."""
         top_levels = list(dict.fromkeys(map(_top_level, results)))
@@ -196,7 +225,7 @@ class PackageByGo:
         if earlier:  # each runs its own body, and none of its sub-benchmarks
             patterns.append(f"{exactly(own)}|^({'|'.join(earlier)})$/^$")
         common = [f"-test.cpu={results[selector].cores}"]
-        common += self._skipping(list(map(exactly, broken)))
+        common += self._skipping(left_out)
         return tuple(self._arguments(f"-test.bench={pattern}", *common) for pattern in patterns)
 
 

@@ -72,13 +72,13 @@ class Go(Harness):
         """Have `go test` run each benchmark briefly, since only that shows its sub-benchmarks."""
         build = GoBuild(text, revision.folder)
         packages = [PackageByGo(program, build, revision) for program in build.programs]
-        wanted = [package.top_levels() if revision.is_filtered else {} for package in packages]
-        if not any(any(own.values()) for own in wanted):  # the filter may name a sub-benchmark
-            wanted = [{} for _ in packages]
+        wanted = [package.wanted_by_filter() for package in packages]
+        if all(start is None for own in wanted for start in own.values()):
+            wanted = [{} for _ in packages]  # the filter may name a sub-benchmark
         listing = Listing()
         for package, own in zip(packages, wanted, strict=True):
-            if not own or any(own.values()):
-                listing += package.listing(unwanted=[name for name in own if not own[name]])
+            if set(own.values()) != {None}:
+                listing += package.listing(own)
         if listing.is_empty:
             raise AbstatError(
                 f"go = {text!r} finds no benchmark. Check its packages, -bench and -tags; "

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 _MARKERS = ("benchmark", "codspeed_benchmark")
 _FIXTURES = (*_MARKERS, "benchmark_weave")
 _SELECTING = ("-k", "-m", "--deselect")
-_PROSE = re.compile(r".*\.(md|rst|txt|adoc)|README|NEWS|CHANGES|CHANGELOG|LICENSE|AUTHORS")
 # The options and hooks of the plugins that this stands in for, which projects' files name.
 _SWITCHES = "skip disable enable only disable-gc autosave save-data verbose quiet"
 _OPTIONS = (
@@ -88,6 +87,14 @@ def _asks_for_it_by_name(item: Any) -> bool:
             if any(word in _FIXTURES for word in words):
                 return True
     return False
+
+
+@functools.lru_cache(maxsize=None)  # noqa: UP033 (functools.cache is too new)
+def _other_files_in(folder: os.PathLike[str]) -> set[str]:
+    """The files that are not Python's, and so hold no benchmark. None of them is looked up."""
+    with os.scandir(folder) as entries:
+        files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
+    return {name for name in files if not name.endswith(".py")}
 
 
 class Plugin:
@@ -164,7 +171,7 @@ class Plugin:
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
         # pytest would look each one up, and then editing it would spoil the proof of sameness.
-        return True if _PROSE.fullmatch(collection_path.name) else None
+        return True if collection_path.name in _other_files_in(collection_path.parent) else None
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:

@@ -7,7 +7,7 @@ kind, and a list.
     timed     the same, in a process whose start may be timed: any but one of abstat's workers
     under     for code that ran during an import, its place and that of the module's statement
     once      the code that a row ran, and did not run in the same way when it was repeated
-    data      Python files that the project's code opened
+    data      Python's own kinds of file, where the project's code opened them
     blind     the tracer was replaced
 """
 
@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 
 _LOG = os.environ.get("ABSTAT_CALLS", "")
 _OWN = tuple(os.environ.get("ABSTAT_OWN_CODE", "").splitlines())  # how their paths start
+_WANTS_CALLERS = bool(os.environ.get("ABSTAT_CALLERS"))  # for `once`; it slows every call
 _ROW = "ABSTAT_TRACED_ROW"  # for a worker's child processes
+_PYTHONS_FILES = (".py", "pyproject.toml", "setup.cfg", "tox.ini")
 _IS_FUNCTION = 0x1  # inspect.CO_OPTIMIZED
 _open = open
 _settrace = sys.settrace
@@ -45,7 +47,7 @@ class Tracer:
         self._kind = "timed"
         self._own_files: dict[str, str | None] = {}
         self._calls: set[Call] = set()
-        self._known: dict[tuple[int, int], object] = {}  # calls that would tell nothing new
+        self._known: dict[object, object] = {}  # calls that would tell nothing new
         self._earlier_calls: set[Call] = set()  # of the last row, if this one repeats it
         self._under: set[tuple[Place, Place]] = set()
         self._unwritten: dict[str, list[Any]] = {}
@@ -67,16 +69,18 @@ class Tracer:
 
     def on_call(self, frame: FrameType, event: str, argument: object) -> None:
         """Python's hook. It gives no hook for the frame's lines."""
-        code = frame.f_code
-        caller = frame.f_back
-        caller_code = caller and caller.f_code
-        key = (id(code), id(caller_code))  # code objects are slow to hash
-        if key in self._known:
-            return
-        place = self._place_of(code)
-        is_direct = caller and self._own_file(caller.f_code.co_filename)
+        key: object = id(frame.f_code)  # code objects are slow to hash
+        if _WANTS_CALLERS:
+            key = (key, id(frame.f_back and frame.f_back.f_code))
+        if key not in self._known:
+            self._note_call(frame, key)
+
+    def _note_call(self, frame: FrameType, key: object) -> None:
+        caller = frame.f_back if _WANTS_CALLERS else None
+        place = self._place_of(frame.f_code)
+        is_direct = caller is None or self._own_file(caller.f_code.co_filename)
         if place is None or (is_direct and not self._importing):
-            self._known[key] = (code, caller_code)
+            self._known[key] = (frame.f_code, caller and caller.f_code)  # so the ids stay theirs
         if place is None:
             return
         if not place[1] and not self._importing:
@@ -118,7 +122,7 @@ class Tracer:
 
     def open(self, file: Any, *arguments: Any, **keywords: Any) -> Any:
         """Stands in for `open`."""
-        frame: FrameType | None = sys._getframe() if str(file).endswith(".py") else None
+        frame: FrameType | None = sys._getframe() if str(file).endswith(_PYTHONS_FILES) else None
         while frame and "importlib" not in frame.f_code.co_filename:
             if frame.f_globals.get("__name__") == "linecache":  # for a warning or a traceback
                 break

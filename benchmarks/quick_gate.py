@@ -8,6 +8,7 @@ import json
 import os
 import statistics
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -25,6 +26,7 @@ LONG_CALL_WAYS = {
     "a kernel in whole calls": ("kernel", "long.py:f", "long.py:f", "--runs-per-block", "1"),
     "a command": ("compare", *[f"{harness.ABSTAT[0]} -S -c 'import long; long.f()'"] * 2),
 }
+TOUCHED = 10  # rows
 MANY_TESTS = """
 import pytest
 @pytest.mark.parametrize("size", range(100, 100 + {rows}))
@@ -171,6 +173,64 @@ def many_results(rows: int) -> dict:
     return timed(Path(), "compare", *commands, "--results", "-", "--max-slowdown", "2%")
 
 
+def rows_in_go(folder: Path, rows: int) -> Path:
+    """Rows of 10 to 100,000 steps. The first ten run `edited`."""
+    (folder / "go.mod").write_text("module example/m\ngo 1.24\n")
+    body = "(n int) int { x := 1; for i := range n { x = x*x + i }; return x + 1000 }\n"
+    functions = [f"//go:noinline\nfunc {name}{body}" for name in ("other", "edited")]
+    (folder / "m.go").write_text("package m\nvar Sink int\n" + "".join(functions))
+    lines = ["package m", 'import "testing"']
+    for row in range(rows):
+        call = f"{'edited' if row < TOUCHED else 'other'}({10 ** (1 + row % 5)})"
+        lines.append(f"func BenchmarkRow{row}(b *testing.B) {{ for b.Loop() {{ {call} }} }}")
+    (folder / "m_test.go").write_text("\n".join(lines))
+    return folder / "m.go"
+
+
+def rows_in_pytest(folder: Path, rows: int) -> Path:
+    """Rows of 1 to 10,000 calls. The first ten run `edited`."""
+    body = "(n): return sum(map(step, range(n))) + 1000\n"
+    (folder / "m.py").write_text(f"def step(i): return i * i\ndef other{body}def edited{body}")
+    lines = ["import m"]
+    for row in range(rows):
+        call = f"m.{'edited' if row < TOUCHED else 'other'}, {10 ** (row % 5)}"
+        lines.append(f"def test_row{row}(benchmark): benchmark({call})")
+    (folder / "test_it.py").write_text("\n".join(lines))
+    (folder / "abstat.toml").write_text('[benchmarks.s]\npytest = "."\n')
+    return folder / "m.py"
+
+
+def few_touched(make, number: int) -> dict:
+    """The check of a change to ten rows of 1,000, less the time that goes to those ten."""
+    folder = Path(tempfile.mkdtemp(dir="."), "project").resolve()
+    folder.mkdir()
+    source = make(folder, 1000)
+    git(folder, "init", "-b", "main")
+    commit(folder)
+    source.write_text("999".join(source.read_text().rsplit("1000", 1)))
+    whole = check(folder)
+    touched = check(folder, "--filter", r"[Rr]ow\d$")
+    seconds = [each["seconds"] - each["phases"]["building"] for each in (whole, touched)]
+    return {
+        "gate": whole["gate"],
+        "measured": sum(not row.get("untouched") for row in whole["benchmarks"]),
+        "seconds": seconds[0],
+        "each": (seconds[0] - seconds[1]) / (1000 - TOUCHED),
+        "phases": whole["phases"],
+    }
+
+
+def docs_only_in_many_rows(number: int) -> dict:
+    folder = Path(tempfile.mkdtemp(dir="."), "project").resolve()
+    folder.mkdir()
+    rows_in_go(folder, 100)
+    git(folder, "init", "-b", "main")
+    commit(folder)
+    (folder / "README.md").write_text("Words.\n")
+    record = check(folder, "--max-time", "10s")
+    return {"gate": record["gate"], "seconds": record["seconds"] - record["phases"]["building"]}
+
+
 def growth(run, rows: int, number: int) -> dict:
     few, many = run(rows), run(10 * rows)
     return {key: [few[key], many[key]] for key in ("seconds", "megabytes")}
@@ -190,6 +250,8 @@ def show(trials: list[dict]) -> None:
         time_text = f"{statistics.median(seconds):.1f} s (at most {max(seconds):.1f})"
         if "plain" in own[0]:
             time_text += f"; a plain run takes {own[0]['plain']:.1f} s"
+        if "each" in own[0]:
+            time_text += f"; {own[0]['each']:.2f} s for each untouched row"
         if "half_width" in own[0]:
             counts += f"; ±{statistics.median(each['half_width'] for each in own):.2%}"
         rows.append([case, state, counts, time_text])
@@ -205,6 +267,9 @@ PLAN = [
         for state in ("quiet", "busy")
         if state == "quiet" or name == "Lua"
     ],
+    ("docs only: 100 Go rows", docs_only_in_many_rows, 1, "quiet"),
+    ("10 touched of 1,000: Go", functools.partial(few_touched, rows_in_go), 1, "quiet"),
+    ("10 touched of 1,000: pytest", functools.partial(few_touched, rows_in_pytest), 1, "quiet"),
     ("1 s: C, +1%", functools.partial(short_budget, "c", 20_000, 20_200, 1), 20, "quiet"),
     ("5 s: Python, +2%", functools.partial(short_budget, "py", 1000, 1020, 5), 20, "quiet"),
     ("1 s: C, identical", functools.partial(short_budget, "c", 20_000, 20_000, 1), 50, "quiet"),

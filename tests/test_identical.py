@@ -163,7 +163,7 @@ def test_only_the_benchmark_that_changed_is_measured(check):
     write("c/run.sh", "true; true")
     record = check().json
     assert [row.get("identical") for row in record["benchmarks"]] == [True, None]
-    assert record["not_identical"] == {"c": "tree/c/run.sh differs"}
+    assert record["not_identical"] == {"c": "c/run.sh differs"}
 
 
 @pytest.mark.parametrize(("script", "expected"), [("./prog", True), ("cat prog", False)])

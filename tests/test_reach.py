@@ -11,7 +11,9 @@ from test_environments import package  # noqa: F401
 
 from abstat.machine.watching import watched
 from abstat.measure.kernels import workers
+from abstat.measure.scheduler import Scheduler
 from abstat.model.pacing import Pacing
+from abstat.project import listing
 from abstat.project.sameness import selection
 
 pytestmark = pytest.mark.usefixtures("repository")
@@ -322,6 +324,8 @@ def test_second(benchmark, loaded): benchmark(int)
         ("29", "30", "rarity"),
         ("OPTIONS = {}", "class New(Bag): pass\nOPTIONS = {}", "subclass"),
         ("one(): pass\n@handler\ndef two", "two(): pass\n@handler\ndef one", "order"),
+        ("LIMIT = 7", "LIMIT = 7\n_ = re.purge()", " ".join([*PYTHON_ROWS, "first", "second"])),
+        ("LIMIT = 7", "LIMIT = 7\n_NEW = re.compile('b')\ndef new(): return _NEW", ""),
         ("23", "24", " ".join([*PYTHON_ROWS, "first", "second"])),
     ],
 )
@@ -429,7 +433,7 @@ def test_a_change_in_allocations_gets_a_line(abstat):
     [
         ("import threading; threading.Thread(target=int).start()", None),
         ("import sys; sys.settrace(None)", "it has a tracer of its own"),
-        ("import pathlib; pathlib.Path(app.__file__).read_text()", "tree/app.py differs"),
+        ("import pathlib; pathlib.Path(app.__file__).read_text()", "app.py differs"),
     ],
 )
 def test_a_script_is_followed_unless_it_hides_or_reads_code(prove, line, doubt):
@@ -470,3 +474,22 @@ def test_a_filter_runs_only_the_sub_benchmarks_that_can_match(as_json, tmp_path,
         f"go/Bytes/{row}" for row in rows.split()
     ]
     assert not (tmp_path / "ran").exists()
+
+
+def test_an_interrupted_list_traces_nothing(abstat, script, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Scheduler, "_measure_until_settled", interrupt)
+    monkeypatch.setattr(listing, "prove", lambda *arguments: pytest.fail("it went on"))
+    edit("app.py", "a(): return 100", "a(): return 200")
+    assert abstat("check", "HEAD", "--list").code == 130
+
+
+def test_a_function_that_may_have_been_inlined_is_not_plainly_called_unused(prove, c_project):
+    edit("lib.c", "static inline int twice", "static int twice")
+    edit("lib.c", "int by_text", "int (*kept)(int) = twice;\nint by_text")
+    commit()
+    edit("lib.c", "+ 11", "+ 12")
+    reach = prove().reach
+    assert reach.not_run == ("twice",) and reach.may_be_inlined

@@ -84,7 +84,9 @@ def _breakdown(benchmark: Benchmark, candidate: Variant, alpha: float) -> Breakd
     proven = proven_in(own)
     shown = {explanation.function for explanation in proven[: THRESHOLDS.functions_shown]}
     modules = proven_in(imports)
-    caller = None if modules else _best_caller(proven_in(callers), proven, benchmark, candidate)
+    whole = change_in(own, everything).estimate
+    telling = [each for each in proven_in(callers) if each.change * whole > whole * whole / 2]
+    caller = None if modules else _best_caller(telling, proven, benchmark, candidate)
     return Breakdown(
         candidate=candidate.name,
         rounds=rounds,
@@ -104,7 +106,8 @@ def _best_caller(
 ) -> Explanation | None:
     """The innermost function whose calls hold most of the difference, and a changed one if any.
 
-    None if one function's own time says as much. Both lists have the largest change first.
+    None if one function's own time says as much. Each of the `callers` holds over half of the
+    difference. Both lists have the largest change first.
     """
     if not callers or (own and abs(own[0].change) >= _MOST_OF * abs(callers[0].change)):
         return None

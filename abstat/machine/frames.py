@@ -20,6 +20,10 @@ class Frame(NamedTuple):
     end: int
 
 
+UNSIZED = Frame(-1, -1)
+"""A frame whose table gives no size, as where the function uses a frame pointer."""
+
+
 class Frames:
     """The frames of one program or shared library. A file that cannot be read has none."""
 
@@ -31,13 +35,14 @@ class Frames:
         self._tables = sorted((int(start, 16), int(end, 16), rows) for start, end, rows in tables)
 
     def at(self, address: int) -> Frame | None:
-        """The frame at an instruction. None if it is unknown, or hangs on another register."""
+        """The frame at an instruction. None if no table covers the instruction."""
         begun = bisect.bisect_right(self._tables, address, key=lambda table: table[0])
-        if begun == 0:
+        if begun == 0 or address >= self._tables[begun - 1][1]:
             return None
-        _, end, table = self._tables[begun - 1]
-        rows = [row for row in _ROW.findall(table) if int(row[0], 16) <= address < end]
+        rows = [
+            row for row in _ROW.findall(self._tables[begun - 1][2]) if int(row[0], 16) <= address
+        ]
         rule = rows and _FROM_STACK_POINTER.fullmatch(" ".join(rows[-1][1:]))
         if not rule:
-            return None
+            return UNSIZED
         return Frame(return_address=int(rule[1]) - int(rule[2]), end=int(rule[1]))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from abstat.errors import AbstatError
+from abstat.machine.frames import UNSIZED
 from abstat.machine.processes import LAUNCHER, Job
 from abstat.machine.symbols import Symbols, symbols_of
 
@@ -97,12 +98,14 @@ def _calls(counter: _Place, words: Sequence[_Place]) -> Iterator[_Place]:
     while place:
         yield place
         frame = place.symbols and place.symbols.frame_at(place.offset)
-        if frame:
-            place = by_distance.get(frame_start + frame.return_address)
-            frame_start += frame.end
-        else:  # the nearest word is the likeliest
+        if not frame:
+            return
+        if frame is UNSIZED:  # the nearest word is the likeliest
             place = next((word for word in words if word.distance >= frame_start), None)
             frame_start = place.distance + _WORD if place else 0
+        else:
+            place = by_distance.get(frame_start + frame.return_address)
+            frame_start += frame.end
 
 
 class _Files:

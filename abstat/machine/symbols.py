@@ -12,7 +12,7 @@ from abstat.machine.frames import Frame, Frames
 
 # What a compiler adds to the names of a function's parts and copies.
 _DECORATION = re.compile(
-    r"(\.(constprop|isra|part|cold|lto_priv|llvm|abi0)[.\d]*"
+    r"(\.(constprop|isra|part|cold|lto_priv|llvm|abi0|localalias)[.\d]*"
     r"| \[clone [^]]*\]|::h[0-9a-f]{16}|@.*)+$"
 )
 _ASSEMBLERS_PREFIXES = ("$", ".")  # of its own marks and labels

@@ -278,6 +278,7 @@ class Reach:
 
     changed: Count  # functions that are new or different
     not_run: tuple[str, ...]
+    may_be_inlined: Sparse[bool] = False  # some of those, into a changed function that is run
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def list_costs(revision_names: Sequence[str], flags: ProjectFlags, session: Sess
     if len(revision_names) > 1:
         _, candidate = resolve_revisions(project, revision_names)
     found = project.discovery_notes(session.warn)
-    pacing = replace(session.pacing, fewest_samples=_ROUNDS)
+    pacing = replace(session.pacing.for_a_screen(), fewest_samples=_ROUNDS)
     brief = replace(session, pacing=pacing, warn=lambda overrun: None).with_settings(
         blocks=None, max_time=session.settings.max_time or _SECONDS, precision=None, explain=False
     )
@@ -38,8 +38,9 @@ def list_costs(revision_names: Sequence[str], flags: ProjectFlags, session: Sess
         report = measure_alone(project, flags, ungated, revision=candidate)
         proof = Proof()
         try:
-            if _has_a_change(project, revision_names, Path(folder)):
-                proof = _proof(revision_names, flags, session)
+            is_whole = report.record.ended == "complete"
+            if is_whole and _has_a_change(project, revision_names, Path(folder)):
+                proof = _proof(revision_names, flags, replace(session, warn=lambda again: None))
         except AbstatError as error:  # the rows are worth listing with no baseline
             session.warn(f"the touched rows are not marked: {error}")
     return replace(report, record=proof.added_to(report.record), caveats=(*found, *report.caveats))

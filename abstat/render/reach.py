@@ -47,7 +47,8 @@ def not_run_lines(report: Report) -> list[str]:
     if reach.changed == 1:
         subject = "The one changed function"
     verb = "is" if count == 1 else "are"
-    return [f"{subject} {verb} run by no benchmark: {functions_text(reach.not_run)}."]
+    unless = ", unless inlined into one that is" if reach.may_be_inlined else ""
+    return [f"{subject} {verb} run by no benchmark{unless}: {functions_text(reach.not_run)}."]
 
 
 def functions_text(names: Sequence[str]) -> str:

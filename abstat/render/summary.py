@@ -65,7 +65,8 @@ def _ruled_out(report: Report) -> str:
     if identical:
         clauses.append(f"{identical:,} passed by proof, since both sides run the same bytes.")
     if untouched := [each for each in passed if each.untouched]:
-        clauses.append(f"{len(untouched):,} run no changed code, and {screened_out(untouched)}.")
+        verb = "runs" if len(untouched) == 1 else "run"
+        clauses.append(f"{len(untouched):,} {verb} no changed code, and {screened_out(untouched)}.")
     if bounds:
         those = "the others" if clauses else "those"
         slowdown = "any slowdown"

@@ -91,3 +91,8 @@ def files_in(tree: Path) -> frozenset[Path]:
         for name in names:
             found.add(Path(folder, name).relative_to(tree))
     return frozenset(found)
+
+
+def shown(path: Path) -> Path:
+    """A path from a build's root, as the user knows that path."""
+    return path.relative_to(TREE) if path.is_relative_to(TREE) else path

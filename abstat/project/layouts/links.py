@@ -67,7 +67,9 @@ class Link:
             if any(re.fullmatch(pattern, word) for word in words):
                 raise CannotVary(reason)
 
-    def repeat(self, output: Path, *extra: str, linker: str | None = None) -> None:
+    def repeat(
+        self, output: Path, *extra: str, linker: str | None = None, strips: bool = True
+    ) -> None:
         """Link the same inputs into `output`, with extra arguments, and perhaps another linker."""
         words = [word for word in self.words if not _NOT_REPEATED.fullmatch(word)]
         if "-Map" in words:
@@ -78,7 +80,8 @@ class Link:
             no_debugging = self.tools_linker.without_debugging
         # The folder may have been one of pip's or a script's own, and the inputs were copied.
         cwd = self.cwd if os.path.isdir(self.cwd) else None
-        command = [linker or self.linker, "-o", str(output), no_debugging, *extra, *words]
+        flags = [no_debugging, *extra] if strips else extra
+        command = [linker or self.linker, "-o", str(output), *flags, *words]
         run_tool(command, env=self.env, cwd=cwd)
 
 

@@ -71,7 +71,7 @@ class Product:
             return True
         output = self._file_of(ALIGNED)
         try:
-            self.link.repeat(output, *self._aligning)
+            self.link.repeat(output, *self._aligning, strips=False)  # a profile needs its frames
         except CannotVary:
             return False
         addresses = [function.address for function in placement.functions_in([output])]
@@ -112,7 +112,7 @@ class Product:
             return
         output = self._folder / "padded"
         words = inputs.padded(padding, self._folder / "inputs")
-        replace(self.link, words=words).repeat(output, *self._aligning)
+        replace(self.link, words=words).repeat(output, *self._aligning, strips=False)
         output.replace(self._file_of(ALIGNED))
 
     def align_every_layout(self) -> None:

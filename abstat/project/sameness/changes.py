@@ -81,7 +81,7 @@ class Changes:
     def watchlist(self) -> Watchlist:
         """What a trace must look out for."""
         traps = [trap for each in self.native.compared.values() for trap in each.traps]
-        if not self.python.unlike and self._twins.are_alike(_PYPROJECT):
+        if not traps and not self.python.unlike and self._twins.are_alike(_PYPROJECT):
             return Watchlist(traps)
         starts = [f"{build.tree}/" for build in self._builds]
         for build in self._builds:

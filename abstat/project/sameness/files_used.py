@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from abstat.machine.footprint import Footprint
-from abstat.project.building.builds import VENV, Build
+from abstat.project.building.builds import VENV, Build, shown
 from abstat.project.sameness.changes import INSTALLED, Changes
 from abstat.project.sameness.twins import CACHES, Twins
 
@@ -69,7 +69,7 @@ class FilesUsedByBoth:
             made = self._own(footprint.new | footprint.temporary)
             made_by_any |= made
             for path in self._own(footprint.written) - made:
-                yield f"it changes {path}, so what that held is not known"
+                yield f"it changes {shown(path)}, so what that held is not known"
             touched |= self._own(footprint.spelt | footprint.read | footprint.attempted) - made
             listed |= self._own(footprint.listed) - made
         touched = {path for path in touched if not self._is_only_for_other_tools(path)}
@@ -81,12 +81,12 @@ class FilesUsedByBoth:
                 yield self._why_unlike(path)
         for file in sorted(files):
             if self._real(file) not in self._loaded and not self._twins.are_alike_as_data(file):
-                yield f"{file} differs"
+                yield f"{shown(file)} differs"
         yield from self._unlike_bytecode()
         for folder in listed:
             unlike = self._twins.unlike_names(folder) - made_by_any
             if not all(map(self._is_only_for_imports, unlike)):
-                yield f"{folder} holds other names"
+                yield f"{shown(folder)} holds other names"
         # A module may be imported only now and then, and so may what it reads.
         for package in (INSTALLED, *_packages_of(files)):
             for path in self._twins.unlike_in(package):
@@ -114,7 +114,7 @@ class FilesUsedByBoth:
 
     def _why_unlike(self, path: Path) -> str:
         why = self._changes.native.obstacles.get(self._real(path) or path)
-        return f"{path} differs, and {why}" if why else f"{path} differs"
+        return f"{shown(path)} differs, and {why}" if why else f"{shown(path)} differs"
 
     def _is_followed(self, path: Path) -> bool:
         """Whether a file that differs is code, and the trace would show any change that ran."""
@@ -153,7 +153,7 @@ class FilesUsedByBoth:
                 source = path.parent.parent / f"{path.name.partition('.')[0]}.py"
                 is_on_one_side = len({(build.root / path).exists() for build in self._builds}) > 1
                 if is_on_one_side and source in by_both:
-                    yield f"only one side has {path}"
+                    yield f"only one side has {shown(path)}"
 
     def _others_like(self, files: set[Path]) -> set[Path]:
         """The files that a later run, or a later iteration, may read in place of these.

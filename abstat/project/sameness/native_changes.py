@@ -41,6 +41,11 @@ class ProgramChanges:
     edited: set[str]  # the user's functions whose own code is new or different
     inlined: dict[str, set[str]]  # by a function with a trap, the edited ones that it holds
 
+    @property
+    def tells_inlining(self) -> bool:
+        """Whether the objects say what was inlined where, as Go's do."""
+        return any(self.inlined.values())
+
 
 class NativeChanges:
     """Compares the programs of two builds."""

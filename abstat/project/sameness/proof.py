@@ -11,7 +11,7 @@ from abstat.measure.kernels import sources
 from abstat.model import caveats
 from abstat.model.record import Reach, Record, owner_of
 from abstat.model.specs import BenchmarkSpec, CommandVariant, KernelSpec, SuiteRow, VariantSpec
-from abstat.project.building.builds import Build
+from abstat.project.building.builds import Build, shown
 from abstat.project.building.sides import Sides
 from abstat.project.sameness.changes import Changes
 from abstat.project.sameness.files_used import FilesUsedByBoth
@@ -84,6 +84,7 @@ class _Prover:
         self._changes = Changes(builds, self._twins)
         self._edited: set[str] = set()  # the changed functions that the rows could have run
         self._entered: set[str] = set()
+        self._maybe_inlined: set[str] = set()  # into a changed function that was entered
         self._are_all_followed = True
         self.proof = Proof()
 
@@ -103,7 +104,8 @@ class _Prover:
         """The changed functions that no row runs, if that is known."""
         if not self._edited or not self._are_all_followed:
             return None
-        return Reach(len(self._edited), tuple(sorted(self._edited - self._entered)))
+        not_run = self._edited - self._entered
+        return Reach(len(self._edited), tuple(sorted(not_run)), bool(not_run & self._maybe_inlined))
 
     # What can be seen with no run.
 
@@ -126,7 +128,7 @@ class _Prover:
                 file.suffix == ".py" or elf.is_binary(file) or sources.is_c_source(f"{file}:f")
             )
             if path and not is_code and not self._twins.are_alike(path):
-                return f"{path} differs"
+                return f"{shown(path)} differs"
         return None if self._compiles_alike(spec) else "it compiles to other code"
 
     def _is_run_alike(self, row: SuiteRow) -> bool:
@@ -194,7 +196,7 @@ class _Prover:
         is_compiled_here = sources.is_c_source(spec.variants[0].text)
         doubt = next(files.doubts(is_compiled_here=is_compiled_here), None)
         if files.has_changed_code and self._changes.other_lock:
-            doubt = f"{self._changes.other_lock} differs"
+            doubt = f"{shown(self._changes.other_lock)} differs"
         for name in names:
             if met := entered | causes[name]:
                 self.proof.touched_by[name] = met
@@ -222,6 +224,8 @@ class _Prover:
             inlined = set().union(*(program.inlined.get(name, ()) for name in own))
             entered |= own | (inlined & program.edited)
             self._edited |= program.edited
+            if own and not program.tells_inlining:
+                self._maybe_inlined |= program.edited
         self._entered |= entered
         return entered & self._edited or entered
 

@@ -158,6 +158,8 @@ class Affected:
         for module in self._modules.values():
             for unit in self._changes.edited(self._side, module.path):
                 self._affect(module, unit, module.title_of(unit))
+                if self._is_call_for_effect(module, unit):
+                    self.everywhere.add(module.title_of(unit))
         while self._waiting:
             while self._waiting:
                 self._spread(*self._waiting.pop())
@@ -165,6 +167,20 @@ class Affected:
                 if (causes := self.causes_of(ran)) and file in self._modules:
                     for unit in self._modules[file].units_at(line):
                         self._affect(self._modules[file], unit, min(causes))
+
+    def _is_call_for_effect(self, module: Module, unit: Unit) -> bool:
+        """Whether a module's statement makes a call, and binds only names that nothing uses."""
+        if not unit.makes_calls or unit.owner or unit.is_main:
+            return False
+        for name in unit.binds:
+            is_used_here = any(name in other.names for other in module.units if other is not unit)
+            others = [each for each in self._modules.values() if each is not module]
+            is_used_elsewhere = not name.startswith("_") and any(
+                name in each.words for each in others
+            )
+            if is_used_here or is_used_elsewhere or name.startswith("__"):
+                return False
+        return True
 
     def _affect(self, module: Module, unit: Unit, cause: str) -> None:
         if unit not in self._causes[module]:

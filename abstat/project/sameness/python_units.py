@@ -42,6 +42,7 @@ class Unit:
     alters: set[str] = field(default_factory=set)  # the variables and attributes that it changes
     is_plain: bool = True  # no decorator, base class or metaclass may make something else of it
     is_for_effect: bool = False  # it changes some object, or throws a call's result away
+    makes_calls: bool = False
     is_main: bool = False  # it runs only if the module is the program
 
 
@@ -242,6 +243,7 @@ def _statement(node: ast.stmt, owner: Unit | None, conditions: Sequence[ast.AST]
             unit.binds.add(each.name)
         elif isinstance(each, ast.Expr) and isinstance(each.value, ast.Call):
             unit.is_for_effect = True
+    unit.makes_calls = any(isinstance(each, ast.Call) for each in ast.walk(part))
     # Any other name may stand for the object that is changed.
     unit.is_for_effect |= bool(unit.alters)
     unit.is_for_effect &= "__all__" not in unit.names

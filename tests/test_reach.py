@@ -326,11 +326,13 @@ def test_second(benchmark, loaded): benchmark(int)
         ("one(): pass\n@handler\ndef two", "two(): pass\n@handler\ndef one", "order"),
         ("LIMIT = 7", "LIMIT = 7\n_ = re.purge()", " ".join([*PYTHON_ROWS, "first", "second"])),
         ("LIMIT = 7", "LIMIT = 7\n_NEW = re.compile('b')\ndef new(): return _NEW", ""),
+        ("LIMIT = 7", "LIMIT = 7\nfor_tests = re.compile('b')", ""),
         ("23", "24", " ".join([*PYTHON_ROWS, "first", "second"])),
     ],
 )
 def test_python_is_compared_by_function_and_name(prove, old, new, touched):
     write("lib/__init__.py", PYTHON_SOURCE)
+    write("test_lib.py", "from lib import for_tests")
     tests = [f"def test_{row}(benchmark): benchmark(lib.by_{row})" for row in PYTHON_ROWS]
     write("bench/test_a.py", "\n".join(["import lib, pytest", *tests, SHARING]))
     write("abstat.toml", "[benchmarks.b]\npytest = 'bench'")
@@ -346,6 +348,8 @@ def test_python_is_compared_by_function_and_name(prove, old, new, touched):
         ("[tool.ruff]\nline-length = 9", "pass", False),
         ("[tool.pytest.ini_options]\nxfail_strict = true", "pass", True),
         ("[tool.ruff]\nline-length = 9", "open('pyproject.toml').close()", True),
+        ("[tool.ruff]", "import os; os.system('python -c pass')", False),
+        ("[tool.ruff]", "import os; os.system('python -m ast pyproject.toml')", True),
     ],
 )
 def test_settings_count_if_they_are_pytests_or_the_project_reads_them(

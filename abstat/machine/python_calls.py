@@ -21,8 +21,8 @@ class PythonCalls:
 
     @property
     def is_from_worker(self) -> bool:
-        """Whether the rows ran in one of abstat's workers, and started no other Python."""
-        return any(self.ran.values()) and not any(self.timed[row] for row in self.ran if row)
+        """Whether the rows ran in one of abstat's workers."""
+        return any(self.ran.values())
 
     @property
     def modules(self) -> set[str]:

@@ -12,7 +12,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from abstat.machine.python_calls import Place, PythonCalls
-from abstat.project.building.builds import VENV, Build
+from abstat.project.building.builds import TREE, VENV, Build
 from abstat.project.sameness.python_units import COMPUTED, Unit, units_of
 
 _TESTS = re.compile(r"test_.*|.*_test|conftest|setup|conf|noxfile")
@@ -75,6 +75,12 @@ class PythonChanges:
     def _module(self, side: int, path: Path) -> Module:
         file = self.builds[side].root / path
         return self._parsed(path, file.read_bytes() if file.is_file() else b"")
+
+    def modules_in_tree(self, side: int) -> Iterator[Module]:
+        """All of a side's Python files, whether or not any row imports them."""
+        for path in self.builds[side].sources:
+            if path.suffix == ".py":
+                yield self.module(side, Path(TREE, path))
 
     def _edited(self, side: int, path: Path) -> list[Unit]:
         """The units of a file that the other side lacks, or has in another order."""
@@ -172,13 +178,14 @@ class Affected:
         """Whether a module's statement makes a call, and binds only names that nothing uses."""
         if not unit.makes_calls or unit.owner or unit.is_main:
             return False
-        for name in unit.binds:
-            is_used_here = any(name in other.names for other in module.units if other is not unit)
-            others = [each for each in self._modules.values() if each is not module]
-            is_used_elsewhere = not name.startswith("_") and any(
-                name in each.words for each in others
-            )
-            if is_used_here or is_used_elsewhere or name.startswith("__"):
+        if any(name.startswith("__") for name in unit.binds):  # Python itself uses those
+            return False
+        if any(unit.binds & other.names for other in module.units if other is not unit):
+            return False
+        public = {name for name in unit.binds if not name.startswith("_")}
+        for other in self._changes.modules_in_tree(self._side):
+            is_its_copy = other.source == module.source  # as where the package is installed
+            if public & other.words and not is_its_copy:
                 return False
         return True
 

@@ -7,7 +7,7 @@ kind, and a list.
     timed     the same, in a process whose start may be timed: any but one of abstat's workers
     under     for code that ran during an import, its place and that of the module's statement
     once      the code that a row ran, and did not run in the same way when it was repeated
-    data      Python's own kinds of file, where the project's code opened them
+    data      sources and settings that the project's code opened, or settings that a child did
     blind     the tracer was replaced
 """
 
@@ -32,7 +32,7 @@ _LOG = os.environ.get("ABSTAT_CALLS", "")
 _OWN = tuple(os.environ.get("ABSTAT_OWN_CODE", "").splitlines())  # how their paths start
 _WANTS_CALLERS = bool(os.environ.get("ABSTAT_CALLERS"))  # for `once`; it slows every call
 _ROW = "ABSTAT_TRACED_ROW"  # for a worker's child processes
-_PYTHONS_FILES = (".py", "pyproject.toml", "setup.cfg", "tox.ini")
+_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _IS_FUNCTION = 0x1  # inspect.CO_OPTIMIZED
 _open = open
 _settrace = sys.settrace
@@ -122,15 +122,22 @@ class Tracer:
 
     def open(self, file: Any, *arguments: Any, **keywords: Any) -> Any:
         """Stands in for `open`."""
-        frame: FrameType | None = sys._getframe() if str(file).endswith(_PYTHONS_FILES) else None
+        name = str(file)
+        is_a_childs_setting = name.endswith(_SETTINGS) and self._kind == "timed"
+        if is_a_childs_setting or (name.endswith((".py", *_SETTINGS)) and self._is_own_reading()):
+            self._note("data", os.path.abspath(name))
+        return _open(file, *arguments, **keywords)
+
+    def _is_own_reading(self) -> bool:
+        """Whether the project's code is behind the present call, and not an import."""
+        frame: FrameType | None = sys._getframe()
         while frame and "importlib" not in frame.f_code.co_filename:
             if frame.f_globals.get("__name__") == "linecache":  # for a warning or a traceback
-                break
+                return False
             if self._own_file(frame.f_code.co_filename):
-                self._note("data", os.path.abspath(str(file)))
-                break
+                return True
             frame = frame.f_back
-        return _open(file, *arguments, **keywords)
+        return False
 
     def check_sight(self) -> None:
         """Note if compiled code has replaced the tracer, or an error has ended it."""

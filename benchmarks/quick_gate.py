@@ -201,22 +201,21 @@ def rows_in_pytest(folder: Path, rows: int) -> Path:
 
 
 def few_touched(make, number: int) -> dict:
-    """The check of a change to ten rows of 1,000, less the time that goes to those ten."""
+    """The check of a change to ten rows of 1,000, in which the measured rows get 20 s."""
     folder = Path(tempfile.mkdtemp(dir="."), "project").resolve()
     folder.mkdir()
     source = make(folder, 1000)
     git(folder, "init", "-b", "main")
     commit(folder)
     source.write_text("999".join(source.read_text().rsplit("1000", 1)))
-    whole = check(folder)
-    touched = check(folder, "--filter", r"[Rr]ow\d$")
-    seconds = [each["seconds"] - each["phases"]["building"] for each in (whole, touched)]
+    record = check(folder, "--max-time", "20s", "--no-explain")
+    seconds = record["seconds"] - record["phases"]["building"]
     return {
-        "gate": whole["gate"],
-        "measured": sum(not row.get("untouched") for row in whole["benchmarks"]),
-        "seconds": seconds[0],
-        "each": (seconds[0] - seconds[1]) / (1000 - TOUCHED),
-        "phases": whole["phases"],
+        "gate": record["gate"],
+        "measured": sum(not row.get("untouched") for row in record["benchmarks"]),
+        "seconds": seconds,
+        "each": seconds / (1000 - TOUCHED),
+        "phases": record["phases"],
     }
 
 
@@ -251,7 +250,7 @@ def show(trials: list[dict]) -> None:
         if "plain" in own[0]:
             time_text += f"; a plain run takes {own[0]['plain']:.1f} s"
         if "each" in own[0]:
-            time_text += f"; {own[0]['each']:.2f} s for each untouched row"
+            time_text += f"; at most {own[0]['each']:.2f} s for each untouched row"
         if "half_width" in own[0]:
             counts += f"; ±{statistics.median(each['half_width'] for each in own):.2%}"
         rows.append([case, state, counts, time_text])

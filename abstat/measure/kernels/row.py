@@ -196,7 +196,8 @@ class TimedRow:
         calibration = self.calibration
         if self._orders is None:
             self._orders = _orders_of(list(self._row.keys), f"{draw}/{self._row.name}")
-        order = random.Random(draw).sample(list(self._row.keys), len(self._row.keys))
+        # In the first block's order, so that no variant begins with the caches to itself.
+        order = next(self._orders)
         entries = {variant: calibration.entries[variant] for variant in order}
         for variant, entered in self._workers.enter(entries, calibration.cpus).items():
             known = [self._first_calls[variant], entered.first_call]
@@ -209,7 +210,7 @@ class TimedRow:
             is_short = speed.cost < self._context.pacing.longest_kernel_block
             if is_short and not calibration.takes_turns:
                 self._workers[variant].time(calibration.calls)
-        return self._orders
+        return itertools.chain([order], self._orders)
 
     def _leave(self) -> None:
         for variant in self._row.keys:

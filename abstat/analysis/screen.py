@@ -50,7 +50,8 @@ def _screening(slowdowns: Array, margin: float, tail: float) -> Screening:
     if show_slowdown(slowdowns):
         return "open" if count < 2 * usual_most else "overturned"
     is_ruled_out = _bounds(slowdowns, tail)[1] < math.log1p(THRESHOLDS.large_change)
-    return "passed" if is_ruled_out or count >= usual_most else "open"
+    leans_away = count >= THRESHOLDS.fewest_for_a_median and slowdowns.mean() <= margin
+    return "passed" if is_ruled_out or leans_away or count >= usual_most else "open"
 
 
 def _bounds(slowdowns: Array, tail: float) -> tuple[float, float]:

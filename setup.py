@@ -21,6 +21,8 @@ PRELOADED |= {
     source: str(Path(source).with_name(f"_{Path(source).stem}.so"))
     for source in glob("abstat/tools/*/*.c")
 }
+# For compiling and for linking, where a library must do without the C library.
+FLAGS = {"addresses": (["-ffreestanding", "-fno-stack-protector"], ["-nostdlib"])}
 # Only Linux can measure. Other systems get what reads files.
 CAN_MEASURE = sys.platform == "linux"
 MODULES = ["formats.table._scan", *(["_chain", "workers._cloop"] if CAN_MEASURE else [])]
@@ -44,8 +46,13 @@ class BuildWithLauncher(build_ext):
         package = str(Path(self.build_lib, "abstat"))
         self.compiler.link_executable(objects, "_launcher", package)
         for source, library in PRELOADED.items():
-            objects = self.compiler.compile([source], self.build_temp, extra_postargs=["-O2"])
-            self.compiler.link_shared_object(objects, library, self.build_lib, libraries=["dl"])
+            compiling, linking = FLAGS.get(Path(source).stem, ([], ["-ldl"]))
+            objects = self.compiler.compile(
+                [source], self.build_temp, extra_postargs=["-O2", *compiling]
+            )
+            self.compiler.link_shared_object(
+                objects, library, self.build_lib, extra_postargs=linking
+            )
 
     def copy_extensions_to_source(self):
         super().copy_extensions_to_source()

@@ -12,18 +12,13 @@ from abstat.machine.footprint import Footprints
 from abstat.machine.processes import Watchlist
 from abstat.machine.protocol import Machine
 from abstat.measure.commands.building import build_commands
-from abstat.measure.commands.reported import ReportedCommands
-from abstat.measure.commands.timed import TimedCommands
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Executor
 from abstat.measure.explain import plan_explanations, with_profiles
-from abstat.measure.harnesses.executor import HarnessSuite
-from abstat.measure.kernels.executor import Kernels
 from abstat.measure.layouts import LayoutCycle, Layouts
 from abstat.measure.planning import plan_for
 from abstat.measure.progress import Listeners
 from abstat.measure.scheduler import RowGroup, Scheduler
-from abstat.measure.servers.executor import Servers
 from abstat.model.caveats import FAILED, SKIPPED
 from abstat.model.expansion import expand
 from abstat.model.pacing import Pacing
@@ -197,15 +192,26 @@ class Session(Listeners):
 
 
 def _executor_for(spec: BenchmarkSpec, context: RunContext) -> Executor:
+    """Each executor is imported only when it is needed, for a quick start."""
     if isinstance(spec, KernelSpec | PythonSuiteSpec):
+        from abstat.measure.kernels.executor import Kernels
+
         return Kernels(spec, context)
     if isinstance(spec, HarnessSuiteSpec):
+        from abstat.measure.harnesses.executor import HarnessSuite
+
         return HarnessSuite(spec, context)
     assert isinstance(spec, CommandSpec)
     if spec.mode == "servers":
+        from abstat.measure.servers.executor import Servers
+
         return Servers(spec, context)
     if spec.mode == "results":
+        from abstat.measure.commands.reported import ReportedCommands
+
         return ReportedCommands(spec, context)
+    from abstat.measure.commands.timed import TimedCommands
+
     return TimedCommands(spec, context)
 
 

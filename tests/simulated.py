@@ -328,6 +328,12 @@ class SimulatedMachine(Machine):
     def start_peer(self, job):
         return SimulatedWorker(self)
 
+    def fork_peers(self, parent, jobs):
+        return [self.start_peer(job) for job in jobs]
+
+    def why_no_shared_addresses(self):
+        return None
+
     def accounts(self, pid, thread):
         return self.workers[pid]
 

@@ -2,7 +2,9 @@
 
 import itertools
 
+import numpy as np
 import pytest
+from scipy import stats
 from simulated import codes, normal_noise
 from simulated_harness import Formulas, HarnessMachine, check_harness, steady
 
@@ -46,10 +48,11 @@ def is_lengthened(report):
     return "long runs" in report.record.benchmarks[0].method
 
 
+# The second change is 0.8 in a second of the candidate's work, and 0.9 in one of the baseline's.
 @pytest.mark.parametrize("settings", [{"blocks": 8}, {}])
 @pytest.mark.parametrize(
     ("early", "late", "gate", "change"),
-    [(130, 70, "pass", -0.24), (100, 200, "fail", 0.8), (130, 130, "fail", 0.3)],
+    [(130, 70, "pass", -0.24), (100, 200, "fail", 0.85), (130, 130, "fail", 0.3)],
 )
 def test_the_verdict_is_that_of_long_runs(early, late, gate, change, settings):
     report = check(two_phases(early, late), max_slowdown=0.02, **settings)
@@ -123,3 +126,34 @@ def test_a_runtimes_idle_threads_on_a_busy_machine_do_not_unpin_a_row():
     machine = HarnessMachine(*[{"row": steady(1e-4)}] * 2, neighbour=lambda time: 0.6)
     machine.distort = lambda run: run._replace(looks_crowded=run.looks)
     assert check_harness(machine, blocks=2).record.benchmarks[0].cpus
+
+
+def test_a_quick_row_waits_for_calls_and_lives_and_not_for_150_runs():
+    machine = HarnessMachine({"row": steady(1e-6)}, {"row": steady(1e-6)}, layout_noise=0.003)
+    report = check_harness(machine, max_slowdown=0.02)
+    spot = report.blind_spot
+    assert report.gate == "pass" and 15 <= spot.lives < 25
+    assert spot.calls == pytest.approx(20_000 * spot.lives, rel=0.3)
+    assert (spot.one_life_in, spot.one_call_in) == (spot.lives // 3, spot.calls // 3)
+
+
+def rare_slow_calls(rng, seconds):
+    """One call in 10,000 is slow enough to add 5% to the mean."""
+    return lambda count: seconds * (count + 500 * rng.binomial(count, 1e-4))
+
+
+def rare_slow_processes(rng, seconds):
+    """One process in five is slow enough to add 5% to the mean."""
+    return lambda count: seconds * count * (1.25 if rng.random() < 0.2 else 1)
+
+
+@pytest.mark.parametrize("rare", [rare_slow_calls, rare_slow_processes])
+@pytest.mark.parametrize("seconds", [1e-6, 1e-5])
+def test_a_rare_slowness_seldom_passes(rare, seconds, trials):
+    passes = 0
+    for seed in range(trials):
+        candidate = rare(np.random.default_rng(seed), seconds)
+        sides = {"row": steady(seconds)}, {"row": candidate}
+        machine = HarnessMachine(*sides, layout_noise=0.003, seed=seed)
+        passes += check_harness(machine, seed=seed, max_slowdown=0.02).gate == "pass"
+    assert passes <= stats.binom.ppf(0.99, trials, 0.05)

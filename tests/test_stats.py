@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -90,3 +92,12 @@ def test_looking_after_every_round_stays_within_alpha(sides):
 
     assert 0.02 < ever_crosses("anytime") <= 0.05
     assert ever_crosses(None) > 0.25
+
+
+def test_the_distributions_are_scipys_own_and_load_none_of_the_rest():
+    script = (
+        "import sys; from abstat.stats import special as ours; "
+        "assert 'scipy.special' not in sys.modules; import scipy.special as theirs; "
+        "assert ours.stdtrit(3, 0.9) == theirs.stdtrit(3, 0.9) and ours.ndtr(1) == theirs.ndtr(1)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

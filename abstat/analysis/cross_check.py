@@ -77,6 +77,13 @@ LONG_TURNS = _LongTurns(
     allowed_gap=lambda _: THRESHOLDS.material_change,
     keeps_times=False,
 )
+OWN_ADDRESSES = Counterpart(
+    role="apart",
+    under_method="at the same addresses",
+    plain="at those that Linux draws",
+    allowed_gap=lambda _: THRESHOLDS.process_luck,
+    keeps_times=False,
+)
 LONG_LIVES = Counterpart(
     role="old",
     under_method="in short runs",

@@ -19,16 +19,13 @@ from abstat.analysis.margins import (
     metric_margins,
     own_name,
 )
-from abstat.analysis.samples import fewest_runs
+from abstat.analysis.rare_runs import blind_spot_in, has_enough_runs
 from abstat.analysis.screen import ruled_out
-from abstat.analysis.thresholds import THRESHOLDS
 from abstat.errors import AbstatError, NothingJudged
 from abstat.model.caveats import CRASHED, GONE, NEW, UNMEASURED
 from abstat.model.plan import Plan
 from abstat.model.record import Caveat
 from abstat.model.report import BenchmarkResult, BlindSpot, Finding, MetricResult, Outcome, Report
-
-_LEAST_RARITY = 2  # "rarer than 1 in 1" would say nothing
 
 
 def _judged_metrics(result: BenchmarkResult, plan: Plan) -> tuple[str, ...]:
@@ -107,21 +104,10 @@ def judge(report: Report) -> Report:
 
 
 def blind_spot_of(report: Report) -> BlindSpot | None:
-    """What a judged report's pass could have missed, if abstat made the runs.
-
-    n runs rule out only what is commoner than about 3 in n.
-    """
-    if report.gate != "pass":
-        return None
-    runs = [
-        fewest_runs(result.benchmark)
-        for result in report.results
-        if result.judged and not result.benchmark.is_imported and not result.benchmark.is_screened
-    ]
-    if not runs:
-        return None
-    one_in = min(runs) // THRESHOLDS.blind_spot_events
-    return BlindSpot(min(runs), max(_LEAST_RARITY, one_in))
+    """What a judged report's pass could have missed, if abstat made the runs."""
+    judged = [result.benchmark for result in report.results if result.judged]
+    measured = [each for each in judged if not each.is_imported and not each.is_screened]
+    return blind_spot_in(measured) if measured and report.gate == "pass" else None
 
 
 def _count_gated(results: Sequence[BenchmarkResult], plan: Plan) -> int:
@@ -163,7 +149,7 @@ def _gated_results(
 def _was_cut_short(result: BenchmarkResult, report: Report) -> bool:
     if report.record.ended == "complete" or not report.record.plan.sequential:
         return False
-    return fewest_runs(result.benchmark) < THRESHOLDS.enough_runs
+    return not has_enough_runs(result.benchmark)
 
 
 def _gated_metric(result: MetricResult, terms: Terms, accepted_as: str | None) -> MetricResult:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import fdtrc
 
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model.record import Array
 from abstat.model.report import BenchmarkResult, LoneMean
+from abstat.stats.special import fdtrc
 from abstat.stats.student import t_quantile
 
 

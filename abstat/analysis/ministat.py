@@ -91,7 +91,8 @@ def summarise(
             median = _upper_median(values)
         else:
             sample = Sample.of(values)
-            median = float(np.median(values))
+            lower_median = -_upper_median(-values)  # np.median would import numpy.ma
+            median = (lower_median + _upper_median(values)) / 2
         difference = None
         if datasets:
             difference = _difference(datasets[0].sample, sample, plan, classic=classic)

@@ -6,8 +6,9 @@ from abstat.analysis import gate
 from abstat.analysis.hints import is_precise
 from abstat.analysis.lone_mean import lone_mean_of
 from abstat.analysis.margins import margin_of
+from abstat.analysis.rare_runs import has_enough_runs
 from abstat.analysis.reports import analyse
-from abstat.analysis.samples import fewest_runs, measured_blocks
+from abstat.analysis.samples import measured_blocks
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model.plan import Plan
 from abstat.model.record import Benchmark, Record
@@ -16,7 +17,7 @@ from abstat.model.report import BenchmarkResult, Comparison, Finding
 
 def _has_seen_enough(benchmark: Benchmark, plan: Plan, budget_used: float) -> bool:
     """Whether a rare slow run has had its chance to show. No interval covers what it never saw."""
-    if plan.blocks is not None or fewest_runs(benchmark) >= THRESHOLDS.enough_runs:
+    if plan.blocks is not None or has_enough_runs(benchmark):
         return True
     blocks = measured_blocks(benchmark)
     other_work = sum(block.conditions.excluded for block in blocks)

@@ -30,6 +30,10 @@ class Thresholds:
     enough_runs: int = 150
     """Runs a side before a small verdict or a precision may end the measuring. No interval covers
     what was never seen, and so many runs meet a slow run in fifty 95% of the time."""
+    enough_calls: int = 30_000
+    """Calls that stand in for a harness's `enough_runs`. So many meet a slow call in 10,000."""
+    enough_lives: int = 15
+    """Lives that a harness or a worker needs as well. So many meet a slow process in five."""
     enough_budget: float = 1 / 3
     """Share of the budget that stands in for `enough_runs`, where runs are long."""
     precision_caution: float = 6

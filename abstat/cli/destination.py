@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -14,12 +15,11 @@ from abstat.cli.options import Printing
 from abstat.cli.signals import uninterrupted
 from abstat.errors import AbstatError, explained
 from abstat.model.record import Record
-from abstat.model.report import Report
-from abstat.render.checkpoint import Checkpoints
-from abstat.render.documents import as_bytes, as_text, rendering_of, rendering_of_error
-from abstat.render.images import require_matplotlib
-from abstat.render.markdown import markdown_within
 from abstat.render.page import Rendering
+
+# The renderers are imported where they are used, since ministat's own text needs none of them.
+if TYPE_CHECKING:
+    from abstat.model.report import Report
 
 SKIP = 125
 _LONGEST_SUMMARY = 1 << 20  # GitHub drops a longer one
@@ -61,6 +61,20 @@ def _write_atomically(path: Path, data: bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
+def _export(rendering: Rendering, path: Path, kind: str) -> None:
+    from abstat.render.documents import as_bytes
+
+    _write_atomically(path, as_bytes(rendering, kind))
+
+
+def _as_text(rendering: Rendering, format: str) -> str:
+    if format == "text":
+        return rendering.text()
+    from abstat.render.documents import as_text
+
+    return as_text(rendering, format)
+
+
 class Destination:
     """Where a command's result goes. Making one checks the exports, before any measuring."""
 
@@ -77,6 +91,8 @@ class Destination:
         if kind is None:
             raise AbstatError(f"--export {name}: the name should end in one of {' '.join(_KINDS)}")
         if kind in ("html", "svg", "png"):
+            from abstat.render.images import require_matplotlib
+
             require_matplotlib(f"--export {name}")
         if any(Path(os.path.realpath(source)) == path for source in inputs):
             raise AbstatError(f"--export {name} would overwrite an input")
@@ -92,6 +108,8 @@ class Destination:
 
     def checkpoints(self) -> Callable[[Record], None] | None:
         """What keeps the JSON exports up to date during a run, if there are any."""
+        from abstat.render.checkpoint import Checkpoints
+
         files = [
             p for _, p, kind in self._exports if kind == "json" and (p.is_file() or not p.exists())
         ]
@@ -119,15 +137,17 @@ class Destination:
 
     def _emit_error(self, record: Record) -> None:
         """Replace every export, since one from an earlier run may say that the gate passed."""
+        from abstat.render.documents import rendering_of_error
+
         rendering = rendering_of_error(record)
         for _, path, kind in self._exports:
             with contextlib.suppress(OSError):  # the first error is the one to report
                 if kind in ("svg", "png"):
                     path.unlink()
                 elif kind != "json" or not self._has_saved_readings:
-                    _write_atomically(path, as_bytes(rendering, kind))
+                    _export(rendering, path, kind)
         if self.format == "json":
-            sys.stdout.write(as_text(rendering, "json"))
+            sys.stdout.write(_as_text(rendering, "json"))
         _add_to_job_summary(rendering)
 
     def emit(self, rendering: Rendering, *, highlight: bool = True) -> None:
@@ -137,10 +157,10 @@ class Destination:
             # Only the record cannot be made again, so Ctrl-C waits for that alone.
             with uninterrupted() if kind == "json" else contextlib.nullcontext():
                 try:
-                    _write_atomically(path, as_bytes(rendering, kind))
+                    _export(rendering, path, kind)
                 except (OSError, AbstatError) as error:
                     failures.append(f"--export {name}: {getattr(error, 'strerror', error)}")
-        text = as_text(rendering, self.format)
+        text = _as_text(rendering, self.format)
         if highlight and self.format == "text" and _in_colour():
             body, gap, answer = text.rstrip("\n").rpartition("\n\n")
             text = f"{body}{gap}{_BOLD}{answer}{_PLAIN}\n"
@@ -152,8 +172,10 @@ class Destination:
         if failures:
             raise AbstatError("; ".join(failures))
 
-    def finish(self, report: Report, *, verbose: bool = False, live: bool = True) -> None:
+    def finish(self, report: "Report", *, verbose: bool = False, live: bool = True) -> None:
         """Show a report, and exit as its run and its gate say."""
+        from abstat.render.documents import rendering_of
+
         record = report.record
         rendering = rendering_of(report, verbose=verbose)
         if record.benchmarks or record.ended == "complete":
@@ -176,7 +198,7 @@ class Destination:
         raise typer.Exit(_exit_code(report))
 
 
-def _exit_code(report: Report) -> int:
+def _exit_code(report: "Report") -> int:
     """The gate's, or the one that --undecided puts in its place."""
     chosen = report.record.plan.undecided
     if report.outlook is None or chosen is None:
@@ -188,6 +210,8 @@ def _exit_code(report: Report) -> int:
 
 def _add_to_job_summary(rendering: Rendering) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        from abstat.render.markdown import markdown_within
+
         try:
             with open(path, "ab") as summary:
                 text = markdown_within(rendering.page(), _LONGEST_SUMMARY - summary.tell() - 1)

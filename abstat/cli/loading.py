@@ -8,7 +8,7 @@ def load_numerics_without_threads() -> None:
     variable = "OPENBLAS_NUM_THREADS"
     before = os.environ.get(variable)
     os.environ[variable] = "1"
-    import scipy.special  # noqa: F401
+    import abstat.stats.special  # noqa: F401
 
     # The programs under test must not inherit the setting.
     if before is None:

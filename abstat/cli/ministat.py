@@ -48,13 +48,11 @@ def ministat(
       abstat ministat -s before.txt after.txt
     """
     from abstat.analysis.ministat import summarise
-    from abstat.analysis.reports import report_on
+    from abstat.cli.columns import column_options
     from abstat.cli.destination import Destination
-    from abstat.cli.parsing import column_options
     from abstat.formats.table.datasets import read_sets, record_of
     from abstat.model.plan import Plan, Test
     from abstat.model.values import confidence_level
-    from abstat.render.documents import rendering_of
     from abstat.render.ministat import Style, ministat_text
     from abstat.render.page import Rendering
 
@@ -83,6 +81,9 @@ def ministat(
 
     @functools.cache
     def in_general() -> Rendering:
+        from abstat.analysis.reports import report_on
+        from abstat.render.documents import rendering_of
+
         return rendering_of(report_on(record_of(names, columns, plan)))
 
     rendering = Rendering(

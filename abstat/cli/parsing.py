@@ -6,8 +6,6 @@ from typing import Any, TypeVar
 
 from abstat.cli.groups import given
 from abstat.errors import AbstatError
-from abstat.formats.table.cells import Decimal
-from abstat.formats.table.layout import ColumnOptions
 from abstat.model.callers import build, build_benchmark, flag_of
 from abstat.model.specs import BenchmarkSpec, Settings
 
@@ -54,17 +52,6 @@ def benchmark_from(
             variant[field] = value
     common = {field: value for field, value in flags.items() if field not in own}
     return build_benchmark(kind, variants, common | fields, "flags")
-
-
-def column_options(
-    column: str | None, delimiter: str | None, decimal: Decimal | None
-) -> ColumnOptions:
-    """How to read a file of columns, from --column, --delimiter and --decimal."""
-    if column is not None and re.fullmatch(r"-\d+|0*|\d{7,}", column):
-        raise AbstatError(f"--column (-C): {column!r} should be a number from 1, or a header")
-    if delimiter == "":
-        raise AbstatError("--delimiter (-d) is empty")
-    return ColumnOptions(column, delimiter and delimiter.replace("\\t", "\t"), decimal)
 
 
 def pattern(text: str | None) -> re.Pattern[str] | None:

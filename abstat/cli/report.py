@@ -43,8 +43,9 @@ def report(
       abstat report old.txt new.txt
     """
     from abstat.analysis.reports import in_order, rejudged, report_on
+    from abstat.cli.columns import column_options
     from abstat.cli.destination import Destination
-    from abstat.cli.parsing import column_options, pattern, settings_from
+    from abstat.cli.parsing import pattern, settings_from
     from abstat.formats.files import Reading, read_record
 
     destination = Destination(printing, files)

@@ -36,6 +36,16 @@ def _counters(source: str | None, machine: Machine, remedy: str | None) -> Fact:
     return Fact("counters", None, effect, remedy)
 
 
+def _addresses(why_not: str | None) -> Fact:
+    name = "same addresses"
+    effect = "Programs that take turns at different addresses can collide in the branch predictor."
+    if why_not is None:
+        return Fact(name, "in use", f"{effect} abstat gives both the same, drawn for each round.")
+    effect += f" abstat cannot give commands the same ones, since {why_not}."
+    remedy = "docker run --security-opt seccomp=unconfined" if "refuses" in why_not else None
+    return Fact(name, None, effect, remedy)
+
+
 def _siblings(
     siblings: Collection[int], facts: Mapping[str, str], remedy: str | None, *, is_guest: bool
 ) -> Fact:
@@ -84,5 +94,6 @@ def diagnose(
             "A program that outruns its cgroup's quota is paused for the rest of the period.",
             "docker run --cpuset-cpus=N, in place of --cpus" if quota else None,
         ),
+        _addresses(machine.why_no_shared_addresses()),
         _counters(counted, machine, remedies.get("counters")),
     )

@@ -5,13 +5,14 @@ import functools
 import os
 import subprocess
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from abstat import _chain
-from abstat.machine import facts
+from abstat.machine import addresses, facts
 from abstat.machine.accounts import LinuxAccounts
 from abstat.machine.chain import Calibration, calibrate
+from abstat.machine.forked_peers import fork_peers
 from abstat.machine.launcher import NativeLauncher
 from abstat.machine.peer import NativePeer
 from abstat.machine.ports import free_ports
@@ -88,6 +89,12 @@ class Linux(Sysfs, Machine):
 
     def start_peer(self, job: Job) -> Peer:
         return NativePeer(job)
+
+    def fork_peers(self, parent: Job, jobs: Sequence[Job]) -> list[Peer]:
+        return list(fork_peers(parent, jobs))
+
+    def why_no_shared_addresses(self) -> str | None:
+        return addresses.why_unavailable()
 
     def free_ports(self, count: int) -> list[int]:
         return free_ports(count)

@@ -20,14 +20,16 @@ _LATEST = 1
 _CLOCK_SIZE = 64
 
 
-def preloading(env: Mapping[str, str], library: Path, folder: Path) -> dict[str, str] | None:
+def preloading(
+    env: Mapping[str, str], library: Path, folder: Path, variable: str = "LD_PRELOAD"
+) -> dict[str, str] | None:
     """The variables, with a library loaded after any others. The link to it goes in `folder`."""
     link = folder / library.name
-    if set(str(link)) & set(" :"):  # LD_PRELOAD has no way to quote them
+    if set(str(link)) & set(" :"):  # the loader has no way to quote them
         return None
     if not link.is_symlink():
         link.symlink_to(library)
-    return {**env, "LD_PRELOAD": ":".join(filter(None, [env.get("LD_PRELOAD"), str(link)]))}
+    return {**env, variable: ":".join(filter(None, [env.get(variable), str(link)]))}
 
 
 def is_in_go(program: str) -> bool:

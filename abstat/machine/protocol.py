@@ -1,6 +1,6 @@
 """What abstat asks of a machine. Linux answers in linux.py, and the tests on virtual time."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
@@ -99,6 +99,12 @@ class Machine(Protocol):
 
     def start_peer(self, job: Job) -> Peer:
         """Start a program on this thread's cores, with its two pipes' numbers as last arguments."""
+
+    def fork_peers(self, parent: Job, jobs: Sequence[Job]) -> list[Peer]:
+        """Start Python's workers as the children of one new interpreter, in this order."""
+
+    def why_no_shared_addresses(self) -> str | None:
+        """What keeps abstat from giving two programs the same addresses, if anything does."""
 
     def free_ports(self, count: int) -> list[int]:
         """So many different ports that nothing uses."""

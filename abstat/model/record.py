@@ -32,6 +32,7 @@ Role = Literal[
     "measured",
     "warmup",
     "control",
+    "apart",
     "abandoned",
     "old",
     "young",
@@ -101,6 +102,7 @@ class Block:
 
     readings: Mapping[str, Values]
     runs: Count = 1
+    calls: Count | None = None  # of the benchmark, in all the runs of a harness
     round: Whole | None = None  # the blocks of one round are paired
     stretch: Whole | None = None  # a part of a long life
     life: Whole | None = None  # of a process that ran many blocks

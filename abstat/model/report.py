@@ -280,6 +280,11 @@ class BlindSpot(NamedTuple):
 
     runs: int  # the fewest of any judged variant
     one_in: int
+    # The same by the life and by the call, where every judged row's calls were counted.
+    lives: int | None = None
+    one_life_in: int | None = None
+    calls: int | None = None
+    one_call_in: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 /* Starting, waiting for and ending child processes. */
 #include "children.h"
+#include "addresses.h"
 #include "clock.h"
 #include "threads.h"
 
@@ -13,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 #ifdef __linux__
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #endif
 
@@ -53,6 +55,17 @@ static void wake(int signal) {
 void die_with_parent(void) {
 #ifdef __linux__
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+}
+
+/* Turns Linux's drawing of addresses off for the caller's next program, if its variables say so. */
+void fix_addresses(char **variables) {
+#ifdef __linux__
+    for (; *variables; variables++) {
+        if (strncmp(*variables, ADDRESSES_VARIABLE "=", sizeof ADDRESSES_VARIABLE) == 0) {
+            personality(personality(~0U) | ADDR_NO_RANDOMIZE);
+        }
+    }
 #endif
 }
 
@@ -182,6 +195,7 @@ void child_spawn(const struct job *job, struct run *run, bool own_group) {
             }
         }
         sigprocmask(SIG_SETMASK, &none, NULL);
+        fix_addresses(job->envp);
         stops_at_exec = clock_ask_for_stop(job);
         if (job->directory[0] == '\0' || chdir(job->directory) == 0) {
             execve(job->program, job->argv, job->envp);

@@ -12,4 +12,5 @@ void children_sweep(struct run *charged, int64_t grace);
 void children_reap_strays(pid_t except);
 int64_t children_suspend(pid_t group);
 void die_with_parent(void);
+void fix_addresses(char **variables);
 int exit_code_of(int status);

@@ -2,6 +2,7 @@
 #include "children.h"
 #include "logs.h"
 #include "modes.h"
+#include "threads.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -14,8 +15,9 @@ enum {
 };
 
 /* Runs a program, and ends all its descendants when it exits, on SIGTERM, or when abstat dies.
- * Then it ends as the program did. With `trim`, it keeps only the end of stderr meanwhile. */
-int guard(char **argv, bool trim) {
+ * Then it ends as the program did. Meanwhile it keeps only the end of each log, of
+ * those whose descriptors `logs` lists. Those in `pipes` are left to the program alone. */
+int guard(char **argv, char *logs, char *pipes) {
     sigset_t awaited;
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGTERM);
@@ -28,11 +30,15 @@ int guard(char **argv, bool trim) {
     if (child == 0) {
         die_with_parent();
         sigprocmask(SIG_SETMASK, &before, NULL);
+        fix_addresses(environ);
         execvp(argv[0], argv);
     }
     if (child <= 0) { /* the fork failed, or the exec */
         perror(argv[0]);
         _exit(EXIT_NOT_FOUND);
+    }
+    for (long pipe = next_pid(&pipes); pipe; pipe = next_pid(&pipes)) {
+        close(pipe);
     }
 
     int status = 0;
@@ -42,8 +48,9 @@ int guard(char **argv, bool trim) {
             break;
         }
         children_reap_strays(child);
-        if (trim) {
-            log_trim(STDERR_FILENO);
+        char *rest = logs;
+        for (long log = next_pid(&rest); log; log = next_pid(&rest)) {
+            log_trim(log);
         }
     }
     children_sweep(NULL, 0);

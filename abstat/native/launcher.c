@@ -3,7 +3,7 @@
  * machine/launcher.py is the other end of its two pipes.
  *
  *   _launcher CONTROL_FD REPLY_FD    serve until the control pipe closes
- *   _launcher guard TRIM PROGRAM...  run a program, none of whose descendants outlives it
+ *   _launcher guard LOGS PIPES PROGRAM...  run a program, none of whose descendants outlives it
  *   _launcher watch LOG NS PROGRAM ARGV...  run a program, and log what it touches
  *   _launcher sample LOG PROGRAM ARGV...    run a program, and log where it spends its time
  *   _launcher spin                   keep a core busy until its parent dies
@@ -262,8 +262,8 @@ static void spin(void) {
 
 /* Does one of the jobs that the top of this file lists. */
 int main(int argc, char **argv) {
-    if (argc > 3 && strcmp(argv[1], "guard") == 0) {
-        return guard(argv + 3, atoi(argv[2]) != 0);
+    if (argc > 4 && strcmp(argv[1], "guard") == 0) {
+        return guard(argv + 4, argv[2], argv[3]);
     }
     if (argc > 5 && strcmp(argv[1], "watch") == 0) {
         return watch(argv[2], atoll(argv[3]), argv[4], argv + 5);

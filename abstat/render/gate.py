@@ -92,11 +92,19 @@ def gate_lines(report: Report) -> list[str]:
 
 def blind_spot_lines(report: Report) -> list[str]:
     """What a pass could have missed."""
-    if report.blind_spot is None:
+    spot = report.blind_spot
+    if spot is None:
         return []
-    seen = plural(report.blind_spot.runs, "run")
-    rarity = report.blind_spot.one_in
-    return [f"In {seen} a side, a slow run rarer than 1 in {rarity:,} could have been missed."]
+    if spot.calls is None:
+        seen = plural(spot.runs, "run")
+        return [
+            f"In {seen} a side, a slow run rarer than 1 in {spot.one_in:,} could have been missed."
+        ]
+    return [
+        f"In {spot.lives:,} lives and {spot.calls:,} calls a side, a slow life rarer than "
+        f"1 in {spot.one_life_in:,}, or a slow call rarer than 1 in {spot.one_call_in:,}, could "
+        "have been missed."
+    ]
 
 
 def _names(comparisons: list[Comparison], report: Report) -> str:

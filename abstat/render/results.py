@@ -114,7 +114,7 @@ def _lone_means(report: Report) -> list[Fields]:
 def _blind_spot(report: Report) -> Fields | None:
     if report.blind_spot is None:
         return None
-    return {"runs": report.blind_spot.runs, "one_in": report.blind_spot.one_in}
+    return report.blind_spot._asdict()
 
 
 def _outlook(outlook: Outlook | None) -> Fields | None:

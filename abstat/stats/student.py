@@ -6,7 +6,7 @@ The constants here define the stopping rules that saved plans name, so a new val
 import functools
 import math
 
-from scipy.special import ndtr, stdtrit
+from abstat.stats.special import ndtr, stdtrit
 
 FIRST_LOOK = 8
 """Samples at which the rule "looks" first tests."""

@@ -6,7 +6,6 @@ from abstat.machine.processes import Job, Request, Run
 from abstat.measure.commands.intrusion import asleep
 from abstat.measure.commands.runner import Runner
 from abstat.measure.trial import Usage
-from abstat.tools.known import TOOLS
 
 _ENOUGH_TO_BE_CROWDED = 2  # threads that are ready at once
 _UNEVEN_THREADS = 2  # times as long as the busiest thread, that another may wait for a core
@@ -40,6 +39,8 @@ def _crowded_seconds(run: Run) -> float:
 
 def without_spare_threads(job: Job) -> Job | None:
     """The job with its runtime kept off spare cores, if its tool knows how."""
+    from abstat.tools.known import TOOLS  # a plain command starts sooner without every tool
+
     for tool in TOOLS.values():
         if serial := tool.serial_variables(job.program):
             return replace(job, env={**job.env, **serial})

@@ -33,7 +33,7 @@ class ReportedCommands(Executor):
         return [ReadyRow(self.spec.name, sample_time=self._rounds.warmup.round_time)]
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
-        samples = self._rounds.run(request.round, whole=bool(request.plain))
+        samples = self._rounds.run(request.round, set(request.plain.values()))
         return {
             row: sample
             for row, sample in samples.items()
@@ -41,7 +41,7 @@ class ReportedCommands(Executor):
         }
 
     def methods(self, row: str) -> Sequence[Method]:
-        return [self._rounds.turns] if self._rounds.turns.is_in_force else []
+        return self._rounds.turns.methods
 
     def doubts_about_gain(self, row: str, variant: int) -> Sequence[Caveat]:
         return self._failures_within.caveats(row, variant)

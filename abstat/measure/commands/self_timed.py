@@ -1,7 +1,7 @@
 """Rounds of a program that times itself. Each run gives figures for one or more rows."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
@@ -17,7 +17,7 @@ from abstat.measure.executor import RowSample
 from abstat.measure.observations import Description, Observation, benchmark_of, margin_of_row
 from abstat.measure.rounds import Round
 from abstat.model.metrics import METRICS
-from abstat.model.record import Benchmark, Block, Caveat, Metric
+from abstat.model.record import Benchmark, Block, Caveat, Metric, Role
 from abstat.model.specs import CommandSpec
 from abstat.tools.harness import Work
 
@@ -69,10 +69,12 @@ class SelfTimedRounds:
         self._reported: dict[str, _Reported] = {}  # by row
         self._notes: dict[Caveat, None] = {}
 
-    def run(self, round: Round, work: Work | None = None, *, whole: bool) -> dict[str, RowSample]:
+    def run(
+        self, round: Round, plain: Collection[Role], work: Work | None = None
+    ) -> dict[str, RowSample]:
         """Run one round, and give the sample of each row that the runs reported."""
         self._timer.collect()  # the runs of a round that failed
-        sample = self.turns.run_round(round, work, whole=whole)
+        sample = self.turns.run_round(round, plain, work)
         runs = self._timer.collect()
         if sample.objection:
             return dict.fromkeys([self._timer.runner.name, *self._reported], sample)

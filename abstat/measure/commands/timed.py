@@ -11,7 +11,6 @@ from abstat.measure.commands.failing_loads import failing_loads
 from abstat.measure.commands.failures_within import FailuresWithin
 from abstat.measure.commands.profiled import profile_round
 from abstat.measure.commands.runner import CommandRunner
-from abstat.measure.commands.set_time import set_time_caveats
 from abstat.measure.commands.timing import BlockTimer
 from abstat.measure.commands.turns import Turns, choose_turns, may_slice
 from abstat.measure.commands.warmup import warm_up
@@ -54,6 +53,8 @@ class TimedCommands(Executor):
         warmup = warm_up(self._runner, most_runs)
         self._notes = failing_loads(self._runner)
         if self._is_gated and not budget.is_screen:
+            from abstat.measure.commands.set_time import set_time_caveats  # loads every reader
+
             self._notes += set_time_caveats(self._runner, warmup)
         self._timer = BlockTimer(self._runner, warmup)
         self._turns = choose_turns(self._timer)
@@ -63,11 +64,10 @@ class TimedCommands(Executor):
         return [ReadyRow(self.spec.name, untimed, warmup.round_time)]
 
     def take_sample(self, request: SampleRequest) -> Mapping[str, RowSample]:
-        is_control = self.spec.name in request.plain
-        return {self.spec.name: self._turns.run_round(request.round, whole=is_control)}
+        return {self.spec.name: self._turns.run_round(request.round, request.plain.values())}
 
     def methods(self, row: str) -> Sequence[Method]:
-        return [self._turns] if self._turns.is_in_force else []
+        return self._turns.methods
 
     def doubts_about_gain(self, row: str, variant: int) -> Sequence[Caveat]:
         return self._failures_within.caveats(row, variant)

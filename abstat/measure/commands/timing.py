@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from abstat.machine.addresses import at_same_addresses
 from abstat.machine.own_clock import with_own_clock
 from abstat.machine.processes import DISCARD, PROBE_INTERVAL, Job, Request, Run
 from abstat.measure.commands.blocks import block_of
@@ -30,6 +31,7 @@ class BlockTimer:
         self.runner = runner
         self.warmup = warmup
         self.clock_use: Literal["never", "in turns", "always"] = "in turns"  # of jobs' own clocks
+        self.shares_addresses = False  # in the next round, if its jobs take turns
         self.was_clock_read = False
         self.is_clock_proven = False  # the program's figures are known to come from its own clock
         self._intrusions = {
@@ -70,6 +72,10 @@ class BlockTimer:
         if self.clock_use == "always" or (self.clock_use == "in turns" and is_sliced):
             folders = self.runner.folders
             jobs = {variant: with_own_clock(job, folders[variant]) for variant, job in jobs.items()}
+        if is_sliced and self.shares_addresses:
+            folder = self.runner.folders[min(jobs)]
+            moved = at_same_addresses(list(jobs.values()), round.draw, folder)
+            jobs = dict(zip(jobs, moved, strict=True))
         context = self.runner.context
         pacing = context.pacing
         core = self.warmup.core

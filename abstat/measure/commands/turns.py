@@ -4,6 +4,7 @@ The rounds that lead to whole runs are not counted among those, so that the choi
 lean on the estimate.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from statistics import fmean, median
 
@@ -11,6 +12,8 @@ from abstat.analysis import cross_check
 from abstat.analysis.cross_check import LONG_TURNS, WHOLE_RUNS, Review
 from abstat.analysis.samples import usual_peak
 from abstat.analysis.thresholds import THRESHOLDS
+from abstat.machine.own_clock import is_in_go
+from abstat.measure.addresses import SharedAddresses
 from abstat.measure.commands import symptoms
 from abstat.measure.commands.runner import ProcessSpec
 from abstat.measure.commands.safety import obstacle_to_turns, reason_for_whole_runs
@@ -21,7 +24,7 @@ from abstat.measure.methods import Method, Objection
 from abstat.measure.observations import Observation, benchmark_of
 from abstat.measure.rounds import Round
 from abstat.model import caveats
-from abstat.model.record import Benchmark, Caveat, Variant
+from abstat.model.record import Benchmark, Caveat, Role, Variant
 from abstat.tools.harness import Work
 
 
@@ -39,7 +42,17 @@ def choose_turns(timer: BlockTimer) -> "Turns":
         turns.objection = reason_for_whole_runs(timer.runner, timer.warmup)
     if turns.is_in_force:
         timer.runner.context.mark_busy()  # the first control rounds warm the core
+    if turns.is_in_force and _gains_from_addresses(timer):
+        turns.addresses = SharedAddresses(timer.runner.context.pacing)
     return turns
+
+
+def _gains_from_addresses(timer: BlockTimer) -> bool:
+    """Go chooses its addresses itself."""
+    runner = timer.runner
+    if runner.context.machine.why_no_shared_addresses():
+        return False
+    return not any(is_in_go(runner.job(variant).program) for variant in runner.variants)
 
 
 class Turns(Method):
@@ -48,6 +61,7 @@ class Turns(Method):
     counterpart = WHOLE_RUNS
 
     def __init__(self, timer: BlockTimer) -> None:
+        self.addresses: SharedAddresses | None = None  # a method within this one
         self._timer = timer
         self._spec = timer.runner.spec
         self._pacing = timer.runner.context.pacing
@@ -63,28 +77,44 @@ class Turns(Method):
         """Whether the rounds that count are sliced."""
         return self._is_considered and self.objection is None
 
+    @property
+    def methods(self) -> list[Method]:
+        """This method and that of the addresses, as far as each is in force."""
+        if not self.is_in_force:
+            return []
+        return [self, self.addresses] if self.addresses and not self.addresses.objection else [self]
+
     def is_due(self, samples: int, plain_samples: int) -> bool:
         later = samples if self._may_evict else samples // (self._pacing.plain_every - 1)
         return plain_samples < self._pacing.first_controls + later
 
-    def run_round(self, round: Round, work: Work | None = None, *, whole: bool) -> RowSample:
-        """The next round. While turns are in force, a round that is `whole` is a control."""
+    def run_round(
+        self, round: Round, plain: Collection[Role], work: Work | None = None
+    ) -> RowSample:
+        """The next round. `plain` holds the roles of the plain samples that are due."""
         if not self.is_in_force:
             return RowSample(self._timer.run_whole(round, work))
-        if whole:
+        if "control" in plain:
             observations = [
                 each.with_role("control") for each in self._timer.run_whole(round, work)
             ]
             self._controls += 1
-        else:
-            try:
-                observations = self._run_with_any_clock(round, work)
-            except RunFailed as failure:
-                why = f"beside the others, {failure.summary}; they may share a port, lock or file"
-                return RowSample(objection=Objection(self, why))
-            for variant, block in observations:
-                self._total_times[variant] += median(block.readings["wall"])
-            self._sliced_rounds += 1
+            self._processes += observations
+            return RowSample(observations)
+        self._timer.shares_addresses = self.addresses in self.methods and "apart" not in plain
+        try:
+            observations = self._run_with_any_clock(round, work)
+        except RunFailed as failure:
+            if self.addresses and self._timer.shares_addresses:
+                why = f"at the same addresses, {failure.summary}"
+                return RowSample(objection=Objection(self.addresses, why))
+            why = f"beside the others, {failure.summary}; they may share a port, lock or file"
+            return RowSample(objection=Objection(self, why))
+        if "apart" in plain:
+            return RowSample([each.with_role("apart") for each in observations])
+        for variant, block in observations:
+            self._total_times[variant] += median(block.readings["wall"])
+        self._sliced_rounds += 1
         self._processes += observations
         return RowSample(observations)
 
@@ -169,6 +199,8 @@ class Turns(Method):
     def described(self, benchmark: Benchmark) -> Benchmark:
         """The benchmark, saying how it was measured and why."""
         benchmark = replace(benchmark, takes_turns=self.is_in_force)
+        if self.is_in_force and self.addresses and self.addresses.remark:
+            return replace(benchmark, method=f"sliced, {self.addresses.remark}")
         if not self._is_considered:
             return benchmark
         if self.is_in_force and self._spec.mode == "results":

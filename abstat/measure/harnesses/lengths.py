@@ -5,11 +5,15 @@ negligible, such as filling a cache, and a short run would measure only that.
 """
 
 from collections.abc import Callable, Sequence
+from statistics import median
 from typing import NamedTuple
 
-from abstat.measure.lives import life_length
+from abstat.analysis.cross_check import Review
+from abstat.analysis.samples import median_reading
+from abstat.measure.lives import ShortLives, life_length
 from abstat.model.pacing import Pacing
 from abstat.model.plan import DEFAULT_MARGIN
+from abstat.model.record import Benchmark
 from abstat.tools.harness import Work
 
 LEAST_ITERATIONS = 2  # Go sets up once more for any count above 1
@@ -52,6 +56,19 @@ class Costs(NamedTuple):
         several_iterations = variants * pacing.several_iterations * self.iteration
         life = life_length(several_iterations, variants * self.start_up, budget, pacing)
         return max(life / variants, self.least_work)
+
+
+class ShortRuns(ShortLives):
+    """Short runs of a harness. The long run also shows a cold start that outlasts the trial."""
+
+    def review(self, benchmark: Benchmark, tail: float) -> Review:
+        for variant in benchmark.variants:
+            long = [
+                each for old in variant.with_role("old") for each in old.readings.get("wall", ())
+            ]
+            if long and median_reading(variant, "wall") > self._pacing.cold_ratio * median(long):
+                return Review(f"{variant.name} is far slower at the start of a run")
+        return super().review(benchmark, tail)
 
 
 def greatest(costs: Sequence[Costs]) -> Costs:

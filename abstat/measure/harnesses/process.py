@@ -14,10 +14,9 @@ from abstat.measure.commands.self_timed import SelfTimedRounds, start_self_timed
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget, RowSample
 from abstat.measure.failures import RunFailed
-from abstat.measure.harnesses.lengths import LEAST_WORK, Costs
+from abstat.measure.harnesses.lengths import LEAST_WORK, Costs, ShortRuns
 from abstat.measure.harnesses.runner import HarnessRunner
 from abstat.measure.harnesses.tool_runs import RowByTool, SuiteByTool
-from abstat.measure.lives import ShortLives
 from abstat.measure.methods import Method, Objection
 from abstat.measure.observations import Description, Observation, as_row
 from abstat.measure.reference import ApartFromTool
@@ -54,7 +53,7 @@ class HarnessProcess:
                 by_variant[variant] = own_rows
         self.runner = HarnessRunner(by_variant, spec, context)
         self._shortcut = Method()  # the tool's quick way to end a run, if the tool has one
-        self._short_runs = ShortLives(context.pacing)
+        self._short_runs = ShortRuns(context.pacing)
         self._way_given_up: str | None = None  # why the rows now run in a way nearer to the tool's
         self._apart = {
             name: ApartFromTool(RowByTool(by_tool, row), context.pacing)
@@ -84,9 +83,7 @@ class HarnessProcess:
 
     def methods_of(self, row: str) -> list[Method]:
         """The methods that are in force for one row."""
-        methods = [self._apart[row], self._shortcut]
-        if self._rounds.turns.is_in_force:
-            methods.append(self._rounds.turns)
+        methods = [self._apart[row], self._shortcut, *self._rounds.turns.methods]
         is_far_longer = (
             self._long_seconds >= self._context.pacing.long_life_worth * self._usual_seconds
         )
@@ -129,7 +126,8 @@ class HarnessProcess:
             self._long_seconds = min(self._long_seconds, pacing.trial_share * budget)
         trying = HarnessRunner(rows, self._spec, self._context)
         known = trying.costs_by_reference() if self._budget.is_screen else None
-        self._costs = known or trying.find_costs(self._long_seconds, self.patience)
+        longest = min(self._long_seconds, pacing.long_life_worth * pacing.shortest_life)
+        self._costs = known or trying.find_costs(longest, self.patience)
 
         count = len(self.rows)
         seconds = self._costs.usual_seconds(len(rows), budget and count * budget, pacing)
@@ -195,21 +193,33 @@ class HarnessProcess:
         # and a small change could then add one to every run, or to none.
         spread = self._context.pacing.harness_run_spread
         seconds = self._usual_seconds * random.Random(round.draw).uniform(1 - spread, 1 + spread)
-        is_long = "old" in plain and "control" not in plain
+        is_long = set(plain) == {"old"}
         work = self._work(self._long_seconds if is_long else seconds)
         self.runner.move_programs(round.draw)
         round = replace(round, order=order)
         try:
-            samples = _retrying(lambda: self._rounds.run(round, work, whole="control" in plain))
+            samples = _retrying(lambda: self._rounds.run(round, plain, work))
         except (ShortcutFailed, RunFailed) as failure:
             return dict.fromkeys(self.rows, RowSample(objection=self._blame_shortcut(failure)))
         for sample in samples.values():
             if sample.objection:
                 return dict.fromkeys(self.rows, sample)
-        if is_long:
-            for row, sample in samples.items():
-                samples[row] = RowSample([seen.with_role("old") for seen in sample.observations])
+        for row, sample in samples.items():
+            counted = [self._with_calls(seen, work) for seen in sample.observations]
+            samples[row] = RowSample(
+                [seen.with_role("old") if is_long else seen for seen in counted]
+            )
         return samples
+
+    def _with_calls(self, seen: Observation, work: Work) -> Observation:
+        """The observation, with the calls that the harness was told to make, or to fit in."""
+        control = self.runner.first_row.length_control
+        seconds = fmean(seen.block.readings.get("wall", [0.0]))
+        if control == "none" or seconds <= 0:
+            return seen
+        calls = work.iterations if control == "iterations" else None
+        calls = calls or max(1, int(work.seconds / seconds))
+        return seen._replace(block=replace(seen.block, calls=calls * seen.block.runs))
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         """One row's benchmark, in which only time is judged unless more is asked for."""

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from abstat.errors import AbstatError
-from abstat.machine.processes import Job
+from abstat.machine.processes import Peer
 from abstat.measure.context import RunContext
 from abstat.measure.failures import describe_exit, tail, too_slow
 from abstat.model.callers import advise
@@ -44,13 +44,15 @@ class Connection(ABC):
 class ProcessConnection(Connection):
     """A worker in a process of its own. `hint` is added to the message if it dies."""
 
-    def __init__(self, name: str, job: Job, context: RunContext, timeout: float, hint: str) -> None:
+    def __init__(
+        self, name: str, peer: Peer, log: str, context: RunContext, timeout: float, hint: str
+    ) -> None:
         self._name = printable(name)
-        self._log = job.stderr
+        self._log = log
         self._timeout = timeout
         self._hint = hint
         self._caller = context.settings.caller
-        self._peer = context.machine.start_peer(job)
+        self._peer = peer
 
     def send(self, request: Mapping[str, Any]) -> None:
         self._peer.send(json.dumps(request).encode())

@@ -1,5 +1,6 @@
 """The executor for kernels and suites. A kernel is a suite of one row."""
 
+import functools
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -9,6 +10,7 @@ from typing import TypeVar
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprints, shared_path
 from abstat.machine.sampling import CannotSample, Profile
+from abstat.measure.addresses import SharedAddresses
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.kernels.calibration import calibrate
@@ -24,6 +26,7 @@ from abstat.measure.reference import ApartFromTool
 from abstat.measure.rounds import Round
 from abstat.model import caveats
 from abstat.model.record import Caveat
+from abstat.model.specs import KernelVariant
 from abstat.tools.protocol import Listing
 
 T = TypeVar("T")
@@ -41,6 +44,7 @@ class Kernels(Executor):
         self._rows: dict[str, TimedRow | FigureRow] = {}
         self._plain_lives = PlainLives(row_specs(spec), self._workers, context)
         self._apart: dict[str, ApartFromTool] = {}  # for each row that has a reference
+        self._addresses = SharedAddresses(context.pacing)
         self._notes: dict[str, list[Caveat]] = defaultdict(list)  # by row
 
     def start(self, budget: Budget) -> Iterable[ReadyRow]:
@@ -184,15 +188,28 @@ class Kernels(Executor):
         names = [name for name in request.rows if not self._why_unmeasured(name)]
         if not names:
             return samples
+        is_apart = "apart" in request.plain.values()  # for all the rows, which share the life
+        if is_apart:
+            request = replace(request, plain={})
+        life = functools.partial(
+            self._workers.living,
+            request.round,
+            self._cpus_for_loading(),
+            shares_addresses=self._shares_addresses and not is_apart,
+        )
         began = self._context.machine.now()
         for name, seconds, observations in self._each_row(
             names,
             "measuring",
-            lambda: self._workers.living(request.round, self._cpus_for_loading()),
+            life,
             lambda name: self._rows[name].live(request),
         ):
             if isinstance(observations, AbstatError):
                 samples[name] = RowSample([], seconds, failure=observations)
+            elif is_apart:
+                samples[name] = RowSample(
+                    [each.with_role("apart") for each in observations], seconds
+                )
             else:
                 samples[name] = RowSample(observations, seconds)
         own_times = {name: sample.seconds or 0.0 for name, sample in samples.items()}
@@ -234,9 +251,17 @@ class Kernels(Executor):
         are_pinned = all(row.calibration.cpus for row in self._timed_rows().values())
         return self._context.placement.cpus if are_pinned else ()
 
+    @property
+    def _shares_addresses(self) -> bool:
+        variant = self.spec.variants[0]
+        is_local = isinstance(variant, KernelVariant) and variant.function is not None
+        return len(self.spec.variants) > 1 and not is_local and not self._addresses.objection
+
     def methods(self, row: str) -> Sequence[Method]:
         timed = self._rows.get(row)
         methods = timed.methods if isinstance(timed, TimedRow) else []
+        if self._shares_addresses:
+            methods.append(self._addresses)
         return [self._apart[row], *methods] if row in self._apart else methods
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
@@ -245,6 +270,9 @@ class Kernels(Executor):
         if why := self._why_unmeasured(row):
             return Description(None, [caveats.UNMEASURED.caveat(row, why=why)])
         benchmark, notes = self._rows[row].describe(observations)
+        if benchmark and self._addresses.remark:
+            remarks = filter(None, [benchmark.method, self._addresses.remark])
+            benchmark = replace(benchmark, method="; ".join(remarks))
         return Description(benchmark, [*self._notes[row], *notes])
 
     def profile(self, round: Round, rows: Collection[str]) -> Mapping[str, Mapping[int, Profile]]:

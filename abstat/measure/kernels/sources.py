@@ -27,11 +27,14 @@ _LIBRARY_FLAGS = ("-shared", "-fPIC", "-falign-functions=64", "-fno-semantic-int
 _WORKERS = Path(workers.__file__).parent
 # abstat's folder gets another name, since the project that is measured may have an abstat too.
 # json comes first, while no file in the project's folder can stand in for a module that it needs.
-_START_PYTHON_WORKER = (
-    "import sys; here = sys.path.pop(0); import json; sys.path.insert(0, here); "
+IMPORT_WORKERS = (
+    "import sys; here = sys.path.pop(0); import json; "
     "package = sys.modules['_abstat_worker'] = type(sys)('_abstat_worker'); "
     f"package.__path__ = [{str(_WORKERS.parent)!a}]; "
-    "from _abstat_worker.workers.main import main; main()"
+)
+START_PYTHON_WORKER = (
+    f"{IMPORT_WORKERS}from _abstat_worker.workers.main import main; "
+    "sys.path.insert(0, here); main()"
 )
 _NODE_FLAGS = ("--single-threaded", "--allow-natives-syntax")  # node.cjs says why
 _REFERENCE = re.compile(r"(.+):((?:[^\W\d]|\$)[\w.$]*)")
@@ -145,7 +148,7 @@ def _found(command: list[str], variant: PythonVariant) -> tuple[str, ...]:
 
 def _python_worker(variant: PythonVariant) -> tuple[str, ...]:
     python = shell.split(variant.python, "--python") if variant.python else [sys.executable]
-    return *_found(python, variant), "-c", _START_PYTHON_WORKER
+    return *_found(python, variant), "-c", START_PYTHON_WORKER
 
 
 def _python_program(kernel: KernelVariant, **load: object) -> Program:
@@ -207,7 +210,7 @@ def _c_program(kernel: KernelVariant, path: str, function: str, folder: Path) ->
     if kernel.init or kernel.init_each:
         raise AbstatError(f"--init and --init-each are not for C; define {function}_setup")
     library = _compile(kernel, path, folder) if path.endswith(".c") else None
-    argv = (sys.executable, "-S", "-c", _START_PYTHON_WORKER)
+    argv = (sys.executable, "-S", "-c", START_PYTHON_WORKER)
     load = {"kind": "c", "source": library or path, "function": function}
     return Program(argv, load, is_compiled=True, library=library)
 

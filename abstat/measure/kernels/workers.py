@@ -2,15 +2,18 @@
 
 import contextlib
 import functools
+import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
+from abstat.machine.addresses import at_same_addresses
 from abstat.machine.footprint import Footprint
 from abstat.machine.own_clock import with_own_clock
-from abstat.machine.processes import DISCARD, STDERR, Job
+from abstat.machine.processes import DISCARD, STDERR, Job, Peer
 from abstat.machine.sampling import sampled
 from abstat.machine.watching import footprint_of, watched
 from abstat.measure.context import RunContext
@@ -18,6 +21,7 @@ from abstat.measure.failures import noexec_hint
 from abstat.measure.hooks import environment
 from abstat.measure.kernels import replies, sources
 from abstat.measure.kernels.connections import LocalConnection, ProcessConnection, local_kernel
+from abstat.measure.kernels.forking import parent_of
 from abstat.measure.kernels.worker import Worker
 from abstat.measure.rounds import Round, untimed_round
 from abstat.model.specs import KernelSpec, KernelVariant, PythonSuiteSpec
@@ -37,6 +41,7 @@ class WorkerFactory:
         self._variant = spec.variants[index]
         self._context = context
         self._folder = context.new_folder()
+        self._stderr = STDERR if context.settings.show_output else str(self._folder / "stderr")
         self._trace_log = self._folder / "trace"
         self._program: sources.Program | None = None
 
@@ -55,31 +60,41 @@ class WorkerFactory:
             return local_kernel(self._variant.function)
         return None
 
-    def start(self, variables: Mapping[str, str], purpose: Purpose) -> Worker:
-        """A worker that has begun loading. The user's own variables win over these."""
+    def job(self, variables: Mapping[str, str], purpose: Purpose) -> Job | None:
+        """A new worker's job, unless it needs no process. The user's variables win over these."""
+        context = self._context
+        context.hooks.enter(self._variant, self._spec.shell)
+        if self._local_kernel:
+            return None
+        self.prepare()
+        assert self._program
+        job = with_own_clock(self._job(self._program.argv, variables), self._folder)
+        if purpose == "trace":
+            job = replace(job, watchlist=context.watchlist)
+            job = watched(job, self._trace_log, context.pacing.survey_trace * self._spec.size)
+        if sample_log := self._sample_log(purpose):
+            job = sampled(job, str(sample_log))
+        return job
+
+    def _sample_log(self, purpose: Purpose) -> Path | None:
+        is_sampled = purpose == "profile" and self._program and self._program.is_compiled
+        return self._folder / "samples" if is_sampled else None
+
+    def worker(self, peer: Peer | None, purpose: Purpose) -> Worker:
+        """A worker that has begun loading: in the process of its `job`, or else in this one."""
         context = self._context
         variant = self._variant
-        context.hooks.enter(variant, self._spec.shell)
         if self._local_kernel:
             worker = Worker(LocalConnection(self._local_kernel), variant, None, context)
             worker.begin_loading({})
             return worker
-        self.prepare()
-        program = self._program
-        assert program
-        load = program.next_load()
-        job = with_own_clock(self._job(program.argv, variables), self._folder)
-        sample_log = None
-        if purpose == "trace":
-            job = replace(job, watchlist=context.watchlist)
-            job = watched(job, self._trace_log, context.pacing.survey_trace * self._spec.size)
-        if purpose == "profile" and program.is_compiled:
-            sample_log = self._folder / "samples"
-            job = sampled(job, str(sample_log))
-        hint = noexec_hint() if program.library else ""
-        connection = ProcessConnection(variant.label, job, context, self._timeout(), hint)
-        worker = Worker(connection, variant, self._spec.shell, context, sample_log)
-        worker.begin_loading(load)
+        assert peer and self._program
+        hint = noexec_hint() if self._program.library else ""
+        connection = ProcessConnection(
+            variant.label, peer, self._stderr, context, self._timeout(), hint
+        )
+        worker = Worker(connection, variant, self._spec.shell, context, self._sample_log(purpose))
+        worker.begin_loading(self._program.next_load())
         return worker
 
     def footprint(self) -> Footprint | None:
@@ -89,10 +104,9 @@ class WorkerFactory:
     def _job(self, argv: Sequence[str], variables: Mapping[str, str]) -> Job:
         env = {**variables, **environment(self._variant)}
         directory = self._variant.directory
-        if self._context.settings.show_output:
+        if self._stderr == STDERR:
             return Job(argv[0], argv, env, directory, stdout=STDERR, stderr=STDERR)
-        log = str(self._folder / "stderr")
-        return Job(argv[0], argv, env, directory, stdout=DISCARD, stderr=log, trim=True)
+        return Job(argv[0], argv, env, directory, stdout=DISCARD, stderr=self._stderr, trim=True)
 
     def _timeout(self) -> float:
         pacing = self._context.pacing
@@ -110,6 +124,7 @@ class Workers:
         self._factories = [WorkerFactory(spec, index, context) for index in indexes]
         self._alive: dict[int, Worker] = {}
         self._have_set_up = False
+        self._folder = context.new_folder()
         self.listings: dict[int, replies.Loaded] = {}  # by variant, of the latest life
         self.starting_time = 0.0  # seconds that the latest life took to start
 
@@ -118,11 +133,16 @@ class Workers:
 
     @contextlib.contextmanager
     def living(
-        self, round: Round, cpus: Sequence[int], purpose: Purpose = "time"
+        self,
+        round: Round,
+        cpus: Sequence[int],
+        purpose: Purpose = "time",
+        *,
+        shares_addresses: bool = False,
     ) -> Iterator[None]:
         """One life. Each loads on as many cores as `cpus` has, and sizes its thread pools so."""
         try:
-            self._start(round, cpus, purpose)
+            self._start(round, cpus, purpose, shares_addresses)
             yield
             for batch in self._batches(round.order):
                 for variant in batch:
@@ -173,7 +193,9 @@ class Workers:
                 tried[variant] = self._alive[variant].finish_trying(patience)
         return tried
 
-    def _start(self, round: Round, cpus: Sequence[int], purpose: Purpose) -> None:
+    def _start(
+        self, round: Round, cpus: Sequence[int], purpose: Purpose, shares_addresses: bool
+    ) -> None:
         if not self._have_set_up:  # only running the set-ups shows whether they can coexist
             self._have_set_up = True
             if self._context.hooks.enter_all(self._spec.variants, self._spec.shell):
@@ -184,13 +206,25 @@ class Workers:
         variables = {**round.padding, "PYTHONHASHSEED": str(round.draw)}
         self._context.pin_self(cpus)
         for batch in self._batches(round.order):
+            jobs = [self._factories[variant].job(variables, purpose) for variant in batch]
+            peers = self._peers(list(filter(None, jobs)), round.draw if shares_addresses else None)
+            for variant, peer in itertools.zip_longest(batch, peers):
+                self._alive[variant] = self._factories[variant].worker(peer, purpose)
             for variant, own_cpus in self._spread(batch, cpus).items():
-                worker = self._factories[variant].start(variables, purpose)
-                self._alive[variant] = worker
-                worker.pin(own_cpus)
+                self._alive[variant].pin(own_cpus)
             for variant in batch:
                 self.listings[variant] = self._alive[variant].finish_loading()
         self.starting_time = self._context.machine.now() - began
+
+    def _peers(self, jobs: Sequence[Job], draw: int | None) -> list[Peer]:
+        """Start the jobs. With a draw, they get the same addresses where that can be done."""
+        machine = self._context.machine
+        if draw is not None and len(jobs) > 1:
+            if parent := parent_of(jobs):
+                return machine.fork_peers(parent, jobs)
+            if not machine.why_no_shared_addresses():
+                jobs = at_same_addresses(jobs, draw, self._folder)
+        return [machine.start_peer(job) for job in jobs]
 
     def enter(
         self, entries: Mapping[int, Mapping[str, Any]], cpus: Sequence[int]

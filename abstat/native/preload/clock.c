@@ -73,6 +73,13 @@ __attribute__((constructor)) static void start(void) {
     errno = saved_errno;
 }
 
+/* Python's workers are forked from a parent that has no clock, and names each child's. */
+__attribute__((constructor)) static void start_in_children(void) {
+    if (!variable(CLOCK_VARIABLE "=")) {
+        pthread_atfork(NULL, NULL, start);
+    }
+}
+
 /* Another library's constructor may run before this one's, and keep its reading as an origin. */
 static bool has_own_clock(void) {
     if (!has_started) {

@@ -102,7 +102,11 @@ def test_json_tells_code_that_only_moved_from_a_true_slowdown(results):
 
 
 def test_json_gives_a_blind_spot_only_with_a_pass(results):
-    assert results("layouts-paired")["blind_spot"] == {"runs": 24, "one_in": 8}
+    assert results("layouts-paired")["blind_spot"] == {
+        "runs": 24,
+        "one_in": 8,
+        **dict.fromkeys(["lives", "one_life_in", "calls", "one_call_in"]),
+    }
     assert results("blocked")["blind_spot"] is None
 
 

@@ -22,7 +22,10 @@ def _names_in(*sides: _Rounds) -> set[str]:
 
 def _seconds(rounds: _Rounds, names: Collection[str]) -> Array:
     """The time under these names, in each sampled round."""
-    return np.array([sum(each.get(name, 0.0) for name in names) for each in rounds])
+    seconds = []
+    for sampled_round in rounds:
+        seconds.append(sum(sampled_round.get(name, 0.0) for name in names))
+    return np.array(seconds)
 
 
 def _worth_testing(sides: Sequence[_Rounds], total: float) -> list[str]:

@@ -165,7 +165,11 @@ def _only(rounds: Sequence[Mapping[str, float]], names: set[str]) -> tuple[dict[
     """These names' part of each round; or no rounds, if there are no names."""
     if not names:
         return ()
-    return tuple(_rounded({name: each[name] for name in each if name in names}) for each in rounds)
+    parts = []
+    for seconds in rounds:
+        part = {name: own for name, own in seconds.items() if name in names}
+        parts.append(_rounded(part))
+    return tuple(parts)
 
 
 def _lumped(seconds: Mapping[str, float], largest: Collection[str]) -> dict[str, float]:

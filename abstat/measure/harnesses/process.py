@@ -206,9 +206,9 @@ class HarnessProcess:
                 return dict.fromkeys(self.rows, sample)
         for row, sample in samples.items():
             counted = [self._with_calls(seen, work) for seen in sample.observations]
-            samples[row] = RowSample(
-                [seen.with_role("old") if is_long else seen for seen in counted]
-            )
+            if is_long:
+                counted = [seen.with_role("old") for seen in counted]
+            samples[row] = RowSample(counted)
         return samples
 
     def _with_calls(self, seen: Observation, work: Work) -> Observation:

@@ -26,7 +26,6 @@ from abstat.measure.reference import ApartFromTool
 from abstat.measure.rounds import Round
 from abstat.model import caveats
 from abstat.model.record import Caveat
-from abstat.model.specs import KernelVariant
 from abstat.tools.protocol import Listing
 
 T = TypeVar("T")
@@ -253,9 +252,8 @@ class Kernels(Executor):
 
     @property
     def _shares_addresses(self) -> bool:
-        variant = self.spec.variants[0]
-        is_local = isinstance(variant, KernelVariant) and variant.function is not None
-        return len(self.spec.variants) > 1 and not is_local and not self._addresses.objection
+        has_processes = len(self.spec.variants) > 1 and not self._workers.are_local
+        return has_processes and not self._addresses.objection
 
     def methods(self, row: str) -> Sequence[Method]:
         timed = self._rows.get(row)

@@ -23,7 +23,6 @@ from abstat.model.metrics import METRICS
 from abstat.model.pacing import Pacing
 from abstat.model.plan import DEFAULT_MARGIN
 from abstat.model.record import Benchmark, Block, Conditions
-from abstat.model.specs import KernelSpec
 
 _CPU_CLOCK = "process CPU clock"
 
@@ -98,7 +97,7 @@ class TimedRow:
         self._workers = workers
         self._budget = budget
         self._context = context
-        self._is_local = isinstance(spec, KernelSpec) and spec.variants[0].function is not None
+        self._is_local = workers.are_local
         self._measures_allocation = "allocation" in context.judged_metrics(spec)
         self._orders: Iterator[Sequence[int]] | None = None
         self._round_numbers = itertools.count()

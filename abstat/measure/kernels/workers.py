@@ -128,6 +128,12 @@ class Workers:
         self.listings: dict[int, replies.Loaded] = {}  # by variant, of the latest life
         self.starting_time = 0.0  # seconds that the latest life took to start
 
+    @property
+    def are_local(self) -> bool:
+        """Whether the kernels are functions in abstat's own process."""
+        variant = self._spec.variants[0]
+        return isinstance(variant, KernelVariant) and variant.function is not None
+
     def __getitem__(self, variant: int) -> Worker:
         return self._alive[variant]
 

@@ -4,21 +4,16 @@ import contextlib
 import datetime
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
-from abstat.analysis.reports import report_on
 from abstat.errors import AbstatError, NothingJudged
 from abstat.machine.cores import facts_at
 from abstat.machine.footprint import Footprints
 from abstat.machine.processes import Watchlist
 from abstat.machine.protocol import Machine
-from abstat.measure.commands.building import build_commands
 from abstat.measure.context import RunContext
-from abstat.measure.executor import Executor
-from abstat.measure.explain import plan_explanations, with_profiles
-from abstat.measure.layouts import LayoutCycle, Layouts
 from abstat.measure.planning import plan_for
 from abstat.measure.progress import Listeners
-from abstat.measure.scheduler import RowGroup, Scheduler
 from abstat.model.caveats import FAILED, SKIPPED
 from abstat.model.expansion import expand
 from abstat.model.pacing import Pacing
@@ -32,7 +27,13 @@ from abstat.model.specs import (
     PythonSuiteSpec,
     Settings,
 )
-from abstat.tools.protocol import Listing
+
+# What measures is imported once a core has been chosen, since importing then warms that core.
+if TYPE_CHECKING:
+    from abstat.measure.executor import Executor
+    from abstat.measure.layouts import Layouts
+    from abstat.measure.scheduler import RowGroup
+    from abstat.tools.protocol import Listing
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Session(Listeners):
         specs: Sequence[BenchmarkSpec],
         notes: Sequence[Caveat] = (),
         *,
-        layouts: Mapping[str, Layouts] | None = None,
+        layouts: "Mapping[str, Layouts] | None" = None,
         footprints: Mapping[str, Footprints] | None = None,
         earlier: Record | None = None,
         only_screen: bool = False,
@@ -95,23 +96,12 @@ class Session(Listeners):
             return blank
         date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         blank = replace(blank, date=date)
-
-        def groups_in(context: RunContext) -> list[RowGroup]:
-            context.footprints = footprints or {}
-            build_commands(specs, context)
-            groups = []
-            for spec in specs:
-                own = layouts and layouts.get(spec.name)
-                cycle = LayoutCycle(own, context) if own else None
-                groups.append(
-                    RowGroup(_executor_for(spec, context), cycle, is_screened=only_screen)
-                )
-            return groups
-
-        return self._filled_in(blank, groups_in)
+        return self._filled_in(blank, specs, layouts or {}, footprints or {}, only_screen)
 
     def judge(self, record: Record) -> Report:
         """The report on a new record. No reading is lost, even if the record cannot be judged."""
+        from abstat.analysis.reports import report_on
+
         self.activity.begin("analysing")
         while True:
             try:
@@ -124,14 +114,14 @@ class Session(Listeners):
                 # The report is moments away, and the readings are costly.
                 record = replace(record, ended="interrupted")
 
-    def listings_of(self, spec: BenchmarkSpec) -> list[Listing]:
+    def listings_of(self, spec: BenchmarkSpec) -> list["Listing"]:
         """What a tool's suite has in each variant."""
         self.announce(f"collecting {spec.name}")
         self.activity.begin("collecting", spec.name)
         with self._context() as context:
             return _executor_for(spec, context).list_rows()
 
-    def tried(self, spec: BenchmarkSpec) -> Listing:
+    def tried(self, spec: BenchmarkSpec) -> "Listing":
         """A lone variant's rows with their references, if the tool's listing gives none."""
         with self._context() as context:
             return _executor_for(spec, context).try_rows()
@@ -148,14 +138,22 @@ class Session(Listeners):
         return RunContext(self.machine, self.settings, self.pacing, self)
 
     def _filled_in(
-        self, blank: Record, groups_in: Callable[[RunContext], list[RowGroup]]
+        self,
+        blank: Record,
+        specs: Sequence[BenchmarkSpec],
+        layouts: Mapping[str, "Layouts"],
+        footprints: Mapping[str, Footprints],
+        only_screen: bool,
     ) -> Record:
         """Measure. Whatever goes wrong afterwards, the readings are kept."""
         scheduler = None
         record = None
         try:
             with self._context() as context:
-                groups = groups_in(context)
+                from abstat.measure.scheduler import Scheduler
+
+                context.footprints = footprints
+                groups = _groups_of(specs, layouts, context, only_screen=only_screen)
                 blank = replace(blank, machine=facts_at(self.machine, context.placement))
                 scheduler = Scheduler(groups, blank, self.machine.now, self.pacing, self)
                 record = scheduler.run()
@@ -180,7 +178,11 @@ class Session(Listeners):
         if self.on_checkpoint:
             self.on_checkpoint(record)
 
-    def _explained(self, record: Record, groups: Sequence[RowGroup], context: RunContext) -> Record:
+    def _explained(
+        self, record: Record, groups: Sequence["RowGroup"], context: RunContext
+    ) -> Record:
+        from abstat.measure.explain import plan_explanations, with_profiles
+
         only_failures = self.settings.explain == "failures"
         plan = plan_explanations(record, groups, self.pacing, only_failures=only_failures)
         if not plan.benchmarks:
@@ -191,28 +193,54 @@ class Session(Listeners):
         return with_profiles(record, groups, plan, context)
 
 
-def _executor_for(spec: BenchmarkSpec, context: RunContext) -> Executor:
+def _groups_of(
+    specs: Sequence[BenchmarkSpec],
+    layouts: Mapping[str, "Layouts"],
+    context: RunContext,
+    *,
+    only_screen: bool,
+) -> list["RowGroup"]:
+    """A group of rows for each spec, with the spec's commands built."""
+    from abstat.measure.commands.building import build_commands
+    from abstat.measure.layouts import LayoutCycle
+    from abstat.measure.scheduler import RowGroup
+
+    kinds = [_kind_of_executor(spec) for spec in specs]
+    context.mark_warmed_so_far()
+    build_commands(specs, context)
+    groups = []
+    for spec, kind in zip(specs, kinds, strict=True):
+        cycle = LayoutCycle(layouts[spec.name], context) if spec.name in layouts else None
+        groups.append(RowGroup(kind(spec, context), cycle, is_screened=only_screen))
+    return groups
+
+
+def _executor_for(spec: BenchmarkSpec, context: RunContext) -> "Executor":
+    return _kind_of_executor(spec)(spec, context)
+
+
+def _kind_of_executor(spec: BenchmarkSpec) -> Callable[[Any, RunContext], "Executor"]:
     """Each executor is imported only when it is needed, for a quick start."""
     if isinstance(spec, KernelSpec | PythonSuiteSpec):
         from abstat.measure.kernels.executor import Kernels
 
-        return Kernels(spec, context)
+        return Kernels
     if isinstance(spec, HarnessSuiteSpec):
         from abstat.measure.harnesses.executor import HarnessSuite
 
-        return HarnessSuite(spec, context)
+        return HarnessSuite
     assert isinstance(spec, CommandSpec)
     if spec.mode == "servers":
         from abstat.measure.servers.executor import Servers
 
-        return Servers(spec, context)
+        return Servers
     if spec.mode == "results":
         from abstat.measure.commands.reported import ReportedCommands
 
-        return ReportedCommands(spec, context)
+        return ReportedCommands
     from abstat.measure.commands.timed import TimedCommands
 
-    return TimedCommands(spec, context)
+    return TimedCommands
 
 
 def _with_reasons(error: NothingJudged, notes: Sequence[Caveat]) -> AbstatError:

@@ -299,6 +299,9 @@ class SimulatedMachine(Machine):
     def core_times(self):
         return {1: CoreTime(round(self.time - self._idle, 2), round(self._idle, 2), 0.0)}
 
+    def has_other_work(self):
+        return True
+
     def throttled(self):
         return 0.0
 

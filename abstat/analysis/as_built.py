@@ -1,5 +1,6 @@
 """The programs as they were built: their change, and what the luck of their layout can explain."""
 
+import math
 from collections.abc import Iterator
 
 from abstat.analysis.margins import chosen_metrics
@@ -8,8 +9,8 @@ from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
 from abstat.model.metrics import MOVED_BY_CODE
 from abstat.model.plan import Plan
-from abstat.model.record import Caveat
-from abstat.model.report import AsBuilt, BenchmarkResult, Change, Comparison, Report
+from abstat.model.record import Benchmark, Caveat
+from abstat.model.report import AsBuilt, BenchmarkResult, Change, Comparison, Finding, Report
 
 
 def as_built_of(result: BenchmarkResult, plan: Plan) -> tuple[AsBuilt, ...]:
@@ -46,15 +47,34 @@ def _only_moved(as_built: Change, over_layouts: Comparison) -> bool:
     return max(-over_layouts.low, over_layouts.high) < least_as_built
 
 
+def awaits_layouts(finding: Finding, benchmark: Benchmark) -> bool:
+    """Whether a slowdown in the aligned layout is small, real and far from being decided.
+
+    That layout's luck may be the cause, and more samples in it would only measure the luck.
+    """
+    comparison = finding.comparison
+    is_in_one_layout = benchmark.aligned and not benchmark.layouts and not benchmark.fixed_layout
+    if not is_in_one_layout or comparison.gate != "undecided" or comparison.verdict != "worse":
+        return False
+    is_small = (comparison.slowdown_at_most or math.inf) < THRESHOLDS.largest_layout_effect
+    return is_small and finding.samples_to_decide > THRESHOLDS.outlook_caution
+
+
 def small_verdicts(report: Report) -> set[str]:
-    """The benchmarks that fail, or prove a gain, by no more than a layout's luck could give."""
+    """The benchmarks that lose, or prove a gain, by no more than a layout's luck could give."""
     luck = THRESHOLDS.largest_layout_effect
     names = set()
-    for comparison in report.comparisons:
-        if _fails_by_little(comparison):
-            names.add(comparison.benchmark)
-        if comparison.speedup == "pass" and (comparison.speedup_at_least or 0) < luck:
-            names.add(comparison.benchmark)
+    for result in report.results:
+        for metric in result.judged:
+            for finding in result.metrics[metric].findings:
+                comparison = finding.comparison
+                gains = comparison.speedup == "pass" and (comparison.speedup_at_least or 0) < luck
+                if (
+                    gains
+                    or _fails_by_little(comparison)
+                    or awaits_layouts(finding, result.benchmark)
+                ):
+                    names.add(comparison.benchmark)
     return names
 
 

@@ -17,14 +17,22 @@ _LEAST_RARITY = 2  # "rarer than 1 in 1" would say nothing
 class _Seen(NamedTuple):
     lives: int
     calls: int
+    seconds: float = 0.0  # in a worker's calls
 
 
 def _seen_by(variant: Variant, benchmark: Benchmark) -> _Seen:
     blocks = variant.measured
-    if benchmark.runs_in_workers:
-        lives = {block.life for block in (*blocks, *variant.with_role("young"))}
-        return _Seen(len(lives), sum(block.runs for block in blocks))
-    return _Seen(sum(block.runs for block in blocks), sum(block.calls or 0 for block in blocks))
+    if not benchmark.runs_in_workers:
+        lives = sum(block.runs for block in blocks)
+        return _Seen(lives, sum(block.calls or 0 for block in blocks))
+    # A slow call in a long life counts too: it makes the old workers the ones that are judged.
+    blocks = [*blocks, *variant.with_role("young")]
+    timed = (*blocks, *variant.with_role("old"))
+    return _Seen(
+        lives=len({block.life for block in blocks}),
+        calls=sum(block.runs for block in timed),
+        seconds=sum(block.conditions.span for block in timed),
+    )
 
 
 def _fewest_seen(benchmark: Benchmark) -> _Seen | None:
@@ -40,8 +48,8 @@ def has_enough_runs(benchmark: Benchmark) -> bool:
     seen = _fewest_seen(benchmark)
     if seen is None:
         return has_runs
-    has_calls = has_runs or seen.calls >= THRESHOLDS.enough_calls
-    return has_calls and seen.lives >= THRESHOLDS.enough_lives
+    has_calls = seen.calls >= THRESHOLDS.enough_calls or seen.seconds >= THRESHOLDS.enough_seconds
+    return (has_runs or has_calls) and seen.lives >= THRESHOLDS.enough_lives
 
 
 def blind_spot_in(benchmarks: Sequence[Benchmark]) -> BlindSpot:
@@ -50,7 +58,7 @@ def blind_spot_in(benchmarks: Sequence[Benchmark]) -> BlindSpot:
     seen = list(map(_fewest_seen, benchmarks))
     if None in seen:
         return BlindSpot(runs, _one_in(runs))
-    lives, calls = map(min, zip(*filter(None, seen), strict=True))
+    lives, calls, _ = map(min, zip(*filter(None, seen), strict=True))
     return BlindSpot(runs, _one_in(runs), lives, _one_in(lives), calls, _one_in(calls))
 
 

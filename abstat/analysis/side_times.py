@@ -19,6 +19,7 @@ _TINY = 1e-15  # in place of a figure of zero, which has no logarithm
 _FEWEST_SAMPLES = 3  # under the method: two steps between them give a spread
 _MOST_STEPS_BEFORE = 3  # by which a plain sample may precede the first under the method
 _STRAY_SHARE = 4  # one plain sample in this many may agree with the method by chance
+_LEANING_DEVIATIONS = 2  # a nearer plain sample could only count against an objection
 _DEGREES_PER_STEP = 2 / 3  # of freedom, since neighbouring steps share a sample
 
 
@@ -83,15 +84,14 @@ def _gaps(usual: _Timeline, plain: _Timeline) -> Array:
     return np.asarray(gaps - np.clip(gaps, -usual.excuses[nearest], plain.excuses))
 
 
-def _limit(usual: _Timeline, plain_samples: int, tail: float) -> float:
-    """The gap that is both material and outside the prediction interval.
+def _limit(usual: _Timeline, plain_samples: int, critical: float) -> float:
+    """The gap that is both material and outside the prediction interval, of this critical value.
 
     Steps between samples hold the noise of runs and of layouts, and little of the drift. The plain
     samples may all share one layout, so their number does not shrink the first term.
     """
     steps = np.diff(usual.logarithms)
     variance = float(np.square(steps).mean()) / 2
-    critical = t_quantile(tail, _DEGREES_PER_STEP * len(steps))
     predicted = critical * math.sqrt(variance * (1 + 1 / plain_samples))
     return max(math.log1p(THRESHOLDS.large_change), predicted)
 
@@ -104,9 +104,10 @@ def _agree_beyond(gaps: Array, limit: float) -> bool:
 def leans_away(variant: Variant, role: Role, benchmark: Benchmark) -> bool:
     """Whether most of a side's plain samples lie far to one side of the method's."""
     usual, plain = _timelines(variant, role, benchmark)
-    if not len(usual.starts) or not len(plain.starts):
+    if len(usual.starts) < _FEWEST_SAMPLES or not len(plain.starts):
         return False
-    return _agree_beyond(_gaps(usual, plain), math.log1p(THRESHOLDS.large_change))
+    limit = _limit(usual, THRESHOLDS.most_plain_samples, _LEANING_DEVIATIONS)
+    return _agree_beyond(_gaps(usual, plain), limit)
 
 
 def departure_of(
@@ -118,7 +119,8 @@ def departure_of(
     usual, plain = _timelines(variant, role, benchmark)
     if len(plain.starts) < THRESHOLDS.fewest_for_a_median or len(usual.starts) < _FEWEST_SAMPLES:
         return None
-    if not _agree_beyond(_gaps(usual, plain), _limit(usual, len(plain.starts), tail)):
+    critical = t_quantile(tail, _DEGREES_PER_STEP * (len(usual.starts) - 1))
+    if not _agree_beyond(_gaps(usual, plain), _limit(usual, len(plain.starts), critical)):
         return None
     main = next(iter(benchmark.metrics.values()))
     return Departure(_usual_figure(usual, main), _usual_figure(plain, main))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from abstat.analysis import gate
+from abstat.analysis.as_built import awaits_layouts
 from abstat.analysis.hints import is_precise
 from abstat.analysis.lone_mean import lone_mean_of
 from abstat.analysis.margins import margin_of
@@ -104,6 +105,8 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
         failed = _firmly_failed(findings, plan, seen_enough)
         for finding in findings:
             if finding.comparison.candidate in failed:  # its other metrics cannot save it
+                continue
+            if awaits_layouts(finding, benchmark):
                 continue
             if not _is_finding_settled(finding, plan, seen_enough):
                 names.add(benchmark.name)

@@ -32,6 +32,9 @@ class Thresholds:
     what was never seen, and so many runs meet a slow run in fifty 95% of the time."""
     enough_calls: int = 30_000
     """Calls that stand in for a harness's `enough_runs`. So many meet a slow call in 10,000."""
+    enough_seconds: float = 2.0
+    """Seconds of a worker's calls that stand in for `enough_runs`, where calls are long. A third
+    of the usual budget held about as many, once starting and the other side were paid for."""
     enough_lives: int = 15
     """Lives that a harness or a worker needs as well. So many meet a slow process in five."""
     enough_budget: float = 1 / 3

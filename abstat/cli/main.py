@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 ERROR = 2
 INTERRUPTED = 130
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # with the usual 700, collecting is a tenth of the start-up
+_OBJECTS_BETWEEN_COLLECTIONS = 250_000  # with the usual 700, collecting is a tenth of the start-up
 
 
 def run(

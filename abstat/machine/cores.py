@@ -61,12 +61,12 @@ def place(
 ) -> Placement:
     """The CPUs that `--cpu` names, or else the best single one, held until `claims` closes.
 
-    The cores' load is watched for `watch_time` seconds.
+    If anything else is running, the cores' load is watched for `watch_time` seconds.
     """
     allowed = machine.allowed_cpus()
     if choice == "none" or (choice is None and not allowed):
         return Placement((), automatic=False)
-    load = _watch_load(machine, watch_time)
+    load = _watch_load(machine, watch_time) if machine.has_other_work() else {}
     cores = {cpu: machine.core(cpu) for cpu in allowed}
     busy = frozenset(cpu for cpu, share in load.items() if share > 0.5)
     fastest = max((core.speed for core in cores.values()), default=0)

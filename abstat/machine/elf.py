@@ -92,6 +92,13 @@ def contents_digest(path: Path, adjust: Callable[[bytes], bytes] = bytes) -> str
     return digest.hexdigest()
 
 
+def address_of_variables(path: Path) -> int:
+    """Where the variables that start as zero begin, or 0 if a file has none."""
+    with _opened(path) as elf:
+        section = elf.get_section_by_name(".bss")
+        return 0 if section is None else int(section["sh_addr"])
+
+
 def loaded_segments(path: Path) -> list[Segment]:
     """The segments that say at which address each offset in a file is loaded."""
     with _opened(path) as elf:

@@ -70,6 +70,9 @@ class Machine(Protocol):
 
     def core_times(self) -> Mapping[int, CoreTime]: ...
 
+    def has_other_work(self) -> bool:
+        """Whether any thread but abstat's own may be ready to run at this moment."""
+
     def throttled(self) -> float:
         """Seconds for which a CPU quota has held abstat and its children back."""
 

@@ -54,6 +54,10 @@ class Sysfs:
             found[int(match[1])] = CoreTime(busy * _TICK, (idle + io) * _TICK, steal * _TICK)
         return found
 
+    def has_other_work(self) -> bool:
+        # The fourth field counts the threads that are ready, and then all the threads.
+        return " 1/" not in (self.text("proc/loadavg") or "")
+
     def core(self, cpu: int) -> Core:
         siblings = self._cpus(f"{_CPU}/cpu{cpu}/topology/thread_siblings_list") - {cpu}
         package = self.number(f"{_CPU}/cpu{cpu}/topology/physical_package_id") or 0

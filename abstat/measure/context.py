@@ -118,9 +118,10 @@ class RunContext(contextlib.ExitStack):
         """Note that the pinned core has been working until now."""
         self._last_busy = self.machine.now()
 
-    def mark_cold(self) -> None:
-        """Note that the pinned core may have been idle for any length of time."""
-        self._last_busy = -math.inf
+    def mark_warmed_so_far(self) -> None:
+        """Note that abstat itself has kept the pinned core busy since the run began."""
+        ramp_left = max(0.0, self.pacing.ramp_time - self.elapsed())
+        self._last_busy = self.machine.now() - ramp_left
 
     def warming_time(self) -> float:
         """How long to spin before timing: as long as the core may have idled, up to a full ramp."""

@@ -119,7 +119,7 @@ class Relinking(Method):
 
     def is_due(self, samples: int, plain_samples: int) -> bool:
         early = min(THRESHOLDS.fewest_for_a_median, samples // 2)
-        return plain_samples < max(early, samples // self._pacing.as_built_every)
+        return plain_samples < max(early, samples // self._pacing.plain_every)
 
     def described(self, benchmark: Benchmark) -> Benchmark:
         """The benchmark, saying whether its layout was varied, or why not."""

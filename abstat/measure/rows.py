@@ -139,8 +139,9 @@ class Row:
 
     def _plan_next_look(self) -> None:
         if self._plan.sequential:
-            taken = self.samples + self._stretches
-            self._pause_at_samples = max(FIRST_LOOK, taken * LOOK_GROWTH)
+            # Either the samples or the stretches are judged, and never both.
+            growth = (LOOK_GROWTH - 1) * max(self.samples, self._stretches)
+            self._pause_at_samples = max(FIRST_LOOK, self.samples + self._stretches + growth)
 
     def add(self, observations: Sequence[Observation], seconds: float) -> None:
         """Take in one sample, which took these seconds."""

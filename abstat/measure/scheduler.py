@@ -164,7 +164,7 @@ class Scheduler:
         return {row.name: row.sampling_time / row.share for row in self.rows}
 
     def _rows_to_reexamine(self) -> list[Row]:
-        """The rows that failed or gained in one layout, by so little that others could undo it."""
+        """The rows that lost or gained in one layout, by so little that others could undo it."""
         cycles = [(group, group.layouts) for group in self._groups if group.layouts]
         cycles = [(group, cycle) for group, cycle in cycles if cycle.layouts.only_for_failures]
         record = self.record()
@@ -176,12 +176,14 @@ class Scheduler:
             rows = [row for row in group.rows if row.name in small and not row.has_failed]
             rows = [row for row in rows if row.relinking and not row.relinking.objection]
             with self._outside_the_budget():
-                if not rows or not cycle.vary(self._plan.seed or 0):
-                    continue
-            for row in rows:
-                row.start_over(self._share, "abandoned" if cycle.is_aligned else "built")
-            reopened += rows
-        self._deadline = self._now() + self._share * len(reopened)
+                is_varied = bool(rows) and cycle.vary(self._plan.seed or 0)
+            if is_varied:
+                for row in rows:
+                    row.start_over(self._share, "abandoned" if cycle.is_aligned else "built")
+                reopened += rows
+            else:  # a row that was waiting for layouts must go on without them
+                reopened += self._still_open(rows, rows)
+        self._deadline = max(self._deadline, self._now() + self._share * len(reopened))
         return reopened
 
     # The cross-check.
@@ -298,9 +300,9 @@ class Scheduler:
     def _take_sample(self, group: RowGroup, rows: Sequence[Row]) -> None:
         """Sample rows that are all relinked, or all as built."""
         plain = {row.name: row.cross_checks.due(row.methods, row.samples) for row in rows}
-        is_plain_build = any(isinstance(method, Relinking) for method in plain.values())
-        if is_plain_build:  # the rows share their programs
-            plain = {row.name: row.relinking for row in rows}
+        due_as_built = [row for row in rows if isinstance(plain[row.name], Relinking)]
+        is_plain_build = bool(due_as_built)
+        rows = due_as_built or rows  # the rows share their programs, so the others wait
         is_relinked = rows[0].is_relinked and not is_plain_build
         layout = None
         if group.layouts:

@@ -95,8 +95,6 @@ class Pacing:
     """Rounds of whole runs that come before any turns: the fewest that have a spread."""
     plain_every: int = 15
     """Samples to each later plain sample. An odd number moves controls about in the order."""
-    as_built_every: int = 8
-    """Samples over layouts to each later sample as built. The report shows those too."""
     reference_time: float = 0.005
     """Seconds of each row in the tool's reference run. Clocks and first calls cost far less."""
     confirming_time: float = 0.015

@@ -74,8 +74,11 @@ class LinkInputs(Protocol):
     def functions(self) -> set[str]:
         """The names of the functions that can be given more room."""
 
-    def padded(self, padding: Mapping[str, int], folder: Path) -> Sequence[str]:
-        """The link's arguments, with so many bytes after each function. Copies go in `folder`."""
+    def padded(self, padding: Mapping[str, int], data_shift: int, folder: Path) -> Sequence[str]:
+        """The link's arguments, with so many bytes after each function, and before all variables.
+
+        Copies of the inputs go in `folder`.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import ROOT_PACKAGE, traced
+from . import ROOT_PACKAGE, collector, traced
 from .channel import Channel
 
 _PROTOCOL = 1
@@ -54,6 +54,8 @@ def _serve(channel: Channel) -> None:
         request = load
         traced.begin("")
         while request["request"] != "stop":
+            if request["request"] == "enter" and load["kind"] != "c":
+                collector.draw_phase("")
             channel.send(kernel.answer(request))
             request = channel.receive()
         traced.end()

@@ -13,7 +13,7 @@ import sys
 import traceback
 from typing import TYPE_CHECKING, Any, Callable, NoReturn, Sequence  # noqa: UP035
 
-from . import traced
+from . import collector, traced
 from .entered import EnteredRow
 from .kernel import FirstCall, Statement
 from .loops import call_plainly, clocks, empty_loop
@@ -46,6 +46,7 @@ class Execution:
 
     def __init__(self, channel: Channel, request: Message) -> None:
         self._channel = channel
+        self._row = request["row"]
         self.is_trial = request["request"] == "try"  # it runs as its author wrote it, untimed
         self.refreshes = request.get("refresh", False)  # its set-up is redone for each call
         self.learnt = request.get("learnt", {})  # by its trial
@@ -59,7 +60,7 @@ class Execution:
     def call_first(self, target: Any, arguments: dict[str, Any]) -> FirstCall:
         """Make a row's first call, as for a kernel. `arguments` has `args`, and maybe `kwargs`."""
         self.has_started = True
-        gc.collect()  # or an earlier benchmark's garbage would be charged to this one
+        self._reset_collector()
         self._call = target, arguments
         statement = Statement.calling(target, "", arguments)
         statement.own_module = None
@@ -68,6 +69,11 @@ class Execution:
             self.learnt["endless"] = first.is_endless
             self.shown.update(changed=first.changed, endless=first.is_endless)
         return first
+
+    def _reset_collector(self) -> None:
+        gc.collect()  # or an earlier benchmark's garbage would be charged to this one
+        if not self.is_trial:
+            collector.draw_phase(self._row)
 
     def serve_calls(self, first: FirstCall) -> None:
         """Run blocks of the calls that follow this one. A trial only examines it."""
@@ -98,7 +104,7 @@ class Execution:
         self.has_started = True
         if self.is_trial:
             return
-        gc.collect()
+        self._reset_collector()
         entered = EnteredRow(loop, empty_loop(is_call=True, is_fresh=True))
         if most_calls is None:
             entered.time_one_call()

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from abstat.errors import AbstatError
-from abstat.formats.builder import RecordBuilder, metric_name
 from abstat.formats.source import STDIN, load
 from abstat.formats.table.columns import Column
 from abstat.formats.table.layout import ColumnOptions
@@ -72,6 +71,8 @@ def record_of(
     plan: Plan,
 ) -> Record:
     """A record with a variant for each column."""
+    from abstat.formats.builder import RecordBuilder, metric_name  # ministat's text needs none
+
     builder = RecordBuilder("")
     for name, column in zip(distinct(names), columns, strict=True):
         unit = column.unit or ""

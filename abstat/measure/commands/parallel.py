@@ -51,17 +51,22 @@ def has_parallel_timed_part(runner: Runner, variant: int, usual_run: Run) -> boo
     """For a runner that can be told its work: whether more work adds time on several cores."""
     pacing = runner.context.pacing
     assert runner.usual_work
-    beyond_one_core = max(_crowded_seconds(usual_run), (usual_run.cpu - usual_run.elapsed) / 1e9)
-    if beyond_one_core < (pacing.parallel_cores - 1) * runner.usual_work.seconds:
-        return False
+    usual_seconds = runner.usual_work.seconds
 
-    def usage_with(seconds: float) -> Usage:
+    def seems_parallel(run: Run) -> bool:
+        beyond_one_core = max(_crowded_seconds(run), (run.cpu - run.elapsed) / 1e9)
+        return beyond_one_core >= (pacing.parallel_cores - 1) * usual_seconds
+
+    def run_with(seconds: float) -> Run:
         job = runner.job(variant, runner.work_of(seconds))
-        return usage_of(run_watched(runner, variant, without_spare_threads(job) or job))
+        return run_watched(runner, variant, without_spare_threads(job) or job)
 
-    least = usage_with(0.0)
+    # Most often a collector was the cause, and a short run without it shows that.
+    if not seems_parallel(usual_run) or not seems_parallel(run_with(usual_seconds)):
+        return False
+    least = usage_of(run_with(0.0))
     seconds = max(pacing.parallel_watch, min(least.span, pacing.long_life))
-    whole = usage_with(seconds)
+    whole = usage_of(run_with(seconds))
     added = Usage(*(more - less for more, less in zip(whole, least, strict=True)))
     span = max(added.span, seconds / _MOST_OVERRUN)
     if runner.usual_work.iterations is None:  # the harness has set up again, to find its count

@@ -132,10 +132,12 @@ class Runner(ABC):
         ]
         for variant in numbered:
             self._prepare(variant)
-        warm = context.warming_time() if is_timed else 0.0
+        is_alone = len(variants) == 1  # runs that take turns meet a cold core together
+        warm = context.warming_time() if is_timed and is_alone else 0.0
         timeout = request.timeout or self.spec.timeout
         runs = context.launcher.run(request._replace(jobs=jobs, warm=warm, timeout=timeout))
-        context.mark_busy()
+        if is_timed:
+            context.mark_busy()
         # A job is cancelled when another fails, and it is that failure which matters.
         for run in sorted(runs, key=lambda run: run.ending == Ending.CANCELLED):
             label = numbered[run.job].label

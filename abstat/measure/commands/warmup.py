@@ -85,7 +85,6 @@ def warm_up(runner: Runner, most_runs: int) -> WarmUp:
     cpus, notes = cores_for(names, runner.name, context)
     every_run = [run for runs in runs_by_variant.values() for run in runs]
     floor = _time_nothing(runner, cpus)
-    context.mark_cold()
     return WarmUp(
         observations=observations,
         trials=trials,

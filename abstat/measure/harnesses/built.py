@@ -76,7 +76,6 @@ class BuiltVariant:
         if may_hang:
             timeout = self._spec.timeout or context.pacing.listing_timeout
         (run,) = context.launcher.run(Request([output.job], timeout=timeout))
-        context.mark_cold()
         self.crowding = max(1.0, run.elapsed / max(1, run.cpu))
         stdout, _ = output.read()
         try:

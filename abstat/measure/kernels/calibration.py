@@ -18,6 +18,7 @@ from abstat.measure.unlike import around_difference
 from abstat.model import caveats
 from abstat.model.callers import advise
 from abstat.model.pacing import Pacing
+from abstat.model.plan import DEFAULT_MARGIN
 from abstat.model.record import Caveat
 from abstat.units import printable, quantity
 from abstat.workers.first_call import TRIAL
@@ -72,7 +73,7 @@ def calibrate(
         }
         for variant, trial in trials.items()
     }
-    if budget.is_screen and not refresh and _references_will_do(trials, context.pacing):
+    if not refresh and _references_will_do(trials, budget, context.pacing):
         speeds = {variant: _by_reference(trial) for variant, trial in trials.items()}
         calls = spec.runs_per_block or _calls_in_a_block(list(speeds.values()), context.pacing)
         notes = list(_doubts(row, trials, spec, context, is_refreshed=False))
@@ -94,11 +95,16 @@ def calibrate(
     return BlockPlan(entries, speeds, first_calls, entering_time, calls, cpus, floor, notes)
 
 
-def _references_will_do(trials: Mapping[int, Tried], pacing: Pacing) -> bool:
-    """Whether each variant's reference timed the whole call, which kept just one core busy."""
+def _references_will_do(trials: Mapping[int, Tried], budget: Budget, pacing: Pacing) -> bool:
+    """Whether each variant's reference timed the whole call, which kept just one core busy.
+
+    A screen needs no more. Nor does a long call that never waits: a trial would only repeat it.
+    """
+    busy_within = pacing.parallel_cores if budget.is_screen else 1 + DEFAULT_MARGIN
+    shortest = 0.0 if budget.is_screen else pacing.shortest_call_in_turns
     for trial in trials.values():
-        is_serial = 1 / pacing.parallel_cores < trial.crowding < pacing.parallel_cores
-        if not trial.reference or trial.drained or not is_serial:
+        is_serial = 1 / busy_within < trial.crowding < busy_within
+        if not is_serial or trial.drained or (trial.reference or 0.0) <= shortest:
             return False
     return True
 

@@ -46,8 +46,8 @@ class Situation:
 def young_life(situation: Situation, pacing: Pacing) -> LifePlan:
     """The blocks of a usual life."""
     shortest = pacing.shortest_suite_life if situation.is_in_suite else pacing.shortest_life
-    # A worker's blocks are so short that a life is worth as long again as its start.
-    shortest = max(shortest, situation.overhead)
+    if not situation.is_in_suite:  # a kernel's start is short, and worth as long again
+        shortest = max(shortest, situation.overhead)
     seconds = life_length(shortest, situation.overhead, situation.budget.seconds, pacing)
     blocks = _blocks_in(seconds, situation)
     planned_rounds = situation.budget.rounds

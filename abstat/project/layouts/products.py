@@ -1,7 +1,9 @@
 """A program or library that a build linked: linking its layouts, and swapping them in."""
 
 import contextlib
+import functools
 import os
+import random
 import shutil
 import time
 from collections.abc import Collection, Mapping
@@ -18,6 +20,7 @@ from abstat.tools.protocol import LinkInputs
 _LINKERS_WITHOUT_INSERT = ("gold", "mold")  # our script needs that command, so GNU ld stands in
 _SEEDS = 2**31
 _CACHE_LINE = 64  # bytes
+_PAGE = 4096  # bytes. Two variables collide in the processor by their places within a page.
 _LEAST_SHARE_ALIGNED = 0.9  # of its functions. Those from C or assembly may keep their own.
 _LEAST_SHARE_PLACED = 0.5  # of the anchors. A linker may fold or drop some.
 
@@ -87,32 +90,40 @@ class Product:
         return {path.relative_to(self._root) for path in self._as_built}
 
     def match_addresses(self, other: "Product") -> None:
-        """Link ALIGNED again for both, padded so that the functions in both lie alike."""
+        """Link ALIGNED again for both, padded so that functions and variables lie alike."""
         if self._is_matched or other._is_matched or not self._linker:
             return
         self._is_matched = True
         other._is_matched = True
-        if self.link.code_digest == other.link.code_digest:
+        if self.link.contents_digest == other.link.contents_digest:
             return
         with contextlib.suppress(CannotVary, OSError):  # they are then aligned, and no more
-            own_inputs = self._linker.inputs(self.link.words, self.link.cwd)
-            other_inputs = self._linker.inputs(other.link.words, other.link.cwd)
             own_padding, other_padding = matching.padding_to_match(
-                self._aligned_addresses(own_inputs), other._aligned_addresses(other_inputs)
+                self._aligned_addresses(), other._aligned_addresses()
             )
-            self._link_padded(own_inputs, own_padding)
-            other._link_padded(other_inputs, other_padding)
+            own_variables = elf.address_of_variables(self._file_of(ALIGNED))
+            other_variables = elf.address_of_variables(other._file_of(ALIGNED))
+            self._link_padded(own_padding, (other_variables - own_variables) % _PAGE)
+            other._link_padded(other_padding, 0)
 
-    def _aligned_addresses(self, inputs: LinkInputs) -> matching.Addresses:
+    @functools.cached_property
+    def _inputs(self) -> LinkInputs:
+        assert self._linker
+        return self._linker.inputs(self.link.words, self.link.cwd)
+
+    def _aligned_addresses(self) -> matching.Addresses:
         functions = placement.functions_in([self._file_of(ALIGNED)])
-        return matching.addresses_of(functions, among=inputs.functions)
+        return matching.addresses_of(functions, among=self._inputs.functions)
 
-    def _link_padded(self, inputs: LinkInputs, padding: Mapping[str, int]) -> None:
-        if not padding:
+    def _padded(self, padding: Mapping[str, int], data_shift: int) -> Link:
+        words = self._inputs.padded(padding, data_shift, self._folder / "inputs")
+        return replace(self.link, words=words)
+
+    def _link_padded(self, padding: Mapping[str, int], data_shift: int) -> None:
+        if not padding and not data_shift:
             return
         output = self._folder / "padded"
-        words = inputs.padded(padding, self._folder / "inputs")
-        replace(self.link, words=words).repeat(output, *self._aligning, strips=False)
+        self._padded(padding, data_shift).repeat(output, *self._aligning, strips=False)
         output.replace(self._file_of(ALIGNED))
 
     def align_every_layout(self) -> None:
@@ -149,7 +160,10 @@ class Product:
         output = self._file_of(layout)
         if self._linker:
             seed = 1 + (self._seed + layout) % _SEEDS
-            self.link.repeat(output, self._linker.shuffling.format(seed), *self._flags)
+            # Each side draws its own shift. With one for both, their luck would stay unequal.
+            draw = random.Random(f"{seed}/{self.link.contents_digest}")
+            link = self._padded({}, draw.randrange(0, _PAGE, _CACHE_LINE))
+            link.repeat(output, self._linker.shuffling.format(seed), *self._flags)
         else:
             script = output.with_suffix(".ld")
             script.write_text(placement.linker_script(self._sections, self._seed, layout))

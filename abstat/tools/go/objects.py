@@ -1,4 +1,4 @@
-"""Go's compiled packages: giving a function more room, for which its linker has no flag.
+"""Go's compiled packages: giving a function more room, and moving data, which no flag can do.
 
 The format is that of cmd/internal/goobj, in Go's sources. Only the size that a function declares
 is changed, and the linker fills the rest with bytes that never run.
@@ -19,6 +19,8 @@ DEFINITION = struct.Struct("<IIHBBBII")
 _GO_ABI = 1  # a function in another has the same name in the object, and another in the program
 CODE = 1
 LISTED_PACKAGE = re.compile(r"^(packagefile [^=]+=)(.+)$", re.M)
+# The description of the build, which lies before all variables. Its readers skip empty lines.
+_DESCRIPTION = re.compile(r'^modinfo ".*?\\n', re.M)
 
 
 class GoSymbol(NamedTuple):
@@ -67,9 +69,9 @@ class GoPackages:
         """The names of the functions that can be given more room."""
         return set().union(*self._names_by_file.values())
 
-    def padded(self, padding: Mapping[str, int], folder: Path) -> Sequence[str]:
-        """The link's arguments, with so many bytes after each function. Copies go in `folder`."""
-        folder.mkdir()
+    def padded(self, padding: Mapping[str, int], data_shift: int, folder: Path) -> Sequence[str]:
+        """See LinkInputs."""
+        folder.mkdir(exist_ok=True)
         copies: dict[str, str] = {}
         for file, names in self._names_by_file.items():
             if names.isdisjoint(padding):
@@ -82,7 +84,8 @@ class GoPackages:
             return line[1] + copies.get(line[2], line[2])
 
         listing = folder / "importcfg"
-        listing.write_text(LISTED_PACKAGE.sub(naming_copy, self._listing))
+        text = LISTED_PACKAGE.sub(naming_copy, self._listing)
+        listing.write_text(_DESCRIPTION.sub(lambda line: line[0] + r"\n" * data_shift, text))
         words = [copies.get(word, word) for word in self._words]
         words[self._listing_index] = str(listing)
         return words

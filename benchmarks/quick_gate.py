@@ -1,4 +1,4 @@
-"""How soon the gate says yes: harmless commits, a loaded machine, short budgets and many rows.
+"""How soon the gate says yes: harmless commits, short budgets and many rows.
 
 It needs Go, uv and apt's deb-src entries.
 """
@@ -111,20 +111,15 @@ def docs_only(name: str, number: int) -> dict:
     }
 
 
-def measured_all_the_same(name: str, number: int) -> dict:
+@functools.cache
+def twenty_rows_of(name: str) -> list[str]:
+    """The flags that choose twenty rows, if the project has more."""
+    if name != "yarl":
+        return []
     folder = repository(name)
-    flags = ["--measure-identical"]
-    if name == "yarl":
-        listed = timed(folder, "check", "--list", "--builds", f"{folder}-builds")["rows"]
-        every_fourth = [row["benchmark"] for row in listed[::4]][:20]
-        flags += ["--filter", f"^({'|'.join(every_fourth)})$"]
-    record = check(folder, *flags)
-    return {
-        "gate": record["gate"],
-        "rows": len(record["benchmarks"]),
-        "undecided": sum(each["gate"] == "undecided" for each in record["comparisons"]),
-        "seconds": record["seconds"] - record["phases"]["building"],
-    }
+    listed = timed(folder, "check", "--list", "--builds", f"{folder}-builds")["rows"]
+    every_fourth = [row["benchmark"] for row in listed[::4]][:20]
+    return ["--filter", f"^({'|'.join(every_fourth)})$"]
 
 
 def short_budget(language: str, baseline: int, candidate: int, seconds: int, number: int) -> dict:
@@ -277,10 +272,6 @@ PLAN = [
     ("after an edit: graphql-core", after_an_edit, 3, "quiet"),
     ("100 to 1,000 tests", functools.partial(growth, many_tests, 100), 1, "quiet"),
     ("200 to 2,000 results", functools.partial(growth, many_results, 200), 1, "quiet"),
-    *[
-        (f"measured: {name}", functools.partial(measured_all_the_same, name), 3, "loaded")
-        for name in ("yarl", "Go")
-    ],
 ]
 
 if __name__ == "__main__":

@@ -237,27 +237,30 @@ func main() {
     runtime.GC()
     if !after() || before(1) != 1 || lib.Before(1) != 1 { os.Exit(1) }
     println("main", reflect.ValueOf(after).Pointer(), "lib", reflect.ValueOf(lib.After).Pointer())
+    println("variable", reflect.ValueOf(&os.Args).Pointer() % 4096, len(lib.Table))
 }
 """
 GO_LIBRARY = """package lib
 //go:noinline
 func Before(x int) int { LIB; return x }
 func After() {}
+var Table = []string{TABLE}
 """
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
-def test_go_functions_lie_alike_whichever_side_has_more_code(repository, as_json):
+def test_go_functions_and_variables_lie_alike_whichever_side_has_more_code(repository, as_json):
     write("go.mod", "module m\ngo 1.21\n")
     write(
         "abstat.toml",
         "build = 'go build -o prog'\n[benchmarks.run]\nrun = './prog'\n"
-        "extract = { main = 'main (\\d+)', lib = 'lib (\\d+)' }\n",
+        "extract = { main = 'main (\\d+)', lib = 'lib (\\d+)', variable = 'variable (\\d+)' }\n",
     )
     unused = "; ".join(f"if x == {number} {{ println(x, {number}) }}" for number in range(2, 12))
     for in_main, in_library in ((unused, ""), ("", f"{unused}; {unused}")):
+        table = '"a", ' * (40 if in_main else 4)
         write("main.go", GO_WHERE.replace("MAIN", in_main))
-        write("lib/lib.go", GO_LIBRARY.replace("LIB", in_library))
+        write("lib/lib.go", GO_LIBRARY.replace("LIB", in_library).replace("TABLE", table))
         commit()
     (benchmark,) = as_json("check", "HEAD~1", "HEAD", "--blocks", 3).json["benchmarks"]
 
@@ -265,8 +268,11 @@ def test_go_functions_lie_alike_whichever_side_has_more_code(repository, as_json
         blocks = [block for variant in benchmark["variants"] for block in variant["blocks"]]
         return {block["readings"][function][0] for block in blocks if block.get("aside") == aside}
 
-    for function in ("main", "lib"):
+    for function in ("main", "lib", "variable"):
         assert len(addresses(function, "built")) == 2 and len(addresses(function, None)) == 1
+    flags = ("--blocks", 4, "--layouts", 4, "--seed", 1)
+    (benchmark,) = as_json("check", "HEAD~1", "HEAD", *flags).json["benchmarks"]
+    assert len(addresses("variable", None)) > 4  # each side has its own, in each layout
 
 
 @given(st.lists(st.tuples(*[st.sampled_from([0, 64, 128, 640])] * 2), max_size=20))
@@ -363,6 +369,23 @@ def test_only_a_small_verdict_is_tried_over_layouts(change, is_reexamined):
     report = over_layouts(1, change, GoLuck(1, 0), min_speedup=0.03)
     assert report.gate == ("pass" if change < 0 else "fail")
     assert bool(report.record.benchmarks[0].layouts) == is_reexamined
+
+
+@pytest.mark.parametrize("layouts", [48, 0])
+def test_luck_at_the_margin_is_not_measured_for_the_whole_budget(layouts):
+    luck = GoLuck(1, 0)
+    luck.speeds[ALIGNED] = (1, 1.02)
+
+    def prepare(seed):
+        luck.why_fixed = None if layouts else "it cannot be relinked"
+        return layouts
+
+    luck.prepare = prepare
+    report = over_layouts(1, 0, luck, max_slowdown=0.02, max_time=60)
+    (benchmark,) = report.record.benchmarks
+    in_one_layout = benchmark.variants[0].with_role("abandoned" if layouts else "measured")
+    assert report.gate == ("pass" if layouts else "undecided")
+    assert len(in_one_layout) < 30 if layouts else len(in_one_layout) > 300
 
 
 def test_aligning_may_hide_a_small_slowdown():

@@ -52,6 +52,15 @@ def test_jobs_share_their_addresses_and_each_draw_moves_them(scratch):
     assert limit == subprocess.check_output("./where", text=True).split()[-1]
 
 
+def test_moving_takes_none_of_a_limited_address_space(scratch):
+    limited = "ulimit -v 500000; exec grep VmSize /proc/self/status"
+    job = Job("/bin/sh", ["sh", "-c", limited], {"PATH": "/usr/bin:/bin"}, stdout="out")
+    launcher = Linux().launcher()
+    launcher.run(Request(addresses.at_same_addresses([job], 8191, scratch)))  # the furthest move
+    launcher.close()
+    assert int(Path("out").read_text().split()[1]) < 16_000
+
+
 def drawn_addresses(machine):
     return [job.env.get(addresses.VARIABLE, "").rstrip("_") for job in machine.log]
 

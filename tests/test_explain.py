@@ -19,6 +19,7 @@ from abstat.analysis.reports import report_on
 from abstat.machine.linux import Linux
 from abstat.machine.python_imports import seconds_by_module
 from abstat.machine.sampling import CannotSample, Profile, add_log
+from abstat.machine.symbols import undecorated
 from abstat.render.documents import as_text, rendering_of
 
 SHARES = {f"f{n}": share for n, share in enumerate([0.3, 0.2, 0.1, 0.1] + [0.015] * 20)}
@@ -283,3 +284,8 @@ def test_a_python_command_has_its_imports_timed(as_json):
     old, new = (variant["imports"] for variant in outcome.json["benchmarks"][0]["variants"])
     assert not any("logging" in seconds for seconds in old)
     assert new and all("logging" in seconds and "traceback" not in seconds for seconds in new)
+
+
+def test_a_cgo_wrapper_keeps_its_name_when_its_source_changes():
+    assert undecorated("_cgo_68a67ed2fbc1_Cfunc_f") == undecorated("_cgo_7a4584a1b0c0_Cfunc_f")
+    assert undecorated("_cgo_68a67ed2fbc1_Cfunc_f") != undecorated("_cgo_68a67ed2fbc1_Cfunc_g")

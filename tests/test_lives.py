@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from scipy import stats
 from simulated import SimulatedMachine, codes, normal_noise, steady
 from support import text_of
 
@@ -46,6 +48,43 @@ def test_one_pair_lives_long_and_the_rest_are_the_samples():
     assert len({block.sample for block in baseline.measured}) == 8
     assert len({block.sample for block in baseline.with_role("old")}) == 8
     assert "one pair had a long life" in text_of(report)
+
+
+def test_a_pass_says_after_how_many_calls_a_first_cost_would_be_missed():
+    rows = {"row": steady(1e-4)}
+    report, _ = measure_suite(rows, rows, blocks=20, max_slowdown=0.02)
+    _, oldest = report.record.benchmarks[0].lives
+    assert report.blind_spot.longest_life == oldest < report.blind_spot.calls
+    assert f"first comes after {oldest:,} calls" in " ".join(text_of(report).split())
+
+
+def slow_call_in_10_000(rng, seconds):
+    return lambda _, calls: seconds * (calls + 500 * rng.binomial(calls, 1e-4))
+
+
+def slow_process_in_5(rng, seconds):
+    factor = 1
+
+    def cost(first, calls):
+        nonlocal factor
+        if first == 0:
+            factor = 1.25 if rng.random() < 0.2 else 1
+        return seconds * calls * factor
+
+    return cost
+
+
+@pytest.mark.parametrize(
+    ("rare", "seconds"),
+    [(slow_call_in_10_000, 1e-5), (slow_process_in_5, 1e-5), (slow_process_in_5, 0.03)],
+)
+def test_a_rare_slowness_of_5_percent_seldom_passes(rare, seconds, trials):
+    passes = 0
+    for seed in range(trials // 2):
+        candidate = {"row": rare(np.random.default_rng(seed), seconds)}
+        report, _ = measure_suite({"row": steady(seconds)}, candidate, max_slowdown=0.02)
+        passes += report.gate == "pass"
+    assert passes <= stats.binom.ppf(0.99, trials // 2, 0.05)
 
 
 def test_a_suites_time_goes_to_the_rows_that_are_still_open():

@@ -135,6 +135,8 @@ def test_a_quick_row_waits_for_calls_and_lives_and_not_for_150_runs():
     assert report.gate == "pass" and 15 <= spot.lives < 25
     assert spot.calls == pytest.approx(20_000 * spot.lives, rel=0.3)
     assert (spot.one_life_in, spot.one_call_in) == (spot.lives // 3, spot.calls // 3)
+    blocks = report.record.benchmarks[0].variants[0].blocks
+    assert spot.longest_life == max(block.calls or 0 for block in blocks) > 4 * 20_000
 
 
 def rare_slow_calls(rng, seconds):

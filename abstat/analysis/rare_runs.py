@@ -3,6 +3,7 @@
 No interval covers what was never seen. n tries rule out only what is commoner than about 3 in n.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ _LEAST_RARITY = 2  # "rarer than 1 in 1" would say nothing
 class _Seen(NamedTuple):
     lives: int
     calls: int
+    longest_life: int  # in calls
     seconds: float = 0.0  # in a worker's calls
 
 
@@ -24,13 +26,19 @@ def _seen_by(variant: Variant, benchmark: Benchmark) -> _Seen:
     blocks = variant.measured
     if not benchmark.runs_in_workers:
         lives = sum(block.runs for block in blocks)
-        return _Seen(lives, sum(block.calls or 0 for block in blocks))
+        every_block = (*blocks, *variant.with_role("old"))
+        longest = max(((block.calls or 0) // block.runs for block in every_block), default=0)
+        return _Seen(lives, sum(block.calls or 0 for block in blocks), longest)
     # A slow call in a long life counts too: it makes the old workers the ones that are judged.
     blocks = [*blocks, *variant.with_role("young")]
     timed = (*blocks, *variant.with_role("old"))
+    calls_by_life: Counter[int | None] = Counter()
+    for block in timed:
+        calls_by_life[block.life] += block.runs
     return _Seen(
         lives=len({block.life for block in blocks}),
-        calls=sum(block.runs for block in timed),
+        calls=calls_by_life.total(),
+        longest_life=max(calls_by_life.values(), default=0),
         seconds=sum(block.conditions.span for block in timed),
     )
 
@@ -58,8 +66,10 @@ def blind_spot_in(benchmarks: Sequence[Benchmark]) -> BlindSpot:
     seen = list(map(_fewest_seen, benchmarks))
     if None in seen:
         return BlindSpot(runs, _one_in(runs))
-    lives, calls, _ = map(min, zip(*filter(None, seen), strict=True))
-    return BlindSpot(runs, _one_in(runs), lives, _one_in(lives), calls, _one_in(calls))
+    lives, calls, longest_life, _ = map(min, zip(*filter(None, seen), strict=True))
+    return BlindSpot(
+        runs, _one_in(runs), lives, _one_in(lives), calls, _one_in(calls), longest_life
+    )
 
 
 def _one_in(tries: int) -> int:

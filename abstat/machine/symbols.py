@@ -15,6 +15,7 @@ _DECORATION = re.compile(
     r"(\.(constprop|isra|part|cold|lto_priv|llvm|abi0|localalias)[.\d]*"
     r"| \[clone [^]]*\]|::h[0-9a-f]{16}|@.*)+$"
 )
+_HASH_OF_SOURCE = re.compile(r"(?<=^_cgo_)[0-9a-f]{12}_")
 _ASSEMBLERS_PREFIXES = ("$", ".")  # of its own marks and labels
 _FILES_REMEMBERED = 64
 
@@ -83,7 +84,7 @@ def _cached_symbols(path: str, version: object) -> Symbols:
 
 def undecorated(name: str) -> str:
     """A function's name, without what a compiler adds for a part or a copy."""
-    return _DECORATION.sub("", name)
+    return _HASH_OF_SOURCE.sub("", _DECORATION.sub("", name))
 
 
 def _functions_in(path: Path) -> list[_Function]:

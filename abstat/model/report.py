@@ -285,6 +285,7 @@ class BlindSpot(NamedTuple):
     one_life_in: int | None = None
     calls: int | None = None
     one_call_in: int | None = None
+    longest_life: int | None = None  # in calls. A cost that first comes later was never met.
 
 
 @dataclass(frozen=True)

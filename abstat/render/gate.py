@@ -101,9 +101,9 @@ def blind_spot_lines(report: Report) -> list[str]:
             f"In {seen} a side, a slow run rarer than 1 in {spot.one_in:,} could have been missed."
         ]
     return [
-        f"In {spot.lives:,} lives and {spot.calls:,} calls a side, a slow life rarer than "
-        f"1 in {spot.one_life_in:,}, or a slow call rarer than 1 in {spot.one_call_in:,}, could "
-        "have been missed."
+        f"In {spot.lives:,} lives and {spot.calls:,} calls a side, these could have been missed: "
+        f"a slow life rarer than 1 in {spot.one_life_in:,}, a slow call rarer than 1 in "
+        f"{spot.one_call_in:,}, and a cost that first comes after {spot.longest_life:,} calls."
     ]
 
 

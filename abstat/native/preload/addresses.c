@@ -5,6 +5,7 @@
  * library, since that would be loaded a second time. */
 #include <stddef.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "../addresses.h"
@@ -64,8 +65,14 @@ static unsigned long draw_in(char **variables) {
     return 0;
 }
 
-/* Takes up addresses, and no memory. Later mappings go below. */
+/* Takes up addresses, and no memory, so it is not done where those are limited. Later mappings go
+ * below. */
 static void move_libraries(long size) {
+    struct rlimit addresses = {0};
+    call(SYS_getrlimit, RLIMIT_AS, (long)&addresses, 0);
+    if (addresses.rlim_cur != RLIM_INFINITY) {
+        return;
+    }
     for (; size > 0; size -= LARGEST_STEP) {
         long step = size < LARGEST_STEP ? size : LARGEST_STEP;
         call(SYS_mmap, 0, step, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);

@@ -103,7 +103,8 @@ def blind_spot_lines(report: Report) -> list[str]:
     return [
         f"In {spot.lives:,} lives and {spot.calls:,} calls a side, these could have been missed: "
         f"a slow life rarer than 1 in {spot.one_life_in:,}, a slow call rarer than 1 in "
-        f"{spot.one_call_in:,}, and a cost that first comes after {spot.longest_life:,} calls."
+        f"{spot.one_call_in:,}, and a cost that first comes after "
+        f"{plural(spot.longest_life or 0, 'call')}."
     ]
 
 

@@ -1,6 +1,6 @@
 """Alternating blocks in workers that have entered a row."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -66,7 +66,7 @@ class KernelTimer:
 
     def run_round(
         self,
-        orders: Iterator[Sequence[int]],
+        order: Sequence[int],
         blocks: int,
         labels: Mapping[str, object],
         allocations: Mapping[int, float],
@@ -75,7 +75,6 @@ class KernelTimer:
         calls = self._calibration.calls
         taken: dict[int, _Taken] = {}
         for _ in range(blocks):
-            order = next(orders)
             in_turns = self._calls_in_turns(order) if self._calibration.takes_turns else {}
             for variant in order:
                 if variant not in taken:

@@ -45,9 +45,12 @@ class Situation:
 
 def young_life(situation: Situation, pacing: Pacing) -> LifePlan:
     """The blocks of a usual life."""
-    shortest = pacing.shortest_suite_life if situation.is_in_suite else pacing.shortest_life
-    if not situation.is_in_suite:  # a kernel's start is short, and worth as long again
-        shortest = max(shortest, situation.overhead)
+    if situation.is_in_suite:  # entering makes a call or two, so a life of long calls has several
+        several_blocks = pacing.suite_rounds_in_life * situation.round_time
+        longest = pacing.long_life / pacing.long_life_worth
+        shortest = max(pacing.shortest_suite_life, min(several_blocks, longest))
+    else:  # a kernel's start is short, and worth as long again
+        shortest = max(pacing.shortest_life, situation.overhead)
     seconds = life_length(shortest, situation.overhead, situation.budget.seconds, pacing)
     blocks = _blocks_in(seconds, situation)
     planned_rounds = situation.budget.rounds

@@ -153,7 +153,7 @@ class TimedRow:
             self._begin(replace(self.calibration, calls=calls, takes_turns=False))
         now = self._context.machine.now
         began = now()
-        orders = self._enter(request.round.draw)
+        order = self._enter(request.round.draw)
         share_of_starting = self._workers.starting_time / len(request.rows)
         self._overheads.append(share_of_starting + now() - began)
         plain = request.plain.get(self._row.name)
@@ -163,9 +163,9 @@ class TimedRow:
             life = long_life(situation, self._context.pacing) or life
         blocks_before = self._blocks
         self._timer.begin_life()
-        observations = self._run(life, request.round.index, orders)
+        observations = self._run(life, request.round.index, order)
         if plain == "plain":
-            observations += self._plain_blocks(request.round.index, next(orders))
+            observations += self._plain_blocks(request.round.index, order)
         self._leave()
         lives = self._long_lives if life.is_long else self._young_lives
         lives.append(self._blocks - blocks_before)
@@ -190,12 +190,15 @@ class TimedRow:
             return self._timer.plain_life(life)
         return self._timer.plain_long_block(order, calls, life)
 
-    def _enter(self, draw: int) -> Iterator[Sequence[int]]:
-        """Enter the row and warm it. Gives the order of the variants in each block to come."""
+    def _enter(self, draw: int) -> Sequence[int]:
+        """Enter the row and warm it. Gives the order of the variants in this life.
+
+        A block that follows its own variant's finds the caches warm, and can be a fifth quicker.
+        So the order is drawn anew only for each sample, and no block follows its own variant's.
+        """
         calibration = self.calibration
         if self._orders is None:
             self._orders = _orders_of(list(self._row.keys), f"{draw}/{self._row.name}")
-        # In the first block's order, so that no variant begins with the caches to itself.
         order = next(self._orders)
         entries = {variant: calibration.entries[variant] for variant in order}
         for variant, entered in self._workers.enter(entries, calibration.cpus).items():
@@ -209,7 +212,7 @@ class TimedRow:
             is_short = speed.cost < self._context.pacing.longest_kernel_block
             if is_short and not calibration.takes_turns:
                 self._workers[variant].time(calibration.calls)
-        return itertools.chain([order], self._orders)
+        return order
 
     def _leave(self) -> None:
         for variant in self._row.keys:
@@ -232,9 +235,7 @@ class TimedRow:
             doublings=len(self._long_lives) if self._short_lives.age_matters else 0,
         )
 
-    def _run(
-        self, life: LifePlan, number: int, orders: Iterator[Sequence[int]]
-    ) -> list[Observation]:
+    def _run(self, life: LifePlan, number: int, order: Sequence[int]) -> list[Observation]:
         now = self._context.machine.now
         planned_round_time = self._round_time()
         observations = []
@@ -243,13 +244,15 @@ class TimedRow:
             rounds = max(1, round(life.rounds * planned_round_time / self._round_time()))
             labels: dict[str, object] = {"life": number}
             if life.is_long:
+                assert self._orders
+                order = next(self._orders)
                 labels |= {"role": "old", "stretch": next(self._stretch_numbers)}
             allocations = self._allocations()
             began = now()
             for _ in range(rounds):
                 labels["round"] = next(self._round_numbers)
                 blocks = life.blocks_in_round
-                observations += self._timer.run_round(orders, blocks, labels, allocations)
+                observations += self._timer.run_round(order, blocks, labels, allocations)
                 allocations = {}  # the first round carries them
             self._seconds_in_blocks += now() - began
             self._blocks += rounds * life.blocks_in_round
@@ -267,12 +270,12 @@ class TimedRow:
     def profile(self, draw: int, seconds: float) -> dict[int, Profile]:
         """Where each variant spends about this long, in the workers that are alive."""
         calibration = self.calibration
-        orders = self._enter(draw)
+        order = self._enter(draw)
         round_length = self._context.pacing.command_block
         blocks_in_round = max(1, int(round_length / calibration.round_time))
         rounds = max(1, int(seconds / calibration.round_time / blocks_in_round))
         profiles = {variant: Profile() for variant in self._row.keys}
-        for order in itertools.islice(orders, rounds):
+        for _ in range(rounds):
             for variant in order:
                 calls = blocks_in_round * calibration.calls
                 self._workers[variant].add_to_profile(profiles[variant], calls)

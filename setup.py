@@ -13,13 +13,13 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 HEADERS = sorted(glob("abstat/native/*.h"))
-# Each library that is loaded into measured programs, by its source. A tool's lies beside the tool.
+# Each library that is loaded into measured programs, by its source. Some lie beside their user.
 PRELOADED = {
     source: f"abstat/_{Path(source).stem}.so" for source in glob("abstat/native/preload/*.c")
 }
 PRELOADED |= {
     source: str(Path(source).with_name(f"_{Path(source).stem}.so"))
-    for source in glob("abstat/tools/*/*.c")
+    for source in (*glob("abstat/tools/*/*.c"), "abstat/workers/node/fork.c")
 }
 # For compiling and for linking, where a library must do without the C library.
 FLAGS = {"addresses": (["-ffreestanding", "-fno-stack-protector"], ["-nostdlib"])}

@@ -24,8 +24,8 @@ from abstat.model.specs import (
     CommandSpec,
     HarnessSuiteSpec,
     KernelSpec,
-    PythonSuiteSpec,
     Settings,
+    WorkerSuiteSpec,
 )
 
 # What measures is imported once a core has been chosen, since importing then warms that core.
@@ -221,7 +221,7 @@ def _executor_for(spec: BenchmarkSpec, context: RunContext) -> "Executor":
 
 def _kind_of_executor(spec: BenchmarkSpec) -> Callable[[Any, RunContext], "Executor"]:
     """Each executor is imported only when it is needed, for a quick start."""
-    if isinstance(spec, KernelSpec | PythonSuiteSpec):
+    if isinstance(spec, KernelSpec | WorkerSuiteSpec):
         from abstat.measure.kernels.executor import Kernels
 
         return Kernels

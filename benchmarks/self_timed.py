@@ -274,8 +274,7 @@ def main() -> None:
         for name, suite in SUITES.items():
             trial = functools.partial(identical, name)
             run(f"identical: {name}", trial, suite.trials, harness.CONDITIONS)
-            count = 3 if name == "vitest" else 1  # it has one slowed row, and few rounds
-            run(f"10%: {name}", functools.partial(a_tenth_more, name), count)
+            run(f"10%: {name}", functools.partial(a_tenth_more, name), 1)
         for name in PLANTS:
             run(f"5%: {name}", functools.partial(a_twentieth_more, name), 5)
             run(f"moved: {name}", functools.partial(moved, name), 5)

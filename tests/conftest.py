@@ -17,7 +17,7 @@ from support import HURRIED, ROOT, SHORT_LIVES, WORK_SOURCE
 from abstat.cli.main import run
 
 sys.dont_write_bytecode = False  # or each run would rewrite the asserts of every test module
-pytest_plugins = ["repositories"]
+pytest_plugins = ["repositories", "node_projects"]
 settings.register_profile(
     "seeded",
     derandomize=True,

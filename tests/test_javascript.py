@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from node_projects import use_packages
 from support import commit, lines, write
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
@@ -90,9 +91,9 @@ def test_a_worker_is_not_warm_while_code_is_being_compiled(kernel):
         SPIN
         + """
         let looks = 0;
-        require("v8").getHeapCodeStatistics = () => {
+        require("v8").getHeapSpaceStatistics = () => {
             require("fs").appendFileSync("looks", process.pid + "\\n");
-            return { code_and_metadata_size: 1e6 * Math.min(++looks, 7) };
+            return [{ space_name: "code_space", space_used_size: 1e6 * Math.min(++looks, 7) }];
         };
         exports.f = () => spin(2000);
         """,
@@ -102,8 +103,17 @@ def test_a_worker_is_not_warm_while_code_is_being_compiled(kernel):
 
 
 def test_a_file_in_another_language_is_named(kernel):
-    write("src/k.ts", "export function f() {}")
-    assert kernel("src/k.ts:f", "src/k.ts:f").refused("src/k.ts", "compile it")
+    write("src/k.rb", "def f; end")
+    assert kernel("src/k.rb:f", "src/k.rb:f").refused("src/k.rb", "compile it")
+
+
+def test_typescript_needs_no_package_under_node_22(kernel, monkeypatch):
+    use_packages("scripts", monkeypatch)
+    write(
+        "k.ts",
+        "enum Size { Small = 9 }\nexport const f = (): number[] => Array(Size.Small).fill(1)",
+    )
+    assert kernel("k.ts:f", "k.ts:f", "--same-output").code == 0
 
 
 def test_fresh_arguments_are_made_for_each_call(kernel):

@@ -11,7 +11,7 @@ from support import text_of
 from abstat.measure.executor import Budget
 from abstat.measure.kernels.lives import Situation, YoungLives, long_life, young_life
 from abstat.model.pacing import Pacing
-from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings
+from abstat.model.specs import Settings, WorkerSuiteSpec, WorkerVariant
 from abstat.project.survey.rows import list_rows, specs_with
 from abstat.session import Session
 
@@ -22,7 +22,7 @@ def late_cost(first, calls):
 
 def measure_suite(old, new, **settings):
     machine = SimulatedMachine(kernels=[old, new], layout_noise=0.003, noise=normal_noise(1, 0.01))
-    spec = PythonSuiteSpec(name="s", tool="asv", variants=[PythonVariant(text=t) for t in "ab"])
+    spec = WorkerSuiteSpec(name="s", tool="asv", variants=[WorkerVariant(text=t) for t in "ab"])
     session = Session(machine, Settings(seed=1, **settings))
     rows, _ = list_rows([spec], session)
     return session.measure(specs_with(rows)), machine
@@ -85,6 +85,18 @@ def test_a_rare_slowness_of_5_percent_seldom_passes(rare, seconds, trials):
         report, _ = measure_suite({"row": steady(seconds)}, candidate, max_slowdown=0.02)
         passes += report.gate == "pass"
     assert passes <= stats.binom.ppf(0.99, trials // 2, 0.05)
+
+
+def test_no_block_of_a_life_follows_its_own_variants_and_each_variant_begins_half_the_lives():
+    rows = {"row": steady(0.004)}
+    report, _ = measure_suite(rows, rows, max_time=20)
+    by_life = {}
+    for side, variant in enumerate(report.record.benchmarks[0].variants):
+        for block in variant.measured:
+            by_life.setdefault(block.life, []).append((block.start, side))
+    orders = [[side for _, side in sorted(blocks)] for blocks in by_life.values()]
+    assert all(len(order) > 4 and order == order[:2] * (len(order) // 2) for order in orders)
+    assert np.mean([order[0] for order in orders]) == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_suites_time_goes_to_the_rows_that_are_still_open():

@@ -14,7 +14,6 @@ from support import ROOT, lines, needs_two_cores, write
 from abstat.machine.linux import Linux
 from abstat.machine.own_clock import with_own_clock
 from abstat.machine.processes import Job, Request
-from abstat.measure.commands.runner import CommandRunner
 
 TIMEKEEPER = r"""
 #define _GNU_SOURCE
@@ -366,17 +365,6 @@ def test_a_library_that_is_built_on_an_old_system_has_every_timed_wait():
     subprocess.run(["cc", "-w", "-D_GNU_SOURCE", "-include", "old.h", "-c", source], check=True)
     defined = subprocess.run(["nm", "--defined-only", "clock.o"], capture_output=True, text=True)
     assert {"sem_clockwait", "pthread_cond_clockwait"} <= set(defined.stdout.split())
-
-
-@pytest.mark.parametrize("is_serial", [True, False])
-def test_a_parallel_start_up_does_not_unpin_serial_work(monkeypatch, is_serial):
-    def program(job):
-        Path(job.stdout).write_text("took 1")
-        return Work(0.01, threaded=0.2)
-
-    monkeypatch.setattr(CommandRunner, "has_serial_work", lambda *_: is_serial)
-    report = simulate(SimulatedMachine(program, program), blocks=4, extract={"took": r"took (\d+)"})
-    assert bool(report.record.benchmarks[0].cpus) == is_serial
 
 
 def test_results_take_turns_unless_both_sides_write_one_file(timekeeper, as_json):

@@ -10,7 +10,7 @@ from support import HURRIED, commit, write
 from test_environments import package  # noqa: F401
 
 from abstat.measure.progress import Activity
-from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings, SuiteRow, ToolRow
+from abstat.model.specs import Settings, SuiteRow, ToolRow, WorkerSuiteSpec, WorkerVariant
 from abstat.session import Session
 
 IMPATIENT = replace(HURRIED, least_patience=3.0, listing_timeout=1.0)
@@ -98,10 +98,10 @@ def test_the_readings_of_a_row_that_breaks_late_are_kept_and_do_not_pass(as_json
 def simulated_suite(costs):
     rows = {name: lambda _, calls, cost=cost: calls * cost for name, cost in costs.items()}
     machine = SimulatedMachine(kernels=[rows, rows])
-    spec = PythonSuiteSpec(
+    spec = WorkerSuiteSpec(
         name="s",
         tool="pytest",
-        variants=[PythonVariant(text=name, python=sys.executable) for name in "ab"],
+        variants=[WorkerVariant(text=name, python=sys.executable) for name in "ab"],
         found=[SuiteRow(name=name, sides=[ToolRow(name=name)] * 2) for name in costs],
     )
     return machine, spec

@@ -10,7 +10,7 @@ from support import HURRIED, lines, text_of, write
 
 from abstat.errors import AbstatError
 from abstat.machine.linux import Linux
-from abstat.model.specs import PythonSuiteSpec, PythonVariant, Settings
+from abstat.model.specs import Settings, WorkerSuiteSpec, WorkerVariant
 from abstat.project.survey.rows import list_rows, specs_with
 from abstat.session import Session
 
@@ -116,12 +116,12 @@ def measure(tool, files, *, only_new=None, blocks=2, pacing=HURRIED, **settings)
         for name, text in {**files, **(only_new or {} if side == "new" else {})}.items():
             write(f"{side}/{name}", text)
     variants = [
-        PythonVariant(
+        WorkerVariant(
             text="bench", name=side, directory=os.path.abspath(side), python=sys.executable
         )
         for side in ("old", "new")
     ]
-    spec = PythonSuiteSpec(name="s", tool=tool, variants=variants)
+    spec = WorkerSuiteSpec(name="s", tool=tool, variants=variants)
     session = Session(Linux(), Settings(blocks=blocks, seed=1, **settings), pacing=pacing)
     rows, notes = list_rows([spec], session)
     return session.measure(specs_with(rows), notes)

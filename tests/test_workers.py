@@ -13,7 +13,7 @@ from abstat.machine.linux import Linux
 from abstat.machine.processes import Account, Job
 from abstat.measure.kernels import replies, sources
 from abstat.measure.kernels.accounting import accounted
-from abstat.model.specs import KernelVariant, PythonVariant
+from abstat.model.specs import KernelVariant, WorkerVariant
 from abstat.model.validation import validated
 
 LONG_ID = "x" * 5000
@@ -34,7 +34,8 @@ def program_for(name):
     file, source = WORKERS[name]
     write(file, source)
     if name in ("pytest", "asv"):
-        return sources.prepare_suite(PythonVariant(text=file.split("/")[0]), name, Path.cwd())
+        variant = WorkerVariant(text=file.split("/")[0])
+        return sources.prepare_suite(variant, name, Path.cwd(), is_listed=False)
     return sources.prepare(KernelVariant(text=f"{file}:f"), Path.cwd())
 
 
@@ -77,7 +78,9 @@ def test_a_worker_keeps_to_the_protocol(name):
             for empty in (False, True):
                 assert ask(replies.Timed, "time", calls=100, empty=empty).wall > 0
             if "profile" in hello.abilities and not program.is_compiled:
-                assert ask(replies.Timed, "profile", calls=100).functions
+                calls = 1_000_000 if name == "node" else 100  # enough for a sample
+                assert ask(replies.Timed, "profile", calls=calls).functions
+            if "allocation" in hello.abilities and not program.is_compiled:
                 assert ask(replies.Allocated, "allocation").peak >= 0
             ask(replies.Done, "leave")
         ask(replies.Done, "stop")

@@ -12,7 +12,7 @@ def kernel(
         list[str],
         o.arguments(
             "A B [C...]",
-            "file.py:f, module:f, a Python statement, file.js:f, file.c:f or lib.so:f.",
+            "file.py:f, module:f, a Python statement, file.js:f, file.ts:f, file.c:f or lib.so:f.",
         ),
     ],
     *,

@@ -10,6 +10,7 @@ from enum import StrEnum
 from pathlib import PurePath
 from typing import NamedTuple
 
+from abstat.machine.javascript_calls import JavaScriptCalls
 from abstat.machine.python_calls import PythonCalls
 from abstat.machine.sockets import address_in
 
@@ -74,7 +75,8 @@ class Footprint:
     loaded: set[str] = field(default_factory=set)  # the part of `read` that it ran as code
     spelt: set[str] = field(default_factory=set)  # every path, as it gave it, with links unfollowed
     endings: set[ProgramEnding] = field(default_factory=set)  # at any depth
-    opened: set[str] = field(default_factory=set)  # the part of `read` that was not just looked up
+    opened: Counter[str] = field(default_factory=Counter)  # what was read, and not just looked up
+    javascript: JavaScriptCalls = field(default_factory=JavaScriptCalls)
     # These two follow a Watchlist.
     entered: set[tuple[str, int]] = field(default_factory=set)  # traps, by file and offset
     python: PythonCalls = field(default_factory=PythonCalls)
@@ -177,7 +179,8 @@ def footprint_in(data: bytes) -> Footprint | None:
         uses_sockets=_Entry.USED_SOCKET in log.counts,
     )
     _add_paths(found, log)
-    found.opened = set(map(os.path.normpath, log.texts(_Entry.OPENED)))
+    for path in log.texts(_Entry.OPENED):
+        found.opened[os.path.normpath(path)] += log.counts[_Entry.OPENED + path]
     for text in log.texts(_Entry.ENTERED):
         offset, _, path = text.partition(" ")
         found.entered.add((path, int(offset)))

@@ -1,10 +1,12 @@
 """Setting a job up to be traced, and reading what the trace leaves."""
 
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 from abstat.machine.footprint import Footprint, footprint_in
+from abstat.machine.javascript_calls import javascript_calls_in
 from abstat.machine.processes import LAUNCHER, Job
 from abstat.machine.python_calls import python_calls_in
 
@@ -17,7 +19,10 @@ def watched(job: Job, log: Path, patience: float) -> Job:
     lines = [f"{offset} {path}\n" for path, offset in job.watchlist.traps]
     Path(f"{log}.traps").write_bytes(os.fsencode("".join(lines)))
     Path(f"{log}.calls").write_bytes(b"")
-    env = dict(job.env)
+    scripts = Path(f"{log}.scripts")
+    shutil.rmtree(scripts, ignore_errors=True)
+    scripts.mkdir()
+    env = {**job.env, "ABSTAT_SCRIPTS": str(scripts)}
     if job.watchlist.python:
         env["ABSTAT_CALLS"] = f"{log}.calls"
         env["ABSTAT_OWN_CODE"] = "\n".join(job.watchlist.python)
@@ -34,4 +39,5 @@ def footprint_of(log: Path) -> Footprint | None:
     footprint = footprint_in(log.read_bytes())
     if footprint:
         footprint.python = python_calls_in(Path(f"{log}.calls").read_text())
+        footprint.javascript = javascript_calls_in(Path(f"{log}.scripts"))
     return footprint

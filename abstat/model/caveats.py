@@ -225,6 +225,12 @@ UNFINISHED = CaveatKind(
     "in the function that is timed.",
     TIMES,
 )
+LEAVES_WORK = CaveatKind(
+    "endless",
+    "{variant} leaves {work} behind, whose work is not timed. Return a promise that settles when "
+    "the work is done.",
+    TIMES,
+)
 DRAINED = CaveatKind(
     "drained",
     "The benchmark returns an iterator ({kind}), which abstat runs to its end. Its own tool times "

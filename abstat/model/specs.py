@@ -151,13 +151,13 @@ class Call:
         return (*made, *self.args) if type(made) is tuple else (made, *self.args)
 
 
-class PythonVariant(VariantSpec):
-    """One side's Python code, with the interpreter that runs it."""
+class WorkerVariant(VariantSpec):
+    """One side's code that runs in a worker, with the interpreter for any that is in Python."""
 
     python: NotAKey[str | None] = None
 
 
-class KernelVariant(PythonVariant):
+class KernelVariant(WorkerVariant):
     """One function to time, with its set-up and how it is built or run."""
 
     init: str = ""
@@ -312,12 +312,12 @@ class SuiteSpec(BenchmarkSpec):
         return len(self.found)
 
 
-class PythonSuiteSpec(SuiteSpec):
-    """A suite in Python, whose calls abstat times in workers."""
+class WorkerSuiteSpec(SuiteSpec):
+    """A suite in Python or JavaScript, whose calls abstat times in workers."""
 
-    variant_kind = PythonVariant
+    variant_kind = WorkerVariant
 
-    variants: NotAKey[tuple[PythonVariant, ...]]
+    variants: NotAKey[tuple[WorkerVariant, ...]]
 
 
 class HarnessSuiteSpec(SuiteSpec):

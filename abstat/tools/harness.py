@@ -12,11 +12,6 @@ from abstat.model.record import Benchmark, Caveat
 from abstat.model.specs import ToolRow
 from abstat.tools.protocol import Listing, Tool
 
-# In turns, rows that share a process get these two variables: an empty folder for all the sides,
-# and their number. The harness may use them to begin each row on all sides together.
-MEETING_PLACE = "ABSTAT_MEETING_PLACE"
-SIDES = "ABSTAT_SIDES"
-
 
 class Output(NamedTuple):
     """What a program printed."""
@@ -104,14 +99,11 @@ class Results(NamedTuple):
 
     benchmarks: Mapping[str, Benchmark]
     notes: Sequence[Caveat] = ()
-    is_serial: bool = False  # each row was seen to work in one thread, whatever the start-up did
     iteration: float | None = None  # seconds for one of Work's iterations, unless that is `wall`
 
 
 class Harness(Tool, ABC):
     """A tool that times its own benchmarks."""
-
-    sees_threads: bool = False  # the Results can say `is_serial`
 
     @abstractmethod
     def list_rows(self, text: str, revision: BuiltProject) -> Listing:

@@ -1,13 +1,16 @@
 """The table of tools, by their keys in a suite. No other module imports a tool's folder."""
 
 from abstat.tools.asv.tool import Asv
+from abstat.tools.benchmarkjs.tool import BenchmarkJs
 from abstat.tools.cargo.tool import Cargo
 from abstat.tools.catch2.tool import Catch2
 from abstat.tools.gbench.tool import GoogleBenchmark
 from abstat.tools.go.tool import Go
 from abstat.tools.harness import Harness
-from abstat.tools.protocol import PythonTool, Tool
+from abstat.tools.mitata.tool import Mitata
+from abstat.tools.protocol import PythonTool, Tool, WorkerTool
 from abstat.tools.pytest.tool import Pytest
+from abstat.tools.tinybench.tool import Tinybench
 from abstat.tools.vitest.tool import Vitest
 
 TOOLS: dict[str, Tool] = {
@@ -18,6 +21,9 @@ TOOLS: dict[str, Tool] = {
     "gbench": GoogleBenchmark(),
     "catch2": Catch2(),
     "vitest": Vitest(),
+    "tinybench": Tinybench(),
+    "mitata": Mitata(),
+    "benchmarkjs": BenchmarkJs(),
 }
 _NO_TOOL = Tool()
 
@@ -32,6 +38,11 @@ def harnesses() -> dict[str, Harness]:
     return {key: tool for key, tool in TOOLS.items() if isinstance(tool, Harness)}
 
 
-def python_tools() -> dict[str, PythonTool]:
+def worker_tools() -> dict[str, WorkerTool]:
     """The tools whose benchmarks abstat times in workers."""
+    return {key: tool for key, tool in TOOLS.items() if isinstance(tool, WorkerTool)}
+
+
+def python_tools() -> dict[str, PythonTool]:
+    """Those of the worker's tools that are for Python."""
     return {key: tool for key, tool in TOOLS.items() if isinstance(tool, PythonTool)}

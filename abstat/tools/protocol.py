@@ -1,5 +1,6 @@
 """What abstat asks of any tool. A tool that times its own benchmarks is also a Harness."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -105,7 +106,7 @@ class Tool:
     lock: str | None = None  # the file that pins the dependencies that are compiled in
     reusable: tuple[str, ...] = ()  # patterns of folders that the tool itself keeps up to date
     run_time_variables: tuple[str, ...] = ()  # these look like a toolchain's, and shape no build
-    can_be_proven = True  # a trace shows all the files that a row uses
+    transforms_code = False  # so TypeScript needs no other loader
     linker: Linker | None = None
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
@@ -157,11 +158,26 @@ class Tool:
         return {}
 
 
-class PythonTool(Tool):
+class WorkerTool(Tool):
     """A tool whose benchmarks abstat times in workers. The folder has a module `worker`."""
 
-    interpreter = "python"
     fresh_input: str  # how a benchmark gets new input for each call, for advice
+
+
+class NodeTool(WorkerTool, ABC):
+    """A tool for JavaScript."""
+
+    interpreter = "node"
+
+    @abstractmethod
+    def load_fields(self, text: str, folder: Path) -> Mapping[str, object]:
+        """What the tool's worker must be told, for the suite in `folder`. Raises for bad text."""
+
+
+class PythonTool(WorkerTool):
+    """A tool for Python."""
+
+    interpreter = "python"
     packages_file: str | None = None  # a pattern for the tool's own list of packages
 
     def own_code(self, texts: Sequence[str], selector: str | None, *, is_mixed: bool) -> object:

@@ -47,8 +47,6 @@ class ReportingTimer(BlockTimer):
         """A block for each run of each job, as abstat itself timed it."""
         observations = []
         for _ in range(runs):
-            if turn is not None:
-                jobs = self._source.for_turns(jobs)
             expected = {variant: self._source.expect(variant, job) for variant, job in jobs.items()}
             capturing = {variant: results.job for variant, results in expected.items()}
             for variant, (block, (run,)) in self.time_blocks(capturing, round, 1, turn).items():

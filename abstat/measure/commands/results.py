@@ -1,7 +1,7 @@
 """Reading what one run of a self-timed program printed or wrote."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -31,10 +31,6 @@ class ResultSource(Protocol):
 
     def expect(self, variant: int, job: Job) -> ExpectedResults:
         """Get ready to read the results of a variant's next run."""
-
-    def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
-        """These variants' jobs, as they are to be run in turns with each other."""
-        return jobs
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
         """Each run's benchmarks, under names that mean the same in all of them."""

@@ -81,10 +81,6 @@ class Runner(ABC):
         """What this kind of program has against turns, if the choice is abstat's."""
         return None
 
-    def has_serial_work(self, variant: int) -> bool:
-        """Whether the timed part of a run is known to need one core, though the run uses more."""
-        return False
-
     def pin(self, cpus: Sequence[int]) -> None:
         """Put the launcher on these cores, or on all if none is given, and abstat elsewhere."""
         allowed = self.context.machine.allowed_cpus()

@@ -144,12 +144,10 @@ def _needs_cores(runner: Runner, variant: int, trial: Trial, last_run: Run) -> b
     if runner.spec.mode != "results":
         return trial.is_parallel  # all of the run is timed
     if runner.usual_work:
-        seems_so = has_parallel_timed_part(runner, variant, last_run)
-    elif trial.is_parallel and (job := without_spare_threads(runner.job(variant))):
-        seems_so = _try(runner, variant, job, most_runs=1)[1].is_parallel
-    else:
-        seems_so = trial.is_parallel
-    return seems_so and not runner.has_serial_work(variant)
+        return has_parallel_timed_part(runner, variant, last_run)
+    if trial.is_parallel and (job := without_spare_threads(runner.job(variant))):
+        return _try(runner, variant, job, most_runs=1)[1].is_parallel
+    return trial.is_parallel
 
 
 def _check_same_output(runner: Runner) -> None:

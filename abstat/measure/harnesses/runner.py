@@ -26,7 +26,7 @@ from abstat.measure.harnesses.lengths import (
 )
 from abstat.model.record import Benchmark, Record
 from abstat.model.specs import HarnessSuiteSpec, ToolRow
-from abstat.tools.harness import MEETING_PLACE, SIDES, Output, Results, Work
+from abstat.tools.harness import Output, Results, Work
 from abstat.tools.known import harnesses
 
 
@@ -70,7 +70,10 @@ class HarnessRunner(Runner, ResultSource):
         return replace(job, directory=rows[0].directory, env=env)
 
     def _empty_scratch(self, variant: int) -> Path:
-        return _emptied(self.folders[variant] / "scratch")
+        scratch = self.folders[variant] / "scratch"
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        return scratch
 
     def _capturing(self, variant: int, job: Job) -> tuple[Job, Callable[[], Results]]:
         """The job with its output kept, and a function that reads the results after the run."""
@@ -83,14 +86,6 @@ class HarnessRunner(Runner, ResultSource):
         capturing, read = self._capturing(variant, job)
         return ExpectedResults(capturing, lambda: _record_of(read()))
 
-    def for_turns(self, jobs: Mapping[int, Job]) -> Mapping[int, Job]:
-        """Tell runs that take turns where they can wait for each other."""
-        if self.first_row.process is None:  # a row with a process of its own never waits
-            return jobs
-        meeting_place = _emptied(self.folders[min(jobs)] / "meeting")
-        told = {MEETING_PLACE: str(meeting_place), SIDES: str(len(jobs))}
-        return {variant: replace(job, env={**job.env, **told}) for variant, job in jobs.items()}
-
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
         named = []
         for record in records:
@@ -99,15 +94,6 @@ class HarnessRunner(Runner, ResultSource):
 
     def doubt_about_turns(self) -> str | None:
         return self.first_row.unfit_for_turns
-
-    def has_serial_work(self, variant: int) -> bool:
-        """Whether the harness sees its rows work in one thread, in one more run."""
-        if not self.harness.sees_threads:
-            return False
-        work = self.work_of(self.context.pacing.parallel_watch)
-        job, read = self._capturing(variant, self.job(variant, work))
-        self.launch([variant], Request([job]))
-        return read().is_serial
 
     def costs_by_reference(self) -> Costs | None:
         """The rough costs that the tool's own run gives, if it gave every row a figure."""
@@ -169,9 +155,3 @@ class HarnessRunner(Runner, ResultSource):
 def _record_of(results: Results) -> Record:
     benchmarks = [replace(each, name=name) for name, each in results.benchmarks.items()]
     return Record(tuple(benchmarks), notes=tuple(results.notes))
-
-
-def _emptied(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    return folder

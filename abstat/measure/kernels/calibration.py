@@ -206,6 +206,11 @@ def _doubts(
             yield caveats.UNSETTLED.caveat(row.name, label, caller=caller, warmup=warmup)
         if trial.unfinished:
             yield caveats.UNFINISHED.caveat(row.name, label)
+        if trial.leaves:
+            all_leave = () if all(each.leaves for each in trials.values()) else None
+            yield caveats.LEAVES_WORK.caveat(
+                row.name, label, undermines=all_leave, work=trial.leaves
+            )
         if is_refreshed:
             continue
         if trial.used_up:

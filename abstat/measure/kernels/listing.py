@@ -8,8 +8,8 @@ from abstat.formats.directions import higher_is_better
 from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.observations import margin_of_row
 from abstat.model.record import Metric, is_named_by
-from abstat.model.specs import KernelSpec, PythonSuiteSpec, SuiteRow, ToolRow
-from abstat.tools.known import python_tools
+from abstat.model.specs import KernelSpec, SuiteRow, ToolRow, WorkerSuiteSpec
+from abstat.tools.known import worker_tools
 from abstat.tools.protocol import Listing
 from abstat.units import normalise
 
@@ -39,7 +39,7 @@ class RowSpec:
     @property
     def fresh_input(self) -> str | None:
         """How the row's tool gives each call new input."""
-        return python_tools()[self.tool].fresh_input if self.tool else None
+        return worker_tools()[self.tool].fresh_input if self.tool else None
 
 
 def row_specs(spec: WorkerSpec) -> list[RowSpec]:
@@ -53,13 +53,13 @@ def row_specs(spec: WorkerSpec) -> list[RowSpec]:
     return [_suite_row_spec(row, spec) for row in rows]
 
 
-def _suite_row_spec(row: SuiteRow, spec: PythonSuiteSpec) -> RowSpec:
+def _suite_row_spec(row: SuiteRow, spec: WorkerSuiteSpec) -> RowSpec:
     margin = margin_of_row(row.name, spec.margins, spec.max_slowdown)
     figure = _own_figure(row.latest, spec)
     return RowSpec(f"{spec.name}/{row.name}", row.keys, margin, spec.tool, figure)
 
 
-def _own_figure(row: ToolRow, spec: PythonSuiteSpec) -> OwnFigure | None:
+def _own_figure(row: ToolRow, spec: WorkerSuiteSpec) -> OwnFigure | None:
     if row.figure is None:
         return None
     function = row.name.rpartition(".")[2]

@@ -44,6 +44,7 @@ class Tried:
     changed: tuple[str, ...] = ()  # the inputs that a call changes
     used_up: tuple[str, ...] = ()  # those of which the first call leaves nothing to do
     unfinished: bool = False  # it returns a coroutine or a generator, which cannot be run on
+    leaves: str | None = None  # the work that a call starts and does not wait for
     wants_refresh: bool = False  # its set-up can and should be redone for each call
     endless: bool = False  # it returns an iterator that did not end
     drained: str | None = None  # the type of the iterator that it returns, which is run to its end

@@ -17,7 +17,10 @@ from abstat.errors import AbstatError
 from abstat.measure import shell
 from abstat.measure.failures import tail
 from abstat.measure.hooks import environment
-from abstat.model.specs import KernelVariant, PythonVariant
+from abstat.measure.kernels import javascript
+from abstat.model.specs import KernelVariant, WorkerVariant
+from abstat.tools.known import tool_for
+from abstat.tools.protocol import NodeTool
 
 Language = Literal["python", "c", "javascript"]
 
@@ -36,13 +39,12 @@ START_PYTHON_WORKER = (
     f"{IMPORT_WORKERS}from _abstat_worker.workers.main import main; "
     "sys.path.insert(0, here); main()"
 )
-_NODE_FLAGS = ("--single-threaded", "--allow-natives-syntax")  # node.cjs says why
 _REFERENCE = re.compile(r"(.+):((?:[^\W\d]|\$)[\w.$]*)")
 _MODULE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 _FILES: dict[Language, re.Pattern[str]] = {
     "python": re.compile(r".+\.py"),
     "c": re.compile(r".+\.(c|dylib|so(\.\d+)*)"),
-    "javascript": re.compile(r".+\.[cm]?js"),
+    "javascript": re.compile(r".+\.([cm]?[jt]s|tsx)"),
 }
 
 
@@ -54,6 +56,12 @@ class Program:
     load: Mapping[str, object]  # the fields of the `load` request
     is_compiled: bool = False  # so it is profiled from outside, by its symbols
     library: str | None = None  # that was built here
+
+    def argv_for(self, draw: int, *, is_profiled: bool) -> tuple[str, ...]:
+        """The command for a life with this draw."""
+        if self.argv[-1] == javascript.WORKER:
+            return javascript.for_life(self.argv, draw, is_profiled=is_profiled)
+        return self.argv
 
     def next_load(self) -> Mapping[str, object]:
         """The `load` request for a new worker, which gets its own copy of a library built here."""
@@ -97,10 +105,21 @@ def is_c_source(text: str) -> bool:
     return source.endswith(".c")
 
 
-def prepare_suite(variant: PythonVariant, tool: str, folder: Path) -> Program:
-    """The worker for a variant of a suite in Python. `folder` is its own scratch."""
-    load = {"kind": "suite", "tool": tool, "source": variant.text, "folder": str(folder)}
-    return Program(_python_worker(variant), load)
+def prepare_suite(variant: WorkerVariant, key: str, folder: Path, *, is_listed: bool) -> Program:
+    """The worker for a variant of a tool's suite. `folder` is the variant's own scratch."""
+    load = {"kind": "suite", "tool": key, "source": variant.text, "folder": str(folder)}
+    tool = tool_for(key)
+    if not isinstance(tool, NodeTool):
+        return Program(_python_worker(variant), load)
+    if not shell.locate("node", environment(variant), variant.directory):
+        raise AbstatError(f"`{key}` needs Node.js, as `node` on the PATH")
+    flags = (*javascript.FLAGS, *javascript.FLAGS_FOR_RECORDINGS)
+    fields = {
+        **javascript.places_of_suite(variant, key),
+        **tool.load_fields(variant.text, Path(variant.directory).resolve()),
+        "records": not is_listed,
+    }
+    return Program((*_found(["node"], variant), *flags, javascript.WORKER), {**load, **fields})
 
 
 def prepare(kernel: KernelVariant, folder: Path) -> Program:
@@ -119,7 +138,7 @@ def prepare(kernel: KernelVariant, folder: Path) -> Program:
     if language == "c":
         return _c_program(kernel, path, function, folder)
     if language == "javascript":
-        return _javascript_program(kernel, path, function)
+        return _javascript_program(kernel, path, function, folder)
     return _python_program(kernel, kind="file", source=path, function=function)
 
 
@@ -130,12 +149,12 @@ def _check_language(kernel: KernelVariant) -> None:
         return
     if os.path.isfile(os.path.join(kernel.directory, match[1])) and "." in match[1]:
         raise AbstatError(
-            f"{match[1]}: a kernel must be in Python, JavaScript or C, or in a shared library; "
-            "compile it to one of those first"
+            f"{match[1]}: a kernel must be in Python, JavaScript, TypeScript or C, or in a shared "
+            "library; compile it to one of those first"
         )
 
 
-def _found(command: list[str], variant: PythonVariant) -> tuple[str, ...]:
+def _found(command: list[str], variant: WorkerVariant) -> tuple[str, ...]:
     program, *arguments = command
     path = shell.find(program, environment(variant), variant.directory)
     if not os.access(path, os.X_OK):
@@ -146,7 +165,7 @@ def _found(command: list[str], variant: PythonVariant) -> tuple[str, ...]:
 # Python.
 
 
-def _python_worker(variant: PythonVariant) -> tuple[str, ...]:
+def _python_worker(variant: WorkerVariant) -> tuple[str, ...]:
     python = shell.split(variant.python, "--python") if variant.python else [sys.executable]
     return *_found(python, variant), "-c", START_PYTHON_WORKER
 
@@ -194,13 +213,18 @@ def _standard_modules(*trees: ast.Module) -> list[str]:
 # JavaScript.
 
 
-def _javascript_program(kernel: KernelVariant, path: str, function: str) -> Program:
+def _javascript_program(kernel: KernelVariant, path: str, function: str, folder: Path) -> Program:
     node = shell.split(kernel.node, "--node") if kernel.node else ["node"]
     if not shell.locate(node[0], environment(kernel), kernel.directory):
         raise AbstatError(f"{kernel.text} needs {node[0]!r}, which was not found; see --node")
-    argv = (*_found(node, kernel), *_NODE_FLAGS, str(_WORKERS / "node.cjs"))
+    argv = (*_found(node, kernel), *javascript.FLAGS)
     load = {"kind": "file", "source": path, "function": function}
-    return Program(argv, {**load, "init": kernel.init, "init_each": kernel.init_each})
+    load |= {"init": kernel.init, "init_each": kernel.init_each}
+    if not path.endswith("js"):
+        argv += javascript.FLAGS_FOR_RECORDINGS
+        load["source"] = os.path.realpath(path)
+        load["recording"] = javascript.record_kernel(argv, kernel, load["source"], folder)
+    return Program((*argv, javascript.WORKER), load)
 
 
 # C.

@@ -24,10 +24,10 @@ from abstat.measure.kernels.connections import LocalConnection, ProcessConnectio
 from abstat.measure.kernels.forking import parent_of
 from abstat.measure.kernels.worker import Worker
 from abstat.measure.rounds import Round, untimed_round
-from abstat.model.specs import KernelSpec, KernelVariant, PythonSuiteSpec
+from abstat.model.specs import KernelSpec, KernelVariant, WorkerSuiteSpec
 from abstat.workers.kernel import Statement
 
-WorkerSpec = KernelSpec | PythonSuiteSpec
+WorkerSpec = KernelSpec | WorkerSuiteSpec
 Purpose = Literal["time", "profile", "trace"]
 """What a life is for."""
 
@@ -49,8 +49,10 @@ class WorkerFactory:
         """Check the kernel and compile it, if that is still to do. Its set-up must be in force."""
         if self._program or self._local_kernel:
             return
-        if isinstance(self._spec, PythonSuiteSpec):
-            self._program = sources.prepare_suite(self._variant, self._spec.tool, self._folder)
+        if isinstance(self._spec, WorkerSuiteSpec):
+            self._program = sources.prepare_suite(
+                self._variant, self._spec.tool, self._folder, is_listed=bool(self._spec.found)
+            )
         else:
             self._program = sources.prepare(self._spec.variants[self._index], self._folder)
 
@@ -60,15 +62,17 @@ class WorkerFactory:
             return local_kernel(self._variant.function)
         return None
 
-    def job(self, variables: Mapping[str, str], purpose: Purpose) -> Job | None:
-        """A new worker's job, unless it needs no process. The user's variables win over these."""
+    def job(self, round: Round, purpose: Purpose) -> Job | None:
+        """A new worker's job, unless the worker needs no process."""
         context = self._context
         context.hooks.enter(self._variant, self._spec.shell)
         if self._local_kernel:
             return None
         self.prepare()
         assert self._program
-        job = with_own_clock(self._job(self._program.argv, variables), self._folder)
+        variables = {**round.padding, "PYTHONHASHSEED": str(round.draw)}  # the user's own win
+        argv = self._program.argv_for(round.draw, is_profiled=purpose == "profile")
+        job = with_own_clock(self._job(argv, variables), self._folder)
         if purpose == "trace":
             job = replace(job, watchlist=context.watchlist)
             job = watched(job, self._trace_log, context.pacing.survey_trace * self._spec.size)
@@ -110,7 +114,7 @@ class WorkerFactory:
 
     def _timeout(self) -> float:
         pacing = self._context.pacing
-        is_suite = isinstance(self._spec, PythonSuiteSpec)
+        is_suite = isinstance(self._spec, WorkerSuiteSpec)
         return self._spec.timeout or (pacing.suite_timeout if is_suite else pacing.kernel_timeout)
 
 
@@ -209,10 +213,9 @@ class Workers:
                     self._context.pin_self(())
                     list(compilers.map(WorkerFactory.prepare, self._factories))
         began = self._context.machine.now()
-        variables = {**round.padding, "PYTHONHASHSEED": str(round.draw)}
         self._context.pin_self(cpus)
         for batch in self._batches(round.order):
-            jobs = [self._factories[variant].job(variables, purpose) for variant in batch]
+            jobs = [self._factories[variant].job(round, purpose) for variant in batch]
             peers = self._peers(list(filter(None, jobs)), round.draw if shares_addresses else None)
             for variant, peer in itertools.zip_longest(batch, peers):
                 self._alive[variant] = self._factories[variant].worker(peer, purpose)

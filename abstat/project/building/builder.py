@@ -49,7 +49,10 @@ from abstat.units import printable
 # Equally long, since the length of a path can move a program's stack, and so change its speed.
 _ROOTS = ("old", "new")
 _SUBMODULE_HINT = "Submodules are empty; run: git submodule update --init --recursive"
-_INSTALL_HINT = "The suite's `install` key says what is installed; [] installs nothing."
+_INSTALL_HINT = (
+    "The suite's `install` key says what is installed; [] installs nothing. "
+    "For JavaScript, give a `build` that installs, and abstat leaves that to it."
+)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from abstat.errors import AbstatError
-from abstat.model.specs import BenchmarkSpec, PythonVariant, VariantSpec
+from abstat.model.specs import BenchmarkSpec, VariantSpec, WorkerVariant
 
 # The folders within a build's root.
 TREE = "tree"  # the revision's files, and what its build adds to them
@@ -74,7 +74,7 @@ class Build:
             "base_env": self.env,
             "interpreter": self.interpreter,
         }
-        if self.python and isinstance(template, PythonVariant):
+        if self.python and isinstance(template, WorkerVariant):
             changes["python"] = self.python
         return template.model_copy(update=changes)
 

@@ -11,7 +11,9 @@ from abstat.machine.footprint import Footprint
 from abstat.project.building.builds import VENV, Build, shown
 from abstat.project.sameness.changes import INSTALLED, Changes
 from abstat.project.sameness.twins import CACHES, Twins
+from abstat.tools.javascript_imports import SUFFIXES
 
+_NODE_PACKAGE = re.compile(r"(.*node_modules/(@[^/]+/)?[^/]+).*")
 _NUMBER = re.compile(r"\d+")
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")  # in which Python's tools look for theirs
 _PROSE = re.compile(r".*\.(md|rst|adoc)|README.*")
@@ -33,6 +35,7 @@ class FilesUsedByBoth:
         self._twins = twins
         self._changes = changes
         self._loaded = self._own({path for each in footprints for path in each.loaded})
+        self._has_scripts = all(each.javascript.rows for each in footprints)
         self.has_changed_code = False  # some file differs, and `doubts` has let that pass
 
     def doubts(self, *, is_compiled_here: bool) -> Iterator[str]:
@@ -74,7 +77,7 @@ class FilesUsedByBoth:
             listed |= self._own(footprint.listed) - made
         touched = {path for path in touched if not self._is_only_for_other_tools(path)}
         files = {path for path in touched if (self._builds[-1].root / path).is_file()}
-        if not files and not is_compiled_here:
+        if not files and not is_compiled_here and not self._has_scripts:
             yield "it uses no file of the project's"
         for path in sorted(touched | self._others_like(files)):
             if not self._twins.are_alike(path) and not self._is_followed(path):
@@ -118,12 +121,25 @@ class FilesUsedByBoth:
 
     def _is_followed(self, path: Path) -> bool:
         """Whether a file that differs is code, and the trace would show any change that ran."""
+        if self._is_only_a_script(path):
+            self.has_changed_code = True
+            return True  # what V8 compiled is compared, and not the source
         is_followed = self._real(path) in self._changes.native.compared
         if path in self._changes.python.unlike:
             sides = zip(self._builds, self._footprints, strict=True)
             is_followed = all(self._is_only_imported(path, *side) for side in sides)
         self.has_changed_code |= is_followed
         return is_followed
+
+    def _is_only_a_script(self, path: Path) -> bool:
+        """Whether a source in JavaScript was opened for nothing but a traced worker to compile."""
+        if not self._has_scripts or path.suffix not in SUFFIXES or "node_modules" in path.parts:
+            return False
+        for build, footprint in zip(self._builds, self._footprints, strict=True):
+            file = str(build.root / path)
+            if footprint.opened[file] > (file in footprint.javascript.read_by_node):
+                return False
+        return True
 
     def _is_only_imported(self, path: Path, build: Build, footprint: Footprint) -> bool:
         """False if a Python file is read as data, or by a Python that has no tracer."""
@@ -194,7 +210,7 @@ def _packages_of(files: set[Path]) -> set[Path]:
         if file.parts[0] == VENV:
             continue
         if "node_modules" in file.parts:
-            packages.add(Path(*file.parts[: file.parts.index("node_modules") + 1]))
+            packages.add(Path(_NODE_PACKAGE.sub(r"\1", str(file))))
         elif file.name == "__init__.py":
             packages.add(file.parent)
     return packages

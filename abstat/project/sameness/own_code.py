@@ -11,9 +11,10 @@ from abstat.errors import AbstatError
 from abstat.measure import shell
 from abstat.measure.hooks import environment
 from abstat.measure.kernels.sources import language_of, reference
-from abstat.model.specs import BenchmarkSpec, CommandVariant, PythonVariant
+from abstat.model.specs import BenchmarkSpec, CommandVariant, VariantSpec, WorkerVariant
 from abstat.project.building.builds import Build
 from abstat.project.sameness.twins import Twins
+from abstat.tools.known import tool_for
 
 _WORD = re.compile(r"[^\s'\"`;|&<>()$=]+")  # of a command, whatever the shell's syntax around it
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
@@ -47,7 +48,9 @@ EXTERNAL_HINT = "If that is meant, set external = true for it."
 def check_own_code(spec: BenchmarkSpec, builds: Sequence[Build], repository_top: Path) -> None:
     """Raise if a benchmark's text shows that both sides would run the very same files."""
     variant = spec.variants[-1]
-    if isinstance(variant, PythonVariant):
+    if tool_for(spec.tool).interpreter == "node":
+        _check_node_modules(spec.name, variant, builds[-1], repository_top)
+    elif isinstance(variant, WorkerVariant):
         _check_kernel_or_suite(spec.name, variant, builds[-1])
         if language_of(variant.text) == "javascript":
             _check_node_modules(spec.name, variant, builds[-1], repository_top)
@@ -55,7 +58,7 @@ def check_own_code(spec: BenchmarkSpec, builds: Sequence[Build], repository_top:
         _check_command(spec.name, variant, builds, repository_top)
 
 
-def _check_kernel_or_suite(name: str, variant: PythonVariant, build: Build) -> None:
+def _check_kernel_or_suite(name: str, variant: WorkerVariant, build: Build) -> None:
     if language_of(variant.text) == "python":
         # Its own file may lie anywhere, so long as what it imports is the revision's.
         python = sys.executable
@@ -69,7 +72,7 @@ def _check_kernel_or_suite(name: str, variant: PythonVariant, build: Build) -> N
 
 
 def _check_node_modules(
-    name: str, variant: PythonVariant, build: Build, repository_top: Path
+    name: str, variant: VariantSpec, build: Build, repository_top: Path
 ) -> None:
     """Refuse a folder in which Node looks, outside the build, if it leads to the working tree."""
     node_path = environment(variant).get("NODE_PATH", "")

@@ -53,22 +53,12 @@ def _check_products(
 
 
 def _check_row(spec: BenchmarkSpec, row: ToolRow, build: Build) -> None:
-    paths = [Path(row.directory), Path(row.directory, row.file)]
-    if not tool_for(spec.tool).interpreter:
-        paths.append(Path(row.program))
-    for path in paths:
+    for path in (Path(row.directory), Path(row.directory, row.file), Path(row.program)):
         if not _is_own(path, build):
             raise AbstatError(
                 f"{spec.name}: both revisions would run the same code, {path.resolve()}, which is "
                 "outside their builds. Name only what is within the project, by its path from the "
                 f"suite's folder. {EXTERNAL_HINT}"
-            )
-    # Node looks in every folder above, so a build cache within the project finds the user's own.
-    for path in map(Path, row.arguments):
-        if path.is_absolute() and "node_modules" in path.parts and not _is_own(path, build):
-            raise AbstatError(
-                f"{spec.name}: both revisions would run the same code, {path}. Give the suite a "
-                f'`build` that installs their own, such as "npm ci". {EXTERNAL_HINT}'
             )
 
 

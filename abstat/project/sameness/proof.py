@@ -15,6 +15,7 @@ from abstat.project.building.builds import Build, shown
 from abstat.project.building.sides import Sides
 from abstat.project.sameness.changes import Changes
 from abstat.project.sameness.files_used import FilesUsedByBoth
+from abstat.project.sameness.javascript_changes import JavaScriptChanges
 from abstat.project.sameness.python_changes import Affected, Unparsable, causes_by_row
 from abstat.project.sameness.twins import Twins
 from abstat.project.survey.rows import specs_with
@@ -110,11 +111,8 @@ class _Prover:
     # What can be seen with no run.
 
     def _doubt_before_running(self, spec: BenchmarkSpec) -> str | None:
-        tool = tool_for(spec.tool)
         if any(map(_has_hooks, spec.variants)):
             return "it has hooks"
-        if not tool.can_be_proven:
-            return f"abstat does not trace {spec.tool}"
         texts = {repr(variant.model_dump(exclude={"name"})) for variant in spec.variants}
         if len(spec.variants) == 1 or len(set(map(self._twins.as_in_new, texts))) > 1:
             return "the sides are not run alike"
@@ -124,9 +122,8 @@ class _Prover:
             return None
         for file in sorted(named_files(spec, self._builds[-1])):
             path = self._twins.own(str(file))
-            is_code = (
-                file.suffix == ".py" or elf.is_binary(file) or sources.is_c_source(f"{file}:f")
-            )
+            is_code = file.suffix == ".py" or elf.is_binary(file)
+            is_code |= spec.mode == "kernels" and sources.language_of(f"{file}:f") != "python"
             if path and not is_code and not self._twins.are_alike(path):
                 return f"{shown(path)} differs"
         return None if self._compiles_alike(spec) else "it compiles to other code"
@@ -191,6 +188,7 @@ class _Prover:
                 self._doubt(name, "it could not be traced")
             return
         causes = self._python_causes(spec, names, footprints)
+        has_changed_scripts = self._add_javascript_causes(spec, causes, footprints)
         entered = self._entered_natively(footprints)
         files = FilesUsedByBoth(footprints, self._builds, self._twins, self._changes)
         is_compiled_here = sources.is_c_source(spec.variants[0].text)
@@ -203,7 +201,7 @@ class _Prover:
                 self.proof.doubts[name] = f"it meets a change to {min(met)}"
             elif doubt:
                 self.proof.doubts[name] = doubt
-            elif files.has_changed_code:
+            elif files.has_changed_code or has_changed_scripts:
                 self.proof.untouched.add(name)
             else:
                 self.proof.identical.add(name)
@@ -229,6 +227,19 @@ class _Prover:
         self._entered |= entered
         return entered & self._edited or entered
 
+    def _add_javascript_causes(
+        self, spec: BenchmarkSpec, causes: Mapping[str, set[str]], footprints: Sequence[Footprint]
+    ) -> bool:
+        """Add the edits to JavaScript that each row has run. True if any script has been edited."""
+        if not any(footprint.javascript.rows for footprint in footprints):
+            return False
+        changes = JavaScriptChanges([each.javascript for each in footprints], self._twins)
+        for name, key in _keys_of(spec, list(causes)).items():
+            causes[name].update(changes.causes(key))
+        self._edited |= changes.edited
+        self._entered.update(*causes.values())
+        return changes.has_changed_code
+
     def _python_causes(
         self, spec: BenchmarkSpec, names: Sequence[str], footprints: Sequence[Footprint]
     ) -> dict[str, set[str]]:
@@ -237,9 +248,7 @@ class _Prover:
         if not any(footprint.python.modules for footprint in footprints):
             return causes
         self._edited |= self._changes.python.edited_functions()
-        keys = dict.fromkeys(names, "")
-        if tool_for(spec.tool).interpreter == "python":
-            keys = {f"{spec.name}/{row.name}": row.latest.selector for row in spec.found}
+        keys = _keys_of(spec, names)
         for side, footprint in enumerate(footprints):
             affected = Affected(self._changes.python, side, footprint.python)
             for name, own in causes_by_row(affected, footprint.python, keys).items():
@@ -271,6 +280,13 @@ class _Prover:
                 left = affected.causes_of(footprint.python.once[keys[name]])
                 for later in names[names.index(name) :]:
                     causes[later].update(left)
+
+
+def _keys_of(spec: BenchmarkSpec, names: Sequence[str]) -> dict[str, str]:
+    """What a worker calls each of these rows. A command or a kernel has the empty key."""
+    if not tool_for(spec.tool).interpreter:
+        return dict.fromkeys(names, "")
+    return {f"{spec.name}/{row.name}": row.latest.selector for row in spec.found}
 
 
 def _has_hooks(variant: VariantSpec) -> bool:

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from abstat.machine import elf
+from abstat.machine.javascript_calls import RECORDINGS
 from abstat.project.building.builds import Build
 
-# Python and pytest make these from files that they look up as well.
-CACHES = frozenset({"__pycache__", ".pytest_cache"})
+# Python and pytest make these from files that they look up as well. Recorded code is followed.
+CACHES = frozenset({"__pycache__", ".pytest_cache", RECORDINGS})
 
 
 class Twins:

@@ -20,12 +20,12 @@ from abstat.model.specs import (
     CommandSpec,
     HarnessSuiteSpec,
     KernelSpec,
-    PythonSuiteSpec,
     Spec,
     SuiteSpec,
+    WorkerSuiteSpec,
 )
 from abstat.model.values import Duration, Margins, Names, Percent
-from abstat.tools.known import harnesses, python_tools
+from abstat.tools.known import harnesses, python_tools, worker_tools
 from abstat.tools.python_projects import PYPROJECT
 
 OWN_FILE = "abstat.toml"
@@ -152,8 +152,8 @@ def define(name: str, table: Table) -> Definition:
             raise AbstatError(f"{where}.{field.replace('_', '-')} does not go with {kind}")
     if issubclass(spec_class, SuiteSpec):
         values["tool"] = kind
-    # A harness may need no arguments.
-    if spec_class is PythonSuiteSpec or (spec_class is HarnessSuiteSpec and text.strip()):
+    # Only Python's tools must have arguments.
+    if kind in python_tools() or (issubclass(spec_class, SuiteSpec) and text.strip()):
         shell.split(text, f"{where}.{kind}")  # to refuse unbalanced quotes now
     values["name"] = name
     spec = build_benchmark(spec_class, [{"text": text}], values, "suite", where)
@@ -165,7 +165,7 @@ def _spec_classes() -> dict[str, type[BenchmarkSpec]]:
     return {
         "run": CommandSpec,
         "kernel": KernelSpec,
-        **dict.fromkeys(python_tools(), PythonSuiteSpec),
+        **dict.fromkeys(worker_tools(), WorkerSuiteSpec),
         **dict.fromkeys(harnesses(), HarnessSuiteSpec),
     }
 

@@ -177,6 +177,7 @@ class _Sharing:
     def _give(self, parts: Sequence[EditedPart], giver: int) -> None:
         """Have both sides run the giver's parts. Raises if the other side cannot."""
         receiver = 1 - giver
+        self._listings = {}  # a listing may leave a recording, which must be of the final files
         self._put_in_place(giver, self._taken_by(giver))
         self._put_in_place(receiver, [*self._taken_by(receiver), *parts])
         listings = {}

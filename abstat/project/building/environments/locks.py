@@ -7,7 +7,15 @@ from abstat.model import caveats
 from abstat.model.record import EVERY_METRIC, Caveat
 
 UV_LOCK = "uv.lock"
-NPM_LOCK = "package-lock.json"
+NODE_LOCKS = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
+"""The lock files of JavaScript's packages, each with its package manager."""
 # Each lock file, with a pattern for the commands that install from it.
 _INSTALLERS = {
     UV_LOCK: "uv (sync|export)",
@@ -40,7 +48,7 @@ def ignored_lock_caveats(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> 
         remedy = "Install from it in the suite's build."
         if name == UV_LOCK:
             remedy = 'Put uv on PATH, and "." in any install key.'
-        elif name == NPM_LOCK:
+        elif name in NODE_LOCKS:
             remedy = "Take node_modules out of `carry`."
         undermines: tuple[str, ...] = ()
         changed = ""

@@ -1,0 +1,1 @@
+"""Scripts that use benchmark.js."""

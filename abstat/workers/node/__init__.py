@@ -1,0 +1,1 @@
+"""The worker for JavaScript. main.cjs starts it."""

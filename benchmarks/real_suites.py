@@ -198,7 +198,8 @@ benchmarks.forEach(({ mean }, row) => console.log(`BenchmarkRow${row}x 1 ${1e6 *
 
 
 def ox(folder: Path) -> None:
-    npm_source("ox", "1.8.3", Path("ox"))
+    if not Path("ox").exists():
+        npm_source("ox", "1.8.3", Path("ox"))
     shutil.copytree("ox/src", folder / "src", ignore=shutil.ignore_patterns("tsconfig*"))
     (folder / "vitest.config.mjs").write_text(OX_CONFIG)
     (folder / "report.cjs").write_text(OX_REPORT)

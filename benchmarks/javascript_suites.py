@@ -21,7 +21,7 @@ const encode = () => Base64.fromBytes(bytes);
 """
 SCRIPTS = {
     "vitest": 'import { bench } from "vitest"; bench("encode", () => { encode() });',
-    "tinybench": 'import { Bench } from "tinybench"; await new Bench().add("encode", encode).run();',
+    "tinybench": 'import { Bench } from "tinybench"; new Bench().add("encode", encode).run();',
     "mitata": 'import { bench, run } from "mitata"; bench("encode", encode); await run();',
     "benchmarkjs": 'import B from "benchmark"; new B.Suite().add("encode", encode).run();',
 }

@@ -105,7 +105,7 @@ def test_json_gives_a_blind_spot_only_with_a_pass(results):
     assert results("layouts-paired")["blind_spot"] == {
         "runs": 24,
         "one_in": 8,
-        **dict.fromkeys(["lives", "one_life_in", "calls", "one_call_in"]),
+        **dict.fromkeys(["lives", "one_life_in", "calls", "one_call_in", "longest_life"]),
     }
     assert results("blocked")["blind_spot"] is None
 

@@ -54,6 +54,7 @@ new Benchmark.Suite("g")
   .run();""",
     ),
 }
+GROSS = ("--max-slowdown", "100%", "--max-time", "60s")  # it ends as soon as it has decided
 FILE = "bench/a.bench.mjs"
 NOTE = """import fs from "node:fs";
 const note = (text) => void fs.appendFileSync(process.env.NOTES, `${process.pid} ${text}\\n`);
@@ -94,7 +95,7 @@ def test_a_slowdown_fails_by_name_and_the_other_row_is_untouched(as_json, node_p
     write(
         "lib.mjs", f"// A comment.\nexport const unused = () => 1;\n{Path('lib.mjs').read_text()}"
     )
-    outcome = as_json("check", "HEAD", "--max-slowdown", "100%", "--explain")
+    outcome = as_json("check", "HEAD", *GROSS, "--explain")
     mix, other = (by_name(outcome)[f"js/a > g > {name}"] for name in ("mix", "other"))
     assert outcome.code == 1 and mix["touched_by"] == ["lib.mjs:mix"]
     assert "touched_by" not in other
@@ -270,7 +271,7 @@ new Bench().add("mix", (): number => mix(1)).run();""",
     commit()
     edit("src/lib.ts", "2000", "40000")
     edit("src/lib.ts", "other(x: number)", "other(x: any)")
-    outcome = as_json("check", "HEAD", "--max-slowdown", "100%", "--no-explain")
+    outcome = as_json("check", "HEAD", *GROSS, "--no-explain")
     assert outcome.code == 1 and by_name(outcome)["js/a > mix"]["touched_by"] == ["src/lib.ts:mix"]
     assert by_name(outcome)["k"].get("untouched") or "screen" in outcome.json["not_identical"]["k"]
 

@@ -37,7 +37,7 @@ function errorOf(task) {
   return task.result?.errors?.[0]?.message ?? task.tasks?.map(errorOf).find(Boolean);
 }
 
-/** What the files that main.mjs writes for vitest are to export. `hostFor` is given a file's task. */
+/** What the files that main.mjs writes are to export. `hostFor` is given a file's task. */
 function extensions(hostFor, load) {
   let host;
   let tests = new Map(); // what `walk` gave, and a number, by task

@@ -53,7 +53,10 @@ class Player extends Host {
     while (canFork()) {
       const status = addon.exports.forkAndWait();
       if (status < 0) {
-        return; // in the child; or here, if Linux refuses to fork
+        // In the child; or here, if Linux refuses to fork. A child's first collection copies all
+        // its pages, which must not happen in a block.
+        globalThis.gc();
+        return;
       }
       if (status > BY_SIGNAL) {
         fail(new Refusal(`${this.row.title} was ended by signal ${status - BY_SIGNAL}`));

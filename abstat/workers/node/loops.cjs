@@ -13,7 +13,7 @@ const SHORTEST_WINDOW = 0.01; // seconds of blocks whose mean speed is compared 
 const WINDOW_SHARE = 0.25; // of the warm-up so far, since compiling pauses grow ever rarer
 const STILL_FASTER = 0.9; // a window this much quicker than any before means more compiling
 const STILL_COMPILING = 100e3; // bytes of code a second, which take about 2% of that second
-const LEAST_COMPILED = 2e3; // bytes in a window; this file's own functions give less
+const LEAST_COMPILED = 12e3; // bytes in a window; the worker's own functions give less
 const LONGEST_WARMUP = 2.0; // seconds
 const FEWEST_WINDOWS = 6; // so that a slow kernel has the chance to settle
 

@@ -179,6 +179,13 @@ def test_init_writes_what_it_finds(abstat, repository, monkeypatch, files, key, 
     assert abstat("init").refused("has a suite already")
 
 
+def test_a_package_with_its_own_vitest_script_is_checked_from_its_folder(abstat, repository):
+    script = '{"scripts": {"bench": "vitest bench"}}'
+    write_all({**VITEST, "p/package.json": script, "p/a.bench.ts": VITEST["a.bench.ts"]})
+    Path("a.bench.ts").unlink()
+    assert abstat("init").refused("but p has benchmarks for vitest", "run abstat there")
+
+
 def test_libtest_needs_no_nightly_compiler(abstat, repository):
     write_all({"Cargo.toml": "", "src/lib.rs": "#[bench]"})
     abstat("init")

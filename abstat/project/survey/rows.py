@@ -171,5 +171,6 @@ def _first_changed(files: Collection[Path], own: VariantSpec, spec: BenchmarkSpe
 def _nothing_listed(spec: BenchmarkSpec, notes: Sequence[Caveat]) -> AbstatError:
     if notes and notes[-1].code == caveats.CRASHED.code:
         return AbstatError(f"{notes[-1].benchmark}: {notes[-1].text}")
-    message = f"{spec.name}: {spec.tool} finds no benchmark in {spec.variants[-1].text!r}."
+    text = spec.variants[-1].text
+    message = f"{spec.name}: {spec.tool} finds no benchmark{f' in {text!r}' if text else ''}."
     return AbstatError(f"{message} {notes[0].text}" if notes else message)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from abstat.git.files import Files, nested
 from abstat.tools.javascript_imports import SOURCES
-from abstat.tools.javascript_manifests import dependencies_of, manifest_in
+from abstat.tools.javascript_manifests import MANIFEST, dependencies_of, manifest_in
 from abstat.tools.protocol import Found
 
 _BENCHMARK_FILE = r".*\.bench(mark)?\.[cm]?[jt]sx?"
@@ -21,19 +21,29 @@ def find_benchmarks(files: Files) -> Found | None:
     """Files that use vitest's `bench`, in a project or a workspace that depends on vitest."""
     everything = Files(files.repository, Path(), files.revision)
     folders = [files.subfolder, *files.subfolder.parents]
-    if not files.has("package.json") or not any(
+    if not files.has(MANIFEST) or not any(
         "vitest" in dependencies_of(manifest_in(everything, folder)) for folder in folders
     ):
         return None
     mentioning = files.containing("bench", *SOURCES)
     sources = [path for path in mentioning if _uses_bench(path.name, files.text(path))]
-    if not sources:
+    scripts = _bench_scripts(files, Path())
+    # A package with such a script of its own may have paths that hold only in its folder.
+    is_left_to_packages = not scripts and all(
+        _bench_scripts(files, files.owner(source, MANIFEST)) for source in sources
+    )
+    if not sources or is_left_to_packages:
         return None
     words = []
-    for script in map(str, nested(manifest_in(files, Path()), "scripts").values()):
-        if re.search(r"\bvitest\b.* bench\b", script) and (config := _CONFIG.search(script)):
-            words = ["--config", config[1]]
+    for config in filter(None, map(_CONFIG.search, scripts)):
+        words = ["--config", config[1]]
     return Found(value=shlex.join(words), sources=sources)
+
+
+def _bench_scripts(files: Files, folder: Path) -> list[str]:
+    """The scripts of a package that run `vitest bench`."""
+    scripts = map(str, nested(manifest_in(files, folder), "scripts").values())
+    return [script for script in scripts if re.search(r"\bvitest\b.* bench\b", script)]
 
 
 def _uses_bench(name: str, text: str) -> bool:

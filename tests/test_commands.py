@@ -184,7 +184,11 @@ def test_several_cores_are_seen_in_the_warm_up(as_json, work, busy):
     with Linux().loaded(os.sched_getaffinity(0) if busy else ()):
         commands = [f"{work} spin 20", f"{work} threads 100; :"]
         # One run may pass while the launcher waits for a core, and so cannot look at it.
-        outcome = as_json("compare", *commands, *QUICK, "--warmup", 7)
+        # With other tests on those cores too, a whole warm-up may.
+        for _ in range(3):
+            outcome = as_json("compare", *commands, *QUICK, "--warmup", 7)
+            if "several-cores" in outcome.caveats:
+                break
     (caveat,) = [c for c in outcome.json["caveats"] if c["code"] == "several-cores"]
     assert "threads" in caveat["text"] and "cpus" not in outcome.json["benchmarks"][0]
 

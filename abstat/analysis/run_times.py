@@ -23,7 +23,9 @@ def _hidden_by_floor(benchmark: Benchmark, floor: float) -> float:
     own_ratio = max(own) / own[0]
     whole_ratio = max(whole) / whole[0]
     dilution = max(0.0, own_ratio / whole_ratio - 1)
-    return round(THRESHOLDS.floor_error + dilution, SIZE_DECIMALS)
+    is_mostly_floor = whole[0] < THRESHOLDS.mostly_floor * floor
+    unknown = THRESHOLDS.floor_error if is_mostly_floor else 0.0
+    return round(unknown + dilution, SIZE_DECIMALS)
 
 
 def near_floor(benchmark: Benchmark) -> Iterator[Caveat]:
@@ -36,7 +38,7 @@ def near_floor(benchmark: Benchmark) -> Iterator[Caveat]:
         limit = floor * THRESHOLDS.near_empty_loop
     else:
         kind = caveats.COMMAND_FLOOR
-        limit = floor * THRESHOLDS.near_start_up
+        limit = floor * THRESHOLDS.mostly_floor
     near = [
         variant for variant in benchmark.variants if 0 < median_reading(variant, "wall") < limit
     ]

@@ -91,8 +91,8 @@ class Thresholds:
     """Multiple of the usual call, beyond which a kernel's first call is remarkable."""
     slow_first_call_excess: float = 100e-6
     """Seconds by which a remarkable first call is also slower."""
-    near_start_up: float = 2.0
-    """Multiple of the cost of starting a process, below which a command mostly starts."""
+    mostly_floor: float = 2.0
+    """Multiple of the cost of running nothing, below which a row's own work is the lesser part."""
     near_empty_loop: float = 3.0
     """Multiple of the cost of the empty loop, below which the loop hides a kernel's work."""
     floor_error: float = 0.15

@@ -18,6 +18,8 @@ WORKER = str(_FOLDER / "main.cjs")
 FLAGS = (
     # V8 compiles and collects on the main thread, so that work falls in the variant's own blocks.
     "--single-threaded",
+    # Or V8 inlines a callee only if some earlier code has happened to call that eight times.
+    "--no-lazy-feedback-allocation",
     "--allow-natives-syntax",  # to keep the timing loops from the optimising compiler
 )
 FLAGS_FOR_RECORDINGS = (

@@ -77,14 +77,21 @@ def with_a_script_for_each_tool() -> Path:
 
 
 def planted(number: int) -> dict:
-    record = self_timed.check(with_a_script_for_each_tool())
+    record = self_timed.check(with_a_script_for_each_tool(), measure_identical=False)
     found = {}
     for row in self_timed.times(record):
         explanations = [*record["explanations"], *record["with_callees"]]
         own = [each for each in explanations if each["benchmark"] == row["benchmark"]]
         is_named = any("fromBytes" in each["function"] for each in own)
+        (benchmark,) = [each for each in record["benchmarks"] if each["name"] == row["benchmark"]]
+        is_blamed = benchmark["touched_by"] == ["Base64.ts:fromBytes"]
         key = row["benchmark"].partition("/")[0]
-        found[key] = {"change": row["change"], "gate": row["gate"], "is_named": is_named}
+        found[key] = {
+            "change": row["change"],
+            "gate": row["gate"],
+            "is_named": is_named,
+            "is_blamed": is_blamed,
+        }
     return found
 
 
@@ -108,7 +115,8 @@ def planted_row(trials: list[dict], key: str) -> list[str]:
     failed = sum(each["gate"] == "fail" for each in results)
     named = sum(each["is_named"] for each in results)
     changes = ", ".join(f"{each['change']:+.1%}" for each in results)
-    return [key, changes, f"{failed} of {len(results)}", f"{named} of {len(results)}"]
+    blamed = sum(each["is_blamed"] for each in results)
+    return [key, changes, *(f"{count} of {len(results)}" for count in (failed, blamed, named))]
 
 
 def main() -> None:
@@ -133,7 +141,9 @@ def main() -> None:
     harness.show(headers, rows)
     if own := harness.select(trials, "planted"):
         rows = [planted_row(own, key) for key in SCRIPTS]
-        harness.show(["a true +10%", "reads", "failed", "function named"], rows)
+        harness.show(
+            ["a true +10%", "reads", "failed", "named as changed", "named by the profile"], rows
+        )
 
 
 if __name__ == "__main__":

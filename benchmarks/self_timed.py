@@ -79,11 +79,11 @@ def branch(name: str) -> Path:
     return folder
 
 
-def check(folder: Path, *flags: str, program=harness.ABSTAT) -> dict:
+def check(folder: Path, *flags: str, program=harness.ABSTAT, measure_identical=True) -> dict:
     """The record of a check of the current branch, with the seconds that the command took."""
     began = time.monotonic()
     command = [*program, "check", "main", "HEAD", "--builds", f"{folder}-builds", *flags]
-    command += ["--measure-identical", "--format", "json"]
+    command += ["--format", "json", *["--measure-identical"] * measure_identical]
     done = subprocess.run(command, cwd=folder, capture_output=True)
     if not done.stdout:
         raise SystemExit(done.stderr.decode())

@@ -39,6 +39,15 @@ def test_a_doubt_smaller_than_the_gain_does_not_block_a_pass():
     assert all(r.gate == "pass" and codes(r) == [code] for code, r in reports.items())
 
 
+@pytest.mark.parametrize(("times_the_floor", "gate"), [(1.5, "undecided"), (2.5, "pass")])
+def test_a_kernel_near_the_floor_passes_if_its_own_work_is_the_most_of_it(times_the_floor, gate):
+    record = gated(0.1, 0.1, blocks=20).record
+    (benchmark,) = record.benchmarks
+    benchmark = replace(benchmark, mode="kernels", floor=0.1 / times_the_floor)
+    report = report_on(replace(record, benchmarks=(benchmark,)))
+    assert "floor" in codes(report) and report.gate == gate
+
+
 def test_a_doubt_widens_the_bound_and_the_last_line_names_it():
     clean = gated(0.1, 0.1, blocks=20)
     doubted = disturbed(clean, 0.07)

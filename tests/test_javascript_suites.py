@@ -200,6 +200,19 @@ cache.clear();"""
     }
 
 
+def test_an_earlier_row_fills_a_cache_that_takes_one_key_in_each_call(as_json, node_project, notes):
+    script = """import { Bench } from "tinybench";
+const cache = new Set();
+let calls = 0;
+const bench = new Bench();
+bench.add("set", () => cache.add(calls++ % 8));
+bench.add("has", () => cache.has(7), { beforeAll: () => note(`holds-${cache.size}`) });
+bench.runSync();"""
+    node_project("scripts", "tinybench", FILE, {FILE: NOTE + script})
+    as_json("check", "HEAD", "--blocks", 2, "--filter", "has")
+    assert notes()[-4:] == ["holds-8"] * 4
+
+
 def test_hooks_around_each_call_are_not_timed(as_json, node_project):
     script = """import { Bench } from "tinybench";
 let input;

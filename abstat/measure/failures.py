@@ -15,7 +15,7 @@ from abstat.units import printable, quantity
 _TAIL_BYTES = 4096  # as much as native/logs.c keeps
 _TAIL_LINES = 12
 # Node.js prints these after the message, and would push it out.
-_LIBRARY_FRAME = re.compile(r"\s+at .*(node:internal|/node_modules/)")
+_LIBRARY_FRAME = re.compile(r"(npm error)?\s+at .*(node:|/node_modules/)")
 _NOT_RUN = 126  # shells keep the exit codes from here up for their own failures
 
 

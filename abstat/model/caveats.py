@@ -110,7 +110,7 @@ COMMAND_FLOOR = CaveatKind(
 KERNEL_FLOOR = CaveatKind(
     "floor",
     "{names}: at the cost of the timing loop ({cost}), so it takes next to no time. "
-    "Give it more work; in C, return the result, or the compiler deletes it.",
+    "Give it more work, and return the result, or a compiler may delete the work.",
     TIMES,
 )
 CLOCKS_DIFFER = CaveatKind(

@@ -64,11 +64,16 @@ def calibrate(
     # All variants are treated alike, or the treatment would pass for a difference.
     refresh = any(trial.wants_refresh for trial in trials.values())
     warmup = max(trial.warmup for trial in trials.values())
+    earlier_calls: dict[str, int] = {}
+    for trial in trials.values():
+        for earlier, calls in trial.earlier_calls.items():
+            earlier_calls[earlier] = min(calls, earlier_calls.get(earlier, calls))
     entries = {
         variant: {
             "row": row.keys[variant],
             "refresh": refresh,
             "warmup": warmup,
+            "earlier_calls": earlier_calls,
             "learnt": trial.learnt,
         }
         for variant, trial in trials.items()

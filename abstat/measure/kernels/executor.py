@@ -19,6 +19,7 @@ from abstat.measure.kernels.replies import Tried
 from abstat.measure.kernels.row import FigureRow, TimedRow
 from abstat.measure.kernels.tool_runs import PlainLives, RowInPlainLives
 from abstat.measure.kernels.workers import Workers, WorkerSpec
+from abstat.measure.lives import life_length
 from abstat.measure.methods import Method
 from abstat.measure.observations import Description, Observation
 from abstat.measure.progress import Phase
@@ -48,6 +49,8 @@ class Kernels(Executor):
 
     def start(self, budget: Budget) -> Iterable[ReadyRow]:
         """Run each row once as its author wrote it, and then see how to time it."""
+        pacing = self._context.pacing
+        shortest = pacing.shortest_suite_life
         specs = {row.name: row for row in row_specs(self.spec)}
         for name, seconds, rows in self._each_row(
             specs,
@@ -59,6 +62,8 @@ class Kernels(Executor):
                 rows = [ReadyRow(name, failure=rows)]
             for ready in rows:
                 sample_time = ready.sample_time + self._workers.starting_time / len(specs)
+                if self.spec.tool:
+                    sample_time += life_length(shortest, sample_time, budget.seconds, pacing)
                 yield replace(ready, seconds=seconds / len(rows), sample_time=sample_time)
         if all(self._notes.get(name) and name not in self._rows for name in specs):
             first, *_ = self._notes[next(iter(specs))]

@@ -52,6 +52,7 @@ class Tried:
     crowding: Amount = 1.0  # those calls' time over their CPU time
     warmup: Amount = 0.0  # CPU seconds that a new worker needs to reach its speed
     unsettled: bool = False  # it was still getting faster when that ran out
+    earlier_calls: Mapping[str, Count] = field(default_factory=dict)  # of the rows that it needs
     value: Mapping[str, Any] | None = None  # what it returned, if that was asked for
     learnt: Mapping[str, Any] = field(default_factory=dict)  # for its later workers
 

@@ -15,6 +15,8 @@ const { cpuSeconds, now } = require("./loops.cjs");
 const { countThreads, toolOf } = require("./suite.cjs");
 
 const BY_SIGNAL = 128; // as in fork.c
+const MOST_EARLIER_CALLS = 2 ** 15; // of a row whose state another needs
+const EARLIER_TIME = 0.05; // seconds, after which no more of such calls begin
 const SHORTEST_REFERENCE = 1e-6; // seconds. Below this, a tool's own loop decides its figure.
 
 const addon = { exports: {} };
@@ -36,6 +38,7 @@ function canFork() {
 class Player extends Host {
   request = firstRequest;
   isReady = false;
+  earlierCalls = {}; // made of each row that this one needs, by its turn
   reply = null; // to send once the row has been torn down
 
   /** The listing of the row that is asked for, if it is one of this file's. */
@@ -77,7 +80,7 @@ class Player extends Host {
       if (turn === this.row.turn) {
         this.reply = yield* withRow(benchmark, (row) => this.answer(row, benchmark));
       } else if (this.row.after.includes(turn)) {
-        yield* withRow(benchmark, (row) => row.callFirst({ isEndless: true }));
+        yield* withRow(benchmark, (row) => this.leaveState(row, turn));
       }
     } catch (error) {
       if (turn !== this.row.turn) {
@@ -93,6 +96,19 @@ class Player extends Host {
     }
   }
 
+  /** Calls an earlier row, which may fill a cache one key at a time. A trial finds how often. */
+  *leaveState(row, turn) {
+    const agreed = this.request.earlier_calls?.[turn];
+    const deadline = agreed ? Infinity : now() + (1e3 * EARLIER_TIME) / this.row.after.length;
+    yield* row.callFirst({ isEndless: true });
+    let made = 1;
+    while (made < (agreed ?? MOST_EARLIER_CALLS) && now() < deadline) {
+      yield* row.time(made);
+      made *= 2;
+    }
+    this.earlierCalls[turn] = made;
+  }
+
   /** Runs the row, and gives the last reply. */
   *answer(row, benchmark) {
     const { request } = this;
@@ -101,7 +117,7 @@ class Player extends Host {
       return {};
     }
     if (request.request === "try") {
-      return yield* tried(row, benchmark, request);
+      return { ...(yield* tried(row, benchmark, request)), earlier_calls: this.earlierCalls };
     }
     send({ ...(yield* row.enter(request)), pid: process.pid });
     for (let next = receive(); next.request !== "leave"; next = receive()) {

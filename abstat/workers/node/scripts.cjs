@@ -57,6 +57,9 @@ function recordScript(script, flags, program, request) {
   if (status === 0) {
     return { rows };
   }
+  if (/ERR_MODULE_NOT_FOUND.*module/.test(error) && /-types$/.test(loader[0])) {
+    return { rows, error: `Node.js cannot follow its imports; try npm install -D tsx. ${error}` };
+  }
   const printed = fs.readFileSync(log, "utf8").trim().slice(0, LONGEST_REASON);
   return { rows, error: error ?? (printed || `it ended with ${signal ?? `status ${status}`}`) };
 }
@@ -67,6 +70,8 @@ function record(load) {
     const script = fs.realpathSync(place);
     const output = path.join(load.recording, `script-${index}-`);
     const { rows, error } = recordScript(script, load.flags, [script], { load, place, output });
+    // Scripts pad their names, to line up what they print.
+    rows.forEach((row) => (row.title = row.title.replace(/\s+/g, " ").trim()));
     const file = { place, path: script, flags: load.flags, rows, output, skipped: {} };
     if (error) {
       const reason = error.replaceAll(`${load.top}/`, "").replace(/\s+/g, " ");

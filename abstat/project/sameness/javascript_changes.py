@@ -16,6 +16,7 @@ from abstat.project.sameness.twins import Twins
 from abstat.tools.benchmark_code import holds_no_product
 
 _UP_TO_A_PACKAGE = re.compile(r".*node_modules/")
+_PACKAGE = re.compile(r".*node_modules/((@[^/]+/)?[^/]+)")
 
 
 class JavaScriptChanges:
@@ -31,7 +32,7 @@ class JavaScriptChanges:
     def causes(self, key: str) -> set[str]:
         """The changes that a row meets, on either side."""
         old, new = (self._by_name(side.rows.get(key, {})) for side in self._calls)
-        causes = set(old.keys() ^ new.keys())
+        causes = set(map(_title_of_script, old.keys() ^ new.keys()))
         for name in old.keys() & new.keys():
             if old[name].text == new[name].text:
                 continue
@@ -65,6 +66,12 @@ class JavaScriptChanges:
         if not holds_no_product(Path(name)):
             self.edited |= {_title_of(name, unit) for unit in edited[1] if unit.name}
         return edited
+
+
+def _title_of_script(script: str) -> str:
+    """Of a script that only one side loads. A package may have hundreds."""
+    package = _PACKAGE.match(script)
+    return f"the package {package[1]}" if package else script
 
 
 def _title_of(script: str, unit: ScriptUnit) -> str:

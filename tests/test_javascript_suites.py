@@ -302,6 +302,16 @@ await worker.terminate();"""
     assert list(by_name(as_json("check", "HEAD", "--blocks", 2))) == ["js/a > a", "js/a > b"]
 
 
+def test_a_file_that_has_just_read_another_is_still_forked(as_json, node_project, notes):
+    script = """import { Bench } from "tinybench";
+note("loaded");
+await fs.promises.readFile("abstat.toml");
+await new Bench().add("a", () => note("called")).run();"""
+    node_project("scripts", "tinybench", FILE, {FILE: NOTE + script})
+    as_json("check", "HEAD", "--blocks", 2)
+    assert notes()[-1] == "called"  # in a process that did not load the file
+
+
 def test_a_source_that_is_read_as_data_is_a_doubt(abstat, node_project):
     script = """import { Bench } from "tinybench"; import fs from "node:fs";
 const text = fs.readFileSync("lib.mjs", "utf8");

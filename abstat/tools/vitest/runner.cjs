@@ -1,6 +1,7 @@
 // The runner that abstat gives vitest, which hands each benchmark to a host in place of timing it.
 "use strict";
 
+const { requestOver } = require("../../workers/node/loops.cjs");
 const { createRequire } = require("node:module");
 const { pathToFileURL } = require("node:url");
 const { benchmarkOf } = require("../tinybench/tasks.cjs");
@@ -67,7 +68,8 @@ function extensions(hostFor, load) {
   /** From version 5, a benchmark is a call within a test. */
   const testRunner = (Base, expect) =>
     class extends Base {
-      onBeforeRunFiles([file]) {
+      async onBeforeRunFiles([file]) {
+        await requestOver();
         const passes = () => ({ pass: true, message: () => "" });
         expect.extend({ toBeFasterThan: passes, toBeSlowerThan: passes });
         tests = new Map([...walk(file)].map((found, where) => [found.task, { ...found, where }]));

@@ -11,7 +11,7 @@ const path = require("node:path");
 const { Refusal, fail, open, quit, receive, send } = require("./channel.cjs");
 const coverage = require("./coverage.cjs");
 const { Host, Unmeasurable, withRow } = require("./hosts.cjs");
-const { cpuSeconds, now } = require("./loops.cjs");
+const { cpuSeconds, now, requestOver } = require("./loops.cjs");
 const { countThreads, toolOf } = require("./suite.cjs");
 
 const BY_SIGNAL = 128; // as in fork.c
@@ -72,6 +72,9 @@ class Player extends Host {
   }
 
   *steps(benchmark, { turn }) {
+    if (!this.isReady && benchmark.canWait) {
+      yield requestOver();
+    }
     this.ready();
     try {
       if (this.reply) {

@@ -6,6 +6,7 @@ const v8 = require("node:v8");
 // Held from the start, since a benchmark may install fake timers.
 const now = performance.now.bind(performance);
 const cpuUsage = process.cpuUsage.bind(process);
+const { setImmediate } = globalThis;
 const nextTick = process.nextTick.bind(process);
 
 const WARMING_BLOCK = 0.002; // seconds
@@ -19,6 +20,9 @@ const FEWEST_WINDOWS = 6; // so that a slow kernel has the chance to settle
 
 /** Resolves once every promise that needs no timer or I/O has run, awaited or not. */
 const microtasksDone = () => new Promise(nextTick);
+
+/** Resolves once the request that has woken this code is over. Until then, it prevents a fork. */
+const requestOver = () => new Promise((resolve) => setImmediate(resolve));
 
 function cpuSeconds() {
   const { user, system } = cpuUsage();
@@ -114,4 +118,4 @@ function* warmUp(row, leastAge) {
   return { seconds: changedAt, isSettled: fasterAt < age };
 }
 
-module.exports = { cpuSeconds, loop, now, waitingLoop, warmUp };
+module.exports = { cpuSeconds, loop, now, requestOver, waitingLoop, warmUp };

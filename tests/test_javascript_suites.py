@@ -302,11 +302,12 @@ await worker.terminate();"""
     assert list(by_name(as_json("check", "HEAD", "--blocks", 2))) == ["js/a > a", "js/a > b"]
 
 
-def test_a_file_that_has_just_read_another_is_still_forked(as_json, node_project, notes):
-    script = """import { Bench } from "tinybench";
+@pytest.mark.parametrize("run", ["await bench.run()", "bench.runSync()"])
+def test_a_file_that_has_just_read_another_is_still_forked(as_json, node_project, notes, run):
+    script = f"""import {{ Bench }} from "tinybench";
 note("loaded");
-await fs.promises.readFile("abstat.toml");
-await new Bench().add("a", () => note("called")).run();"""
+const bench = new Bench().add("a", () => note("called"));
+{run.replace("await", 'await fs.promises.readFile("abstat.toml"); await')}"""
     node_project("scripts", "tinybench", FILE, {FILE: NOTE + script})
     as_json("check", "HEAD", "--blocks", 2)
     assert notes()[-1] == "called"  # in a process that did not load the file

@@ -1,9 +1,9 @@
 // The runner that abstat gives vitest, which hands each benchmark to a host in place of timing it.
 "use strict";
 
-const { requestOver } = require("../../workers/node/loops.cjs");
 const { createRequire } = require("node:module");
 const { pathToFileURL } = require("node:url");
+const { requestOver } = require("../../workers/node/loops.cjs");
 const { benchmarkOf } = require("../tinybench/tasks.cjs");
 
 const SKIPPED = "it is marked `skip` or `todo`, or another is marked `only`";

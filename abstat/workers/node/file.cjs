@@ -59,6 +59,7 @@ class Player extends Host {
         // In the child; or here, if Linux refuses to fork. A child's first collection copies all
         // its pages, which must not happen in a block.
         globalThis.gc();
+        Object.defineProperty(process, "pid", { value: Number(fs.readlinkSync("/proc/self")) });
         return;
       }
       if (status > BY_SIGNAL) {

@@ -10,6 +10,7 @@ const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const vm = require("node:vm");
 const { pathOf } = require("./inspector.cjs");
+const { requestOver } = require("./loops.cjs");
 
 const COMMONJS_NAMES = ["exports", "require", "module", "__filename", "__dirname"];
 
@@ -37,6 +38,7 @@ class RecordedModules {
   async run(file) {
     this.main = file;
     process.argv[1] = file;
+    await requestOver();
     await this.import(file);
   }
 
@@ -51,6 +53,7 @@ class RecordedModules {
       this.imported(specifier, pathOf(parent.identifier), attributes);
     const link = () => module.status === "unlinked" && module.link(linker);
     await (this.linking = this.linking.then(link, link));
+    await requestOver();
     await module.evaluate();
     return module;
   }

@@ -100,12 +100,20 @@ def test_no_block_of_a_life_follows_its_own_variants_and_each_variant_begins_hal
 
 
 def test_a_suites_time_goes_to_the_rows_that_are_still_open():
+    old = dict.fromkeys(["faster", "level", "at the margin"], steady(1e-4))
+    new = {**old, "faster": steady(0.7e-4), "at the margin": steady(1.02e-4)}
+    report, machine = measure_suite(old, new, max_slowdown=0.02, max_time=18)
+    faster, level, at_the_margin = on_time(report).values()
+    assert (faster.gate, level.gate, at_the_margin.gate) == ("pass", "pass", "undecided")
+    assert faster.n == 8 and at_the_margin.n > 100 and 18 <= machine.time < 18.5
+
+
+def test_a_gate_that_has_failed_does_not_wait_for_a_row_at_the_margin():
     old = dict.fromkeys(["failing", "level", "at the margin"], steady(1e-4))
     new = {**old, "failing": steady(1.3e-4), "at the margin": steady(1.02e-4)}
-    report, machine = measure_suite(old, new, max_slowdown=0.02, max_time=18)
-    failing, level, at_the_margin = on_time(report).values()
-    assert (failing.gate, level.gate, at_the_margin.gate) == ("fail", "pass", "undecided")
-    assert failing.n == 8 and at_the_margin.n > 100 and 18 <= machine.time < 18.5
+    report, machine = measure_suite(old, new, max_slowdown=0.02, max_time=90)
+    assert [each.gate for each in on_time(report).values()] == ["fail", "pass", "undecided"]
+    assert machine.time < 30
 
 
 def test_a_row_that_one_side_lacks_gets_only_two_lives():

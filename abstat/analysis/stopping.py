@@ -92,6 +92,7 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
     names = set()
     may_prove_gain = set()
     has_gain = False
+    has_failed = False
     for result in gate.judge(analyse(record)).results:
         benchmark = result.benchmark
         if benchmark.is_screened:  # its screen is over
@@ -103,6 +104,7 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
             names.add(benchmark.name)
         findings = list(_open_to_rounds(result))
         failed = _firmly_failed(findings, plan, seen_enough)
+        has_failed |= bool(failed)
         for finding in findings:
             if finding.comparison.candidate in failed:  # its other metrics cannot save it
                 continue
@@ -113,4 +115,7 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
             if _may_prove_gain(finding):
                 may_prove_gain.add(benchmark.name)
             has_gain |= _is_firm_gain(finding.comparison, plan, seen_enough)
+    if has_failed and plan.precision is None and len(record.benchmarks) > 1:
+        # The gate has its answer, so the user does not wait long for the other rows'.
+        return {name for name in names if budget_used[name] < THRESHOLDS.enough_budget}
     return names if has_gain else names | may_prove_gain

@@ -141,14 +141,15 @@ class Scheduler:
         self._activity.begin("analysing")
         began = self._now()
         wanted: Collection[str] = ()
-        if self._plan.sequential and any(map(self._can_go_on, rows)):
+        if self._plan.sequential and any(map(self._can_go_on, self.rows)):
             wanted = unsettled(self.record(), self._budget_used())
         for row in served:
             row.used += (self._now() - began) / len(served)
         for row in rows:
             if not self._is_open(row, wanted) and row.has_result:
                 self._cross_check(row, is_last=True)
-        still_open = {row for row in rows if self._is_open(row, wanted)}
+        # A row that was left for another's sake goes on, if the other's verdict is undone.
+        still_open = {row for row in self.rows if self._is_open(row, wanted)}
         # An objection also reopens the finished rows that share the method.
         restarted = {row for row in self.rows if not row.has_result and not row.is_complete}
         return [row for row in self.rows if row in still_open or row in restarted]

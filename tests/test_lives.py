@@ -10,7 +10,10 @@ from support import text_of
 
 from abstat.measure.executor import Budget
 from abstat.measure.kernels.lives import Situation, YoungLives, long_life, young_life
+from abstat.measure.kernels.scatter import Scatter
+from abstat.measure.observations import Observation
 from abstat.model.pacing import Pacing
+from abstat.model.record import Block
 from abstat.model.specs import Settings, WorkerSuiteSpec, WorkerVariant
 from abstat.project.survey.rows import list_rows, specs_with
 from abstat.session import Session
@@ -185,3 +188,20 @@ def test_one_long_life_is_due_before_any_verdict_and_more_if_age_matters():
     assert not lives.is_due(0, 0) and lives.is_due(7, 0) and not lives.is_due(8, 1)
     lives.age_matters = True
     assert lives.is_due(8, 1)
+
+
+@pytest.mark.parametrize(("luck", "noise"), [(0.02, 0.1), (0.05, 0.02)])
+def test_a_life_is_as_long_as_its_noise_is_worth(luck, noise):
+    rng = np.random.default_rng(1)
+    scatter = Scatter()
+    for number in range(2000):
+        assert number >= 15 or scatter.best_length(0.4) == 0
+        times = [np.ones(5), np.exp(rng.normal(0, luck) + rng.normal(0, noise, 5))]
+        life = [
+            Observation(side, Block({"wall": (time,)})) for side in (0, 1) for time in times[side]
+        ]
+        scatter.add(life, seconds=0.1)
+    lengths = np.linspace(0.001, 2, 2000)
+    variance_for_the_time = (luck**2 + noise**2 * 0.02 / lengths) * (0.4 + lengths)
+    best = lengths[variance_for_the_time.argmin()]
+    assert scatter.best_length(0.4) == pytest.approx(best, rel=0.2)

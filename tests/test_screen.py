@@ -85,3 +85,12 @@ def test_a_header_outside_a_cgo_package_is_compiled_for_each_side(as_json, monke
         assert as_json(*check).code == 0
     write("c/cost.h", "#define COST 4000\n")
     assert as_json(*check).comparison()["change"] == pytest.approx(3)
+
+
+def test_an_identical_row_that_takes_no_time_passes(as_json):
+    write("abstat.toml", "[benchmarks.b]\nrun = 'sh bench.sh'\nresults = '-'")
+    write("bench.sh", "echo BenchmarkNothing 9 0 ns/op")
+    commit()
+    write("README", "")
+    outcome = as_json("check", "HEAD", *QUICK)
+    assert "no-time" in outcome.caveats and outcome.code == 0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from abstat.analysis.thresholds import THRESHOLDS
-from abstat.model.caveats import CATALOGUE, CRASHED, EXITS_DIFFER, INCOMPLETE, NO_DIRECTION, NO_TIME
+from abstat.model.caveats import CATALOGUE, CRASHED, EXITS_DIFFER, INCOMPLETE, NO_DIRECTION
 from abstat.model.plan import Plan
 from abstat.model.record import EVERY_METRIC, Caveat
 from abstat.model.report import Comparison, Finding, Outcome
@@ -17,7 +17,7 @@ _EXCUSES = {kind.code for kind in CATALOGUE if kind.excuses}
 _EITHER_WAY = {kind.code for kind in CATALOGUE if kind.either_way}
 _BAR_GAINS = {kind.code for kind in CATALOGUE if kind.bars_gains}
 # These say that the runs were not those of a working benchmark, whatever its bytes.
-_OUTWEIGH_PROOF = {kind.code for kind in (CRASHED, EXITS_DIFFER, INCOMPLETE, NO_TIME)}
+_OUTWEIGH_PROOF = {kind.code for kind in (CRASHED, EXITS_DIFFER, INCOMPLETE)}
 _ROUNDING_ULPS = 8  # by which a slowdown of exactly the margin may seem to exceed it
 
 

@@ -43,17 +43,19 @@ class Situation:
     doublings: int  # of the first long life's length, for the next long life
 
 
-def young_life(situation: Situation, pacing: Pacing) -> LifePlan:
-    """The blocks of a usual life."""
+def young_life(situation: Situation, pacing: Pacing, best_length: float = 0.0) -> LifePlan:
+    """The blocks of a usual life. `best_length` is what the row's scatter asks for, in seconds."""
     if situation.is_in_suite:  # entering makes a call or two, so a life of long calls has several
         several_blocks = pacing.suite_rounds_in_life * situation.round_time
         longest = pacing.long_life / pacing.long_life_worth
         shortest = max(pacing.shortest_suite_life, min(several_blocks, longest))
     else:  # a kernel's start is short, and worth as long again
         shortest = max(pacing.shortest_life, situation.overhead)
+    planned_rounds = situation.budget.rounds
+    if not planned_rounds:
+        shortest = max(shortest, min(best_length, pacing.long_life))
     seconds = life_length(shortest, situation.overhead, situation.budget.seconds, pacing)
     blocks = _blocks_in(seconds, situation)
-    planned_rounds = situation.budget.rounds
     if situation.is_in_suite:
         # Under --blocks, a whole life is one round.
         rounds = 1 if planned_rounds else min(blocks, pacing.suite_rounds_in_life)

@@ -14,6 +14,7 @@ from abstat.measure.kernels.blocks import KernelTimer
 from abstat.measure.kernels.calibration import BlockPlan
 from abstat.measure.kernels.listing import OwnFigure, RowSpec
 from abstat.measure.kernels.lives import LifePlan, Situation, YoungLives, long_life, young_life
+from abstat.measure.kernels.scatter import Scatter
 from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.methods import Method
 from abstat.measure.observations import Description, Observation, as_row, benchmark_of
@@ -113,6 +114,7 @@ class TimedRow:
         self._timer = KernelTimer(calibration, self._workers, self._context)
         self._short_blocks = ShortBlocks(self._timer, self._longer_block(), self._context.pacing)
         self._short_lives = YoungLives(self._context.pacing, self._budget)
+        self._scatter = Scatter()
         self._young_lives: list[int] = []  # the blocks that each variant ran in each
         self._long_lives: list[int] = []
         self._seconds_in_blocks = 0.0
@@ -158,12 +160,15 @@ class TimedRow:
         self._overheads.append(share_of_starting + now() - began)
         plain = request.plain.get(self._row.name)
         situation = self._situation(request)
-        life = young_life(situation, self._context.pacing)
+        best_length = self._scatter.best_length(situation.overhead)
+        life = young_life(situation, self._context.pacing, best_length)
         if plain == "old":
             life = long_life(situation, self._context.pacing) or life
         blocks_before = self._blocks
         self._timer.begin_life()
         observations = self._run(life, request.round.index, order)
+        if not life.is_long:
+            self._scatter.add(observations, life.blocks * self._round_time())
         if plain == "plain":
             observations += self._plain_blocks(request.round.index, order)
         self._leave()
@@ -231,7 +236,7 @@ class TimedRow:
             budget=self._budget,
             budget_left=request.rows[self._row.name],
             round_time=self._round_time(),
-            overhead=median(self._overheads),
+            overhead=median(self._overheads[-self._context.pacing.fewest_samples :]),
             doublings=len(self._long_lives) if self._short_lives.age_matters else 0,
         )
 

@@ -84,7 +84,7 @@ def planted(number: int) -> dict:
         own = [each for each in explanations if each["benchmark"] == row["benchmark"]]
         is_named = any("fromBytes" in each["function"] for each in own)
         (benchmark,) = [each for each in record["benchmarks"] if each["name"] == row["benchmark"]]
-        is_blamed = benchmark["touched_by"] == ["Base64.ts:fromBytes"]
+        is_blamed = benchmark["touched_by"] == ["src/core/Base64.ts:fromBytes"]
         key = row["benchmark"].partition("/")[0]
         found[key] = {
             "change": row["change"],

@@ -241,8 +241,12 @@ class Workers:
         """Make a row ready for blocks on `cpus`. `entries` has each variant's request, in order."""
         self._context.pin_self(cpus)
         entered = {}
+        # A worker that warmed on a spare core, or before the other did, would be a tenth slower
+        # until it had met its whole heap again. So those that must warm share the core.
+        must_warm = any(entry["warmup"] for entry in entries.values())
         for batch in self._batches(list(entries)):
-            for variant, own_cpus in self._spread(batch, cpus).items():
+            places = dict.fromkeys(batch, cpus) if must_warm else self._spread(batch, cpus)
+            for variant, own_cpus in places.items():
                 self._alive[variant].pin(own_cpus)
                 self._alive[variant].begin_entering(entries[variant])
             for variant in batch:

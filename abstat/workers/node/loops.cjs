@@ -1,6 +1,7 @@
 // The timing loops, and warming a row until V8 has compiled it.
 "use strict";
 
+const fs = require("node:fs");
 const v8 = require("node:v8");
 
 // Held from the start, since a benchmark may install fake timers.
@@ -61,15 +62,23 @@ async function waitingLoop(call, calls, waitsForMicrotasks) {
 // call, and the compiler can neither delete that work nor move it out of the loop.
 [loop, waitingLoop].forEach(new Function("loop", "%NeverOptimizeFunction(loop)"));
 
+/** The seconds for which this thread has waited for a core, as Linux counts them. */
+function queuedSeconds() {
+  return fs.readFileSync("/proc/thread-self/schedstat", "latin1").split(" ")[1] / 1e9;
+}
+
 /** Calls a row for about this many seconds, in blocks that start at this many calls. */
 function* warmFor(row, length, firstCalls) {
   const window = { length: 0, seconds: 0, made: 0, calls: firstCalls };
   while (window.length < length) {
-    const start = now();
+    const start = { wall: now() / 1e3, queued: queuedSeconds() };
     const { wall, cpu } = yield* row.time(window.calls);
-    const untimed = row.isFresh ? (now() - start) / 1e3 - wall : 0;
-    // CPU time, where it computes, since a neighbour's time does not warm it.
-    const seconds = Math.max(row.isAsync ? wall : Math.min(wall, cpu), 1e-6);
+    const queued = queuedSeconds() - start.queued;
+    const elapsed = now() / 1e3 - start.wall;
+    // The other side warms on this core too, and its time does not warm this row.
+    const ownShare = Math.max(0, 1 - queued / elapsed);
+    const untimed = row.isFresh ? ownShare * (elapsed - wall) : 0;
+    const seconds = Math.max(row.isAsync ? ownShare * wall : Math.min(wall, cpu), 1e-6);
     window.length += seconds + untimed;
     window.seconds += seconds;
     window.made += window.calls;

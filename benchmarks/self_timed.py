@@ -23,8 +23,8 @@ from real_suites import SUITES, Edit, move_go, move_snappy, spin_in_go, spin_in_
 
 import abstat
 
-# No row is decided at a margin of nothing, so a check uses all its time.
-USE_ALL_THE_TIME = ("--max-slowdown", "0%", "--layouts", "1", "--no-explain")
+# No row passes a margin of nothing, and under --precision no row's failure stops the others.
+USE_ALL_THE_TIME = ("--max-slowdown=0%", "--precision=0.01%", "--layouts=1", "--no-explain")
 MOVES = {"Go": move_go, "Google Benchmark": move_snappy}
 TOOLS = ("abstat", "A, then B")
 DATED = """import sys, time

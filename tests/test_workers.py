@@ -74,6 +74,7 @@ def test_a_worker_keeps_to_the_protocol(name):
             assert not ask(replies.Compared, "compare", value={"text": "1"}).same
         for _ in range(2):
             entry = {"refresh": False, "warmup": tried.warmup, "learnt": tried.learnt}
+            entry["warmup_calls"] = tried.warmup_calls
             assert not ask(replies.Entered, "enter", row=row.key, **entry).skipped
             for empty in (False, True):
                 assert ask(replies.Timed, "time", calls=100, empty=empty).wall > 0

@@ -73,6 +73,7 @@ def calibrate(
             "row": row.keys[variant],
             "refresh": refresh,
             "warmup": warmup,
+            "warmup_calls": max(each.warmup_calls for each in trials.values()),
             "earlier_calls": earlier_calls,
             "learnt": trial.learnt,
         }

@@ -51,6 +51,7 @@ class Tried:
     reference: Amount | None = None  # seconds for a warm call, with nothing run to its end
     crowding: Amount = 1.0  # those calls' time over their CPU time
     warmup: Amount = 0.0  # CPU seconds that a new worker needs to reach its speed
+    warmup_calls: Count = 0  # that it made in those seconds
     unsettled: bool = False  # it was still getting faster when that ran out
     earlier_calls: Mapping[str, Count] = field(default_factory=dict)  # of the rows that it needs
     value: Mapping[str, Any] | None = None  # what it returned, if that was asked for

@@ -26,6 +26,7 @@ from abstat.model.plan import DEFAULT_MARGIN
 from abstat.model.record import Benchmark, Block, Conditions
 
 _CPU_CLOCK = "process CPU clock"
+_LONGEST_WARMING = 1.5  # times the calls that a row needs
 
 
 def _benchmark_of(row: RowSpec, spec: WorkerSpec, observations: Sequence[Observation]) -> Benchmark:
@@ -205,7 +206,12 @@ class TimedRow:
         if self._orders is None:
             self._orders = _orders_of(list(self._row.keys), f"{draw}/{self._row.name}")
         order = next(self._orders)
-        entries = {variant: calibration.entries[variant] for variant in order}
+        # Or every life would begin at one point in a collector's cycle, which may favour a side.
+        longer = random.Random(draw).uniform(1, _LONGEST_WARMING)
+        entries = {}
+        for variant in order:
+            entry = calibration.entries[variant]
+            entries[variant] = {**entry, "warmup_calls": round(longer * entry["warmup_calls"])}
         for variant, entered in self._workers.enter(entries, calibration.cpus).items():
             known = [self._first_calls[variant], entered.first_call]
             self._first_calls[variant] = min(filter(None, known), default=None)

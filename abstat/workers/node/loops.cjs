@@ -17,6 +17,9 @@ const STILL_FASTER = 0.9; // a window this much quicker than any before means mo
 const STILL_COMPILING = 100e3; // bytes of code a second, which take about 2% of that second
 const LEAST_COMPILED = 12e3; // bytes in a window; the worker's own functions give less
 const LONGEST_WARMUP = 2.0; // seconds
+const TRIAL_PATIENCE = 0.15; // seconds, at least, for which a first worker must not change
+const WARMING_STEPS = 10;
+const WARMING_PATIENCE = 4; // times the seconds that the first worker needed
 const FEWEST_WINDOWS = 6; // so that a slow kernel has the chance to settle
 
 /** Resolves once every promise that needs no timer or I/O has run, awaited or not. */
@@ -71,21 +74,18 @@ function queuedSeconds() {
 function* warmFor(row, length, firstCalls) {
   const window = { length: 0, seconds: 0, made: 0, calls: firstCalls };
   while (window.length < length) {
-    const start = { wall: now() / 1e3, queued: queuedSeconds() };
+    const start = now();
     const { wall, cpu } = yield* row.time(window.calls);
-    const queued = queuedSeconds() - start.queued;
-    const elapsed = now() / 1e3 - start.wall;
-    // The other side warms on this core too, and its time does not warm this row.
-    const ownShare = Math.max(0, 1 - queued / elapsed);
-    const untimed = row.isFresh ? ownShare * (elapsed - wall) : 0;
-    const seconds = Math.max(row.isAsync ? ownShare * wall : Math.min(wall, cpu), 1e-6);
+    const untimed = row.isFresh ? (now() - start) / 1e3 - wall : 0;
+    // CPU time, where it computes, since a neighbour's time does not warm it.
+    const seconds = Math.max(row.isAsync ? wall : Math.min(wall, cpu), 1e-6);
     window.length += seconds + untimed;
     window.seconds += seconds;
     window.made += window.calls;
     const fitting = Math.round((window.calls * WARMING_BLOCK) / (seconds + untimed));
     window.calls = Math.max(1, Math.min(8 * window.calls, fitting));
   }
-  return { length: window.length, perCall: window.seconds / window.made, calls: window.calls };
+  return { ...window, perCall: window.seconds / window.made };
 }
 
 function compiledBytes() {
@@ -95,12 +95,14 @@ function compiledBytes() {
 
 /**
  * Calls a row until it has stopped getting faster and V8 has stopped compiling it, and then
- * until the age that `leastAge` gives for the age at which that happened.
+ * for as long again, to be sure.
  *
  * Speed alone would mislead: while V8 compiles, a row is slower than it was at first.
  */
-function* warmUp(row, leastAge) {
+function* findWarmup(row) {
   let calls = 1;
+  let made = 0;
+  let madeAtChange = 0;
   let best = Infinity;
   let age = 0;
   let fasterAt = 0;
@@ -112,6 +114,7 @@ function* warmUp(row, leastAge) {
     compiled = compiledBytes();
     age += window.length;
     calls = window.calls;
+    made += window.made;
     if (window.perCall < STILL_FASTER * best) {
       best = window.perCall;
       fasterAt = age;
@@ -119,12 +122,33 @@ function* warmUp(row, leastAge) {
     const material = Math.max(LEAST_COMPILED, STILL_COMPILING * window.length);
     if (fasterAt === age || compiled - compiledBefore > material) {
       changedAt = age;
-    } else if (age >= leastAge(changedAt)) {
+      madeAtChange = made;
+    } else if (age >= changedAt + Math.max(changedAt, TRIAL_PATIENCE)) {
       break;
     }
   }
   // One that calls `new Function` compiles for ever, and has settled all the same.
-  return { seconds: changedAt, isSettled: fasterAt < age };
+  return { warmup: changedAt, warmup_calls: madeAtChange, unsettled: fasterAt === age };
 }
 
-module.exports = { cpuSeconds, loop, now, requestOver, waitingLoop, warmUp };
+/**
+ * Makes so many calls, and a few more while V8 is still compiling. Sides that make the same calls
+ * meet their collections at the same places. A far slower side stops at a multiple of the `seconds`.
+ */
+function* warmUp(row, calls, seconds) {
+  const step = Math.ceil(calls / WARMING_STEPS);
+  const ownTime = () => now() / 1e3 - queuedSeconds();
+  const deadline = ownTime() + WARMING_PATIENCE * seconds;
+  let isCompiling = false;
+  for (let made = 0, next = 1; ownTime() < deadline; next = Math.min(2 * next, step)) {
+    if (made >= calls && (!isCompiling || made >= 2 * calls)) {
+      return;
+    }
+    const compiled = compiledBytes();
+    yield* row.time(next);
+    made += next;
+    isCompiling = compiledBytes() - compiled > LEAST_COMPILED;
+  }
+}
+
+module.exports = { cpuSeconds, findWarmup, loop, now, requestOver, waitingLoop, warmUp };

@@ -3,11 +3,10 @@
 
 const { inputsAmong, namedBy, watchContents } = require("./inputs.cjs");
 const { Leftovers } = require("./leftovers.cjs");
-const { cpuSeconds, loop, now, waitingLoop, warmUp } = require("./loops.cjs");
+const { cpuSeconds, findWarmup, loop, now, waitingLoop, warmUp } = require("./loops.cjs");
 const { isPromise } = require("./steps.cjs");
 const values = require("./values.cjs");
 
-const TRIAL_PATIENCE = 0.15; // seconds, at least, for which a first worker must not change
 const REMEMBERED = 100; // times slower that a first call is than a second, if it fills a cache
 const FIRST_COMPILING = 0.005; // seconds that V8 may spend compiling during a first call
 const PILING_CALLS = 3; // that must each leave more work, since what was awaited may linger
@@ -136,9 +135,7 @@ class Row {
 
   /** Warms a row for the first time, and gives the part of the reply to `try` that says how. */
   *findWarmup() {
-    const patientAge = (changedAt) => changedAt + Math.max(changedAt, TRIAL_PATIENCE);
-    const { seconds, isSettled } = yield* warmUp(this, patientAge);
-    return { warmup: seconds, unsettled: !isSettled };
+    return yield* findWarmup(this);
   }
 
   /** Makes as many calls as a traced `try` asks for, or as fit in its seconds. */
@@ -150,11 +147,11 @@ class Row {
     }
   }
 
-  *enter({ warmup, learnt }) {
+  *enter({ warmup, warmup_calls: calls, learnt }) {
     if (this.firstCall === undefined) {
       yield* this.callFirst({ isEndless: learnt.endless });
       this.queues = learnt.queues;
-      yield* warmUp(this, () => warmup);
+      yield* warmUp(this, calls, warmup);
     }
     // Before it is compiled, every row is slow. Only one that is quick at once has a cache.
     return learnt.remembers ? { first_call: this.firstCall } : {};

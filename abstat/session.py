@@ -52,7 +52,7 @@ class Session(Listeners):
     def compare(self, spec: BenchmarkSpec) -> Report:
         """Measure one spec from the command line, refusing flags that need a second variant."""
         self.settings.check_gate_flags(is_gated=self.settings.margin is not None)
-        if len(expand(spec)[0].variants) < 2:
+        if len(expand(spec)[0].variants) < 2 and not getattr(spec, "pair", None):
             is_given = {
                 "--max-slowdown": self.settings.max_slowdown is not None,
                 "--min-speedup": self.settings.min_speedup is not None,
@@ -234,6 +234,10 @@ def _kind_of_executor(spec: BenchmarkSpec) -> Callable[[Any, RunContext], "Execu
         from abstat.measure.servers.executor import Servers
 
         return Servers
+    if spec.pair:
+        from abstat.measure.commands.paired import PairedResults
+
+        return PairedResults
     if spec.mode == "results":
         from abstat.measure.commands.reported import ReportedCommands
 

@@ -16,6 +16,7 @@ _MAY_CLEAR_UP = {kind.code for kind in CATALOGUE if kind.may_clear_up}
 _EXCUSES = {kind.code for kind in CATALOGUE if kind.excuses}
 _EITHER_WAY = {kind.code for kind in CATALOGUE if kind.either_way}
 _BAR_GAINS = {kind.code for kind in CATALOGUE if kind.bars_gains}
+_CAN_BE_ACCEPTED = {kind.code for kind in CATALOGUE if kind.can_be_accepted}
 # These say that the runs were not those of a working benchmark, whatever its bytes.
 _OUTWEIGH_PROOF = {kind.code for kind in (CRASHED, EXITS_DIFFER, INCOMPLETE)}
 _ROUNDING_ULPS = 8  # by which a slowdown of exactly the margin may seem to exceed it
@@ -31,6 +32,12 @@ class Terms:
     caveats: Sequence[Caveat]  # about this benchmark, or about all
     was_cut_short: bool  # before it had the runs that a small failure waits for
     screened_out: float | None = None  # the least slowdown that its screen ruled out, if any
+    has_accepted_costs: bool = False  # the user has accepted what its gain costs
+
+    def with_costs_accepted(self) -> "Terms":
+        """The terms without the caveats that only ask whether a gain is worth its cost."""
+        kept = [caveat for caveat in self.caveats if caveat.code not in _CAN_BE_ACCEPTED]
+        return replace(self, caveats=kept, has_accepted_costs=len(kept) < len(self.caveats))
 
     @property
     def why_either_way(self) -> Caveat | None:
@@ -205,7 +212,8 @@ def judge_screened(finding: Finding, terms: Terms) -> Finding:
 
 def judge_speedup(finding: Finding, terms: Terms, wanted: float) -> Finding:
     """The finding, saying whether a gain of this size is proven, ruled out or neither."""
-    is_barred = any(caveat.code in _BAR_GAINS for caveat in terms.caveats)
+    own = [each for each in terms.caveats if each.variant in (None, finding.comparison.candidate)]
+    is_barred = any(caveat.code in _BAR_GAINS for caveat in own)
     if finding.comparison.is_screened or is_barred:
         return replace(finding, comparison=replace(finding.comparison, speedup="fail"))
     comparison = replace(finding.comparison, speedup="undecided")

@@ -1,8 +1,7 @@
 """The figures that are shown beside the comparisons."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from statistics import fmean, geometric_mean
+from collections.abc import Mapping
+from statistics import fmean
 
 from abstat.analysis.as_built import as_built_of
 from abstat.analysis.explanations import breakdowns_of
@@ -25,9 +24,6 @@ from abstat.model.report import (
     Change,
     Control,
     Details,
-    Geomean,
-    MetricResult,
-    TableKey,
 )
 from abstat.stats.estimates import Sample
 
@@ -134,27 +130,3 @@ def details_of(result: BenchmarkResult, plan: Plan) -> Details:
         timeline=_lead_timeline(result),
         clock_timeline=_timeline(benchmark, clock),
     )
-
-
-def _geomeans_of_table(metrics: Sequence[MetricResult]) -> dict[str, Geomean]:
-    """By candidate. Changes to or from zero have no ratio, and are left out."""
-    ratios: dict[str, list[float]] = defaultdict(list)
-    benchmarks: dict[str, list[str]] = defaultdict(list)
-    for metric in metrics:
-        for comparison in metric.comparisons:
-            if comparison.change is not None and comparison.change > -1:
-                ratios[comparison.candidate].append(1 + comparison.change)
-                benchmarks[comparison.candidate].append(comparison.benchmark)
-    return {
-        candidate: Geomean(geometric_mean(ratios[candidate]) - 1, tuple(benchmarks[candidate]))
-        for candidate in ratios
-    }
-
-
-def geomeans(results: Sequence[BenchmarkResult]) -> dict[TableKey, dict[str, Geomean]]:
-    """Each candidate's change as a geometric mean, for each table that has several benchmarks."""
-    tables: dict[TableKey, list[MetricResult]] = defaultdict(list)
-    for result in results:
-        for metric in result.metrics.values():
-            tables[TableKey.of(result, metric)].append(metric)
-    return {key: _geomeans_of_table(metrics) for key, metrics in tables.items() if len(metrics) > 1}

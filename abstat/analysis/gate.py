@@ -138,6 +138,8 @@ def _gated_results(
         if result.benchmark.untouched:
             terms = replace(terms, screened_out=ruled_out(result.benchmark, plan))
         accepted_as = acceptance.pattern_for(result.benchmark.name)
+        if accepted_as:
+            terms = terms.with_costs_accepted()
         gated = {}
         for name in result.judged:
             own_terms = replace(terms, margin=margin_of_metric(name, result.benchmark, plan))
@@ -161,10 +163,11 @@ def _gated_metric(result: MetricResult, terms: Terms, accepted_as: str | None) -
             judged = judge_either_way(finding, terms)
         else:
             judged = judge_finding(finding, terms)
+        may_gain = not accepted_as or terms.has_accepted_costs
+        if may_gain and terms.plan.min_speedup is not None and not result.metric.undirected:
+            judged = judge_speedup(judged, terms, terms.plan.min_speedup)
         if accepted_as:
             judged = _accepted(judged, terms.plan.accepted_by.get(accepted_as))
-        elif terms.plan.min_speedup is not None and not result.metric.undirected:
-            judged = judge_speedup(judged, terms, terms.plan.min_speedup)
         findings.append(judged)
     return replace(result, findings=tuple(findings))
 

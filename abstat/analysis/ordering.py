@@ -5,9 +5,11 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import geometric_mean
 from typing import NamedTuple
 
 from abstat.analysis.comparisons import contrast_between, sides_of
+from abstat.analysis.geomeans import mean_change
 from abstat.analysis.samples import metrics_of
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model.plan import Plan
@@ -20,6 +22,7 @@ from abstat.model.report import (
     Rank,
     Ranking,
     Sweep,
+    TableKey,
 )
 from abstat.stats.estimates import Contrast
 from abstat.stats.student import critical_value
@@ -69,18 +72,58 @@ def _best_first(metric: MetricResult, names: Iterable[str]) -> list[str]:
     )
 
 
+class _AllPairsOfSuite:
+    """Every variant against every other, by their geometric means over one or more benchmarks."""
+
+    def __init__(self, rows: Sequence[_AllPairs]) -> None:
+        self._rows = rows
+
+    def mean(self, variant: str) -> float:
+        """A variant's figure."""
+        means = [row.metric.samples[variant].mean for row in self._rows]
+        return means[0] if len(means) == 1 else geometric_mean(means)
+
+    def change(self, first: str, second: str) -> Change | None:
+        """The change from the first variant to the second, if it has a ratio."""
+        changes = list(filter(None, (row.change(first, second) for row in self._rows)))
+        return mean_change(changes) if len(changes) == len(self._rows) else None
+
+    def differ(self, first: str, second: str) -> bool:
+        """Whether any difference between these two variants is proven."""
+        if len(self._rows) == 1:  # where even a baseline of zero can be told apart
+            return self._rows[0].differ(first, second)
+        change = self.change(first, second)
+        return change is not None and change.is_proven
+
+
+def _rows_to_rank(results: Sequence[BenchmarkResult], plan: Plan) -> list[_AllPairs]:
+    """Those with every variant, on the first one's judged metric."""
+    judged = [(result, result.metrics[result.judged[0]]) for result in results if result.judged]
+    rows = []
+    for result, metric in judged:
+        is_alike = TableKey.of(result, metric) == TableKey.of(*judged[0])
+        has_ratios = all(sample.mean > 0 for sample in metric.samples.values())
+        is_whole = len(metric.samples) == len(result.benchmark.variants) and has_ratios
+        if is_alike and (is_whole or len(results) == 1):
+            rows.append(_AllPairs(result, metric, plan))
+    return rows
+
+
 def ranking_of(results: Sequence[BenchmarkResult], plan: Plan) -> Ranking | None:
-    """The order of a lone benchmark's variants on its judged metric, if it has several."""
-    if len(results) != 1 or not results[0].judged:
+    """The order of the variants on the judged metric, if there are several."""
+    if all(len(result.benchmark.variants) < _FEWEST_ORDERED for result in results):
         return None
-    (result,) = results
-    metric = result.metrics[result.judged[0]]
+    rows = _rows_to_rank(results, plan)
+    if not rows or len(rows) == 1 < len(results):
+        return None
+    metric = rows[0].metric
     if not _FEWEST_ORDERED <= len(metric.samples) <= THRESHOLDS.most_ranked:
         return None
-    if metric.metric.undirected or any(finding.contrast is None for finding in metric.findings):
+    findings = [finding for row in rows for finding in row.metric.findings]
+    if metric.metric.undirected or any(finding.contrast is None for finding in findings):
         return None
-    all_pairs = _AllPairs(result, metric, plan)
-    order = _best_first(metric, metric.samples)
+    all_pairs = _AllPairsOfSuite(rows)
+    order = sorted(metric.samples, key=all_pairs.mean, reverse=metric.metric.higher_is_better)
     place_of = {name: place for place, name in enumerate(order, 1)}
     ties: dict[str, list[int]] = defaultdict(list)
     for better, worse in itertools.combinations(order, 2):
@@ -91,8 +134,8 @@ def ranking_of(results: Sequence[BenchmarkResult], plan: Plan) -> Ranking | None
     ranks = []
     for name in order:
         behind = None if name == best else all_pairs.change(best, name)
-        ranks.append(Rank(name, metric.samples[name].mean, behind, tuple(ties[name])))
-    return Ranking(metric, tuple(ranks))
+        ranks.append(Rank(name, all_pairs.mean(name), behind, tuple(ties[name])))
+    return Ranking(metric, tuple(ranks), len(rows))
 
 
 class _Point(NamedTuple):

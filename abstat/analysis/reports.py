@@ -11,7 +11,8 @@ from abstat.analysis.ageing import as_judged
 from abstat.analysis.as_built import layout_luck
 from abstat.analysis.checks import find_caveats
 from abstat.analysis.comparisons import compare_variants
-from abstat.analysis.details import details_of, geomeans
+from abstat.analysis.details import details_of
+from abstat.analysis.geomeans import geomeans
 from abstat.analysis.hints import hints, imprecise
 from abstat.analysis.ordering import ranking_of, sweeps_of
 from abstat.analysis.outlook import outlook_of

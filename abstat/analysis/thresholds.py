@@ -98,6 +98,19 @@ class Thresholds:
     floor_error: float = 0.15
     """Share of the floor that is unknown. Programs differ by about this much in start-up alone."""
 
+    # Gains.
+
+    remembered_gain: float = 10.0
+    """Times as quick that later calls are, at which a first call as slow as ever shows a cache."""
+    dearer_first_call: float = 0.25
+    """Rise in a first call's time that keeps a cache from passing. Cold code is that noisy."""
+    material_start_up: float = 0.01
+    """Least rise in the seconds of starting that is moved work. It must be a large change too."""
+    material_memory: float = 10e6
+    """Least rise in the bytes of peak memory that is moved work. Allocators grow in megabytes."""
+    suspected_share: float = 0.5
+    """Share of such a rise that a single cold run must show, for more to be made."""
+
     # Turns and the cache.
 
     private_cache: float = 4e6

@@ -8,7 +8,19 @@ import typer
 from typer.core import TyperCommand
 
 from abstat import __version__
-from abstat.cli import check, clock, compare, doctor, history, init, kernel, ministat, report, track
+from abstat.cli import (
+    check,
+    clock,
+    compare,
+    doctor,
+    history,
+    init,
+    kernel,
+    ministat,
+    report,
+    suite,
+    track,
+)
 from abstat.cli.groups import flattened
 from abstat.cli.hyperfine_flags import REPLACEMENTS
 from abstat.cli.loading import load_numerics_without_threads
@@ -74,6 +86,7 @@ for _command in (
     report.report,
     init.init,
     check.check,
+    suite.suite,
     track.track,
     history.history,
     clock.clock,

@@ -30,20 +30,15 @@ def check(
     run: Annotated[
         o.Texts, o.option("--run", "COMMAND", "A benchmark, in place of the suite's. Repeatable.")
     ] = None,
+    test: Annotated[
+        o.Text, o.option("--test", "COMMAND", "The project's tests, which the candidate must pass.")
+    ] = None,
+    same_output: o.SameAnswers = None,
     serving: o.Serving,
     gating: o.Gating,
     filter: o.Filter = None,
     shard: Annotated[o.Text, o.option("--shard", "I/N", "Run one share of the benchmarks.")] = None,
-    layouts: Annotated[
-        o.Whole,
-        o.option(
-            "--layouts",
-            "N",
-            "Code layouts to relink into; 1 is as built (up to 48).",
-            min=1,
-            max=1000,
-        ),
-    ] = None,
+    layouts: o.Layouts = None,
     builds: o.Builds = None,
     benchmarks_from: Annotated[
         Literal["candidate", "baseline", "own"] | None,
@@ -91,7 +86,8 @@ def check(
     settings = settings_from(
         sampling, gating, precision=precision, explain="failures" if explain is None else explain
     )
-    overrides = checked(Overrides, {"slice": slice, "timeout": timeout}, "flags")
+    for_all = {"slice": slice, "timeout": timeout, "same_output": same_output}
+    overrides = checked(Overrides, for_all, "flags")
     flags = ProjectFlags(
         build=build,
         run=run or (),
@@ -103,6 +99,8 @@ def check(
         benchmarks_from=benchmarks_from,
         builds=builds,
         measure_identical=measure_identical,
+        test=test,
+        compares_answers=settings.min_speedup is not None,
     )
     if only_list:
         with live_session(context, settings) as session:

@@ -20,6 +20,7 @@ def compare(
         o.option("--runs -r", "N", "Short for --blocks N --runs-per-block 1.", min=2, max=10**7),
     ] = None,
     flags: o.CommandFlags,
+    pair: o.PairedBy = None,
     no_shell: Annotated[bool, o.option("-N", None, "Short for --shell none.")] = False,
     gating: o.Gating,
     printing: o.Printing,
@@ -33,7 +34,7 @@ def compare(
     """
     from abstat.cli.destination import Destination
     from abstat.cli.live import live_session
-    from abstat.cli.parsing import benchmark_from, settings_from
+    from abstat.cli.parsing import benchmark_from, settings_from, words_to_pair
     from abstat.model.specs import CommandSpec
 
     if runs:
@@ -49,7 +50,11 @@ def compare(
         commands = commands * len(flags["serve"] or ())
     destination = Destination(printing)
     settings = settings_from(sampling, gating, precision=precision, explain=explain)
-    spec = benchmark_from(CommandSpec, commands, flags, name="compare", named=False)
+    if pair and ("results" not in flags or len(commands) > 2 or "params" in flags):
+        raise AbstatError("--pair needs --results, and one or two commands with no --param")
+    spec = benchmark_from(
+        CommandSpec, commands, flags, name="compare", named=False, pair=words_to_pair(pair)
+    )
     with live_session(context, settings, destination) as session:
         report = session.compare(spec)
     destination.finish(report, verbose=verbose)

@@ -146,8 +146,8 @@ class Destination:
                     path.unlink()
                 elif kind != "json" or not self._has_saved_readings:
                     _export(rendering, path, kind)
-        if self.format == "json":
-            sys.stdout.write(_as_text(rendering, "json"))
+        if self.format.endswith("json"):
+            sys.stdout.write(_as_text(rendering, self.format))
         _add_to_job_summary(rendering)
 
     def emit(self, rendering: Rendering, *, highlight: bool = True) -> None:

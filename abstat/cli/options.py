@@ -67,6 +67,24 @@ Explain = Annotated[
         "Then sample, to name the functions behind a difference (check does, for failures).",
     ),
 ]
+PairedBy = Annotated[
+    tuple[str, str] | None,
+    option("--pair", "OLD NEW", "Compare rows whose names differ only by these two words."),
+]
+SameAnswers = Annotated[
+    bool | None,
+    option(
+        "--same-output/--no-same-output",
+        None,
+        "Whether to compare what benchmarks return or print (check does, under --min-speedup).",
+    ),
+]
+Layouts = Annotated[
+    Whole,
+    option(
+        "--layouts", "N", "Code layouts to relink into; 1 is as built (up to 48).", min=1, max=1000
+    ),
+]
 Filter = Annotated[Text, option("--filter", "REGEX", "Only the benchmarks whose names match.")]
 Verbose = Annotated[bool, option("--verbose", None, "Show every metric, and the machine's facts.")]
 
@@ -261,8 +279,8 @@ class Printing(TypedDict, total=False):
     """The flags that say where a result goes, and in what format."""
 
     format: Annotated[
-        Literal["text", "markdown", "json", "csv"] | None,
-        option("--format", "text|markdown|json|csv", "What to print (text)."),
+        Literal["text", "markdown", "json", "short-json", "csv"] | None,
+        option("--format", "FORMAT", "What to print: text, markdown, json, short-json or csv."),
     ]
     export: Annotated[
         Texts,

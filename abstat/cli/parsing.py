@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from abstat.cli.groups import given
 from abstat.errors import AbstatError
 from abstat.model.callers import build, build_benchmark, flag_of
+from abstat.model.pairs import Pair
 from abstat.model.specs import BenchmarkSpec, Settings
 
 B = TypeVar("B", bound=BenchmarkSpec)
@@ -60,3 +61,12 @@ def pattern(text: str | None) -> re.Pattern[str] | None:
         return None if text is None else re.compile(text)
     except re.error as error:
         raise AbstatError(f"--filter: bad regular expression: {error}") from None
+
+
+def words_to_pair(words: tuple[str, str] | None) -> Pair | None:
+    """The two words that --pair gives, if any."""
+    if words is None:
+        return None
+    if not all(words) or len(set(words)) == 1:
+        raise AbstatError("--pair needs two different words, as in --pair Old New")
+    return Pair(*words)

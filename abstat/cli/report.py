@@ -25,6 +25,7 @@ def report(
     by: Annotated[
         o.Text, o.option("--by", "KEY", "Make variants of a column, parameter or KEY=value part.")
     ] = None,
+    pair: o.PairedBy = None,
     higher_is_better: o.HigherIsBetter = None,
     column: Annotated[o.Text, o.option("--column", "COLUMN", o.COLUMN_HELP)] = None,
     key: Annotated[
@@ -45,7 +46,7 @@ def report(
     from abstat.analysis.reports import in_order, rejudged, report_on
     from abstat.cli.columns import column_options
     from abstat.cli.destination import Destination
-    from abstat.cli.parsing import pattern, settings_from
+    from abstat.cli.parsing import pattern, settings_from, words_to_pair
     from abstat.formats.files import Reading, read_record
 
     destination = Destination(printing, files)
@@ -60,6 +61,7 @@ def report(
         higher_is_better or (),
         pattern(filter),
         baseline,
+        words_to_pair(pair),
     )
     record = rejudged(read_record(reading, mention), settings)
     if sort:

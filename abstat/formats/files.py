@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from abstat.errors import AbstatError
 from abstat.formats.combine import Named, as_variants, merged, with_directions
 from abstat.formats.detect import read_file
-from abstat.formats.regroup import by_part, parts_of_names, pooled, with_baseline
+from abstat.formats.regroup import by_part, by_words, parts_of_names, pooled, with_baseline
 from abstat.formats.source import STDIN
 from abstat.formats.table.layout import ColumnOptions
+from abstat.model.pairs import Pair
 from abstat.model.record import Record
 
 
@@ -24,6 +25,7 @@ class Reading:
     higher_is_better: Sequence[str] = ()
     filter: re.Pattern[str] | None = None
     baseline: str | None = None
+    pair: Pair | None = None
 
 
 def _filtered(record: Record, pattern: re.Pattern[str]) -> Record:
@@ -48,13 +50,20 @@ def read_record(reading: Reading, mention: Callable[[str], None]) -> Record:
         runs = {name: [file for file in files if file.name == name] for name in names}
         files = [Named(name, pooled(own)) for name, own in runs.items()]
     record = merged(files) if reading.merge else as_variants(files)
-    if by := reading.columns.by:
+    by = reading.columns.by
+    if reading.pair:
+        if by or reading.merge or len(files) > 2:
+            raise AbstatError(
+                "--pair compares the rows of one or two files, with no --by or --merge"
+            )
+        record = by_words(record, files[0].record, files[-1].record, reading.pair)
+    elif by:
         if len(files) > 1 and not reading.merge:
             raise AbstatError("--by compares the rows of one file, or of several with one -n name")
         record = by_part(record if reading.merge else files[0].record, by)
     elif len(record.benchmarks) > 1 and all(len(b.variants) < 2 for b in record.benchmarks):
         parts = ", ".join(parts_of_names(record)) or "a column, or a part such as impl=deque"
-        mention(f"to compare the rows of one file, give --by one of: {parts}")
+        mention(f"to compare the rows of one file, give --pair, or --by one of: {parts}")
     for sentence in record.mentions:
         mention(sentence)
     baseline = reading.baseline and reading.baseline.removeprefix(f"{by}=")

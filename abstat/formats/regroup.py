@@ -10,6 +10,7 @@ import numpy as np
 from abstat.analysis.samples import reading, sample_of, series_of
 from abstat.errors import AbstatError
 from abstat.formats.combine import Key, Named, aligned, flattened, joined, machines, qualified
+from abstat.model.pairs import Pair, no_pairs, pairs_among
 from abstat.model.record import Benchmark, Block, Record, Variant, distinct
 
 ENOUGH_FILES = 3
@@ -119,6 +120,23 @@ def by_part(record: Record, key: str) -> Record:
         notes=tuple(replace(note, benchmark=None, variant=None) for note in record.notes),
         mentions=(*record.mentions, *mentions),
     )
+
+
+def by_words(whole: Record, first: Record, last: Record, words: Pair) -> Record:
+    """Make variants of one file's benchmarks and the other's, which may be the same file."""
+    baselines, candidates = (
+        {each.name: each for each in qualified(list(flattened(record).values()))}
+        for record in (first, last)
+    )
+    pairs = pairs_among(baselines, candidates, words)
+    if not pairs:
+        raise no_pairs(baselines | candidates, words)
+    benchmarks = [
+        joined((None, name), words, [baselines[pair.baseline], candidates[pair.candidate]])
+        for name, pair in pairs.items()
+    ]
+    notes = tuple(replace(note, benchmark=None, variant=None) for note in whole.notes)
+    return Record(tuple(benchmarks), machine=whole.machine, notes=notes, mentions=whole.mentions)
 
 
 def with_baseline(record: Record, name: str | None) -> Record:

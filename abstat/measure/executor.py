@@ -10,6 +10,7 @@ from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.methods import Method, Objection
 from abstat.measure.observations import Description, Observation
 from abstat.measure.rounds import Round
+from abstat.model.cold import ColdRun
 from abstat.model.record import Caveat, Role
 from abstat.model.specs import BenchmarkSpec
 from abstat.tools.protocol import Listing
@@ -56,6 +57,20 @@ class RowSample:
     failure: AbstatError | None = None  # this row has broken, and the others have not
 
 
+@dataclass(frozen=True)
+class ColdRequest:
+    """The rows that are due a cold run together."""
+
+    round: Round
+    rows: Sequence[str]
+    counted: Collection[str] = ()  # those of which a first and a later call are to be counted
+    answered: Collection[str] = ()  # those whose answers are wanted
+
+
+ColdRuns = Mapping[str, Mapping[int, ColdRun]]
+"""By row, and then by variant. A row that cannot be run so is absent."""
+
+
 class Executor(Protocol):
     """Runs one spec's variants. Only `start`, `take_sample` and `describe` are required."""
 
@@ -92,6 +107,10 @@ class Executor(Protocol):
     def doubts_about_gain(self, row: str, variant: int) -> Sequence[Caveat]:
         """What more untimed runs show against a variant that is proven faster."""
         return ()
+
+    def run_cold(self, request: ColdRequest) -> ColdRuns:
+        """Make each row's first call, in a process where no other row has run."""
+        return {}
 
     def why_no_profile(self, row: str) -> str | None:
         """Why a profile would not be of this row alone, if that is so."""

@@ -11,6 +11,7 @@ from abstat.model.record import Record
 Phase = Literal[
     "preparing",
     "building",
+    "testing",
     "collecting",
     "tracing",
     "relinking",
@@ -18,6 +19,7 @@ Phase = Literal[
     "measuring",
     "confirming",
     "analysing",
+    "examining",
     "explaining",
 ]
 

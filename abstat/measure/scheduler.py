@@ -13,11 +13,11 @@ from abstat.analysis.stopping import unsettled
 from abstat.errors import AbstatError, explained
 from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
 from abstat.measure.forecast import Forecast
-from abstat.measure.gains import doubts_about_gains
+from abstat.measure.gains import GainExaminer
 from abstat.measure.layouts import LayoutCycle, Relinking, as_built, in_layout
 from abstat.measure.methods import Method, Objection
 from abstat.measure.observations import Observation
-from abstat.measure.progress import Listeners, Progress
+from abstat.measure.progress import Listeners, Phase, Progress
 from abstat.measure.rounds import Round, draw_rounds
 from abstat.measure.rows import Row
 from abstat.model import caveats
@@ -59,6 +59,8 @@ class Scheduler:
         self._share = budget / self._size  # for each row
         self._activity = listeners.activity
         self._failures: dict[str, AbstatError] = {}  # by the name of what failed
+        self._reexamined: set[Row] = set()  # over layouts
+        self._gains = GainExaminer(self._plan, pacing)
         self._rounds: dict[int, Iterator[Round]] = {}  # by the group's id
         for number, group in enumerate(groups):
             rng = random.Random(f"{self._plan.seed}/{number}")
@@ -82,13 +84,18 @@ class Scheduler:
                 raise next(iter(self._failures.values()))
             self._measure_until_settled(self._still_open(self.rows, self.rows))
             self._measure_until_settled(self._rows_to_reexamine())
-            record = self.record()
-            doubts = doubts_about_gains(record, self.rows)
+            while self._has_new_doubts():  # another row may then have to prove the gain
+                self._measure_until_settled(self._still_open(self.rows, served=[]))
+                self._measure_until_settled(self._rows_to_reexamine())
         except KeyboardInterrupt:
             return replace(self._unfinished_record(), ended="interrupted")
         except (AbstatError, OSError) as error:
             return replace(self._unfinished_record(), ended="failed", error=explained(error))
-        return replace(record, notes=(*record.notes, *doubts))
+        return self.record()
+
+    def _has_new_doubts(self) -> bool:
+        with self._outside_the_budget("examining"):
+            return self._gains.has_new_doubts(self.record(), self.rows)
 
     def _unfinished_record(self) -> Record:
         """The record, with a note if some rows are missing from it."""
@@ -116,7 +123,7 @@ class Scheduler:
                     benchmarks.append(benchmark)
         for name, error in self._failures.items():
             notes.append(caveats.CRASHED.caveat(name, error=str(error).removeprefix(f"{name}: ")))
-        distinct_notes = (*dict.fromkeys(notes), *self._blank.notes)
+        distinct_notes = (*dict.fromkeys(notes), *self._blank.notes, *self._gains.doubts)
         return replace(self._blank, benchmarks=tuple(benchmarks), notes=distinct_notes)
 
     # Choosing the rows.
@@ -176,6 +183,8 @@ class Scheduler:
         for group, cycle in cycles:
             rows = [row for row in group.rows if row.name in small and not row.has_failed]
             rows = [row for row in rows if row.relinking and not row.relinking.objection]
+            rows = [row for row in rows if row not in self._reexamined]
+            self._reexamined.update(rows)
             with self._outside_the_budget():
                 is_varied = bool(rows) and cycle.vary(self._plan.seed or 0)
             if is_varied:
@@ -219,8 +228,8 @@ class Scheduler:
     # Measuring.
 
     @contextlib.contextmanager
-    def _outside_the_budget(self) -> Iterator[None]:
-        self._activity.begin("relinking")
+    def _outside_the_budget(self, phase: Phase = "relinking") -> Iterator[None]:
+        self._activity.begin(phase)
         began = self._now()
         yield
         self._began += self._now() - began

@@ -24,6 +24,7 @@ class CaveatKind:
     excuses: bool = False  # a slowdown that is small enough to be a layout's luck does not fail
     either_way: bool = False  # the row never fails, and passes only if it moved little either way
     bars_gains: bool = False  # the row never counts as a speed-up
+    can_be_accepted: bool = False  # the row may still count as a speed-up, once it is accepted
 
     def caveat(
         self,
@@ -332,6 +333,30 @@ IDENTICAL_BUILDS = CaveatKind(
     "identical-builds",
     "The two builds' programs are identical, so any difference is noise, or comes from their "
     "input. Check the revisions.",
+)
+
+# About gains.
+
+OTHER_ANSWER = CaveatKind(
+    "other-answer",
+    "{variant} gives another answer than {baseline}{place}: {ours} in place of {theirs}. If that "
+    "is meant, use --accept.",
+    _ALL,
+    can_be_accepted=True,
+)
+UNCOMPARED = CaveatKind("uncompared", "The answers were {how}, since {why}.")
+OTHER_JOB = CaveatKind(
+    "other-job",
+    "{variant} {job}, and {baseline} does not, so this is no gain. A whole first call takes {ours}, "
+    "against {theirs}.{advice}",
+    bars_gains=True,
+)
+MOVED_WORK = CaveatKind(
+    "moved-work",
+    "{variant} has a cost that the timed calls do not show: {costs}. If that is meant, use "
+    "--accept.",
+    _ALL,
+    can_be_accepted=True,
 )
 
 # About servers and their loads.

@@ -1,5 +1,6 @@
 """Filling in a benchmark's parameters, and telling its variants apart by name."""
 
+import functools
 import itertools
 import math
 import re
@@ -16,12 +17,14 @@ V = TypeVar("V", bound=VariantSpec)
 _F_STRING = re.compile(r"""(?<![\w.-])(fr?|rf)["']""", re.I)
 
 
+def filled_text(text: str, values: Mapping[str, str]) -> str:
+    """The text with each {NAME} replaced by that name's value."""
+    return re.sub(r"\{([\w-]+)\}", lambda match: values.get(match[1], match[0]), text)
+
+
 def filled(variant: V, values: Mapping[str, str]) -> V:
-    """The variant with each {NAME} in its texts replaced by that name's value."""
-
-    def fill(text: str) -> str:
-        return re.sub(r"\{([\w-]+)\}", lambda match: values.get(match[1], match[0]), text)
-
+    """The variant with all its texts filled in."""
+    fill = functools.partial(filled_text, values=values)
     texts = {
         field: fill(value)
         for field, value in variant

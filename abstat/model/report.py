@@ -172,10 +172,11 @@ class Rank(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """A benchmark's variants on one metric, the best first."""
+    """The variants on one metric, the best first. Of several benchmarks, by geometric means."""
 
-    metric: MetricResult
+    metric: MetricResult  # in the first benchmark
     ranks: tuple[Rank, ...]
+    benchmarks: int = 1
 
 
 class LoneMean(NamedTuple):
@@ -273,6 +274,7 @@ class Geomean(NamedTuple):
 
     change: float
     benchmarks: tuple[str, ...]  # those that have a ratio
+    interval: tuple[float, float] | None = None
 
 
 class BlindSpot(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Annotated, ClassVar, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StrictBool
 
 from abstat.errors import AbstatError
+from abstat.model.pairs import Pair
 from abstat.model.plan import DEFAULT_MARGIN, Caller, Shard, Undecided
 from abstat.model.record import Mode
 from abstat.model.validation import Whole
@@ -229,6 +230,7 @@ class BenchmarkSpec(Spec):
     tool: NotAKey[str | None] = None  # the key of the tool whose suite this is
     found: NotAKey[tuple[SuiteRow, ...]] = ()  # that suite's rows, once the survey has them
     filter: NotAKey[Pattern | None] = None  # which rows to keep
+    compares_answers: NotAKey[bool] = False  # and a row whose answers differ is undecided
     params: Parameters = {}
     shell: str | None = None
     runs_per_block: Annotated[int, Field(ge=1, le=10**9)] | None = None
@@ -267,9 +269,10 @@ class CommandSpec(BenchmarkSpec):
     variants: NotAKey[tuple[CommandVariant, ...]]
     warmup: Annotated[int, Field(ge=0)] | None = None
     ok_exit: ExitCodes = (0,)
-    same_output: StrictBool = False
+    same_output: StrictBool | None = None
     slice: StrictBool | None = None  # abstat chooses, if None
     extract: Patterns = {}
+    pair: NotAKey[Pair | None] = None  # the words by which the rows of its results go together
     higher_is_better: Names = ()
     margins: Mapping[str, Percent] = {}  # for the rows of its results, by pattern
     work: Items | None = None  # the requests in each run of a server's load
@@ -297,7 +300,7 @@ class KernelSpec(BenchmarkSpec):
 
     variants: NotAKey[tuple[KernelVariant, ...]]
     work: Items | None = None
-    same_output: StrictBool = False
+    same_output: StrictBool | None = None
 
 
 class SuiteSpec(BenchmarkSpec):
@@ -318,6 +321,7 @@ class WorkerSuiteSpec(SuiteSpec):
     variant_kind = WorkerVariant
 
     variants: NotAKey[tuple[WorkerVariant, ...]]
+    same_output: StrictBool | None = None
 
 
 class HarnessSuiteSpec(SuiteSpec):

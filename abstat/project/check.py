@@ -37,13 +37,12 @@ def check(revision_names: Sequence[str], flags: ProjectFlags, session: Session) 
     """Build the baseline and the candidate, and gate the suite's benchmarks between them."""
     with built(revision_names, flags, session) as (sides, project, session, advice):
         report = compare_sides(sides, project, flags, session)
-    record = replace(report.record, phases=session.activity.seconds_by_phase())
-    return advice.added_to(replace(report, record=record))
+    return advice.added_to(report)
 
 
 @contextlib.contextmanager
 def built(
-    revision_names: Sequence[str], flags: ProjectFlags, session: Session
+    revision_names: Sequence[str], flags: ProjectFlags, session: Session, *, tests: bool = True
 ) -> Iterator[BuiltCheck]:
     """The two builds, which last as long as the block."""
     project = open_project(flags)
@@ -68,6 +67,8 @@ def built(
     ):
         sides = build_sides(builder, (baseline, candidate), benchmarks, project, notes)
         advice.add_for(sides, project)
+        if tests:
+            builder.test(sides.builds[-1])
         sides = with_same_benchmarks(sides, (baseline, candidate), builder, project, session)
         revisions = replace(revisions, uncommitted=sides.builds[-1].is_modified)
         yield BuiltCheck(sides, project, replace(session, revisions=revisions), advice)
@@ -78,13 +79,27 @@ def compare_sides(sides: Sides, project: Project, flags: ProjectFlags, session: 
     survey = take_survey(sides, project, flags, session)
     session = session.with_settings(shard=survey.shard)
     selection = select(survey, sides, project, flags, session)
+    return measure_and_judge(selection, survey, sides, project, flags, session)
+
+
+def measure_and_judge(
+    selection: Selection,
+    survey: Survey,
+    sides: Sides,
+    project: Project,
+    flags: ProjectFlags,
+    session: Session,
+) -> Report:
+    """The last two steps."""
     record = _measure(selection, survey, sides, project.suite.settings.layouts, session)
     try:
-        return session.judge(record)
+        report = session.judge(record)
     except NothingJudged:
         if flags.filter:  # the filter matched none of the rows
             raise no_match(flags.filter) from None
         raise
+    phases = session.activity.seconds_by_phase()
+    return replace(report, record=replace(report.record, phases=phases))
 
 
 def _measure(

@@ -55,5 +55,5 @@ def _has_a_change(project: Project, revision_names: Sequence[str], scratch: Path
 
 
 def _proof(revision_names: Sequence[str], flags: ProjectFlags, session: Session) -> Proof:
-    with built(revision_names, flags, session) as (sides, project, session, _):
+    with built(revision_names, flags, session, tests=False) as (sides, project, session, _):
         return prove(take_survey(sides, project, flags, session), sides)

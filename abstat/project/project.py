@@ -31,6 +31,8 @@ class ProjectFlags:
     benchmarks_from: BenchmarksFrom | None = None
     builds: str | None = None  # the folder of the build cache
     measure_identical: bool = False
+    test: str | None = None
+    compares_answers: bool = False  # where neither a flag nor a key says whether to
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Project:
     suite: Suite
     has_environment: bool = False  # each revision gets a virtual environment for Python
     discovery: Discovery | None = None  # what the suite was made from, if nobody wrote one
+    variables: Mapping[str, str] = field(default_factory=dict)  # for its builds and its runs
+    more_packages: tuple[str, ...] = ()  # for pip, beside all that the suite installs
 
     @property
     def subfolder(self) -> Path:
@@ -50,7 +54,8 @@ class Project:
 
     def set_up_for(self, specs: Sequence[BenchmarkSpec]) -> "Project":
         """The project with a Python environment, if these benchmarks or its build may need one."""
-        return replace(self, has_environment=needs_environment(self.suite, specs, self.folder))
+        is_needed = bool(self.more_packages) or needs_environment(self.suite, specs, self.folder)
+        return replace(self, has_environment=is_needed)
 
     def discovery_notes(self, warn: Callable[[str], None]) -> list[Caveat]:
         """Say, now and in the report, that the suite was found and not written."""
@@ -77,6 +82,7 @@ def _with_flags(suite: Suite, flags: ProjectFlags) -> Suite:
     own = suite.settings
     return suite.with_settings(
         build=flags.build or own.build,
+        test=flags.test or own.test,
         layouts=flags.layouts or own.layouts,
         benchmarks_from=flags.benchmarks_from or own.benchmarks_from,
     )

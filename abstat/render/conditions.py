@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
 from abstat.model.record import Benchmark, Record
 from abstat.model.report import AmountMeasured, BenchmarkResult
@@ -54,6 +55,18 @@ def _clocks(amounts: Sequence[AmountMeasured]) -> str:
     return f", clock {min(clocks):.2f}-{max(clocks):.2f} GHz (chain)"
 
 
+def _clock_of_each_side(results: Sequence[BenchmarkResult]) -> list[str]:
+    """A variant can change the frequency itself, as with wide vectors."""
+    clocks: dict[str, list[float]] = defaultdict(list)
+    for result in results:
+        for variant, ghz in result.details.sensors.get("ghz", {}).items():
+            clocks[variant].append(ghz)
+    if len(results) < 2 or len(clocks) < 2:
+        return []
+    means = [f"{variant} {fmean(own):.2f} GHz" for variant, own in clocks.items()]
+    return [f"mean clock: {'; '.join(means)}"]
+
+
 def _methods(benchmarks: Sequence[Benchmark]) -> list[str]:
     names_by_method: dict[str, list[str]] = defaultdict(list)
     for benchmark in benchmarks:
@@ -78,7 +91,7 @@ def condition_lines(results: Sequence[BenchmarkResult]) -> list[str]:
     if len(benchmarks) == 1:
         summary += _levels(benchmarks[0], amounts[0])
     summary += _cpus(benchmarks) + _clocks(amounts)
-    return [summary, *_methods(benchmarks)]
+    return [summary, *_clock_of_each_side(results), *_methods(benchmarks)]
 
 
 def effort_lines(record: Record) -> list[str]:

@@ -18,6 +18,7 @@ from abstat.render.page import Bullets, Figure, Page, Paragraph, Part, Rendering
 from abstat.render.plain import parts_text
 from abstat.render.report_data import report_document, report_rows
 from abstat.render.sections import document_page, terminal_page
+from abstat.render.short_json import short_document
 from abstat.render.webpage import webpage
 from abstat.units import printable
 
@@ -33,6 +34,7 @@ def rendering_of(report: Report, *, verbose: bool = False) -> Rendering:
         page=lambda: document_page(for_people, verbose=verbose),
         data=lambda: report_document(report),
         rows=lambda: report_rows(report),
+        short_data=lambda: short_document(for_people),
         junit=lambda: junit(for_people),
         longest_markdown=_LONGEST_COMMENT if report.gate and not verbose else sys.maxsize,
     )
@@ -87,6 +89,8 @@ def as_text(rendering: Rendering, kind: str) -> str:
     match kind:
         case "json":
             return _json(rendering.data()) + "\n"
+        case "short-json":
+            return _json((rendering.short_data or rendering.data)()) + "\n"
         case "csv":
             return _csv(rendering.rows())
         case "markdown":

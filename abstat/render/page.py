@@ -129,5 +129,6 @@ class Rendering:
     page: Callable[[], Page]
     data: Callable[[], object]
     rows: Callable[[], Sequence[Sequence[object]]]
+    short_data: Callable[[], object] | None = None  # if there is a shorter form than `data`
     junit: Callable[[], str] | None = None
     longest_markdown: int = sys.maxsize  # bytes

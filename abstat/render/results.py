@@ -78,7 +78,7 @@ def _geomeans(report: Report) -> list[Fields]:
                     "baseline": table.variants[0],
                     "candidate": candidate,
                     "metric": table.metric,
-                    "change": geomean.change,
+                    **_change(Change(geomean.change, geomean.interval)),
                     "benchmarks": geomean.benchmarks,
                 }
             )

@@ -190,7 +190,10 @@ def ranking(report: Report) -> list[str]:
     if report.ranking is None:
         return []
     metric = report.ranking.metric
-    lines = [f"By {metric.title}, best first, each against the best; the intervals hold together:"]
+    by = metric.title
+    if report.ranking.benchmarks > 1:
+        by = f"the geometric mean of {by} in {report.ranking.benchmarks:,} benchmarks"
+    lines = [f"By {by}, best first, each against the best; the intervals hold together:"]
     for rank in report.ranking.ranks:
         line = f"{rank.variant}: {quantity(rank.mean, metric.metric.unit)}"
         if rank.behind:
@@ -206,7 +209,7 @@ def answers(report: Report) -> list[str]:
     """A sentence for each candidate, unless a ranking stands in for them."""
     if not report.results:
         return ["This shard has no benchmarks."] if report.record.plan.shard else []
-    if report.ranking:
+    if report.ranking and len(report.results) == 1:
         return _missed_precision(report)
     first, *others = report.results
     sentences = _tallies(report) if others else _sentence_per_candidate(first)
@@ -214,4 +217,12 @@ def answers(report: Report) -> list[str]:
         return sentences + _missed_precision(report)
     if not others and first.main and len(first.main.samples) == 1:
         return _lone_variant(first.main, first.details.lone_mean, report.record.plan.confidence)
-    return ["Nothing was compared: no benchmark has results for a second variant."]
+    if any(result.details.lone_mean for result in report.results):
+        return [
+            "These figures hold for this run. A machine's speed wanders, so to compare two things, "
+            "measure them together: as variants, or as rows with --pair."
+        ]
+    return [
+        "Nothing was compared: no benchmark has results for a second variant. To compare rows "
+        "whose names differ by a word, give --pair."
+    ]

@@ -2,10 +2,18 @@
 
 from collections.abc import Mapping
 
-from abstat.model.report import BenchmarkResult, Comparison, Geomean, MetricResult, Report, TableKey
+from abstat.model.report import (
+    BenchmarkResult,
+    Change,
+    Comparison,
+    Geomean,
+    MetricResult,
+    Report,
+    TableKey,
+)
 from abstat.render.page import Table
-from abstat.render.phrases import change_text, why_no_interval
-from abstat.units import percent, quantity
+from abstat.render.phrases import change_text, ends_text, estimate_text, why_no_interval
+from abstat.units import quantity
 
 
 def shown_metrics(result: BenchmarkResult, *, verbose: bool) -> list[MetricResult]:
@@ -40,9 +48,21 @@ def _row(name: str, metric: MetricResult, variants: tuple[str, ...]) -> list[str
 def _geomean_row(geomeans: Mapping[str, Geomean], variants: tuple[str, ...]) -> list[str]:
     row = ["geomean", ""]
     for variant in variants[1:]:
-        cell = percent(geomeans[variant].change) if variant in geomeans else "unavailable"
+        cell = "unavailable"
+        if geomean := geomeans.get(variant):
+            change = Change(geomean.change, geomean.interval)
+            mark = "~" if change.interval and not change.is_proven else ""
+            cell = f"{mark}{estimate_text(change)}"
         row += ["", cell]
     return row
+
+
+def _interval_cell(result: BenchmarkResult, metric: MetricResult) -> str:
+    """Of a mean that has no variant beside it."""
+    lone = result.details.lone_mean
+    if lone is None or metric is not result.main:
+        return ""
+    return " to ".join(ends_text(lone.mean, lone.half_width, metric.metric.unit))
 
 
 def suite_tables(report: Report, *, verbose: bool = False) -> list[Table]:
@@ -52,6 +72,8 @@ def suite_tables(report: Report, *, verbose: bool = False) -> list[Table]:
         for metric in shown_metrics(result, verbose=verbose):
             key = TableKey.of(result, metric)
             row = _row(result.benchmark.name, metric, key.variants)
+            if len(key.variants) == 1:
+                row.append(_interval_cell(result, metric))
             rows_by_table.setdefault(key, []).append(row)
     tables = []
     for key, rows in rows_by_table.items():
@@ -61,6 +83,9 @@ def suite_tables(report: Report, *, verbose: bool = False) -> list[Table]:
             headers[0] += " (higher is better)"
         for candidate in candidates:
             headers += [candidate, "change"]
+        if not candidates and any(row[-1] for row in rows):
+            headers.append(f"{100 * report.record.plan.confidence:g}% interval")
+        rows = [row[: len(headers)] for row in rows]
         if len(rows) > 1 and candidates:
             rows.append(_geomean_row(report.geomeans[key], key.variants))
         tables.append(Table(headers, rows, together=2))

@@ -28,7 +28,7 @@ class Unreached:
     """Code that has benchmarks, or should have, and that no row runs."""
 
     why: str
-    files: Collection[Path]  # absolute. A change to any of these withholds a pass.
+    files: frozenset[Path]  # absolute. A change to any of these withholds a pass.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +105,7 @@ class Tool:
     manifests: tuple[str, ...] = ()  # the files that say where a project's sources are
     lock: str | None = None  # the file that pins the dependencies that are compiled in
     reusable: tuple[str, ...] = ()  # patterns of folders that the tool itself keeps up to date
+    source_suffixes: tuple[str, ...] = ()  # of the files whose edits need no clean build
     run_time_variables: tuple[str, ...] = ()  # these look like a toolchain's, and shape no build
     transforms_code = False  # so TypeScript needs no other loader
     linker: Linker | None = None
@@ -168,6 +169,7 @@ class NodeTool(WorkerTool, ABC):
     """A tool for JavaScript."""
 
     interpreter = "node"
+    source_suffixes = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 
     @abstractmethod
     def load_fields(self, text: str, folder: Path) -> Mapping[str, object]:

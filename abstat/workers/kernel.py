@@ -8,7 +8,7 @@ import types
 
 from . import traced
 from .entered import EnteredRow
-from .loops import clocks, compile_loop, empty_loop, names_in
+from .loops import clocks, compile_loop, empty_loop, is_lazy, names_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ class Kernel:
     def __init__(self) -> None:
         self._entered: EnteredRow | None = None
         self._first_call_time = 0.0
-        self._kept_value: Message = {}
 
     def call_first(self, *, is_trial: bool, keeps_value: bool, learnt: Message) -> FirstCall:
         """Make the first call. Only a trial takes the time to examine it."""
@@ -39,19 +38,13 @@ class Kernel:
         if name == "load":
             return {"rows": [{"key": "", "name": ""}]}
         if name == "try":
-            return self._try(request)
+            return self.run_cold(request) if request.get("cold") else self._try(request)
         if name == "enter":
             if self._entered is None:
                 self._start(is_trial=False, keeps_value=False, learnt=request["learnt"])
             return {"first_call": self._first_call_time}
         if name == "leave":
             return {}
-        if name == "compare":
-            from .values import are_alike, where_unlike
-
-            if are_alike(self._kept_value, request["value"]):
-                return {"same": True}
-            return {"same": False, "where": where_unlike(request["value"], self._kept_value)}
         assert self._entered is not None
         return self._entered.answer(request)
 
@@ -60,6 +53,20 @@ class Kernel:
         self._entered = first.entered
         self._first_call_time = first.seconds
         return first
+
+    def run_cold(self, request: Message, loading: float = 0.0) -> Message:
+        """The reply to `try` with `cold`."""
+        from .cold import cold_run
+
+        def call_first() -> tuple[float, object]:
+            first = self._start(is_trial=False, keeps_value=True, learnt=request["learnt"])
+            return first.seconds, first.value
+
+        def call_again() -> None:
+            assert self._entered is not None
+            self._entered.time_one_call()
+
+        return cold_run(request, call_first, call_again, loading)
 
     def _try(self, request: Message) -> Message:
         keeps_value = request["keep_value"]
@@ -70,10 +77,9 @@ class Kernel:
             "learnt": {"endless": first.is_endless},
         }
         if keeps_value:
-            from .values import frozen
+            from .values import Outliner
 
-            self._kept_value = frozen(first.value)
-            reply["value"] = self._kept_value
+            reply["value"] = Outliner().answer(first.value)
         reply["used_up"] = first.find_used_up()
         if "calls" in request:
             first.keep_calling(request["calls"], request["seconds"])
@@ -152,7 +158,7 @@ class Statement(Kernel):
         value = eval(code, self._scope)
         if isinstance(value, (types.CoroutineType, types.AsyncGeneratorType)):
             first = self._finish_async(value, awaits_itself=bool(code.co_flags & _IS_COROUTINE))
-        elif _is_lazy(value) and not learnt.get("endless"):
+        elif is_lazy(value) and not learnt.get("endless"):
             first = self._finish_lazy(value, start, is_trial, keeps_value)
             first.drained = None if first.is_endless else type(value).__name__
         else:
@@ -230,8 +236,3 @@ def _ends(items: Any) -> bool:
     from .first_call import ends  # only a trial pays for its imports
 
     return ends(items)
-
-
-def _is_lazy(value: object) -> bool:
-    is_file = hasattr(value, "readable")
-    return hasattr(type(value), "__next__") and hasattr(value, "__iter__") and not is_file

@@ -50,6 +50,12 @@ def _indented(source: str) -> str:
     return source.replace("\n", "\n        ")
 
 
+def is_lazy(value: object) -> bool:
+    """True of an iterator, unless that is a file."""
+    is_file = hasattr(value, "readable")
+    return hasattr(type(value), "__next__") and hasattr(value, "__iter__") and not is_file
+
+
 def names_in(code: types.CodeType) -> set[str]:
     """The global names that some code uses, in its inner functions too."""
     names = set(code.co_names)

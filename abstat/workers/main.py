@@ -18,7 +18,7 @@ def main() -> None:
     """Serve abstat until it says stop. The last two arguments are the pipes' numbers."""
     channel = Channel(int(sys.argv[-2]), int(sys.argv[-1]))
     sys.argv = ["kernel"]
-    abilities = ["compare", "allocation", "profile"]
+    abilities = ["value", "cold", "allocation", "profile"]
     channel.send({"protocol": _PROTOCOL, "pid": os.getpid(), "abilities": abilities})
     _make_room_for_frames()
     try:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Callable, NoReturn, Sequence  # noqa: UP0
 from . import collector, traced
 from .entered import EnteredRow
 from .kernel import FirstCall, Statement
-from .loops import call_plainly, clocks, empty_loop
+from .loops import StagedLoop, call_plainly, clocks, empty_loop
 
 if TYPE_CHECKING:
     from .channel import Channel, Message
@@ -44,8 +44,12 @@ class Unmeasurable(Exception):
 class Execution:
     """One execution of a row, for a `try`, `enter` or `read` request, and what it showed."""
 
-    def __init__(self, channel: Channel, request: Message) -> None:
+    def __init__(self, channel: Channel, request: Message, loading: float) -> None:
+        """`loading` is the CPU time that the suite took to load."""
         self._channel = channel
+        self._request = request
+        self._loading = loading
+        self.is_cold = request.get("cold", False)  # it ends after `run_cold` or `run_cold_staged`
         self._row = request["row"]
         self.is_trial = request["request"] == "try"  # it runs as its author wrote it, untimed
         self.refreshes = request.get("refresh", False)  # its set-up is redone for each call
@@ -69,6 +73,22 @@ class Execution:
             self.learnt["endless"] = first.is_endless
             self.shown.update(changed=first.changed, endless=first.is_endless)
         return first
+
+    def run_cold(self, target: Any, arguments: dict[str, Any]) -> None:
+        """Make a row's cold run, in place of `call_first` and `serve_calls`."""
+        self.has_started = self.was_cut_short = True
+        statement = Statement.calling(target, "", arguments)
+        self.shown = statement.run_cold(self._request, self._loading)
+
+    def run_cold_staged(self, loop: StagedLoop, *, can_repeat: bool = True) -> None:
+        """Make the cold run of a row whose calls each have their own set-up."""
+        from .cold import cold_run
+
+        self.has_started = self.was_cut_short = True
+        request = {**self._request, "counts": self._request["counts"] and can_repeat}
+        self.shown = cold_run(
+            request, lambda: (loop(1)[0], loop.result), lambda: loop(1), self._loading
+        )
 
     def _reset_collector(self) -> None:
         gc.collect()  # or an earlier benchmark's garbage would be charged to this one
@@ -158,6 +178,7 @@ class WorkerSuite:
         """If it `forks`, each execution has a process of its own, and leaves nothing behind."""
         self._channel = channel
         self._forks = forks
+        self._loading = 0.0  # CPU seconds
         self.has_served = False
         _own_folders()  # before anything changes the current one
         _seed_generators()
@@ -170,17 +191,20 @@ class WorkerSuite:
         # One pass over all that pytest and the imports hold would swamp a short life.
         gc.collect()
         getattr(gc, "freeze", gc.collect)()
+        self._loading = clocks.cpu()
         self._channel.send({"rows": [row.listing for row in rows], "skipped": skipped})
         request = self._channel.receive()
         while request["request"] != "stop":
             if request["row"] not in by_key:
                 fail(f"{request['row']} is no longer there: its name must be the same in every run")
-            execute = self._execute_in_a_fork if self._forks else self._execute
+            execute = (
+                self._execute_in_a_fork if self._forks or request.get("cold") else self._execute
+            )
             self._channel.send(execute(by_key[request["row"]], request))
             request = self._channel.receive()
 
     def _execute(self, row: WorkerRow, request: Message) -> Message:
-        execution = Execution(self._channel, request)
+        execution = Execution(self._channel, request, self._loading)
         self.execution = execution
         _seed_generators()
         traced.begin(row.key)

@@ -108,7 +108,13 @@ class UsersResults(ResultSource):
         return ExpectedResults(job, WrittenResults(self, own.label, job, own.results).read)
 
     def by_name(self, records: Sequence[Record]) -> list[dict[str, Benchmark]]:
-        return by_name(golang.without_core_count(records, self._most_cores))
+        named = by_name(golang.without_core_count(records, self._most_cores))
+        # Commands that each print one benchmark are compared, whatever they call it.
+        has_two_names = len({name for run in named for name in run}) > 1
+        may_rename = not self.spec.named and not self.spec.pair
+        if has_two_names and may_rename and all(len(run) == 1 for run in named):
+            return [{"": benchmark} for run in named for benchmark in run.values()]
+        return named
 
 
 def _contents(path: Path) -> bytes:

@@ -7,6 +7,7 @@ from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprints
 from abstat.machine.sampling import Profile
 from abstat.measure.commands import counted
+from abstat.measure.commands.cold import run_cold
 from abstat.measure.commands.failing_loads import failing_loads
 from abstat.measure.commands.failures_within import FailuresWithin
 from abstat.measure.commands.profiled import profile_round
@@ -15,7 +16,15 @@ from abstat.measure.commands.timing import BlockTimer
 from abstat.measure.commands.turns import Turns, choose_turns, may_slice
 from abstat.measure.commands.warmup import warm_up
 from abstat.measure.context import RunContext
-from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
+from abstat.measure.executor import (
+    Budget,
+    ColdRequest,
+    ColdRuns,
+    Executor,
+    ReadyRow,
+    RowSample,
+    SampleRequest,
+)
 from abstat.measure.methods import Method
 from abstat.measure.observations import Description, Observation, benchmark_of
 from abstat.measure.rounds import Round
@@ -71,6 +80,12 @@ class TimedCommands(Executor):
 
     def doubts_about_gain(self, row: str, variant: int) -> Sequence[Caveat]:
         return self._failures_within.caveats(row, variant)
+
+    def run_cold(self, request: ColdRequest) -> ColdRuns:
+        if self._context.settings.min_speedup is None:  # nothing else heeds what the run shows
+            return {}
+        runs = run_cold(self._runner, request.round, keeps_output=bool(request.answered))
+        return {self.spec.name: runs}
 
     def trace(self) -> Mapping[str, Footprints]:
         return {self.spec.name: self._runner.watch_each()}

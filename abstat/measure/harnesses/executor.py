@@ -1,5 +1,6 @@
 """The executor for a harness's suite, whose rows are run by programs that time themselves."""
 
+import contextlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -7,7 +8,15 @@ from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprints
 from abstat.machine.sampling import Profile
 from abstat.measure.context import RunContext
-from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
+from abstat.measure.executor import (
+    Budget,
+    ColdRequest,
+    ColdRuns,
+    Executor,
+    ReadyRow,
+    RowSample,
+    SampleRequest,
+)
 from abstat.measure.failures import RunFailed, tail
 from abstat.measure.harnesses.process import HarnessProcess
 from abstat.measure.harnesses.tool_runs import SuiteByTool
@@ -87,6 +96,14 @@ class HarnessSuite(Executor):
 
     def methods(self, row: str) -> Sequence[Method]:
         return self._processes[row].methods_of(row)
+
+    def run_cold(self, request: ColdRequest) -> ColdRuns:
+        """A harness does not show its answers, so only the rows with a gain are run."""
+        runs = {}
+        for row in request.counted if request.answered else request.rows:
+            with contextlib.suppress(AbstatError):
+                runs[row] = self._processes[row].run_cold(request.round)
+        return runs
 
     def trace(self) -> Mapping[str, Footprints]:
         """Rows that may leave data for each other are traced together."""

@@ -22,6 +22,7 @@ from abstat.measure.observations import Description, Observation, as_row
 from abstat.measure.reference import ApartFromTool
 from abstat.measure.rounds import Round, groups_of
 from abstat.model import caveats
+from abstat.model.cold import ColdRun
 from abstat.model.record import Role, Variant
 from abstat.model.specs import HarnessSuiteSpec, SuiteRow, ToolRow
 from abstat.tools.harness import ShortcutFailed, Work
@@ -220,6 +221,11 @@ class HarnessProcess:
         calls = work.iterations if control == "iterations" else None
         calls = calls or max(1, int(work.seconds / seconds))
         return seen._replace(block=replace(seen.block, calls=calls * seen.block.runs))
+
+    def run_cold(self, round: Round) -> dict[int, ColdRun]:
+        """Each variant's shortest run."""
+        order = [variant for variant in round.order if variant in self.runner.variants]
+        return {each: self.runner.run_cold(each, self._rounds.warmup.cpus) for each in order}
 
     def describe(self, row: str, observations: Sequence[Observation]) -> Description:
         """One row's benchmark, in which only time is judged unless more is asked for."""

@@ -24,6 +24,7 @@ from abstat.measure.harnesses.lengths import (
     costs_by_time,
     greatest,
 )
+from abstat.model.cold import ColdRun
 from abstat.model.record import Benchmark, Record
 from abstat.model.specs import HarnessSuiteSpec, ToolRow
 from abstat.tools.harness import Output, Results, Work
@@ -136,6 +137,17 @@ class HarnessRunner(Runner, ResultSource):
         iteration = results.iteration or sum(walls)
         own_share = 1 - run.kept_waiting / run.elapsed
         return TrialRun(own_share * iteration, own_share * run.elapsed / 1e9)
+
+    def run_cold(self, variant: int, cpus: Sequence[int]) -> ColdRun:
+        """A run of one iteration. A harness that takes no count shows no first call."""
+        job, read = self._capturing(variant, self.job(variant, Work(LEAST_WORK.seconds, 1)))
+        (run,) = self.launch([variant], Request([job]), cpus)
+        reported = list(read().benchmarks.values())
+        first = None
+        if self.first_row.length_control == "iterations" and len(reported) == 1:
+            first = reported_means(reported[0]).get("wall")
+        set_up = max(0.0, run.cpu / 1e9 - (first or 0.0))
+        return ColdRun(set_up, first, peak=run.rss)
 
     def move_programs(self, draw: int) -> None:
         """Put each variant's program in other memory, so that no round has the last one's luck."""

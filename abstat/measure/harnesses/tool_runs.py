@@ -37,7 +37,8 @@ class SuiteByTool:
     def _with_references(self, listing: Listing, text: str, built: BuiltVariant) -> Listing:
         """Some tools list without running. A lone revision has no verdict for a run to guard."""
         wanted = [row for row in listing.rows if self._spec.wants(row.name, row.selector)]
-        if len(self._built) == 1 or not wanted or any(row.reference for row in wanted):
+        is_alone = len(self._built) == 1 and self._context.settings.margin is None
+        if is_alone or not wanted or any(row.reference for row in wanted):
             return listing
         seconds = self._harness.run_as_author(text, wanted, built.brief, built)
         rows = [row.model_copy(update={"reference": seconds.get(row.name)}) for row in listing.rows]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from abstat.analysis.answers import first_difference
 from abstat.errors import AbstatError
 from abstat.measure.context import RunContext
 from abstat.measure.executor import Budget
@@ -17,6 +18,7 @@ from abstat.measure.trial import Limits, Step, Trial, Usage, cores_for, try_out
 from abstat.measure.unlike import around_difference
 from abstat.model import caveats
 from abstat.model.callers import advise
+from abstat.model.cold import Answer
 from abstat.model.pacing import Pacing
 from abstat.model.plan import DEFAULT_MARGIN
 from abstat.model.record import Caveat
@@ -27,7 +29,7 @@ _FASTEST_CALL = 1e-10  # seconds, in place of a time of zero
 _GROWTH = 8  # the most by which one block's calls exceed the last's
 _FLOOR_CALLS = range(100, 10_001)
 _FLOOR_BLOCKS = 5
-_LONGEST_VALUE = 200  # characters that are shown
+_LONGEST_PLACE = 200  # characters that are shown
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def calibrate(
 ) -> BlockPlan:
     """Run a row that has been tried until its speed is known, in the same workers."""
     if row.same_output:
-        _check_same_values(trials, workers, spec)
+        _check_same_values(trials, spec)
     # All variants are treated alike, or the treatment would pass for a difference.
     refresh = any(trial.wants_refresh for trial in trials.values())
     warmup = max(trial.warmup for trial in trials.values())
@@ -172,22 +174,22 @@ def _floor_of(worker: Worker, calls: int) -> float:
     return min(worker.time_empty_loop(passes) for _ in range(_FLOOR_BLOCKS)) / passes
 
 
-def _check_same_values(trials: Mapping[int, Tried], workers: Workers, spec: WorkerSpec) -> None:
-    values = {variant: trial.value or {} for variant, trial in trials.items()}
-    if all(value.get("nothing") for value in values.values()):
+def _check_same_values(trials: Mapping[int, Tried], spec: WorkerSpec) -> None:
+    answers = {variant: trial.value or Answer() for variant, trial in trials.items()}
+    if all(answer.nothing for answer in answers.values()):
         raise AbstatError("--same-output: the kernels return nothing; make each give its result")
-    baseline, *candidates = values
-    for candidate in candidates:
-        compared = workers[candidate].compare_value(values[baseline])
-        if compared.same:
+    if any(answer.outline is None for answer in answers.values()):
+        raise AbstatError("--same-output: a value shows nothing to compare; return plain data")
+    baseline = min(answers)
+    for candidate, answer in answers.items():
+        difference = first_difference(answers[baseline].outline, answer.outline, exactly=True)
+        if difference is None:
             continue
-        lines = ["--same-output: the values are not equal:"]
-        pair = (baseline, candidate)
-        texts = around_difference(*(str(values[variant].get("text")) for variant in pair))
-        for variant, text in zip(pair, texts, strict=True):
+        place = difference.place and f", at {printable(difference.place[:_LONGEST_PLACE])}"
+        lines = [f"--same-output: the values are not equal{place}:"]
+        texts = around_difference(difference.baseline, difference.candidate)
+        for variant, text in zip((baseline, candidate), texts, strict=True):
             lines.append(f"  {printable(spec.variants[variant].label)}: {text}")
-        if compared.where:
-            lines.append(f"They first differ {printable(compared.where[:_LONGEST_VALUE])}")
         raise AbstatError("\n".join(lines))
 
 

@@ -12,20 +12,29 @@ from abstat.machine.footprint import Footprints, shared_path
 from abstat.machine.sampling import CannotSample, Profile
 from abstat.measure.addresses import SharedAddresses
 from abstat.measure.context import RunContext
-from abstat.measure.executor import Budget, Executor, ReadyRow, RowSample, SampleRequest
+from abstat.measure.executor import (
+    Budget,
+    ColdRequest,
+    ColdRuns,
+    Executor,
+    ReadyRow,
+    RowSample,
+    SampleRequest,
+)
 from abstat.measure.kernels.calibration import calibrate
 from abstat.measure.kernels.listing import RowSpec, list_in_workers, row_specs
 from abstat.measure.kernels.replies import Tried
 from abstat.measure.kernels.row import FigureRow, TimedRow
 from abstat.measure.kernels.tool_runs import PlainLives, RowInPlainLives
-from abstat.measure.kernels.workers import Workers, WorkerSpec
 from abstat.measure.lives import life_length
+from abstat.measure.kernels.workers import Purpose, Workers, WorkerSpec
 from abstat.measure.methods import Method
 from abstat.measure.observations import Description, Observation
 from abstat.measure.progress import Phase
 from abstat.measure.reference import ApartFromTool
 from abstat.measure.rounds import Round
 from abstat.model import caveats
+from abstat.model.cold import ColdRun
 from abstat.model.record import Caveat
 from abstat.tools.protocol import Listing
 
@@ -221,6 +230,33 @@ class Kernels(Executor):
         return {
             name: replace(samples[name], seconds=own_times[name] + starting) for name in samples
         }
+
+    def run_cold(self, request: ColdRequest) -> ColdRuns:
+        """In one new life. A suite's worker forks for each row, and a kernel has only one."""
+        timed = self._timed_rows()
+        if self._workers.are_local:
+            return {}
+
+        def run_row(name: str) -> Mapping[int, ColdRun]:
+            plan = timed[name].calibration
+            order = [variant for variant in request.round.order if variant in plan.entries]
+            return self._workers.run_cold(
+                {variant: plan.entries[variant] for variant in order},
+                plan.cpus,
+                counts=name in request.counted,
+                keep_value=name in request.answered,
+            )
+
+        purpose: Purpose = "count" if request.counted else "time"
+        life = functools.partial(
+            self._workers.living, request.round, self._cpus_for_loading(), purpose
+        )
+        names = [name for name in request.rows if name in timed]
+        runs = {}
+        for name, _, own in self._each_row(names, "examining", life, run_row):
+            if not isinstance(own, AbstatError):  # a row may need what an earlier one has left
+                runs[name] = own
+        return runs
 
     def list_rows(self) -> list[Listing]:
         return list_in_workers(self._workers)

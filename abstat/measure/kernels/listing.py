@@ -47,7 +47,9 @@ def row_specs(spec: WorkerSpec) -> list[RowSpec]:
     if isinstance(spec, KernelSpec):
         keys = dict.fromkeys(range(len(spec.variants)), "")
         margin = spec.max_slowdown
-        return [RowSpec(spec.name, keys, margin, work=spec.work, same_output=spec.same_output)]
+        return [
+            RowSpec(spec.name, keys, margin, work=spec.work, same_output=bool(spec.same_output))
+        ]
     # Those that give their own figures come first, before the process has grown.
     rows = sorted(spec.found, key=lambda row: row.latest.figure is None)
     return [_suite_row_spec(row, spec) for row in rows]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from abstat.model.cold import Answer, ColdRun
 from abstat.model.validation import Amount, Count, Number
 
 
@@ -54,7 +55,8 @@ class Tried:
     warmup_calls: Count = 0  # that it made in those seconds
     unsettled: bool = False  # it was still getting faster when that ran out
     earlier_calls: Mapping[str, Count] = field(default_factory=dict)  # of the rows that it needs
-    value: Mapping[str, Any] | None = None  # what it returned, if that was asked for
+    value: Answer | None = None  # what it returned, if that was asked for
+    cold: ColdRun | None = None  # if that was asked for
     learnt: Mapping[str, Any] = field(default_factory=dict)  # for its later workers
 
 
@@ -85,14 +87,6 @@ class Read:
 
     figure: Number | None = None
     skipped: str | None = None
-
-
-@dataclass(frozen=True)
-class Compared:
-    """The reply to `compare`."""
-
-    same: bool
-    where: str = ""  # the first part that differs, with the other worker's value and then its own
 
 
 @dataclass(frozen=True)

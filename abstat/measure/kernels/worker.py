@@ -86,7 +86,7 @@ class Worker:
     def begin_trying(self, key: str, *, keep_value: bool, seconds: float | None) -> None:
         """Execute a row once, to learn how it must be measured. `seconds` is for a reference."""
         if keep_value:
-            self._require("compare", "--same-output")
+            self._require("value", "--same-output")
         seconds = seconds or self._context.pacing.reference_time
         self._send("try", row=key, keep_value=keep_value, seconds=seconds)
 
@@ -100,10 +100,14 @@ class Worker:
         """The reply to `try`."""
         return self._receive(replies.Tried, patience)
 
-    def compare_value(self, value: Mapping[str, Any]) -> replies.Compared:
-        """Whether the value that it kept equals one that another worker kept."""
-        self._send("compare", value=value)
-        return self._receive(replies.Compared)
+    @property
+    def can_run_cold(self) -> bool:
+        """Whether it answers `begin_cold_run`."""
+        return "cold" in self._abilities
+
+    def begin_cold_run(self, entry: Mapping[str, Any], *, counts: bool, keep_value: bool) -> None:
+        """Make a row's cold run. `finish_trying` waits for the end."""
+        self._send("try", **entry, cold=True, counts=counts, keep_value=keep_value)
 
     def read_figure(self, key: str) -> float:
         """Execute a row that gives its own figure."""

@@ -24,11 +24,12 @@ from abstat.measure.kernels.connections import LocalConnection, ProcessConnectio
 from abstat.measure.kernels.forking import parent_of
 from abstat.measure.kernels.worker import Worker
 from abstat.measure.rounds import Round, untimed_round
+from abstat.model.cold import ColdRun
 from abstat.model.specs import KernelSpec, KernelVariant, WorkerSuiteSpec
 from abstat.workers.kernel import Statement
 
 WorkerSpec = KernelSpec | WorkerSuiteSpec
-Purpose = Literal["time", "profile", "trace"]
+Purpose = Literal["time", "profile", "trace", "count"]
 """What a life is for."""
 
 
@@ -98,7 +99,7 @@ class WorkerFactory:
             variant.label, peer, self._stderr, context, self._timeout(), hint
         )
         worker = Worker(connection, variant, self._spec.shell, context, self._sample_log(purpose))
-        worker.begin_loading(self._program.next_load())
+        worker.begin_loading({**self._program.next_load(), "counts": purpose == "count"})
         return worker
 
     def footprint(self) -> Footprint | None:
@@ -202,6 +203,29 @@ class Workers:
             for variant in batch:
                 tried[variant] = self._alive[variant].finish_trying(patience)
         return tried
+
+    def run_cold(
+        self,
+        entries: Mapping[int, Mapping[str, Any]],
+        cpus: Sequence[int],
+        *,
+        counts: bool,
+        keep_value: bool,
+    ) -> dict[int, ColdRun]:
+        """A row's cold run in each variant. A run that is timed has the core to itself."""
+        variants = [variant for variant in entries if self._alive[variant].can_run_cold]
+        is_timed = not counts and not keep_value
+        runs = {}
+        for batch in [[each] for each in variants] if is_timed else self._batches(variants):
+            for variant in batch:
+                worker = self._alive[variant]
+                worker.pin(cpus if is_timed else ())
+                worker.begin_cold_run(entries[variant], counts=counts, keep_value=keep_value)
+            for variant in batch:
+                tried = self._alive[variant].finish_trying(patience=None)
+                if tried.cold:
+                    runs[variant] = replace(tried.cold, answer=tried.value)
+        return runs
 
     def _start(
         self, round: Round, cpus: Sequence[int], purpose: Purpose, shares_addresses: bool

@@ -55,6 +55,7 @@ class Manifest:
     variables: dict[str, str]  # a hint of each one's value
     contents: dict[str, str]  # see inventory.py
     named_packages: list[str]  # of its installation; they are not in the key
+    tree: dict[str, str]  # see edits.py
 
 
 @contextlib.contextmanager

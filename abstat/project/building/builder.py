@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from abstat.errors import AbstatError
+from abstat.errors import AbstatError, CandidateBuildError
 from abstat.git import checkout
 from abstat.git.checkout import Snapshot
 from abstat.git.repository import clean_environment
@@ -22,6 +22,7 @@ from abstat.model.specs import BenchmarkSpec, VariantSpec
 from abstat.project.building import build_cache, inventory
 from abstat.project.building.build_cache import Manifest
 from abstat.project.building.builds import (
+    KEPT_SURVEY,
     LINKS,
     TREE,
     VENV,
@@ -32,6 +33,7 @@ from abstat.project.building.builds import (
     files_in,
 )
 from abstat.project.building.carry import carried_digests, carry_into
+from abstat.project.building.edits import edits_since, tree_of, write_edits
 from abstat.project.building.environments.dependencies import installed_versions, resolved_by
 from abstat.project.building.environments.install import Installation, plan_installation
 from abstat.project.building.environments.installed_modules import prefer_installed_modules
@@ -139,7 +141,9 @@ class Builder:
 
     def give(self, build: Build, files: Mapping[Path, bytes | None], *, rebuild: bool) -> Build:
         """The build with these files in place of its own, and compiled again if that is asked."""
+        (build.root / KEPT_SURVEY).unlink(missing_ok=True)
         self._given[build.root].give(files)
+        build = replace(build, key="")
         if not rebuild:
             return build
         self._session.activity.begin("building", build.name)
@@ -153,6 +157,22 @@ class Builder:
         except BuildFailed:  # the user's command may work only in a clean folder
             self._attempt(recipe, record_links=record_links)
         return replace(build, ended=time.time())
+
+    def test(self, build: Build) -> None:
+        """Run the suite's `test` in a build, if the suite has one."""
+        command = self._project.suite.settings.test
+        if not command:
+            return
+        session = self._session
+        session.announce(f"testing {build.name}")
+        session.activity.begin("testing", build.name)
+        place = VariantSpec(text="", directory=str(build.folder), base_env=build.env)
+        hooks = Hooks(session.machine, self._scratch, show_output=session.settings.show_output)
+        with contextlib.closing(hooks):
+            try:
+                hooks.run(command, f"{build.name} fails its tests:", place)
+            except AbstatError as error:
+                raise CandidateBuildError(str(error)) from None
 
     def take_back(self, build: Build, paths: Iterable[Path]) -> None:
         """Put a build's own files back in place of these. Nothing is compiled."""
@@ -171,6 +191,7 @@ class Builder:
         steps = self._steps(installation.commands, specs)
         shaping = self._steps(installation.without_named, specs)
         variables = build_cache.variables_of([step.command for step in shaping])
+        variables |= self._project.variables
         tools_key = self._tools_key(shaping, variables, root) if self._cache else ""
         key = tools_key and build_cache.key_of(snapshot.identity, tools_key)
         hints = build_cache.hints_of(variables)
@@ -188,6 +209,8 @@ class Builder:
             manifest = self._with_new_packages(kept, recipe)
             why = "the new packages change the others"
         is_reused = manifest is not None
+        if kept and may_reuse and not is_reused:
+            manifest = self._with_edits(kept, recipe)
         if manifest is None:
             self._session.announce(f"building {recipe.name}" + (why and f", since {why}"))
             manifest = self._build_afresh(recipe)
@@ -206,6 +229,7 @@ class Builder:
             sources=frozenset(Path(source) for source in manifest.sources),
             began=manifest.began,
             ended=manifest.ended,
+            key=manifest.key,
             is_reused=is_reused,
             is_kept=self._cache is not None,
             is_modified=recipe.snapshot.is_modified,
@@ -218,7 +242,7 @@ class Builder:
     def _variables(self, root: Path) -> dict[str, str]:
         """The environment variables of a build, and of the benchmarks that it runs."""
         folder = self._suite_folder(root)
-        env = clean_environment()
+        env = {**clean_environment(), **self._project.variables}
         env["PWD"] = str(folder)
         if "CARGO_TARGET_DIR" in env:  # shared, it would leave one build to serve for both
             env["CARGO_TARGET_DIR"] = str(folder / "target")
@@ -266,13 +290,50 @@ class Builder:
             if changed:
                 return f"${min(changed)} has changed"
             return "the kept build is of other files, or by other tools"
-        if kept.interpreter != self._interpreter_of(recipe.root):
-            return "its interpreter is gone"
         if not set(kept.named_packages) <= set(recipe.installation.named):
             return "the kept build has other packages"
-        if not inventory.restore(recipe.root, kept.contents):
+        return self._why_spoilt(kept, recipe.root)
+
+    def _why_spoilt(self, kept: Manifest, root: Path) -> str:
+        if kept.interpreter != self._interpreter_of(root):
+            return "its interpreter is gone"
+        if not inventory.restore(root, kept.contents):
             return "the kept build has been written to"
         return ""
+
+    def _with_edits(self, kept: Manifest, recipe: _Recipe) -> Manifest | None:
+        """Bring a kept build up to date in place. None if the edits need a clean build."""
+        project = self._project
+        root = recipe.root
+        if kept.tools_key != recipe.tools_key or project.suite.settings.build:
+            return None
+        if kept.named_packages != list(recipe.installation.named):
+            return None
+        edits = edits_since(kept, recipe.snapshot, project)
+        if not edits or self._why_spoilt(kept, root):
+            return None
+        self._session.announce(f"updating {recipe.name}")
+        build_cache.forget_manifest(root)
+        write_edits(edits, root)
+        steps = recipe.steps[len(recipe.installation.commands) :]
+        rebuilding = [BuildStep(each, repr(each)) for each in recipe.installation.after_edits]
+        record_links = self._record_links and not (root / LINKS / TROUBLE).exists()
+        try:
+            self._run_steps(recipe, [*rebuilding, *steps], record_links)
+        except BuildFailed:
+            return None
+        contents = inventory.contents_of(root, kept.contents)
+        if inventory.has_stale_copy(kept.contents, contents):
+            return None
+        manifest = replace(
+            kept,
+            key=recipe.key,
+            ended=time.time(),
+            contents=contents,
+            tree=tree_of(recipe.snapshot),
+        )
+        build_cache.write_manifest(root, manifest)
+        return manifest
 
     def _with_new_packages(self, kept: Manifest, recipe: _Recipe) -> Manifest | None:
         """Install what the suite has come to ask for. None if that would change what was there."""
@@ -338,6 +399,7 @@ class Builder:
             variables=recipe.variables,
             contents=inventory.contents_of(root) if self._cache else {},
             named_packages=list(recipe.installation.named),
+            tree=tree_of(recipe.snapshot) if self._cache else {},
         )
 
     def _reusable_in(self, recipe: _Recipe) -> list[Path]:

@@ -11,6 +11,7 @@ from abstat.model.specs import BenchmarkSpec, VariantSpec, WorkerVariant
 TREE = "tree"  # the revision's files, and what its build adds to them
 VENV = "venv"  # its Python environment
 LINKS = "links"  # what is needed to link its programs again
+KEPT_SURVEY = "survey.json"  # a file, with the rows that it had as a baseline
 
 
 class BuildFailed(AbstatError):
@@ -52,6 +53,7 @@ class Build:
     is_reused: bool  # from the build cache
     is_modified: bool  # it differs from its commit
     ignored_locks: dict[str, bytes]  # the lock files that it was not installed from, by name
+    key: str = ""  # of its manifest, while it is in the build cache and has only its own files
     is_kept: bool = False  # in the build cache, for a later check
 
     @property

@@ -59,7 +59,9 @@ class Relinker:
         self._session = session
         self._asked_for = asked_for  # the number of layouts, if the user gave one
         self._blocks = blocks  # the plan's rounds, each of which visits one layout
-        self._sides = [BuildProducts(build) for build in builds]
+        by_root = {build.root: build for build in builds}  # the sides of a pair share one
+        self._by_root = {root: BuildProducts(build) for root, build in by_root.items()}
+        self._sides = list(self._by_root.values())
         self._free_bytes = shutil.disk_usage(builds[0].root).free
         self._needed_from_the_start: list[Product] = []
         self._planned: list[Product] = []
@@ -73,12 +75,14 @@ class Relinker:
             if any(elf.is_binary(file) for file in own):
                 return BenchmarkLayouts(self, why_fixed="--layouts is 1")
             return BenchmarkLayouts(self)
-        baseline = self._sides[0].among(files_by_side[0])
-        candidate = self._sides[1].among(files_by_side[1])
-        why_fixed = next(iter(baseline.obstacles + candidate.obstacles), None)
-        if not baseline.products or not candidate.products:
+        sides = [
+            self._by_root[build.root].among(files)
+            for build, files in zip(self._builds, files_by_side, strict=True)
+        ]
+        why_fixed = next((obstacle for side in sides for obstacle in side.obstacles), None)
+        if not all(side.products for side in sides):
             return BenchmarkLayouts(self, why_fixed=why_fixed)
-        products = baseline.products + candidate.products
+        products = list(dict.fromkeys(product for side in sides for product in side.products))
         paired = not any(product.link.tools_linker for product in products)
         # Unpaired layouts give wide intervals, so by default they only examine a failure again.
         only_for_failures = not paired and not self._asked_for
@@ -142,8 +146,7 @@ class Relinker:
         if not untried:
             return
         self._session.announce("relinking")
-        baseline, candidate = self._sides
-        on_both_sides = _stable_names(baseline) & _stable_names(candidate)
+        on_both_sides = set.intersection(*map(_stable_names, self._sides))
         for product in untried:
             try:
                 product.plan(seed, on_both_sides)

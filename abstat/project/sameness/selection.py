@@ -49,13 +49,11 @@ def select(
     screened = screen(survey.rows, proof, session)
     specs = specs_with(screened.rest)
 
-    has_built = project.suite.settings.build or project.has_environment
-    files_used = {}
+    has_built = bool(project.suite.settings.build) or project.has_environment
+    files_used = _files_used(specs, survey, has_built=has_built)
     for spec in specs:
-        if len(spec.variants) > 1 and (has_built or programs_of(spec, side=-1)):
-            files_used[spec.name] = survey.traces.files_used(spec)
-            if spec.name not in sides.external:
-                check_own_programs(spec, files_used[spec.name], sides.builds, top)
+        if spec.name in files_used and spec.name not in sides.external:
+            check_own_programs(spec, files_used[spec.name], sides.builds, top)
 
     notes = list(survey.notes)
     if specs and not proof.identical and _are_built_alike(specs, files_used, sides):
@@ -67,6 +65,23 @@ def select(
         files_used=files_used,
         notes=notes,
     )
+
+
+def select_all(survey: Survey) -> Selection:
+    """Measure every row, since the variants differ in more than their code."""
+    specs = specs_with(survey.rows)
+    files_used = _files_used(specs, survey, has_built=True)
+    return Selection(
+        screened=None, specs=specs, proof=Proof(), files_used=files_used, notes=survey.notes
+    )
+
+
+def _files_used(specs: Sequence[BenchmarkSpec], survey: Survey, *, has_built: bool) -> FilesUsed:
+    return {
+        spec.name: survey.traces.files_used(spec)
+        for spec in specs
+        if len(spec.variants) > 1 and (has_built or programs_of(spec, side=-1))
+    }
 
 
 def _are_built_alike(specs: Sequence[BenchmarkSpec], files_used: FilesUsed, sides: Sides) -> bool:

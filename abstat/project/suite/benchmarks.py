@@ -66,7 +66,19 @@ def _with_flags(spec: BenchmarkSpec, flags: ProjectFlags, settings: Settings) ->
         changes["timeout"] = overrides.timeout
     if settings.metric:
         changes["metric"] = ()
-    return spec.model_copy(update=changes)
+    return spec.model_copy(update=changes | _about_answers(spec, flags))
+
+
+def _about_answers(spec: BenchmarkSpec, flags: ProjectFlags) -> dict[str, object]:
+    """A command or a kernel that asks for the same output is refused if that differs."""
+    wanted = flags.overrides.same_output
+    if wanted is None:
+        wanted = getattr(spec, "same_output", None)
+    if wanted is None:
+        return {"compares_answers": flags.compares_answers}
+    if spec.tool:
+        return {"compares_answers": wanted}
+    return {"same_output": wanted}
 
 
 def _has_rows(spec: BenchmarkSpec) -> bool:

@@ -39,6 +39,7 @@ class SuiteSettings(Spec):
 
     benchmarks: Mapping[str, Mapping[str, Any]] = {}
     build: str | None = None
+    test: str | None = None
     install: tuple[str, ...] | None = None
     python: str | None = None
     carry: tuple[str, ...] = ()
@@ -55,6 +56,7 @@ class Overrides(Spec):
     """The flags that reach every benchmark of a suite."""
 
     slice: bool | None = None
+    same_output: bool | None = None
     timeout: Duration | None = None
 
 

@@ -12,7 +12,9 @@ from abstat.model.metrics import LATENCY, SERVER_CPU
 from abstat.model.plan import Shard
 from abstat.model.record import Caveat
 from abstat.model.specs import BenchmarkSpec, CommandSpec, Settings, SuiteRow, ToolRow, VariantSpec
+from abstat.project.building.builds import Build
 from abstat.project.suite.discovery import Discovery
+from abstat.project.survey.kept_listings import listings_of
 from abstat.session import Session
 from abstat.tools.known import tool_for
 from abstat.tools.protocol import Listing
@@ -37,6 +39,7 @@ def list_rows(
     session: Session,
     discovery: Discovery | None = None,
     listed: Mapping[str, Sequence[Listing]] | None = None,
+    baseline: Build | None = None,
 ) -> tuple[list[SurveyedRow], list[Caveat]]:
     """The rows that --filter keeps, and notes on the benchmarks that cannot be rows."""
     rows = []
@@ -46,7 +49,7 @@ def list_rows(
         if not spec.tool:
             rows.append(SurveyedRow(spec, None))
             continue
-        listings = list((listed or {}).get(spec.name) or session.listings_of(spec))
+        listings = list((listed or {}).get(spec.name) or listings_of(spec, baseline, session))
         if discovery:
             folder = Path(spec.variants[-1].directory)
             listings[-1] += tool_for(spec.tool).unbuilt(discovery.found[spec.name], folder)

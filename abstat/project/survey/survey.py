@@ -26,7 +26,7 @@ class Survey:
 def take_survey(sides: Sides, project: Project, flags: ProjectFlags, session: Session) -> Survey:
     """List the rows, and keep those that --filter and --shard choose."""
     baseline = sides.builds[0]
-    rows, left_out = list_rows(sides.specs, session, project.discovery, sides.listings)
+    rows, left_out = list_rows(sides.specs, session, project.discovery, sides.listings, baseline)
     notes = [*sides.notes, *left_out]
     shard = None
     if flags.shard:
@@ -35,7 +35,7 @@ def take_survey(sides: Sides, project: Project, flags: ProjectFlags, session: Se
         rows, shard = take_shard(rows, flags.shard, check, session.settings)
     specs = specs_with(rows)
     for spec in specs:
-        if len(spec.variants) == 1:
+        if len(spec.variants) < len(sides.builds):
             notes.append(caveats.NEW.caveat(spec.name, base=baseline.name))
     return Survey(
         rows=rows,

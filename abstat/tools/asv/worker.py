@@ -269,9 +269,14 @@ def _run(suite: WorkerSuite, kind: str, make_case: Any, scratch: str) -> str | N
 
 def _time(case: Case, execution: Execution) -> None:
     if execution.refreshes:
-        execution.serve_staged(StagedLoop(case.function, case.set_up, case.tear_down))
+        serve = execution.run_cold_staged if execution.is_cold else execution.serve_staged
+        serve(StagedLoop(case.function, case.set_up, case.tear_down))
         return
     case.set_up()
+    if execution.is_cold:
+        execution.run_cold(case.function, {"args": case.arguments})
+        case.tear_down()
+        return
     may_refresh = execution.is_trial and bool(case.setups)
     before = _fingerprints(case) if may_refresh else None
     first = execution.call_first(case.function, {"args": case.arguments})

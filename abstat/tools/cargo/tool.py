@@ -32,6 +32,7 @@ class Cargo(Harness):
     title = "Criterion, libtest"
     manifests = ("Cargo.toml",)
     lock = "Cargo.lock"
+    source_suffixes = (".rs",)
     reusable = ("target/*/.fingerprint", "target/*/build", "target/*/deps")
     run_time_variables = ("RUST_BACKTRACE", "RUST_LOG", "RUST_MIN_STACK")
 

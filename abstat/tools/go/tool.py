@@ -29,6 +29,7 @@ class Go(Harness):
     title = "Go"
     manifests = ("go.mod", "go.work")
     lock = "go.sum"
+    source_suffixes = (".go",)
     run_time_variables = ("GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "GOTRACEBACK")
     linker = LINKER
 

@@ -16,6 +16,7 @@ from ...workers.loops import StagedLoop
 if TYPE_CHECKING:
     from ...workers.suite import Execution
 
+_CUT_SHORT = "its trial has run it to the end"
 _TIMES = ("min", "max", "mean", "median", "total", "q1", "q3", "ld15iqr", "hd15iqr")
 
 
@@ -78,6 +79,9 @@ class BenchmarkFixture:
     def __call__(_self, _target: Any, *args: Any, **kwargs: Any) -> Any:  # any keyword is its own
         execution = _self._execution
         with _self._timing():
+            if execution.is_cold:
+                execution.run_cold(_target, {"args": args, "kwargs": kwargs})
+                pytest.skip(_CUT_SHORT)
             first = execution.call_first(_target, {"args": args, "kwargs": kwargs})
             execution.serve_calls(first)
         _self.stats = _Stats(execution.learnt["seconds"])
@@ -104,13 +108,16 @@ class BenchmarkFixture:
 
         execution = self._execution
         loop = StagedLoop(target, arguments, teardown, iterations)
+        if execution.is_cold:
+            execution.run_cold_staged(loop, can_repeat=warmup_rounds + rounds > 1)
+            pytest.skip(_CUT_SHORT)
         loop(warmup_rounds)
         with self._timing():
             execution.serve_staged(loop, most_calls=rounds)
         remaining = warmup_rounds + rounds - loop.calls
         if remaining and not execution.is_trial:
             execution.was_cut_short = True
-            pytest.skip("its trial has run it to the end")
+            pytest.skip(_CUT_SHORT)
         loop(remaining)
         execution.shown["unfinished"] = loop.is_unfinished
         self.stats = _Stats(execution.learnt.setdefault("seconds", loop.seconds / loop.calls))

@@ -196,7 +196,8 @@ class Plugin:
         self._reports = []
         # What comes next is not known, so wider fixtures are kept until it is.
         item.session._setupstate.teardown_exact(item)
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=item.parent)
+        is_last = self._suite.execution.is_cold  # in its process
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=None if is_last else item.parent)
         for report in self._reports:
             if report.failed:
                 fail(f"{report.longreprtext}\n{item.nodeid} failed")

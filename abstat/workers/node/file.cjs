@@ -9,6 +9,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { Refusal, fail, open, quit, receive, send } = require("./channel.cjs");
+const cold = require("./cold.cjs");
 const coverage = require("./coverage.cjs");
 const { Host, Unmeasurable, withRow } = require("./hosts.cjs");
 const { cpuSeconds, now, requestOver } = require("./loops.cjs");
@@ -39,6 +40,7 @@ class Player extends Host {
   request = firstRequest;
   isReady = false;
   earlierCalls = {}; // made of each row that this one needs, by its turn
+  loading = 0; // CPU seconds that the file took to load, if this is a fork
   reply = null; // to send once the row has been torn down
 
   /** The listing of the row that is asked for, if it is one of this file's. */
@@ -53,6 +55,7 @@ class Player extends Host {
     }
     this.isReady = true;
     globalThis.gc();
+    const loading = cpuSeconds();
     while (canFork()) {
       const status = addon.exports.forkAndWait();
       if (status < 0) {
@@ -60,6 +63,7 @@ class Player extends Host {
         // its pages, which must not happen in a block.
         globalThis.gc();
         Object.defineProperty(process, "pid", { value: Number(fs.readlinkSync("/proc/self")) });
+        this.loading = loading;
         return;
       }
       if (status > BY_SIGNAL) {
@@ -120,6 +124,9 @@ class Player extends Host {
       yield* row.keepCalling(request);
       return {};
     }
+    if (request.cold) {
+      return yield* cold.coldRun(row, request, this.loading);
+    }
     if (request.request === "try") {
       return { ...(yield* tried(row, benchmark, request)), earlier_calls: this.earlierCalls };
     }
@@ -169,6 +176,9 @@ async function main() {
   fs.mkdirSync(process.env.TMPDIR, { recursive: true });
   await fs.promises.access(taskFile); // which starts the last of Node's own threads
   coverage.start();
+  if (load.counts) {
+    cold.startCounting();
+  }
   await toolOf(load.tool).play(file, player, load);
 }
 

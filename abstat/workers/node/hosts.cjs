@@ -15,7 +15,7 @@
 const { isData, namedBy, watchContents } = require("./inputs.cjs");
 const { Row } = require("./row.cjs");
 const { drive } = require("./steps.cjs");
-const { isLazy } = require("./values.cjs");
+const { isIterator } = require("./values.cjs");
 
 const SHOWS_ITS_CONTENTS = /^(Object|Map|Set|\w*Array|Buffer|ArrayBuffer|Date|RegExp)$/;
 
@@ -50,9 +50,8 @@ function* withRow(benchmark, act) {
   const { close, ...options } = yield* benchmark.open();
   const { canWait } = benchmark;
   // A benchmark often returns its collection by the way, so only a true iterator is run on.
-  const isIterator = (value) =>
-    isLazy(value) && typeof value.next === "function" && (canWait || Symbol.iterator in value);
-  const result = yield* act(new Row({ ...options, canWait, isLazy: isIterator }));
+  const isLazy = (value) => isIterator(value, canWait);
+  const result = yield* act(new Row({ ...options, canWait, isLazy }));
   yield close?.();
   return result;
 }

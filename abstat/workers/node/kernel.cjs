@@ -6,9 +6,10 @@ const util = require("node:util");
 const { createRequire } = require("node:module");
 const { pathToFileURL } = require("node:url");
 const { Refusal, receive, send } = require("./channel.cjs");
+const cold = require("./cold.cjs");
 const coverage = require("./coverage.cjs");
 const { Row } = require("./row.cjs");
-const { areAlike, isLazy, isObject } = require("./values.cjs");
+const { isLazy, isObject } = require("./values.cjs");
 
 /** A module's exports by name, whether it is CommonJS or an ES module. */
 async function exportsOf(file, recording) {
@@ -87,6 +88,9 @@ async function rowOf({ source, function: name, init, init_each: initEach, record
 }
 
 function* tried(row, request, load) {
+  if (request.cold) {
+    return yield* cold.coldRun(row, request);
+  }
   if (request.calls) {
     yield* row.keepCalling(request);
     coverage.note(request.row, { readsSources: !load.recording });
@@ -108,8 +112,6 @@ function* answer(row, request, load) {
       return yield* tried(row, request, load);
     case "enter":
       return yield* row.enter(request);
-    case "compare":
-      return { same: areAlike(row.keptValue, request.value) };
     case "leave":
       return {};
     default:
@@ -123,6 +125,9 @@ function* serveKernel(load) {
     throw new Refusal("it waits for a promise that can never settle");
   });
   coverage.start();
+  if (load.counts) {
+    cold.startCounting();
+  }
   const row = yield rowOf(load);
   send({ rows: [{ key: "", name: "" }] });
   for (let request = receive(); request.request !== "stop"; request = receive()) {

@@ -7,7 +7,7 @@ const channel = require("./channel.cjs");
 
 async function main() {
   const pipes = channel.open();
-  channel.send({ protocol: 1, pid: process.pid, abilities: ["compare", "profile"] });
+  channel.send({ protocol: 1, pid: process.pid, abilities: ["value", "cold", "profile"] });
   const load = channel.receive();
   if (load.kind === "suite") {
     return require("./suite.cjs").serveSuite(load, pipes);

@@ -4,6 +4,7 @@
 const { inputsAmong, namedBy, watchContents } = require("./inputs.cjs");
 const { Leftovers } = require("./leftovers.cjs");
 const { cpuSeconds, findWarmup, loop, now, waitingLoop, warmUp } = require("./loops.cjs");
+const { Outliner } = require("./outline.cjs");
 const { isPromise } = require("./steps.cjs");
 const values = require("./values.cjs");
 
@@ -114,7 +115,7 @@ class Row {
     const pendingAtFirst = Leftovers.pending().length;
     const leftovers = new Leftovers();
     this.firstValue = yield* this.callFirst({ keepsValue, isEndless, leftovers });
-    this.keptValue = keepsValue ? values.frozen(this.firstValue) : null;
+    const value = keepsValue ? yield* new Outliner(this.canWait).answer(this.firstValue) : null;
     const changed = changedInputs();
     this.piling = yield* this.pilingWork(pendingAtFirst);
     const secondCall = yield* this.time(1);
@@ -128,7 +129,7 @@ class Row {
       changed,
       leaves,
       endless: this.isEndless,
-      value: this.keptValue,
+      value,
       learnt: { endless: this.isEndless, queues: this.queues, remembers },
     };
   }

@@ -46,6 +46,7 @@ class Installation:
     named: Sequence[str] = ()  # the packages that they fetch by name, on which nothing built rests
     without_named: Sequence[str] = ()  # the commands, if those were left out
     installer: str = ""  # the command that installs more
+    after_edits: Sequence[str] = ()  # the commands to run again, once a source has been edited
 
     def followed_by(self, other: "Installation") -> "Installation":
         """This installation, and then one that fetches nothing by name."""
@@ -54,6 +55,7 @@ class Installation:
             commands=[*self.commands, *other.commands],
             ignored_locks=self.ignored_locks | other.ignored_locks,
             without_named=[*self.without_named, *other.commands],
+            after_edits=[*self.after_edits, *other.after_edits],
         )
 
 
@@ -95,6 +97,7 @@ def plan_installation(project: Project, snapshot: Snapshot, root: Path) -> Insta
     if sync and itself:
         first.append(shlex.join([*sync, *locked, *_take_project(packages, itself, metadata)]))
 
+    packages += project.more_packages
     named = _named_among(packages, project)
     others = [package for package in packages if package not in named]
     last = [shlex.join([*install, *packages])] if packages else []

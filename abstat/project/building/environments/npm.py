@@ -172,4 +172,4 @@ def plan_npm(project: Project, snapshot: Snapshot, root: Path) -> Installation:
         steps.append(commands.install(workspace))
         own = [package for package in to_build if workspace_of(files, package) == workspace]
         steps += map(commands.build, own)
-    return Installation(steps, {})
+    return Installation(steps, {}, after_edits=list(map(commands.build, to_build)))

@@ -1,0 +1,83 @@
+"""Whether two variants give the same answer, and where they first differ."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_LAST_DIGITS = 1e-9  # share of a float that another order of operations may change
+_ROUNDED_ZERO = 1e-12  # what is left when floats near 1 should have cancelled
+_FLOAT = re.compile(r"(\d+\.\d+(?:e[-+]?\d+)?)")
+_LONGEST_SUMMARY = 3  # keys
+
+
+class Difference(NamedTuple):
+    """One part of two answers, as each shows it."""
+
+    place: str  # as in ['rows'][0], or empty for the whole
+    baseline: str
+    candidate: str
+
+
+def first_difference(baseline: Any, candidate: Any, *, exactly: bool) -> Difference | None:
+    """Of two outlines. Unless `exactly`, neither rounding nor private fields count."""
+    return next(_differences(baseline, candidate, "", exactly), None)
+
+
+def _differences(ours: Any, theirs: Any, place: str, exactly: bool) -> Iterator[Difference]:
+    if ours is None or theirs is None or ours == theirs:  # None is a part that was not seen
+        return
+    if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+        for index, (one, other) in enumerate(zip(ours, theirs, strict=True)):
+            yield from _differences(one, other, f"{place}[{index}]", exactly)
+    elif isinstance(ours, dict) and isinstance(theirs, dict) and _are_of_a_kind(ours, theirs):
+        for key in _compared_keys(ours, theirs, exactly):
+            one, other = (each.get(key, "nothing") for each in (ours, theirs))
+            yield from _differences(one, other, place + key, exactly)
+    elif exactly or not _differ_by_rounding(ours, theirs):
+        yield Difference(place, _shown(ours), _shown(theirs))
+
+
+def _is_instance(outline: dict[str, Any]) -> bool:
+    return next(iter(outline), "").startswith(".")
+
+
+def _are_of_a_kind(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
+    if _is_instance(ours) or _is_instance(theirs):
+        return not ours.keys().isdisjoint(theirs)
+    return True
+
+
+def _compared_keys(ours: dict[str, Any], theirs: dict[str, Any], exactly: bool) -> list[str]:
+    """An optimisation may add or drop an instance's fields, and keeps its caches in private ones."""
+    if not _is_instance(ours):
+        return list(ours | theirs)
+    shared = [key for key in ours if key in theirs]
+    public = [key for key in shared if not key.startswith("._")]
+    return shared if exactly or not public else public
+
+
+def _are_close(one: float, other: float) -> bool:
+    return math.isclose(one, other, rel_tol=_LAST_DIGITS, abs_tol=_ROUNDED_ZERO)
+
+
+def _differ_by_rounding(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, int | float) and isinstance(theirs, int | float):
+        return float in (type(ours), type(theirs)) and _are_close(ours, theirs)
+    if not isinstance(ours, str) or not isinstance(theirs, str):
+        return False
+    our_parts = _FLOAT.split(ours)
+    their_parts = _FLOAT.split(theirs)
+    if our_parts[::2] != their_parts[::2]:
+        return False
+    return all(map(_are_close, map(float, our_parts[1::2]), map(float, their_parts[1::2])))
+
+
+def _shown(outline: Any) -> str:
+    if isinstance(outline, list):
+        return f"{len(outline):,} items"
+    if isinstance(outline, dict):
+        keys = list(outline)
+        more = ["…"] if len(keys) > _LONGEST_SUMMARY else []
+        return f"{{{', '.join([*keys[:_LONGEST_SUMMARY], *more])}}}"
+    return str(outline)

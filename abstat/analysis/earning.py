@@ -1,0 +1,170 @@
+"""Whether a gain is earned, by a row's cold runs: the same job, and no work moved out of sight."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from abstat.analysis.thresholds import THRESHOLDS
+from abstat.model import caveats
+from abstat.model.cold import ColdRun, WorkDone
+from abstat.model.plan import Plan
+from abstat.model.record import EVERY_METRIC, Caveat
+from abstat.model.report import Comparison
+from abstat.stats.estimates import Sample
+from abstat.stats.student import t_quantile
+from abstat.units import plural, quantity
+
+MOST_BATCHES = 3
+"""Of timed cold runs. Each batch is as large as the fewest samples of a row."""
+_HALF = 0.5
+_TRIVIAL_WORK = 50  # lines or blocks, within which a call can only look its answer up
+_NO_INPUT = ""  # the key of the work in functions that take no arguments
+
+Figure = Callable[[ColdRun], float | None]
+
+
+class _Rise(NamedTuple):
+    """One figure of the cold runs, against the most that the figure may rise."""
+
+    baseline: float  # the medians
+    candidate: float
+    excess: float  # the median logarithm of the candidate's figure over that limit
+    is_proven: bool  # beyond the limit
+
+    def in_words(self, unit: str) -> str:
+        return f"{quantity(self.candidate, unit)}, up from {quantity(self.baseline, unit)}"
+
+
+@dataclass
+class Gain:
+    """A comparison that is proven better, and the cold runs of its two sides."""
+
+    comparison: Comparison
+    plan: Plan
+    counted: tuple[ColdRun, ColdRun]  # the first pair, whose times hold the cost of counting
+    timed: list[tuple[ColdRun, ColdRun]] = field(default_factory=list)
+
+    def is_in_doubt(self) -> bool:
+        """Whether more cold runs could show something against the gain."""
+        if not self.timed:
+            rises = self._rises_in_start_up(THRESHOLDS.suspected_share)
+            return bool(self._other_job() or any(rise.excess > 0 for rise in rises.values()))
+        rises = self._rises_in_start_up(1.0)
+        first_call = self._dearer_first_call() if self._other_job() else None
+        return any(
+            rise and rise.excess > 0 and not rise.is_proven
+            for rise in (*rises.values(), first_call)
+        )
+
+    def caveats(self) -> Iterator[Caveat]:
+        """What the cold runs have against the gain."""
+        if not self.timed:
+            return
+        row = self.comparison.benchmark
+        variant = self.comparison.candidate
+        if (job := self._other_job()) and (first_call := self._dearer_first_call()):
+            yield caveats.OTHER_JOB.caveat(
+                row,
+                variant,
+                undermines=(EVERY_METRIC,) if first_call.is_proven else (),
+                job=job,
+                baseline=self.comparison.baseline,
+                ours=quantity(first_call.candidate, "s"),
+                theirs=quantity(first_call.baseline, "s"),
+                advice=" If that is meant, use --accept." if first_call.is_proven else "",
+            )
+            return
+        rises = self._rises_in_start_up(1.0)
+        proven = {unit: rise for unit, rise in rises.items() if rise.is_proven}
+        if proven:
+            costs = "; ".join(self._cost_in_words(rise, unit) for unit, rise in proven.items())
+            yield caveats.MOVED_WORK.caveat(row, variant, costs=costs)
+
+    def _cost_in_words(self, rise: _Rise, unit: str) -> str:
+        if unit != "s":
+            return f"its peak memory is {rise.in_words(unit)}"
+        text = f"importing, setting up and the first call take {rise.in_words(unit)}"
+        if self.comparison.unit != "s":
+            return text
+        calls = math.ceil((rise.candidate - rise.baseline) / -self.comparison.difference)
+        return f"{text}, which pays after {plural(calls, 'call')}"
+
+    def _rises_in_start_up(self, share: float) -> dict[str, _Rise]:
+        """By unit, against this share of what is material. They matter only to --min-speedup."""
+        if self.plan.min_speedup is None:
+            return {}
+        rise = share * THRESHOLDS.large_change
+        rises = {
+            "s": self._rise(lambda run: run.start_up, rise, share * THRESHOLDS.material_start_up),
+            "B": self._rise(lambda run: run.peak, rise, share * THRESHOLDS.material_memory),
+        }
+        return {unit: each for unit, each in rises.items() if each}
+
+    def _dearer_first_call(self) -> _Rise | None:
+        return self._rise(lambda run: run.whole_call, THRESHOLDS.dearer_first_call, 0.0)
+
+    def _rise(self, figure: Figure, share: float, least: float) -> _Rise | None:
+        pairs = [(figure(old), figure(new)) for old, new in self.timed or [self.counted]]
+        if not all(old and new for old, new in pairs):
+            return None
+        baselines, candidates = np.array(pairs).T
+        limits = baselines + np.maximum(share * baselines, least)
+        excesses = np.log(candidates / limits)
+        is_proven = _is_positive(excesses.tolist(), 1 - self.plan.confidence)
+        return _Rise(median(baselines), median(candidates), median(excesses), is_proven)
+
+    def _other_job(self) -> str | None:
+        """What the candidate does in place of the baseline's job, if anything."""
+        baseline, candidate = self.counted
+        if candidate.unfinished and not baseline.unfinished:
+            return f"leaves work undone in what it returns ({candidate.unfinished})"
+        if _repeats_less(baseline.later_work, candidate) or self._is_quick_only_later():
+            return "answers repeated calls from memory"
+        return None
+
+    def _is_quick_only_later(self) -> bool:
+        """The sign of a cache where little can be counted, as in compiled code."""
+        comparison = self.comparison
+        if comparison.unit != "s":
+            return False
+        if comparison.candidate_mean * THRESHOLDS.remembered_gain > comparison.baseline_mean:
+            return False
+        _, candidate = self.counted
+        if candidate.first_work is not None and candidate.later_work is not None:
+            later = sum(candidate.later_work.values())
+            if later > _TRIVIAL_WORK or candidate.first_work == candidate.later_work != {}:
+                return False
+        first = self._rise(lambda run: run.first, 0.0, 0.0)
+        if first is None:
+            return False
+        return not self.timed or first.candidate >= _HALF * max(
+            first.baseline, comparison.baseline_mean
+        )
+
+
+def _repeats_less(baseline: WorkDone | None, candidate: ColdRun) -> bool:
+    """Whether most of what later calls save is the baseline's own work, done once on the input.
+
+    A table's builder is new code, has no input, or runs for entries that the baseline never needs.
+    """
+    first = candidate.first_work
+    later = candidate.later_work
+    if baseline is None or first is None or later is None:
+        return False
+    only_first = [text for text in first.keys() - later.keys() if text != _NO_INPUT]
+    done_once = sum(first[text] for text in only_first if first[text] <= baseline.get(text, 0))
+    saved = sum(max(0, count - later.get(text, 0)) for text, count in baseline.items())
+    return done_once > _HALF * saved
+
+
+def _is_positive(values: Sequence[float], alpha: float) -> bool:
+    """By Student's one-sided t, at a level that allows for a look after each batch."""
+    sample = Sample.of(np.array(values))
+    if sample.stddev is None:
+        return False
+    critical = t_quantile(alpha / MOST_BATCHES, sample.n - 1)
+    return sample.mean > critical * sample.stddev / math.sqrt(sample.n)

@@ -1,0 +1,81 @@
+"""The edits by which a revision differs from a kept build, where they can be made in place.
+
+A user's own `build` always starts clean, since a makefile may not know all that depends on a file.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from abstat.git.checkout import Snapshot
+from abstat.project.building import inventory
+from abstat.project.building.build_cache import Manifest
+from abstat.project.building.builds import TREE, VENV
+from abstat.project.project import Project
+from abstat.tools.known import tool_for
+
+_HEAD = ""  # in place of a path, for the commit, which a build may ask git about
+_PYTHON = ".py"
+_INSTALLED = re.compile(rf"(?:{VENV}/.*/site-packages|{TREE}/(?:.*/)?build/lib[^/]*)/(.*)")
+
+Edits = Mapping[Path, bytes]
+"""New contents, by the path from a build's root."""
+
+
+def tree_of(snapshot: Snapshot) -> dict[str, str]:
+    """Each file's mode, kind and hash, by its path."""
+    tree = {
+        _HEAD: repr(
+            (snapshot.head, [each and each.identity for each in snapshot.submodules.values()])
+        )
+    }
+    for item in snapshot.repository.listing("ls-tree", "-r", "--full-tree", snapshot.tree):
+        about, _, path = item.partition("\t")
+        tree[path] = about
+    return tree
+
+
+def edits_since(kept: Manifest, snapshot: Snapshot, project: Project) -> Edits | None:
+    """What to write in a kept build. None unless only the text of some sources has changed."""
+    tree = tree_of(snapshot)
+    if tree.keys() != kept.tree.keys():
+        return None
+    suffixes = {_PYTHON} if project.has_environment else set()
+    for definition in project.suite.definitions.values():
+        suffixes.update(tool_for(definition.spec.tool).source_suffixes)
+    edits = {}
+    for name in (name for name in tree if tree[name] != kept.tree[name]):
+        source = Path(name)
+        is_plain_file = all(each[name].startswith("100644") for each in (tree, kept.tree))
+        contents = snapshot.repository.file_at(snapshot.tree, source) if is_plain_file else None
+        copies = _installed_copies(source, kept) if source.suffix == _PYTHON else []
+        if contents is None or source.suffix not in suffixes or copies is None:
+            return None
+        edits |= dict.fromkeys([TREE / source, *copies], contents)
+    return edits
+
+
+def _installed_copies(source: Path, kept: Manifest) -> list[Path] | None:
+    """Where installing has copied a Python file. None if it may have done more with the file."""
+    for name in kept.contents:
+        if name.endswith(".so") and Path(name).name.startswith(f"{source.stem}."):
+            return None
+    copies = []
+    for copy in inventory.copies_of(f"{TREE}/{source}", kept.contents):
+        module = _INSTALLED.fullmatch(copy)
+        if module and f"/{source}".endswith(f"/{module[1]}"):
+            copies.append(Path(copy))
+    is_installed_at_all = any(name.endswith("/direct_url.json") for name in kept.contents)
+    is_in_a_package = str(source.with_name("__init__.py")) in kept.tree
+    # Any other file could be a part of the build, as setup.py is.
+    return copies if copies or is_in_a_package or not is_installed_at_all else None
+
+
+def write_edits(edits: Edits, root: Path) -> None:
+    """Write the files, and remove any bytecode of theirs."""
+    for path, contents in edits.items():
+        file = root / path
+        file.unlink()  # an installer may have linked it to its cache
+        file.write_bytes(contents)
+        for bytecode in file.parent.glob(f"__pycache__/{file.stem}.*"):
+            bytecode.unlink()

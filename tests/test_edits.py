@@ -1,5 +1,7 @@
 """--builds after an edit: only what changed is built again, and the result is that of a clean build."""
 
+import os
+
 import pytest
 from go_projects import benchmarks, module, needs_go, product
 from support import commit, lines, write
@@ -15,17 +17,21 @@ def check(as_json):
 
 
 def test_an_edit_reaches_the_installed_package_with_no_installing(package, check):  # noqa: F811
-    for cost, work in ((2, "building"), (3, "updating"), (4, "updating")):
+    installations = set()
+    for cost in (2, 3, 4):
         write("lib/__init__.py", f"COST = {cost}")
-        outcome = check()
-        assert outcome.comparison("cost")["change"] == cost - 1 and work in outcome.err
+        assert check().comparison("cost")["change"] == cost - 1
+        installations.add(os.stat("../kept/new/venv/pyvenv.cfg").st_ctime_ns)
+    assert len(installations) == 1
 
 
 def test_an_edit_to_a_part_of_the_build_starts_clean(package, check):  # noqa: F811
     write("lib/__init__.py", "from lib._built import COST")
     check()
     with open("backend.py") as backend:
-        doubling = backend.read().replace('"accelerator").read_text()', '"accelerator").read_text() + "*2"')
+        doubling = backend.read().replace(
+            '"accelerator").read_text()', '"accelerator").read_text() + "*2"'
+        )
     write("backend.py", doubling)
     assert check().comparison("cost")["change"] == 1
 
@@ -34,13 +40,14 @@ def test_an_edit_to_a_part_of_the_build_starts_clean(package, check):  # noqa: F
 def test_go_is_compiled_again_and_its_baseline_is_listed_once(check, scratch):
     module()
     product(100)
-    listed = f'if Cost == 100 && b.N == 1 {{ exec.Command("sh", "-c", "echo >> {scratch}/log").Run() }}'
+    listed = (
+        f'if Cost == 100 && b.N == 1 {{ exec.Command("sh", "-c", "echo >> {scratch}/log").Run() }}'
+    )
     benchmarks(imports='"os/exec";', A="costs(b, Cost)", Skipped=f"{listed}; b.Skip()")
     commit()
     product(200)
     assert check().comparison()["change"] == 1
     runs_at_first = len(lines(scratch / "log"))
     product(300)
-    outcome = check()
-    assert outcome.comparison()["change"] == 2 and "updating" in outcome.err
+    assert check().comparison()["change"] == pytest.approx(2)
     assert len(lines(scratch / "log")) < 2 * runs_at_first

@@ -56,7 +56,8 @@ def test_three_builds_are_ranked_by_their_geometric_means(suite):
     found = suite(*(word for build in builds for word in ("--build", build))).json
     assert [rank["variant"] for rank in found["ranking"]["ranks"]] == sorted(builds)
     means = [each for each in found["geomeans"] if each["metric"] == "cost"]
-    assert [(each["change"], each["low"]) for each in means] == pytest.approx([(-0.5, -0.5), (1, 1)])
+    for key in ("change", "low", "high"):
+        assert [each[key] for each in means] == pytest.approx([-0.5, 1])
 
 
 def test_a_gate_judges_the_variants(suite):

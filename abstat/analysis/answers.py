@@ -3,11 +3,13 @@
 import math
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 _LAST_DIGITS = 1e-9  # share of a float that another order of operations may change
 _ROUNDED_ZERO = 1e-12  # what is left when floats near 1 should have cancelled
-_FLOAT = re.compile(r"(\d+\.\d+(?:e[-+]?\d+)?)")
+_FLOAT = re.compile(r"(\d+\.\d+(?:e[-+]?\d{1,3})?)")
+_DIGITS_IN_FULL = range(14, 18)  # of a float that is printed unrounded
 _LONGEST_SUMMARY = 3  # keys
 
 
@@ -49,7 +51,7 @@ def _are_of_a_kind(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
 
 
 def _compared_keys(ours: dict[str, Any], theirs: dict[str, Any], exactly: bool) -> list[str]:
-    """An optimisation may add or drop an instance's fields, and keeps its caches in private ones."""
+    """An optimisation may add or drop an instance's fields, and keeps caches in private ones."""
     if not _is_instance(ours):
         return list(ours | theirs)
     shared = [key for key in ours if key in theirs]
@@ -70,7 +72,13 @@ def _differ_by_rounding(ours: Any, theirs: Any) -> bool:
     their_parts = _FLOAT.split(theirs)
     if our_parts[::2] != their_parts[::2]:
         return False
-    return all(map(_are_close, map(float, our_parts[1::2]), map(float, their_parts[1::2])))
+    return all(map(_print_one_float, our_parts[1::2], their_parts[1::2]))
+
+
+def _print_one_float(one: str, other: str) -> bool:
+    """A shorter or longer number may be a version or a sum of money, whose every digit counts."""
+    digits = max(len(Decimal(each).as_tuple().digits) for each in (one, other))
+    return one == other or (digits in _DIGITS_IN_FULL and _are_close(float(one), float(other)))
 
 
 def _shown(outline: Any) -> str:

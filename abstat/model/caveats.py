@@ -347,8 +347,8 @@ OTHER_ANSWER = CaveatKind(
 UNCOMPARED = CaveatKind("uncompared", "The answers were {how}, since {why}.")
 OTHER_JOB = CaveatKind(
     "other-job",
-    "{variant} {job}, and {baseline} does not, so this is no gain. A whole first call takes {ours}, "
-    "against {theirs}.{advice}",
+    "{variant} {job}, and {baseline} does not, so this is no gain. A whole first call takes "
+    "{ours}, against {theirs}.{advice}",
     bars_gains=True,
 )
 MOVED_WORK = CaveatKind(

@@ -29,7 +29,7 @@ def _row(comparison: Comparison) -> Fields:
 
 def short_document(report: Report) -> Fields:
     """The verdict, each judged change and the reasons, with no readings."""
-    rows = []
+    rows: list[Fields] = []
     for result in report.results:
         for name in result.judged:
             rows += map(_row, result.metrics[name].comparisons)

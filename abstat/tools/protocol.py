@@ -28,7 +28,7 @@ class Unreached:
     """Code that has benchmarks, or should have, and that no row runs."""
 
     why: str
-    files: frozenset[Path]  # absolute. A change to any of these withholds a pass.
+    files: Sequence[Path]  # absolute. A change to any of these withholds a pass.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,8 +26,8 @@ from abstat.measure.kernels.listing import RowSpec, list_in_workers, row_specs
 from abstat.measure.kernels.replies import Tried
 from abstat.measure.kernels.row import FigureRow, TimedRow
 from abstat.measure.kernels.tool_runs import PlainLives, RowInPlainLives
-from abstat.measure.lives import life_length
 from abstat.measure.kernels.workers import Purpose, Workers, WorkerSpec
+from abstat.measure.lives import life_length
 from abstat.measure.methods import Method
 from abstat.measure.observations import Description, Observation
 from abstat.measure.progress import Phase

@@ -43,7 +43,7 @@ def edits_since(kept: Manifest, snapshot: Snapshot, project: Project) -> Edits |
     suffixes = {_PYTHON} if project.has_environment else set()
     for definition in project.suite.definitions.values():
         suffixes.update(tool_for(definition.spec.tool).source_suffixes)
-    edits = {}
+    edits: dict[Path, bytes] = {}
     for name in (name for name in tree if tree[name] != kept.tree[name]):
         source = Path(name)
         is_plain_file = all(each[name].startswith("100644") for each in (tree, kept.tree))

@@ -6,6 +6,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from pydantic import Field
+
 from abstat.errors import AbstatError
 from abstat.measure import shell
 from abstat.model.expansion import filled, filled_text
@@ -71,8 +73,8 @@ class Configuration:
 class VariedFlags(Spec):
     """The flags of `abstat suite` that make its variants."""
 
-    params: Parameters = {}
-    env: Variables = {}
+    params: Parameters = Field(default_factory=dict)
+    env: Variables = Field(default_factory=dict)
     python: tuple[str, ...] = ()
     install: tuple[str, ...] = ()
     build: tuple[str, ...] = ()

@@ -14,7 +14,7 @@ from abstat.session import Session
 
 def paired(survey: Survey, sides: Sides, words: Pair, session: Session) -> tuple[Survey, Sides]:
     """The survey with only its pairs, and the one build as both their sides."""
-    rows = []
+    rows: list[SurveyedRow] = []
     plain = {}
     for spec in specs_with(survey.rows):
         if spec.tool:

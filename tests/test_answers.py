@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -60,6 +61,7 @@ def test_what_an_optimisation_may_change(baseline, candidate):
         (10**30, 10**30 + 1, ""),
         (Decimal("1.00000000000000000001"), Decimal("1.00000000000000000002"), ""),
         ({"a": Point(1)}, {"a": Point(2)}, "['a'].x"),
+        (SimpleNamespace(x=1, y=2), SimpleNamespace(x=1), ".y"),
         ([1, 2], [2, 1], "[0]"),
         ({"a": None}, {}, "['a']"),
         (np.zeros(5000), np.eye(1, 5000, 2500)[0], "[2500]"),

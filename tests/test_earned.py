@@ -127,6 +127,37 @@ def test_a_small_table_that_is_built_on_first_use_is_a_gain(python, check):
     assert outcome.code == 0 and "other-job" not in outcome.caveats
 
 
+@pytest.mark.parametrize(
+    "table",
+    ["table.extend(slow(n) for n in range(256))", "fill(table, 256)"],
+    ids=["in place", "by a function"],
+)
+def test_a_table_that_the_baseline_built_in_every_call_is_no_cache(python, check, table):
+    source = f"""
+def slow(n):
+    for _ in range(20):
+        n = (n >> 1) ^ 0xEDB8
+    return n
+def fill(entries, size):
+    for n in range(size):
+        entries.append(slow(n))
+KEPT = []
+def parse(text):
+    table = []
+    if not table:
+        {table}
+    total = 0
+    for byte in text.encode():
+        total += table[byte]
+    return total
+"""
+    write(LIBRARY, source)
+    commit()
+    edit(LIBRARY, "table = []", "table = KEPT")
+    outcome = check(*OPTIMISING)
+    assert outcome.code == 0 and "other-job" not in outcome.caveats
+
+
 GO = """package m
 var seen = map[int]int{}
 func slow(n int) (x int) { for i := 0; i < n; i++ { x = 31*x ^ i }; return }
@@ -177,6 +208,20 @@ def test_javascript(node_project, check, value, code, caveat):
     outcome = check(*OPTIMISING)
     assert outcome.code == code
     assert {"other-job", "other-answer"} & outcome.caveats == {caveat} - {None}
+
+
+@pytest.mark.parametrize("set_up", ["", "mix(100000);"])
+def test_a_renamed_function_behind_a_cache_in_javascript(node_project, check, set_up):
+    files = {
+        "b.mjs": TINYBENCH.replace("await", f"{set_up} await"),
+        "lib.mjs": JAVASCRIPT.replace("; ", ";\n").replace("{ ", "{\n"),
+    }
+    node_project("scripts", "tinybench", "b.mjs", files)
+    cached = (
+        "export function mix(n) {\nif (!seen.has(n))\nseen.set(n, plain(n));\nreturn seen.get(n); }"
+    )
+    edit("lib.mjs", "export function mix", f"{cached}\nfunction plain")
+    assert "from memory" in only(check(*OPTIMISING), "other-job")
 
 
 def test_a_command_that_prints_another_answer(check):

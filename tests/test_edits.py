@@ -4,6 +4,7 @@ import os
 
 import pytest
 from go_projects import benchmarks, module, needs_go, product
+from node_projects import edit
 from support import commit, lines, write
 from test_environments import package  # noqa: F401
 
@@ -34,6 +35,16 @@ def test_an_edit_to_a_part_of_the_build_starts_clean(package, check):  # noqa: F
         )
     write("backend.py", doubling)
     assert check().comparison("cost")["change"] == 1
+
+
+def test_a_file_that_the_build_makes_from_a_source_is_made_again(package, check):  # noqa: F811
+    edit("backend.py", '"accelerator").read_text()', '"lib/__init__.py").read_text().split("#")[1]')
+    edit("abstat.toml", "import lib,", "import lib._built as lib,")
+    write("lib/__init__.py", "#COST = 1")
+    commit()
+    for cost in (2, 3):
+        write("lib/__init__.py", f"#COST = {cost}")
+        assert check().comparison("cost")["change"] == cost - 1
 
 
 @needs_go

@@ -88,6 +88,16 @@ def test_a_tools_rows_are_paired(as_json):
     assert changes(outcome, "wall") == {("go/Sum*", "New"): -0.5}
 
 
+@needs_go
+def test_flags_that_cannot_reach_a_go_suite_are_not_taken_in_silence(as_json):
+    module()
+    benchmarks(A="costs(b, 100)")
+    commit()
+    assert as_json("suite", "--python", "3.10", "--python", "3.11").refused("--python")
+    builds = "--build", "go build ./...", "--build", "go build -gcflags=-N ./..."
+    assert "identical-builds" in as_json("suite", *builds, *FEW_ROUNDS).caveats
+
+
 def test_commands_are_paired(suite):
     assert changes(suite("--pair", "a", "b")) == {("*", "b"): 2}
 
@@ -117,6 +127,7 @@ def test_two_commands_that_each_print_one_benchmark_are_compared(as_json):
         (("--pair", "a", "b", "--build", "x", "--build", "y"), "one build"),
         (("--build", "x", "--build", "y", "--python=1", "--python=2", "--python=3"), "--build"),
         (("--param", "v=1..99", "--env", "V={v}"), "more than 32"),
+        (("--env", "V=1", "--env", "V=2"), "--env"),
         (("--install", "'a"), "--install"),
         (("--filter", "nothing"), "--filter"),
     ],

@@ -51,12 +51,13 @@ def _are_of_a_kind(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
 
 
 def _compared_keys(ours: dict[str, Any], theirs: dict[str, Any], exactly: bool) -> list[str]:
-    """An optimisation may add or drop an instance's fields, and keeps caches in private ones."""
+    """An optimisation may add fields to an instance, and keeps its caches in private ones."""
     if not _is_instance(ours):
         return list(ours | theirs)
     shared = [key for key in ours if key in theirs]
-    public = [key for key in shared if not key.startswith("._")]
-    return shared if exactly or not public else public
+    public = [key for key in ours if not key.startswith("._")]
+    public = [key for key in public if key in theirs or not key.endswith("()")]
+    return list(dict.fromkeys([*public, *shared])) if exactly or not public else public
 
 
 def _are_close(one: float, other: float) -> bool:

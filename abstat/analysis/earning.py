@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from abstat.analysis.remembering import lines_of, remembers
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
-from abstat.model.cold import ColdRun, WorkDone
+from abstat.model.cold import ColdRun
 from abstat.model.plan import Plan
 from abstat.model.record import EVERY_METRIC, Caveat
 from abstat.model.report import Comparison
@@ -21,8 +22,8 @@ from abstat.units import plural, quantity
 MOST_BATCHES = 3
 """Of timed cold runs. Each batch is as large as the fewest samples of a row."""
 _HALF = 0.5
-_TRIVIAL_WORK = 50  # lines or blocks, within which a call can only look its answer up
-_NO_INPUT = ""  # the key of the work in functions that take no arguments
+_COLD_CODE = 0.2  # share of a first call that is saved, at least, if less code is run
+_TRIVIAL_WORK = 50  # lines, within which a call can only look its answer up
 
 Figure = Callable[[ColdRun], float | None]
 
@@ -122,43 +123,38 @@ class Gain:
         baseline, candidate = self.counted
         if candidate.unfinished and not baseline.unfinished:
             return f"leaves work undone in what it returns ({candidate.unfinished})"
-        if _repeats_less(baseline.later_work, candidate) or self._is_quick_only_later():
+        if self._does_the_work_once() or self._is_quick_only_later():
             return "answers repeated calls from memory"
         return None
 
+    @property
+    def _is_vast(self) -> bool:
+        """Whether the gain is as large as a cache's."""
+        comparison = self.comparison
+        most = comparison.baseline_mean / THRESHOLDS.remembered_gain
+        return comparison.unit == "s" and comparison.candidate_mean <= most
+
+    def _does_the_work_once(self) -> bool:
+        baseline, candidate = self.counted
+        usual, first, later = baseline.later_work, candidate.first_work, candidate.later_work
+        if usual is None or first is None or later is None:
+            return False
+        if self._is_vast:  # the set-up may have filled the cache
+            first = [*candidate.earlier_work, *first]
+        return remembers(usual, first, later)
+
     def _is_quick_only_later(self) -> bool:
         """The sign of a cache where little can be counted, as in compiled code."""
-        comparison = self.comparison
-        if comparison.unit != "s":
-            return False
-        if comparison.candidate_mean * THRESHOLDS.remembered_gain > comparison.baseline_mean:
-            return False
         _, candidate = self.counted
         if candidate.first_work is not None and candidate.later_work is not None:
-            later = sum(candidate.later_work.values())
-            if later > _TRIVIAL_WORK or candidate.first_work == candidate.later_work != {}:
+            later = lines_of(candidate.later_work)
+            if later.total() > _TRIVIAL_WORK or lines_of(candidate.first_work) == later != {}:
                 return False
         first = self._rise(lambda run: run.first, 0.0, 0.0)
-        if first is None:
+        if first is None or not self._is_vast:
             return False
-        return not self.timed or first.candidate >= _HALF * max(
-            first.baseline, comparison.baseline_mean
-        )
-
-
-def _repeats_less(baseline: WorkDone | None, candidate: ColdRun) -> bool:
-    """Whether most of what later calls save is the baseline's own work, done once on the input.
-
-    A table's builder is new code, has no input, or runs for entries that the baseline never needs.
-    """
-    first = candidate.first_work
-    later = candidate.later_work
-    if baseline is None or first is None or later is None:
-        return False
-    only_first = [text for text in first.keys() - later.keys() if text != _NO_INPUT]
-    done_once = sum(first[text] for text in only_first if first[text] <= baseline.get(text, 0))
-    saved = sum(max(0, count - later.get(text, 0)) for text, count in baseline.items())
-    return done_once > _HALF * saved
+        least_saving = max(_HALF * -self.comparison.difference, _COLD_CODE * first.baseline)
+        return not self.timed or first.baseline - first.candidate < least_saving
 
 
 def _is_positive(values: Sequence[float], alpha: float) -> bool:

@@ -332,7 +332,7 @@ REUSED = CaveatKind("reused", "The build of {name} is one that --builds had kept
 IDENTICAL_BUILDS = CaveatKind(
     "identical-builds",
     "The two builds' programs are identical, so any difference is noise, or comes from their "
-    "input. Check the revisions.",
+    "input. Check what was built.",
 )
 
 # About gains.

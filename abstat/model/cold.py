@@ -1,13 +1,22 @@
 """A cold run: a row's first call in a new process. Only a gain is examined by such runs."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from abstat.model.validation import Amount, Count
 
-WorkDone = Mapping[str, Count]
-"""How often a call executed each line or block, by its text. Under "" is all that had no input."""
+
+@dataclass(frozen=True)
+class Executed:
+    """One function, and how often a call executed each of its lines."""
+
+    name: str
+    parameters: Sequence[str]
+    lines: Sequence[tuple[str, Count]]  # each line's text, which an edit elsewhere leaves alone
+
+
+WorkDone = Sequence[Executed]
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class ColdRun:
     peak: Amount | None = None  # bytes of memory
     unfinished: str | None = None  # the type of something in the value that had work left to do
     finishing: Amount = 0.0  # that work
+    earlier_work: WorkDone = ()  # before the first call, if that was counted
     first_work: WorkDone | None = None
     later_work: WorkDone | None = None
     answer: Answer | None = None

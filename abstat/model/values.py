@@ -106,6 +106,7 @@ Confidence = Annotated[float, Field(ge=0.5, lt=1), _written_as(confidence_level)
 ExitCodes = Annotated[tuple[Annotated[int, Field(ge=0, le=255)], ...], BeforeValidator(_exit_codes)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_several)]
 Variables = Annotated[Mapping[str, str], BeforeValidator(_assignments)]
+DistinctVariables = Annotated[Mapping[str, str], BeforeValidator(_distinct_assignments)]
 Margins = Annotated[Mapping[str, Percent], BeforeValidator(_distinct_assignments)]
 Pattern = Annotated[re.Pattern[str], BeforeValidator(_pattern)]
 Patterns = Annotated[Mapping[str, Pattern], BeforeValidator(_distinct_assignments)]

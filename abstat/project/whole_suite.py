@@ -15,7 +15,7 @@ from abstat.project.building.environments.attempts import not_installed_caveats
 from abstat.project.building.sides import Sides
 from abstat.project.check import measure_and_judge
 from abstat.project.project import Project, ProjectFlags, open_project
-from abstat.project.sameness.selection import select_all
+from abstat.project.sameness.selection import noting_identical_builds, select_all
 from abstat.project.suite.benchmarks import no_match, select_benchmarks
 from abstat.project.suite.configurations import Configuration
 from abstat.project.survey.paired_rows import paired
@@ -34,7 +34,7 @@ def run_suite(
     """Build the working tree in each configuration, and measure every row."""
     _check_flags(len(configurations), words, flags, session)
     project = open_project(replace(flags, build=configurations[0].build))
-    configurations[0].check_parameters_are_used(project)
+    configurations[0].check_flags_have_an_effect(project)
     session = _with_suites_settings(session, project)
     notes = project.discovery_notes(session.warn)
     with advising(project) as advice, _built(configurations, project, flags, session) as sides:
@@ -44,6 +44,11 @@ def run_suite(
         if words:
             survey, sides = paired(survey, sides, words, session)
         selection = select_all(survey)
+        differ_only_in_builds = not any(
+            each.env or each.parameters or each.python or each.install for each in configurations
+        )
+        if differ_only_in_builds and not words:
+            selection = noting_identical_builds(selection, sides)
         report = measure_and_judge(selection, survey, sides, project, flags, session)
     return advice.added_to(report)
 

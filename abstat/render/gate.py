@@ -1,6 +1,6 @@
 """The gate's outcomes in words."""
 
-from abstat.model.caveats import CRASHED
+from abstat.model.caveats import CRASHED, OTHER_JOB
 from abstat.model.report import Comparison, Outcome, Report
 from abstat.render.phrases import (
     change_text,
@@ -147,7 +147,11 @@ def _passed(report: Report) -> str:
 
 def _failed(report: Report) -> str:
     if not _with_outcome(report, "fail"):
-        return f"FAIL: {_gain(report)} is ruled out in every benchmark that counts."
+        sentence = f"FAIL: {_gain(report)} is ruled out in every benchmark that counts."
+        if unearned := [note for note in report.caveats if note.code == OTHER_JOB.code]:
+            names = some_of([note.benchmark or "" for note in unearned])
+            sentence += f" It is not earned in {names}: {unearned[0].text}"
+        return sentence
     names = _names(_with_outcome(report, "fail"), report)
     return f"FAIL: a slowdown beyond the margin is proven in {names}."
 

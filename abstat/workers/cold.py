@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _MOST_LINES = 1_000_000  # that are counted in a call, which then takes about a second
-_TAKES_ANY_NUMBER = 0x04 | 0x08  # inspect.CO_VARARGS and CO_VARKEYWORDS
+_TAKES_ANY_NUMBER = (0x04, 0x08)  # inspect.CO_VARARGS and CO_VARKEYWORDS
 _KILOBYTE = 1024
 
 
@@ -40,7 +40,7 @@ def cold_run(
     if request["counts"]:
         with _LineCounter(is_on=True) as later:
             call_again()
-        run.update(first_work=first.by_text(), later_work=later.by_text())
+        run.update(first_work=first.work(), later_work=later.work())
     return {"cold": run, "value": answer if request["keep_value"] else None}
 
 
@@ -69,7 +69,7 @@ class _LineCounter:
 
     def __init__(self, *, is_on: bool) -> None:
         self._is_on = is_on
-        self._counts: dict[str, collections.Counter[int]] = {}  # by file, and then by line
+        self._counts: dict[Any, collections.Counter[int]] = {}  # by code, and then by line
         self._lines_left = _MOST_LINES
 
     def __enter__(self) -> _LineCounter:
@@ -85,30 +85,30 @@ class _LineCounter:
         code = frame.f_code
         if code.co_filename.startswith((_OWN_FOLDER, "<kernel>")):
             return None
-        while code.co_name.startswith("<") and code.co_name != "<lambda>" and frame.f_back:
-            frame = frame.f_back  # a comprehension has its function's input
-            code = frame.f_code
-        has_input = code.co_argcount or code.co_kwonlyargcount or code.co_flags & _TAKES_ANY_NUMBER
-        return functools.partial(self._count, bool(has_input))
+        return functools.partial(self._count, self._counts.setdefault(code, collections.Counter()))
 
-    def _count(self, has_input: bool, frame: Any, event: str, argument: object) -> None:
+    def _count(self, counts: Any, frame: Any, event: str, argument: object) -> None:
         if event != "line":
             return
-        file = frame.f_code.co_filename if has_input else ""
-        if file not in self._counts:
-            self._counts[file] = collections.Counter()
-        self._counts[file][frame.f_lineno] += 1
+        counts[frame.f_lineno] += 1
         self._lines_left -= 1
         if not self._lines_left:
             sys.settrace(None)
 
-    def by_text(self) -> dict[str, int] | None:
-        """By a line's text, which an edit elsewhere leaves alone. None if there were too many."""
+    def work(self) -> list[Message] | None:
+        """Each function's executed lines. None if there were too many."""
         if self._lines_left <= 0:
             return None
-        counts: collections.Counter[str] = collections.Counter()
-        for file, by_line in self._counts.items():
-            for line, count in by_line.items():
-                text = file and (linecache.getline(file, line).strip() or f"{file}:{line}")
-                counts[text] += count
-        return counts
+        return [_executed(code, counts) for code, counts in self._counts.items()]
+
+
+def _executed(code: Any, counts: collections.Counter[int]) -> Message:
+    arguments = code.co_argcount + code.co_kwonlyargcount
+    arguments += sum(bool(code.co_flags & flag) for flag in _TAKES_ANY_NUMBER)
+    file = code.co_filename
+    lines = [
+        (linecache.getline(file, line).strip() or f"{file}:{line}", counts[line])
+        for line in sorted(filter(None, counts))
+    ]
+    parameters = [*code.co_varnames[:arguments], *code.co_freevars]
+    return {"name": code.co_name, "parameters": parameters, "lines": lines}

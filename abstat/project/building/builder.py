@@ -33,7 +33,7 @@ from abstat.project.building.builds import (
     files_in,
 )
 from abstat.project.building.carry import carried_digests, carry_into
-from abstat.project.building.edits import edits_since, tree_of, write_edits
+from abstat.project.building.edits import edits_since, made_in_tree, tree_of, write_edits
 from abstat.project.building.environments.dependencies import installed_versions, resolved_by
 from abstat.project.building.environments.install import Installation, plan_installation
 from abstat.project.building.environments.installed_modules import prefer_installed_modules
@@ -46,6 +46,7 @@ from abstat.project.layouts.shims import recording_environment
 from abstat.project.project import Project
 from abstat.session import Session
 from abstat.tools.known import TOOLS
+from abstat.tools.protocol import NodeTool
 from abstat.units import printable
 
 # Equally long, since the length of a path can move a program's stack, and so change its speed.
@@ -309,9 +310,20 @@ class Builder:
             return None
         if kept.named_packages != list(recipe.installation.named):
             return None
-        edits = edits_since(kept, recipe.snapshot, project)
-        if not edits or self._why_spoilt(kept, root):
+        edits = (
+            None
+            if self._why_spoilt(kept, root)
+            else edits_since(kept, root, recipe.snapshot, project)
+        )
+        if not edits:
             return None
+        scripts = {path.suffix for path in edits} & set(NodeTool.source_suffixes)
+        if (
+            scripts
+            and not recipe.installation.after_edits
+            and made_in_tree(kept, NodeTool.source_suffixes)
+        ):
+            return None  # an installer's hook has made them, and only installing runs that
         self._session.announce(f"updating {recipe.name}")
         build_cache.forget_manifest(root)
         write_edits(edits, root)

@@ -37,6 +37,11 @@ def restore(root: Path, contents: Mapping[str, str]) -> bool:
     return True
 
 
+def digest_of(name: str, contents: Mapping[str, str]) -> str:
+    """What tells a file's bytes from others'. Empty if the build lacks the file."""
+    return _unstamped(contents.get(name, "")).removeprefix("program ")
+
+
 def copies_of(name: str, contents: Mapping[str, str]) -> list[str]:
     """The other files that have one file's last name and bytes."""
     ending = f"/{os.path.basename(name)}"

@@ -1,7 +1,7 @@
 """Which rows must be measured, and which get only a screen, since the change cannot reach them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from abstat.machine.elf import is_binary
@@ -76,6 +76,15 @@ def select_all(survey: Survey) -> Selection:
     )
 
 
+def noting_identical_builds(selection: Selection, sides: Sides) -> Selection:
+    """The selection, with a note if two builds of one tree have given the same programs."""
+    if len(sides.builds) != 2 or not _have_same_programs(
+        selection.specs, selection.files_used, sides
+    ):
+        return selection
+    return replace(selection, notes=[*selection.notes, caveats.IDENTICAL_BUILDS.caveat()])
+
+
 def _files_used(specs: Sequence[BenchmarkSpec], survey: Survey, *, has_built: bool) -> FilesUsed:
     return {
         spec.name: survey.traces.files_used(spec)
@@ -90,6 +99,13 @@ def _are_built_alike(specs: Sequence[BenchmarkSpec], files_used: FilesUsed, side
     baseline, candidate = sides.builds
     if all(twins.are_alike(Path(TREE, path)) for path in baseline.sources | candidate.sources):
         return True
+    return _have_same_programs(specs, files_used, sides)
+
+
+def _have_same_programs(
+    specs: Sequence[BenchmarkSpec], files_used: FilesUsed, sides: Sides
+) -> bool:
+    twins = Twins(sides.builds)
     for spec in specs:
         for old, new in (row.sides for row in spec.found if len(row.keys) > 1):
             if old and new and twins.as_in_new(repr(old.variables)) != repr(new.variables):

@@ -13,10 +13,11 @@ from abstat.measure import shell
 from abstat.model.expansion import filled, filled_text
 from abstat.model.record import distinct
 from abstat.model.specs import Spec
-from abstat.model.values import Parameters, Variables
+from abstat.model.values import DistinctVariables, Parameters
 from abstat.project.building.builds import WORKING_TREE
 from abstat.project.project import Project
 from abstat.project.suite.definition import Definition
+from abstat.tools.known import tool_for
 
 _MOST = 32  # configurations, each of which has a build
 _ONCE_OR_FOR_EACH = ("python", "install", "build")
@@ -49,8 +50,14 @@ class Configuration:
             more_packages=tuple(shlex.split(self._filled(self.install or ""))),
         )
 
-    def check_parameters_are_used(self, project: Project) -> None:
-        """Refuse a parameter that would give variants which are all alike."""
+    def check_flags_have_an_effect(self, project: Project) -> None:
+        """Refuse a flag that would give variants which are all alike."""
+        tools = [each.spec.tool for each in project.suite.definitions.values()]
+        may_use_python = any(not key or tool_for(key).interpreter == "python" for key in tools)
+        if (self.python or self.install) and not may_use_python:
+            raise AbstatError(
+                "--python and --install are for Python, which this suite does not run"
+            )
         texts = repr((self.env, self.python, self.install, self.build, project.suite.table))
         for name in self.parameters:
             if f"{{{name}}}" not in texts:
@@ -74,7 +81,7 @@ class VariedFlags(Spec):
     """The flags of `abstat suite` that make its variants."""
 
     params: Parameters = Field(default_factory=dict)
-    env: Variables = Field(default_factory=dict)
+    env: DistinctVariables = Field(default_factory=dict)
     python: tuple[str, ...] = ()
     install: tuple[str, ...] = ()
     build: tuple[str, ...] = ()

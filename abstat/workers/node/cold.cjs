@@ -7,8 +7,8 @@ const { Inspector } = require("./inspector.cjs");
 const { cpuSeconds } = require("./loops.cjs");
 const { Outliner } = require("./outline.cjs");
 
-const LONGEST_KEY = 80; // characters at the start of a block, by which the block is known
-const TAKES_NOTHING = /^[^(=]*\(\s*\)/;
+const LONGEST_LINE = 200; // characters by which a line is known
+const PARAMETERS = /^[^(=]*\(([^)]*)\)|^([\w$]+)\s*=>/;
 
 let inspector;
 
@@ -21,25 +21,44 @@ function startCounting() {
 
 const takeCounts = () => inspector.ask("Profiler.takePreciseCoverage").result;
 
-/** How often each block ran, by its text, which an edit elsewhere leaves alone. */
-function byText(scripts) {
-  const counts = Object.create(null);
+/** How often each line of a function ran. `others` are its script's other functions' ranges. */
+function linesOf(source, ranges, others) {
+  const [{ startOffset, endOffset }] = ranges;
+  const inner = others.filter(
+    (each) => each.startOffset > startOffset && each.endOffset <= endOffset,
+  );
+  const lines = [];
+  for (const match of source.slice(startOffset, endOffset).matchAll(/[\w$(].*/g)) {
+    const at = startOffset + match.index;
+    const holdsLine = (range) => range.startOffset <= at && at < range.endOffset;
+    const { count } = ranges.findLast(holdsLine);
+    if (count > 0 && !inner.some(holdsLine)) {
+      lines.push([match[0].slice(0, LONGEST_LINE), count]);
+    }
+  }
+  return lines;
+}
+
+/** Each function's executed lines. */
+function workIn(scripts) {
+  const work = [];
   for (const script of scripts) {
     if (!script.url || script.url.startsWith("node:") || isAbstats(script.url)) {
       continue;
     }
     const source = inspector.textOf(script);
-    const startOf = (range) =>
-      source.slice(range.startOffset, Math.min(range.endOffset, range.startOffset + LONGEST_KEY));
-    for (const { ranges } of script.functions) {
-      const hasInput = !TAKES_NOTHING.test(startOf(ranges[0]));
-      for (const range of ranges.filter(({ count }) => count > 0)) {
-        const text = hasInput ? startOf(range) : "";
-        counts[text] = (counts[text] ?? 0) + range.count;
+    const wholes = script.functions.map(({ ranges }) => ranges[0]);
+    for (const { functionName: name, ranges } of script.functions) {
+      const lines = ranges[0].count > 0 ? linesOf(source, ranges, wholes) : [];
+      const [, listed, lone] =
+        source.substr(ranges[0].startOffset, LONGEST_LINE).match(PARAMETERS) ?? [];
+      const parameters = ["this", ...((listed ?? lone ?? "").match(/[\w$]+/g) ?? [])];
+      if (lines.length > 0) {
+        work.push({ name, parameters: ranges[0].startOffset > 0 || name ? parameters : [], lines });
       }
     }
   }
-  return counts;
+  return work;
 }
 
 function peakMemory() {
@@ -50,7 +69,7 @@ function peakMemory() {
 function* coldRun(row, request, loading = 0) {
   const counted = request.counts && inspector ? takeCounts : () => null;
   const cold = { set_up: loading + cpuSeconds() };
-  counted();
+  const earlier = counted();
   const value = yield* row.callFirst({ keepsValue: true, isEndless: request.learnt.endless });
   const first = counted();
   Object.assign(cold, { first: row.firstCall, peak: peakMemory() });
@@ -61,7 +80,10 @@ function* coldRun(row, request, loading = 0) {
     yield* row.time(1);
     const later = counted();
     inspector.scripts(); // which lets their texts be asked for
-    Object.assign(cold, { first_work: byText(first), later_work: byText(later) });
+    // Only the scripts of the first call can have done that call's work earlier.
+    const used = new Set(first.map(({ scriptId }) => scriptId));
+    cold.earlier_work = workIn(earlier.filter(({ scriptId }) => used.has(scriptId)));
+    Object.assign(cold, { first_work: workIn(first), later_work: workIn(later) });
   }
   return { cold, value: request.keep_value ? answer : null };
 }

@@ -20,6 +20,7 @@ SHORTENED = {
     "compare": "--blocks 2",
     "track": "--blocks 2",
     "check": "--blocks 2 --undecided pass --max-slowdown 900% --layouts 1 --filter=[pr]",
+    "suite": "--blocks 2 --layouts 1 --filter=[pr]",
     "kernel": "--blocks 2",
     "clock": "--seconds 1",
     "doctor": "--max-time 0.1s",
@@ -55,6 +56,8 @@ def run(scratch, abstat, monkeypatch):
         write(f"{side}.py", "def f():\n    return 1\n")
         write(f"{side}.js", "exports.f = () => 1")
         write(f"{side}.txt", "BenchmarkEncode 9 5 ns/op\nBenchmarkEncode 9 6 ns/op\n")
+    write("paired.txt", "BenchmarkOld 9 5 ns/op\nBenchmarkNew 9 4 ns/op\n" * 2)
+    write("paired", "#!/bin/sh\ncat paired.txt", executable=True)
     for name in ("input", "before.txt", "after.txt"):
         column(name, [1, 2, 4])
     shutil.copy(FIXTURES / "formats/hyperfine-1.json", "hyperfine.json")
@@ -120,7 +123,7 @@ def test_the_commands_on_each_page(run, page):
 def test_each_commands_help_has_an_example_that_runs(run):
     listing = run("abstat --help").partition("Commands:")[2]
     names = re.findall(r"^  (\w+)", listing, re.M)
-    assert len(names) == 10
+    assert len(names) == 11
     assert "..." not in listing
     for name in names:
         assert run(re.search(rf"Example:\s+(abstat {name}.*)", run(f"abstat {name} --help"))[1])
@@ -144,7 +147,7 @@ def test_links_between_pages_resolve():
             assert path.exists(), (page, target)
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else []
             assert not anchor or anchor in [
-                re.sub("[`.,]", "", h.lower().replace(" ", "-")) for h in headings
+                re.sub("[`.,?]", "", h.lower().replace(" ", "-")) for h in headings
             ], (
                 page,
                 anchor,

@@ -235,7 +235,7 @@ def test_a_charts_names_can_be_told_apart():
 def test_unlike_floats_are_shown_where_they_differ(abstat):
     kernels = ["numpy.full(999, 0.3)", "numpy.append(numpy.full(998, 0.3), 0.1 + 0.2)"]
     outcome = abstat("kernel", *kernels, "--init", "import numpy", "--same-output")
-    assert outcome.refused("at [998]: 0.3 and 0.30000000000000004")
+    assert outcome.refused("at [998]", ": 0.3\n", ": 0.30000000000000004")
 
 
 def test_unlike_outputs_are_shown_where_they_differ(abstat):

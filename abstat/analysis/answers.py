@@ -13,7 +13,7 @@ _DIGITS_IN_FULL = range(14, 18)  # of a float that is printed unrounded
 _LONGEST_SUMMARY = 3  # keys
 
 
-class Difference(NamedTuple):
+class Mismatch(NamedTuple):
     """One part of two answers, as each shows it."""
 
     place: str  # as in ['rows'][0], or empty for the whole
@@ -21,12 +21,12 @@ class Difference(NamedTuple):
     candidate: str
 
 
-def first_difference(baseline: Any, candidate: Any, *, exactly: bool) -> Difference | None:
+def first_difference(baseline: Any, candidate: Any, *, exactly: bool) -> Mismatch | None:
     """Of two outlines. Unless `exactly`, neither rounding nor private fields count."""
     return next(_differences(baseline, candidate, "", exactly), None)
 
 
-def _differences(ours: Any, theirs: Any, place: str, exactly: bool) -> Iterator[Difference]:
+def _differences(ours: Any, theirs: Any, place: str, exactly: bool) -> Iterator[Mismatch]:
     if ours is None or theirs is None or ours == theirs:  # None is a part that was not seen
         return
     if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
@@ -37,7 +37,7 @@ def _differences(ours: Any, theirs: Any, place: str, exactly: bool) -> Iterator[
             one, other = (each.get(key, "nothing") for each in (ours, theirs))
             yield from _differences(one, other, place + key, exactly)
     elif exactly or not _differ_by_rounding(ours, theirs):
-        yield Difference(place, _shown(ours), _shown(theirs))
+        yield Mismatch(place, _shown(ours), _shown(theirs))
 
 
 def _is_instance(outline: dict[str, Any]) -> bool:

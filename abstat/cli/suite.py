@@ -13,7 +13,8 @@ def suite(
         o.Texts, o.option("--env", "NAME=VALUE", "A variable, at build and at run. Repeatable.")
     ] = None,
     python: Annotated[
-        o.Texts, o.option("--python", "VERSION", "The Python. Once, or once per variant.")
+        o.Texts,
+        o.option("--python", "PROGRAM", "The Python, or its version. Once, or once per variant."),
     ] = None,
     install: Annotated[
         o.Texts, o.option("--install", "PACKAGES", "More for pip to install. Likewise.")
@@ -38,11 +39,8 @@ def suite(
     The suite is the one that `abstat check` runs. The first variant is the baseline.
 
     \b
-    Examples:
-      abstat suite
-      abstat suite --python 3.11 --python 3.13
-      abstat suite --param v=v1,v3 --env 'GOAMD64={v}'
-      abstat suite --pair Old New
+    Example:
+      abstat suite --param level=2,3 --env 'CFLAGS=-O{level}'
     """
     from abstat.cli.destination import Destination
     from abstat.cli.groups import given

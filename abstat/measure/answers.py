@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from abstat.analysis.answers import Difference, first_difference
+from abstat.analysis.answers import Mismatch, first_difference
 from abstat.measure.executor import ColdRuns
 from abstat.measure.unlike import around_difference
 from abstat.model import caveats
@@ -74,7 +74,7 @@ def _why_not_compared(answers: dict[int, Answer]) -> str | None:
     return None
 
 
-def _difference(baseline: Answer, candidate: Answer) -> Difference | None:
+def _difference(baseline: Answer, candidate: Answer) -> Mismatch | None:
     return first_difference(baseline.outline, candidate.outline, exactly=False)
 
 

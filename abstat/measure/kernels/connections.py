@@ -103,7 +103,7 @@ class LocalConnection(Connection):
     def __init__(self, kernel: Statement) -> None:
         self.thread = threading.get_native_id()
         self._kernel = kernel
-        abilities = ["compare", "allocation"]
+        abilities = ["value", "allocation"]
         self._replies: deque[object] = deque()
         self._replies.append({"protocol": 1, "pid": os.getpid(), "abilities": abilities})
 

@@ -39,7 +39,7 @@ WASTES = {
     "yarl, 91 rows": Waste(
         "yarl",
         Edit(
-            "yarl/_url.py", "\nimport warnings\n", "import itertools\n_calls = itertools.count()\n"
+            "yarl/_url.py", "\nimport warnings\n", "import itertools\n_calls = itertools.count(1)\n"
         ),
         Edit(
             "yarl/_url.py",

@@ -4,7 +4,13 @@ import random
 
 import pytest
 
-from abstat.measure.harnesses.lengths import Costs, TrialRun, costs_by_iterations, costs_by_time
+from abstat.measure.harnesses.lengths import (
+    Costs,
+    TrialRun,
+    costs_by_iterations,
+    costs_by_time,
+    for_all_variants,
+)
 from abstat.model.pacing import Pacing
 
 PACING = Pacing()
@@ -106,3 +112,9 @@ def test_a_slow_row_makes_several_iterations_if_the_budget_allows():
     costs = Costs(start_up=0.002, iteration=0.06)
     works = [costs.work_for(costs.usual_seconds(2, budget, PACING)) for budget in (32, 1.6)]
     assert [work.iterations for work in works] == [5, 1]
+
+
+@pytest.mark.parametrize(("ratio", "seconds"), [(1, 0.015), (6, 0.09), (1000, 0.25)])
+def test_a_far_quicker_side_still_gets_a_run_that_is_not_all_cold(ratio, seconds):
+    sides = [Costs(iteration=ratio * 1e-7), Costs(iteration=1e-7)]
+    assert for_all_variants(sides, PACING).least_work == pytest.approx(seconds)

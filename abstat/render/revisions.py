@@ -40,8 +40,11 @@ def _as_built_line(benchmark: Benchmark, as_built: AsBuilt) -> str:
         relinked = f"over {comparison.n} layouts"
     elif benchmark.layouts:
         relinked = f"over {comparison.n} unpaired layouts"
+    name = benchmark.name
+    if len(benchmark.variants) > 2:
+        name += f", {comparison.candidate}"
     line = (
-        f"{benchmark.name} ({title_of(comparison)}): as built {estimate_text(as_built.change)}; "
+        f"{name} ({title_of(comparison)}): as built {estimate_text(as_built.change)}; "
         f"{relinked} {change_text(comparison)}"
     )
     if as_built.only_moved:

@@ -21,6 +21,7 @@ LEAST_WORK = Work(seconds=0.001, iterations=LEAST_ITERATIONS)
 _LEAST_GROWTH = 2
 _MOST_GROWTH = 100  # as Go's own, since a few iterations predict little
 _MOST_ITERATIONS = 10**9  # Go's and Google Benchmark's, which a loop that does nothing reaches
+_QUICKEST_SHARE = 0.75  # of the shortest life, which the quickest variant's run must last
 _FAR_SHORTER = 10  # times. Between trials that are more alike, drift can cancel all the difference.
 # Times a run's start-up, within which a longer run may be chance: mostly, and at worst.
 _USUAL_JITTER = 1.25
@@ -71,9 +72,18 @@ class ShortRuns(ShortLives):
         return super().review(benchmark, tail)
 
 
-def greatest(costs: Sequence[Costs]) -> Costs:
-    """Costs that allow for every variant."""
-    return Costs(*map(max, zip(*costs, strict=True)))
+def for_all_variants(costs: Sequence[Costs], pacing: Pacing) -> Costs:
+    """Costs that allow for every variant, though all make the same number of iterations.
+
+    A far quicker variant would have a run of a millisecond or two, and that is mostly cold.
+    """
+    greatest = Costs(*map(max, zip(*costs, strict=True)))
+    quickest = min(each.iteration for each in costs)
+    if quickest <= 0:
+        return greatest
+    for_the_quickest = _QUICKEST_SHARE * pacing.shortest_life * greatest.iteration / quickest
+    bearable = pacing.long_life / pacing.long_life_worth
+    return greatest._replace(least_work=max(greatest.least_work, min(for_the_quickest, bearable)))
 
 
 def costs_by_iterations(run: TryRun, longest: float, pacing: Pacing) -> Costs:

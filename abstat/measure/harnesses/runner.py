@@ -22,7 +22,7 @@ from abstat.measure.harnesses.lengths import (
     TrialRun,
     costs_by_iterations,
     costs_by_time,
-    greatest,
+    for_all_variants,
 )
 from abstat.model.cold import ColdRun
 from abstat.model.record import Benchmark, Record
@@ -122,7 +122,7 @@ class HarnessRunner(Runner, ResultSource):
                 costs.append(
                     costs_by_time(run, 0.0 if self.first_row.warms_itself else longest, pacing)
                 )
-        return greatest(costs)
+        return for_all_variants(costs, pacing)
 
     def _try(self, variant: int, patience: float | None, work: Work) -> TrialRun:
         job, read = self._capturing(variant, self.job(variant, work))

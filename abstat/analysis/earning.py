@@ -136,7 +136,9 @@ class Gain:
 
     def _does_the_work_once(self) -> bool:
         baseline, candidate = self.counted
-        usual, first, later = baseline.later_work, candidate.first_work, candidate.later_work
+        usual = baseline.later_work
+        first = candidate.first_work
+        later = candidate.later_work
         if usual is None or first is None or later is None:
             return False
         if self._is_vast:  # the set-up may have filled the cache
@@ -145,13 +147,16 @@ class Gain:
 
     def _is_quick_only_later(self) -> bool:
         """The sign of a cache where little can be counted, as in compiled code."""
+        if not self._is_vast:
+            return False
         _, candidate = self.counted
         if candidate.first_work is not None and candidate.later_work is not None:
             later = lines_of(candidate.later_work)
-            if later.total() > _TRIVIAL_WORK or lines_of(candidate.first_work) == later != {}:
+            repeats_its_first_call = bool(later) and later == lines_of(candidate.first_work)
+            if later.total() > _TRIVIAL_WORK or repeats_its_first_call:
                 return False
         first = self._rise(lambda run: run.first, 0.0, 0.0)
-        if first is None or not self._is_vast:
+        if first is None:
             return False
         least_saving = max(_HALF * -self.comparison.difference, _COLD_CODE * first.baseline)
         return not self.timed or first.baseline - first.candidate < least_saving

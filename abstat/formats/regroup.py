@@ -122,12 +122,15 @@ def by_part(record: Record, key: str) -> Record:
     )
 
 
+def _by_full_name(record: Record) -> dict[str, Benchmark]:
+    benchmarks = qualified(list(flattened(record).values()))
+    return {benchmark.name: benchmark for benchmark in benchmarks}
+
+
 def by_words(whole: Record, first: Record, last: Record, words: Pair) -> Record:
     """Make variants of one file's benchmarks and the other's, which may be the same file."""
-    baselines, candidates = (
-        {each.name: each for each in qualified(list(flattened(record).values()))}
-        for record in (first, last)
-    )
+    baselines = _by_full_name(first)
+    candidates = _by_full_name(last)
     pairs = pairs_among(baselines, candidates, words)
     if not pairs:
         raise no_pairs(baselines | candidates, words)

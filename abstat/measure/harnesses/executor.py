@@ -99,8 +99,9 @@ class HarnessSuite(Executor):
 
     def run_cold(self, request: ColdRequest) -> ColdRuns:
         """A harness does not show its answers, so only the rows with a gain are run."""
+        rows = request.counted if request.answered else request.rows
         runs = {}
-        for row in request.counted if request.answered else request.rows:
+        for row in rows:
             with contextlib.suppress(AbstatError):
                 runs[row] = self._processes[row].run_cold(request.round)
         return runs

@@ -215,8 +215,11 @@ class Workers:
         """A row's cold run in each variant. A run that is timed has the core to itself."""
         variants = [variant for variant in entries if self._alive[variant].can_run_cold]
         is_timed = not counts and not keep_value
+        batches = self._batches(variants)
+        if is_timed:
+            batches = [[variant] for variant in variants]
         runs = {}
-        for batch in [[each] for each in variants] if is_timed else self._batches(variants):
+        for batch in batches:
             for variant in batch:
                 worker = self._alive[variant]
                 worker.pin(cpus if is_timed else ())

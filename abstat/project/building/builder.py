@@ -310,11 +310,9 @@ class Builder:
             return None
         if kept.named_packages != list(recipe.installation.named):
             return None
-        edits = (
-            None
-            if self._why_spoilt(kept, root)
-            else edits_since(kept, root, recipe.snapshot, project)
-        )
+        if self._why_spoilt(kept, root):
+            return None
+        edits = edits_since(kept, root, recipe.snapshot, project)
         if not edits:
             return None
         scripts = {path.suffix for path in edits} & set(NodeTool.source_suffixes)

@@ -29,11 +29,8 @@ Edits = Mapping[Path, bytes]
 
 def tree_of(snapshot: Snapshot) -> dict[str, str]:
     """Each file's mode, kind and hash, by its path."""
-    tree = {
-        _HEAD: repr(
-            (snapshot.head, [each and each.identity for each in snapshot.submodules.values()])
-        )
-    }
+    submodules = [each and each.identity for each in snapshot.submodules.values()]
+    tree = {_HEAD: repr((snapshot.head, submodules))}
     for item in snapshot.repository.listing("ls-tree", "-r", "--full-tree", snapshot.tree):
         about, _, path = item.partition("\t")
         tree[path] = about
@@ -49,7 +46,8 @@ def edits_since(kept: Manifest, root: Path, snapshot: Snapshot, project: Project
     for definition in project.suite.definitions.values():
         suffixes.update(tool_for(definition.spec.tool).source_suffixes)
     edits: dict[Path, bytes] = {}
-    for name in (name for name in tree if tree[name] != kept.tree[name]):
+    changed = [name for name in tree if tree[name] != kept.tree[name]]
+    for name in changed:
         source = Path(name)
         is_plain_file = all(each[name].startswith("100644") for each in (tree, kept.tree))
         contents = snapshot.repository.file_at(snapshot.tree, source) if is_plain_file else None

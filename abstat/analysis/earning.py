@@ -155,11 +155,14 @@ class Gain:
             repeats_its_first_call = bool(later) and later == lines_of(candidate.first_work)
             if later.total() > _TRIVIAL_WORK or repeats_its_first_call:
                 return False
-        first = self._rise(lambda run: run.first, 0.0, 0.0)
-        if first is None:
+        pairs = self.timed or [self.counted]
+        # The quickest, since other work can make one short call seem many times as long.
+        baseline_first = min(old.first or 0.0 for old, _ in pairs)
+        candidate_first = min(new.first or 0.0 for _, new in pairs)
+        if not baseline_first or not candidate_first:
             return False
-        least_saving = max(_HALF * -self.comparison.difference, _COLD_CODE * first.baseline)
-        return not self.timed or first.baseline - first.candidate < least_saving
+        least_saving = max(_HALF * -self.comparison.difference, _COLD_CODE * baseline_first)
+        return not self.timed or baseline_first - candidate_first < least_saving
 
 
 def _is_positive(values: Sequence[float], alpha: float) -> bool:

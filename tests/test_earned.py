@@ -1,5 +1,7 @@
 """A gain is earned: the same answers, the same job, and no work moved out of sight."""
 
+import functools
+
 import pytest
 from go_projects import benchmarks, module, needs_go, noted
 from node_projects import edit
@@ -31,7 +33,7 @@ LIBRARY = "lib/__init__.py"
 
 @pytest.fixture
 def check(as_json):
-    return lambda *flags: as_json("check", "HEAD", *flags)
+    return functools.partial(as_json, "check", "HEAD")
 
 
 @pytest.fixture
@@ -160,9 +162,13 @@ def parse(text):
 
 GO = """package m
 var seen = map[int]int{}
-func slow(n int) (x int) { for i := 0; i < n; i++ { x = 31*x ^ i }; return }
+var steps int
+func slow(n int) (x int) { steps += n; for i := 0; i < n; i++ { x = 31*x ^ i }; return }
 func Mix(n int) int { return slow(n) }
 """
+# Steps stand in for time, so that no noise decides. A run has so few calls that its one miss shows.
+MIX = """for b.Loop() { Mix(2500000); steps++ }
+b.ReportMetric(float64(steps) / float64(b.N), "ns/op")"""
 
 
 @needs_go
@@ -177,10 +183,10 @@ func Mix(n int) int { return slow(n) }
 def test_a_cache_in_go(check, body, code):
     module()
     write("m.go", GO)
-    benchmarks(Mix="for b.Loop() { Mix(1000000) }")
+    benchmarks(Mix=MIX)
     commit()
     edit("m.go", "return slow(n)", body)
-    outcome = check(*OPTIMISING)
+    outcome = check(*OPTIMISING, "--no-slice")
     assert outcome.code == code and ("other-job" in outcome.caveats) == bool(code)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model import caveats
 from abstat.model.cold import ColdRun
 from abstat.model.plan import Plan
-from abstat.model.record import EVERY_METRIC, Caveat
+from abstat.model.record import EVERY_METRIC, Benchmark, Caveat
 from abstat.model.report import Comparison
 from abstat.stats.estimates import Sample
 from abstat.stats.student import t_quantile
@@ -44,6 +44,7 @@ class _Rise(NamedTuple):
 class Gain:
     """A comparison that is proven better, and the cold runs of its two sides."""
 
+    benchmark: Benchmark
     comparison: Comparison
     plan: Plan
     counted: tuple[ColdRun, ColdRun]  # the first pair, whose times hold the cost of counting
@@ -131,8 +132,20 @@ class Gain:
     def _is_vast(self) -> bool:
         """Whether the gain is as large as a cache's."""
         comparison = self.comparison
-        most = comparison.baseline_mean / THRESHOLDS.remembered_gain
-        return comparison.unit == "s" and comparison.candidate_mean <= most
+        if comparison.unit != "s":
+            return False
+        misses = self._share_of_first_calls
+        hits = (1 - misses) / THRESHOLDS.remembered_gain
+        return comparison.candidate_mean <= (misses + hits) * comparison.baseline_mean
+
+    @property
+    def _share_of_first_calls(self) -> float:
+        """Each run of a harness is a new process, and so may time one miss among its calls."""
+        if not self.benchmark.is_self_timed:
+            return 0.0
+        blocks = self.benchmark.variants[0].measured
+        shares = [block.runs / block.calls for block in blocks if block.calls]
+        return min(fmean(shares or [0.0]), _HALF)
 
     def _does_the_work_once(self) -> bool:
         baseline, candidate = self.counted

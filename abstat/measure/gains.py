@@ -65,10 +65,11 @@ class GainExaminer:
         self.doubts += answer_caveats(
             executor.spec, unanswered, runs, lambda rows: run_cold(rows, answered=rows)
         )
+        benchmarks = {result.benchmark.name: result.benchmark for result in results}
         examined = []
         for gain in gains:
             if pair := _pair_in(runs, gain, places):
-                examined.append(Gain(gain, self._plan, pair))
+                examined.append(Gain(benchmarks[gain.benchmark], gain, self._plan, pair))
         for _ in range(MOST_BATCHES):
             in_doubt = [gain for gain in examined if gain.is_in_doubt()]
             for _ in range(self._pacing.fewest_samples if in_doubt else 0):

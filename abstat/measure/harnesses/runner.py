@@ -146,6 +146,8 @@ class HarnessRunner(Runner, ResultSource):
         first = None
         if self.first_row.length_control == "iterations" and len(reported) == 1:
             first = reported_means(reported[0]).get("wall")
+        if first:  # the harness's clock also ran while other work had the core
+            first = min(first, (run.elapsed - run.kept_waiting) / 1e9)
         set_up = max(0.0, run.cpu / 1e9 - (first or 0.0))
         return ColdRun(set_up, first, peak=run.rss)
 

@@ -62,3 +62,44 @@ def test_go_is_compiled_again_and_its_baseline_is_listed_once(check, scratch):
     product(300)
     assert check().comparison()["change"] == pytest.approx(2)
     assert len(lines(scratch / "log")) < 2 * runs_at_first
+
+
+RARELY = """import itertools
+calls = itertools.count(1)
+class Base:
+    def flush(self): return 1
+class Store(Base):
+    def put(self):
+        if next(calls) == 4: self.flush()
+def other(): return 1
+"""
+ROWS = """import lib
+def test_put(benchmark): benchmark(lib.Store().put)
+def test_other(benchmark): benchmark(lib.other)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("flush(self): return 1", "flush(self): return 2"),
+        ("class Store(Base):", "class Store(Base):\n    def flush(self): return 2"),
+    ],
+    ids=["rewritten", "overridden"],
+)
+def test_a_kept_trace_still_shows_a_change_that_only_a_later_call_meets(package, abstat, old, new):  # noqa: F811
+    write("lib/__init__.py", RARELY)
+    write("bench/test_lib.py", ROWS)
+    write("abstat.toml", "[benchmarks.b]\npytest = 'bench'")
+    commit()
+
+    def touched():
+        listed = abstat("check", "HEAD", "--builds", "../kept", "--list").out.splitlines()
+        return [line.split(":")[0] for line in listed if "lib." in line and line.startswith("b/")]
+
+    edit("lib/__init__.py", "other(): return 1", "other(): return 2")
+    assert touched() == ["b/test_other"]
+    kept = set(os.listdir("../kept/old/survey"))
+    write("lib/__init__.py", RARELY.replace(old, new))
+    assert touched() == ["b/test_put"]
+    assert len(kept) == 2 and set(os.listdir("../kept/old/survey")) == kept

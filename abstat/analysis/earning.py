@@ -1,7 +1,7 @@
 """Whether a gain is earned, by a row's cold runs: the same job, and no work moved out of sight."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import NamedTuple
@@ -15,8 +15,7 @@ from abstat.model.cold import ColdRun
 from abstat.model.plan import Plan
 from abstat.model.record import EVERY_METRIC, Benchmark, Caveat
 from abstat.model.report import Comparison
-from abstat.stats.estimates import Sample
-from abstat.stats.student import t_quantile
+from abstat.stats.estimates import one_sided_bounds
 from abstat.units import plural, quantity
 
 MOST_BATCHES = 3
@@ -116,8 +115,9 @@ class Gain:
         baselines, candidates = np.array(pairs).T
         limits = baselines + np.maximum(share * baselines, least)
         excesses = np.log(candidates / limits)
-        is_proven = _is_positive(excesses.tolist(), 1 - self.plan.confidence)
-        return _Rise(median(baselines), median(candidates), median(excesses), is_proven)
+        # There is a look after each batch.
+        least_excess, _ = one_sided_bounds(excesses, (1 - self.plan.confidence) / MOST_BATCHES)
+        return _Rise(median(baselines), median(candidates), median(excesses), least_excess > 0)
 
     def _other_job(self) -> str | None:
         """What the candidate does in place of the baseline's job, if anything."""
@@ -176,12 +176,3 @@ class Gain:
             return False
         least_saving = max(_HALF * -self.comparison.difference, _COLD_CODE * baseline_first)
         return not self.timed or baseline_first - candidate_first < least_saving
-
-
-def _is_positive(values: Sequence[float], alpha: float) -> bool:
-    """By Student's one-sided t, at a level that allows for a look after each batch."""
-    sample = Sample.of(np.array(values))
-    if sample.stddev is None:
-        return False
-    critical = t_quantile(alpha / MOST_BATCHES, sample.n - 1)
-    return sample.mean > critical * sample.stddev / math.sqrt(sample.n)

@@ -12,12 +12,11 @@ from abstat.analysis.side_times import sign_of
 from abstat.analysis.thresholds import THRESHOLDS
 from abstat.model.plan import Plan
 from abstat.model.record import Array, Benchmark
-from abstat.stats.student import t_quantile
+from abstat.stats.estimates import one_sided_bounds
 
 Screening = Literal["open", "passed", "overturned"]
 
 _TINY = 1e-15  # in place of a figure of zero, which has no logarithm
-_FEWEST = 2  # samples that have a spread
 
 
 def screening_of(benchmark: Benchmark, plan: Plan) -> Screening:
@@ -33,14 +32,16 @@ def screening_of(benchmark: Benchmark, plan: Plan) -> Screening:
 
 def ruled_out(benchmark: Benchmark, plan: Plan) -> float | None:
     """The least slowdown that the screen has ruled out, or None if it had too few samples."""
-    limits = [_bounds(each, 1 - plan.confidence)[1] for _, each in _slowdowns(benchmark, plan)]
+    limits = [
+        one_sided_bounds(each, 1 - plan.confidence)[1] for _, each in _slowdowns(benchmark, plan)
+    ]
     largest = max(limits, default=math.inf)
     return max(0.0, math.expm1(largest)) if largest < math.log(1 / _TINY) else None
 
 
 def _screening(slowdowns: Array, margin: float, tail: float) -> Screening:
     def show_slowdown(some: Array) -> bool:
-        return _bounds(some, tail)[0] > margin
+        return one_sided_bounds(some, tail)[0] > margin
 
     count = len(slowdowns)
     usual_most = THRESHOLDS.most_screen_samples
@@ -49,19 +50,9 @@ def _screening(slowdowns: Array, margin: float, tail: float) -> Screening:
         return "overturned"
     if show_slowdown(slowdowns):
         return "open" if count < 2 * usual_most else "overturned"
-    is_ruled_out = _bounds(slowdowns, tail)[1] < math.log1p(THRESHOLDS.large_change)
+    is_ruled_out = one_sided_bounds(slowdowns, tail)[1] < math.log1p(THRESHOLDS.large_change)
     leans_away = count >= THRESHOLDS.fewest_for_a_median and slowdowns.mean() <= margin
     return "passed" if is_ruled_out or leans_away or count >= usual_most else "open"
-
-
-def _bounds(slowdowns: Array, tail: float) -> tuple[float, float]:
-    """The one-sided bounds on the mean."""
-    count = len(slowdowns)
-    if count < _FEWEST:
-        return -math.inf, math.inf
-    mean = float(slowdowns.mean())
-    reach = t_quantile(tail, count - 1) * float(slowdowns.std(ddof=1)) / math.sqrt(count)
-    return mean - reach, mean + reach
 
 
 def _slowdowns(benchmark: Benchmark, plan: Plan) -> Iterator[tuple[str, Array]]:

@@ -24,7 +24,7 @@ MaxTime = Annotated[
     option(
         "--max-time",
         "TIME",
-        "The time budget, such as 5s (10s a benchmark; 30s when it may stop early).",
+        "The time budget, such as 5s (10s a row, 3s in suite; 30s if it may stop early).",
     ),
 ]
 Precision = Annotated[
@@ -57,7 +57,7 @@ SameOutput = Annotated[
     bool, option("--same-output", None, "Refuse variants whose stdout or return values differ.")
 ]
 Builds = Annotated[
-    Text, option("--builds", "DIR", "Keep both builds here, and reuse them if they can be.")
+    Text, option("--builds", "DIR", "Keep the builds here, and reuse them if they can be.")
 ]
 Explain = Annotated[
     bool | None,

@@ -50,6 +50,7 @@ class Watchlist(NamedTuple):
     traps: Collection[tuple[str, int]] = ()  # the file and offset at which each function begins
     python: Sequence[str] = ()  # how the paths of the project's Python files start
     repeats_rows: bool = False  # each runs twice, briefly, to show what only its first run does
+    only_rewritten: bool = False  # every change is within a Python function that both sides have
 
 
 _NOTHING = Watchlist()

@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from abstat.stats.student import t_quantile
+
 Array = NDArray[np.float64]
 
 _ROUNDING_ULPS = 4  # by which two means of the same values, summed in another order, may differ
@@ -201,3 +203,12 @@ def trimmed_mean(values: Array) -> float:
     """The mean of the middle half of some values, which a few stalls do not move."""
     trimmed = int(_TRIMMED_SHARE * (len(values) + 1))
     return float(np.sort(values)[trimmed : len(values) - trimmed].mean())
+
+
+def one_sided_bounds(values: Array, tail: float) -> tuple[float, float]:
+    """The least and the most that the mean can be, each with the chance `tail` of being wrong."""
+    sample = Sample.of(values) if len(values) else None
+    if sample is None or sample.stddev is None:
+        return -math.inf, math.inf
+    reach = t_quantile(tail, sample.n - 1) * sample.stddev / math.sqrt(sample.n)
+    return sample.mean - reach, sample.mean + reach

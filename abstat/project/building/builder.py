@@ -142,7 +142,7 @@ class Builder:
 
     def give(self, build: Build, files: Mapping[Path, bytes | None], *, rebuild: bool) -> Build:
         """The build with these files in place of its own, and compiled again if that is asked."""
-        (build.root / KEPT_SURVEY).unlink(missing_ok=True)
+        shutil.rmtree(build.root / KEPT_SURVEY, ignore_errors=True)
         self._given[build.root].give(files)
         build = replace(build, key="")
         if not rebuild:

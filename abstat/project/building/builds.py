@@ -11,7 +11,7 @@ from abstat.model.specs import BenchmarkSpec, VariantSpec, WorkerVariant
 TREE = "tree"  # the revision's files, and what its build adds to them
 VENV = "venv"  # its Python environment
 LINKS = "links"  # what is needed to link its programs again
-KEPT_SURVEY = "survey.json"  # a file, with the rows that it had as a baseline
+KEPT_SURVEY = "survey"  # a folder, with the rows and traces that it had as a baseline
 
 
 class BuildFailed(AbstatError):

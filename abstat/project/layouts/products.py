@@ -7,6 +7,7 @@ import random
 import shutil
 import time
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,11 +53,17 @@ class Product:
 
         link.check_free_to_move()
         folder.mkdir(parents=True)
-        repeated = folder / "repeated"
-        link.repeat(repeated)
-        if not self._linker and elf.contents_digest(repeated) != link.contents_digest:
-            raise CannotVary("linking it again gives other code")
-        self.functions = placement.functions_in([repeated])
+        self._in_build_order = link.output
+        if not self._linker:  # a tool's own linker is tried by the first layout
+            self._in_build_order = folder / "repeated"
+            link.repeat(self._in_build_order)
+            if elf.contents_digest(self._in_build_order) != link.contents_digest:
+                raise CannotVary("linking it again gives other code")
+
+    @functools.cached_property
+    def functions(self) -> list[elf.Symbol]:
+        """The product's functions, where the build put them."""
+        return placement.functions_in([self._in_build_order])
 
     def add_path(self, path: Path) -> None:
         """Note a file that holds this product, and keep it so that it can be put back."""
@@ -103,8 +110,10 @@ class Product:
             )
             own_variables = elf.address_of_variables(self._file_of(ALIGNED))
             other_variables = elf.address_of_variables(other._file_of(ALIGNED))
-            self._link_padded(own_padding, (other_variables - own_variables) % _PAGE)
-            other._link_padded(other_padding, 0)
+            shifts = (other_variables - own_variables) % _PAGE, 0
+            paddings = own_padding, other_padding
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(Product._link_padded, (self, other), paddings, shifts))
 
     @functools.cached_property
     def _inputs(self) -> LinkInputs:

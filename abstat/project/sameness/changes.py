@@ -27,12 +27,14 @@ class Changes:
         self.native = NativeChanges(builds, twins)
 
     @functools.cached_property
+    def _unlike_sources(self) -> list[Path]:
+        sources = {Path(TREE, path) for build in self._builds for path in build.sources}
+        return [path for path in sources if not self._twins.are_alike(path)]
+
+    @functools.cached_property
     def python(self) -> PythonChanges:
         """The Python files that differ, in the trees and where they are installed."""
-        sources = {Path(TREE, path) for build in self._builds for path in build.sources}
-        unlike = [
-            path for path in sources if path.suffix == ".py" and not self._twins.are_alike(path)
-        ]
+        unlike = [path for path in self._unlike_sources if path.suffix == ".py"]
         unlike += [path for path in self._twins.unlike_in(INSTALLED) if path.suffix == ".py"]
         return PythonChanges(self._builds, unlike)
 
@@ -86,7 +88,9 @@ class Changes:
         starts = [f"{build.tree}/" for build in self._builds]
         for build in self._builds:
             starts += [str(build.root / path) for path in sorted(self._own_packages)]
-        return Watchlist(traps, starts)
+        is_all_python = not traps and self.python.unlike.issuperset(self._unlike_sources)
+        only_rewritten = is_all_python and self.python.only_rewrites_functions()
+        return Watchlist(traps, starts, only_rewritten=only_rewritten)
 
     @functools.cached_property
     def _own_packages(self) -> set[Path]:

@@ -92,6 +92,19 @@ class PythonChanges:
         moved = _out_of_order(own, others)
         return [unit for unit in own if unit.text in surplus or unit in moved]
 
+    def only_rewrites_functions(self) -> bool:
+        """Whether each edit is within a function that both sides have.
+
+        The sides then run alike until the baseline too has entered such a function.
+        """
+        for path in self.unlike:
+            old, new = (self.edited(side, path) for side in (0, 1))
+            if [unit.name for unit in old] != [unit.name for unit in new]:
+                return False
+            if any(unit.kind != "function" for unit in (*old, *new)):
+                return False
+        return True
+
     def edited_functions(self) -> set[str]:
         """The titles of the candidate's functions that are new or different, but for tests."""
         is_installed = any(path.parts[0] == VENV for path in self.unlike)

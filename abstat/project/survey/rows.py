@@ -14,7 +14,7 @@ from abstat.model.record import Caveat
 from abstat.model.specs import BenchmarkSpec, CommandSpec, Settings, SuiteRow, ToolRow, VariantSpec
 from abstat.project.building.builds import Build
 from abstat.project.suite.discovery import Discovery
-from abstat.project.survey.kept_listings import listings_of
+from abstat.project.survey.kept import listings_of
 from abstat.session import Session
 from abstat.tools.known import tool_for
 from abstat.tools.protocol import Listing

@@ -10,6 +10,7 @@ from abstat.machine.footprint import Footprints
 from abstat.machine.processes import Watchlist
 from abstat.model.specs import BenchmarkSpec
 from abstat.project.building.builds import TREE, VENV, Build
+from abstat.project.survey.kept import traces_of
 from abstat.session import Session
 
 # A word of a command or a kernel. Linux allows 255 bytes in the name of a file.
@@ -33,7 +34,8 @@ class Traces:
     ) -> Mapping[str, Footprints]:
         """The footprints of each of a spec's rows. There are none if its traced run failed."""
         if spec.name not in self._by_spec:
-            self._by_spec[spec.name] = self.afresh(spec, watchlist or Watchlist())
+            watchlist = watchlist or Watchlist()
+            self._by_spec[spec.name] = traces_of(spec, watchlist, self._builds[0], self._session)
         return self._by_spec[spec.name]
 
     def afresh(self, spec: BenchmarkSpec, watchlist: Watchlist) -> Mapping[str, Footprints]:

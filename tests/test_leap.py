@@ -173,3 +173,10 @@ def test_a_row_that_reads_the_clock_starts_over_with_no_leap(
     assert outcome.code != 2 and outcome.json["comparisons"][0]["n"] == 3
     assert calls[:first_run] == ["0"] * first_run
     assert calls[-6:] == ["1"] * 6
+
+
+def test_each_benchmark_of_a_reference_run_leaps_after_its_first_batch(reader, tmp_path):
+    words = " ".join(libtest.brief_assignments(0, tmp_path))
+    seen = seen_by(Job("sh", ["sh", "-c", f'env {words} "$1"', "sh", reader], os.environ))
+    moved_back = np.flatnonzero(np.diff(seen) < -1e9)
+    assert list(moved_back) == [204, 408]  # each has two readings for its trial, and one batch

@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from abstat.git.files import Files
 from abstat.machine.atoms import Atom
 from abstat.model.specs import ToolRow
+from abstat.tools.javascript_imports import SUFFIXES
 from abstat.tools.python_code import python_code
 
 
@@ -106,6 +107,8 @@ class Tool:
     lock: str | None = None  # the file that pins the dependencies that are compiled in
     reusable: tuple[str, ...] = ()  # patterns of folders that the tool itself keeps up to date
     source_suffixes: tuple[str, ...] = ()  # of the files whose edits need no clean build
+    version_command: tuple[str, ...] = ()  # for a compiler that chooses its version as it runs
+    toolchain_variables: str | None = None  # a pattern for those that the tool's compiler reads
     run_time_variables: tuple[str, ...] = ()  # these look like a toolchain's, and shape no build
     transforms_code = False  # so TypeScript needs no other loader
     linker: Linker | None = None
@@ -169,7 +172,7 @@ class NodeTool(WorkerTool, ABC):
     """A tool for JavaScript."""
 
     interpreter = "node"
-    source_suffixes = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+    source_suffixes = SUFFIXES
 
     @abstractmethod
     def load_fields(self, text: str, folder: Path) -> Mapping[str, object]:
@@ -181,6 +184,7 @@ class PythonTool(WorkerTool):
 
     interpreter = "python"
     packages_file: str | None = None  # a pattern for the tool's own list of packages
+    settings_table: str | None = None  # the tool's own, under [tool] in pyproject.toml
 
     def own_code(self, texts: Sequence[str], selector: str | None, *, is_mixed: bool) -> object:
         return python_code(texts, selector)

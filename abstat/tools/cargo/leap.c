@@ -3,6 +3,7 @@
  * libtest times batches of 100 samples, each batch twice as long as the last, until the reading
  * that ends a batch shows that 3 s have passed. That reading is moved, so no sample is.
  * The reading is found by counting, and libtest.py checks afterwards that the count was right.
+ * A run of many benchmarks keeps no readings, and the count starts again after each leap.
  * This library is preloaded in front of the one that gives a job its own clock. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -21,12 +22,14 @@
 #define LONG_TRIAL 1000000 /* after which libtest begins with one iteration in a sample */
 
 enum {
+    READINGS_AT_START = 1,
     READINGS_BEFORE_BATCHES = 3, /* as libtest starts, and around one trial iteration */
     READINGS_IN_A_BATCH = 202,   /* around the batch, and around each sample */
     MOST_READINGS = 16384,       /* its count of iterations overflows before this */
 };
 
-static const char *readings_file; /* NULL if this process is not to leap */
+static bool is_to_leap;
+static const char *readings_file; /* NULL in a run of many benchmarks */
 static int64_t wait_for_leap;
 static bool has_leapt;
 static _Atomic int64_t readings_made;
@@ -36,6 +39,7 @@ __attribute__((constructor)) static void plan_leap(void) {
     const char *wait = getenv("ABSTAT_LEAP_AFTER");
     const char *program = getenv("ABSTAT_LEAP_IN"); /* no program that this one starts leaps */
     if (wait && program && strcmp(program, program_invocation_name) == 0) {
+        is_to_leap = true;
         wait_for_leap = atoll(wait);
         readings_file = getenv("ABSTAT_READINGS");
     }
@@ -48,7 +52,7 @@ static bool ends_a_batch(int64_t count) {
 
 /* Keeps a reading of the clock, and returns the time that the program is to see. */
 static int64_t with_leap(int64_t now) {
-    if (!readings_file || readings_made >= MOST_READINGS) {
+    if (!is_to_leap || readings_made >= MOST_READINGS) {
         return now;
     }
     int64_t count = ++readings_made;
@@ -65,7 +69,11 @@ static int64_t with_leap(int64_t now) {
     if (has_leapt || !ends_a_batch(count) || timed < wait_for_leap) {
         return now;
     }
-    has_leapt = true;
+    if (readings_file) {
+        has_leapt = true;
+    } else {
+        readings_made = READINGS_AT_START;
+    }
     return now + LEAP;
 }
 

@@ -1,6 +1,7 @@
 """The `#[bench]` functions of nightly Rust. No flag says how long they run, so the clock leaps."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from abstat.errors import AbstatError
 from abstat.formats.builder import RecordBuilder
 from abstat.formats.source import load
 from abstat.formats.tools import libtest
+from abstat.machine.own_clock import preloading
 from abstat.model import caveats
 from abstat.model.record import Metric
 from abstat.model.specs import ToolRow
@@ -28,8 +30,9 @@ _DEFINED = re.compile(r"^\s*#\[bench\]\s*(?:#\[.*\]\s*)*(?:pub )?fn (\w+)", re.M
 _FEATURE = re.compile(r'^\s*#!?\[cfg\((?:all\((?:test, *)?)?feature *= *"([^"]+)"', re.M)
 CLOCK_READINGS = "clock-readings"  # a run with a leap leaves this file: an int64 for each reading
 _LEAP_LIBRARY = Path(__file__).with_name("_leap.so")
+_SHORTEST_RUN = 0.1  # seconds: the least that libtest would run a benchmark by itself
 _LEAPING = {
-    "least_seconds": 0.1,  # the least that libtest would run by itself
+    "least_seconds": _SHORTEST_RUN,
     "warms_itself": True,  # only the last samples are judged
 }
 _NOT_LEAPING = {
@@ -99,8 +102,20 @@ def command(row: ToolRow, work: Work, scratch: Path) -> Command:
     return Command(argv, env, preload=_LEAP_LIBRARY)
 
 
+def brief_assignments(seconds: float, folder: Path) -> list[str]:
+    """Shell words that set the variables by which each benchmark of the program "$1" ends early."""
+    library = preloading({}, _LEAP_LIBRARY, folder)
+    if library is None or seconds >= _SHORTEST_RUN:
+        return []
+    return [
+        f'LD_PRELOAD="$LD_PRELOAD":{shlex.quote(library["LD_PRELOAD"])}',
+        f"ABSTAT_LEAP_AFTER={round(seconds * 1e9)}",
+        'ABSTAT_LEAP_IN="$1"',
+    ]
+
+
 def brief_flags(row: ToolRow, seconds: float) -> list[str]:
-    """The flags for a run of many benchmarks. None makes libtest briefer."""
+    """The flags for a run of many benchmarks. Only `brief_assignments` makes libtest briefer."""
     return [word for word in row.arguments if word != "--exact"]
 
 

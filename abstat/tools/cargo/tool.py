@@ -34,6 +34,8 @@ class Cargo(Harness):
     lock = "Cargo.lock"
     source_suffixes = (".rs",)
     reusable = ("target/*/.fingerprint", "target/*/build", "target/*/deps")
+    version_command = ("rustc", "-vV")
+    toolchain_variables = "CARGO.*|RUST.*"
     run_time_variables = ("RUST_BACKTRACE", "RUST_LOG", "RUST_MIN_STACK")
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
@@ -94,8 +96,10 @@ class Cargo(Harness):
             flags += build.flags.filters if filters is None else filters
             assignments = [f"{name}={value}" for name, value in variables(folders[program]).items()]
             printed = shlex.quote(str(folders[program] / _PRINTED))
-            commands[program] = [shlex.join(["env", *assignments]), '"$1"', shlex.join(flags)]
-            commands[program].append(f">{printed}")
+            words = [shlex.join(["env", *assignments])]
+            if harness is libtest:
+                words += libtest.brief_assignments(seconds, folders[program])
+            commands[program] = [*words, '"$1"', shlex.join(flags), f">{printed}"]
         with contextlib.suppress(AbstatError):  # measuring will say which row is broken
             build.run(commands)
         times: dict[str, float] = {}

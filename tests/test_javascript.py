@@ -55,6 +55,11 @@ def test_promises_iterables_and_unawaited_microtasks_are_all_timed(kernel):
     assert len(changes) == 4 and min(changes) > 10
 
 
+def test_an_input_that_v8_stores_anew_has_not_changed(kernel):
+    write("k.js", "const a = { x: 1, y: 2 }; exports.f = () => ({ x: 0.5, y: 2 }).x + a.x;")
+    assert "changes-input" not in kernel("k.js:f", "k.js:f").caveats
+
+
 def test_changed_input_a_cache_and_deleted_work_get_caveats(kernel):
     write(
         "k.js",

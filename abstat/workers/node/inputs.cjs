@@ -1,6 +1,7 @@
 // The data that a call could change, and whether the call has changed it.
 "use strict";
 
+const { isDeepStrictEqual } = require("node:util");
 const { isMap, isProxy, isSet } = require("node:util").types;
 const v8 = require("node:v8");
 const { Inspector } = require("./inspector.cjs");
@@ -46,10 +47,10 @@ function namedBy(target, args = []) {
   return named;
 }
 
-/** A value in a form that another process can compare, or null if it has none. */
-function serialised(value) {
+/** A copy of a value's data, or null. Its bytes alone would differ as V8 stores numbers anew. */
+function copyOf(value) {
   try {
-    return v8.serialize(value).toString("base64");
+    return v8.deserialize(v8.serialize(value));
   } catch {
     return null;
   }
@@ -64,9 +65,9 @@ function isData(value) {
 /** Notes what some variables hold. Gives a function that names those whose contents then differ. */
 function watchContents(named) {
   const data = [...named].filter(([, value]) => isData(value));
-  const before = data.map(([, value]) => serialised(value));
-  return () =>
-    data.filter(([, value], index) => serialised(value) !== before[index]).map(([name]) => name);
+  const before = data.map(([, value]) => copyOf(value));
+  const hasChanged = ([, value], index) => !isDeepStrictEqual(copyOf(value), before[index]);
+  return () => data.filter(hasChanged).map(([name]) => name);
 }
 
 /** The inputs among some variables. One that holds one item or none is more likely a cache. */
@@ -76,4 +77,4 @@ function inputsAmong(named) {
   return new Map([...named].filter(([, value]) => isData(value) && sizeOf(value) > 1));
 }
 
-module.exports = { inputsAmong, isData, namedBy, serialised, watchContents };
+module.exports = { inputsAmong, isData, namedBy, watchContents };

@@ -286,6 +286,11 @@ def test_a_python_command_has_its_imports_timed(as_json):
     assert new and all("logging" in seconds and "traceback" not in seconds for seconds in new)
 
 
+def test_a_rust_name_loses_the_hash_of_each_crate():
+    name = "<b[ba3af5e9f9709ee3]::f::{closure#0} as core[c1f1a4ba060b9bf]::Fn<[u8; 4]>>::call"
+    assert undecorated(name) == "<b::f::{closure#0} as core::Fn<[u8; 4]>>::call"
+
+
 def test_a_cgo_wrapper_keeps_its_name_when_its_source_changes():
     assert undecorated("_cgo_68a67ed2fbc1_Cfunc_f") == undecorated("_cgo_7a4584a1b0c0_Cfunc_f")
     assert undecorated("_cgo_68a67ed2fbc1_Cfunc_f") != undecorated("_cgo_68a67ed2fbc1_Cfunc_g")

@@ -15,7 +15,7 @@ _DECORATION = re.compile(
     r"(\.(constprop|isra|part|cold|lto_priv|llvm|abi0|localalias)[.\d]*"
     r"| \[clone [^]]*\]|::h[0-9a-f]{16}|@.*)+$"
 )
-_HASH_OF_SOURCE = re.compile(r"(?<=^_cgo_)[0-9a-f]{12}_")
+_HASH_OF_SOURCE = re.compile(r"(?<=^_cgo_)[0-9a-f]{12}_|(?<=\w)\[[0-9a-f]{12,16}\]")
 _ASSEMBLERS_PREFIXES = ("$", ".")  # of its own marks and labels
 _FILES_REMEMBERED = 64
 

@@ -7,9 +7,11 @@ from abstat.tools.catch2.tool import Catch2
 from abstat.tools.gbench.tool import GoogleBenchmark
 from abstat.tools.go.tool import Go
 from abstat.tools.harness import Harness
+from abstat.tools.javascript_manifests import MANIFEST
 from abstat.tools.mitata.tool import Mitata
 from abstat.tools.protocol import PythonTool, Tool, WorkerTool
 from abstat.tools.pytest.tool import Pytest
+from abstat.tools.python_projects import PYPROJECT
 from abstat.tools.tinybench.tool import Tinybench
 from abstat.tools.vitest.tool import Vitest
 
@@ -26,6 +28,14 @@ TOOLS: dict[str, Tool] = {
     "benchmarkjs": BenchmarkJs(),
 }
 _NO_TOOL = Tool()
+
+MANIFESTS = {
+    *(PYPROJECT, "setup.py", MANIFEST),
+    *(name for tool in TOOLS.values() for name in tool.manifests),
+}
+"""The files that make a folder a project of its own."""
+LOCKS = {tool.lock for tool in TOOLS.values() if tool.lock}
+"""The files that pin the dependencies that are compiled in."""
 
 
 def tool_for(key: str | None) -> Tool:

@@ -18,13 +18,14 @@ from abstat import __version__
 from abstat.errors import AbstatError
 from abstat.project.building import inventory
 from abstat.project.building.builds import TREE, files_in
+from abstat.tools.known import TOOLS
 
 # Only a folder with this file is ever deleted. Every release must give it the same name.
 _OWNERSHIP_MARK = ".abstat-build"
 _MANIFEST = "manifest.json"
 _BUILD_VARIABLES = re.compile(
     r"CC|CXX|FC|AR|AS|LD|PATH|CPATH|.*FLAGS|.*LIBS|.*(INCLUDE|LIBRARY)_PATH|LD_.*|PKG_CONFIG.*|"
-    r"(CARGO|RUST|CMAKE|CGO|PIP|UV_|PYTHON|NODE|JAVA).*|GO[A-Z0-9]+"
+    r"(CMAKE|PIP|UV_|PYTHON|NODE|JAVA).*"
 )
 # These differ from one run of a CI job, or one terminal, to the next.
 _OF_ONE_RUN = re.compile(
@@ -38,8 +39,6 @@ _OF_ONE_RUN = re.compile(
 _HINT_DIGITS = 3  # of a variable's digest: enough to tell which changed, and too few to guess it by
 _COMPILER_VARIABLES = ("CC", "CXX", "FC")
 _BUILD_TOOLS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "as", "ld", "make", "cmake", "ninja")
-# These choose a toolchain when they run, so their own files say nothing.
-_VERSION_COMMANDS = (("rustc", "-vV"), ("go", "version"))
 
 
 @dataclass(frozen=True)
@@ -128,7 +127,8 @@ def key_of(*inputs: object) -> str:
 
 def shapes_builds(variable: str) -> bool:
     """True if compilers and build tools are known to read an environment variable."""
-    return _BUILD_VARIABLES.fullmatch(variable) is not None
+    patterns = [_BUILD_VARIABLES.pattern, *(tool.toolchain_variables for tool in TOOLS.values())]
+    return any(re.fullmatch(pattern, variable) for pattern in patterns if pattern)
 
 
 def _words_in(commands: Sequence[str]) -> set[str]:
@@ -159,8 +159,8 @@ def toolchain(commands: Sequence[str], folder: Path) -> object:
     programs += sorted(words)
     files = [_program_identity(program) for program in programs]
     versions = []
-    for command in _VERSION_COMMANDS:
-        if shutil.which(command[0]):
+    for command in (tool.version_command for tool in TOOLS.values()):
+        if command and shutil.which(command[0]):
             versions.append(subprocess.run(command, cwd=folder, capture_output=True).stdout)
     return files, versions, sys.executable, sys.version
 

@@ -45,8 +45,8 @@ from abstat.project.layouts.recorder import SHIMS, TROUBLE
 from abstat.project.layouts.shims import recording_environment
 from abstat.project.project import Project
 from abstat.session import Session
+from abstat.tools.javascript_imports import SUFFIXES
 from abstat.tools.known import TOOLS
-from abstat.tools.protocol import NodeTool
 from abstat.units import printable
 
 # Equally long, since the length of a path can move a program's stack, and so change its speed.
@@ -315,12 +315,8 @@ class Builder:
         edits = edits_since(kept, root, recipe.snapshot, project)
         if not edits:
             return None
-        scripts = {path.suffix for path in edits} & set(NodeTool.source_suffixes)
-        if (
-            scripts
-            and not recipe.installation.after_edits
-            and made_in_tree(kept, NodeTool.source_suffixes)
-        ):
+        edits_scripts = any(path.suffix in SUFFIXES for path in edits)
+        if edits_scripts and not recipe.installation.after_edits and made_in_tree(kept, SUFFIXES):
             return None  # an installer's hook has made them, and only installing runs that
         self._session.announce(f"updating {recipe.name}")
         build_cache.forget_manifest(root)

@@ -12,7 +12,7 @@ from abstat.project.building.environments.dependencies import installed_versions
 from abstat.project.sameness.native_changes import NativeChanges
 from abstat.project.sameness.python_changes import PythonChanges
 from abstat.project.sameness.twins import Twins
-from abstat.tools.known import TOOLS
+from abstat.tools.known import LOCKS
 
 INSTALLED = Path(VENV, "lib")
 _PYPROJECT = Path(TREE, "pyproject.toml")
@@ -47,9 +47,8 @@ class Changes:
     @functools.cached_property
     def other_lock(self) -> Path | None:
         """A file that gives the sides different dependencies to compile, if there is one."""
-        names = {tool.lock for tool in TOOLS.values()}
         sources = [path for build in self._builds for path in build.sources]
-        locks = [Path(TREE, path) for path in sources if path.name in names]
+        locks = [Path(TREE, path) for path in sources if path.name in LOCKS]
         return min((path for path in locks if not self._twins.are_alike(path)), default=None)
 
     def compare_linked_files(self, among: set[Path] | None) -> None:

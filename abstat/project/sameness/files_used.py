@@ -12,6 +12,7 @@ from abstat.project.building.builds import VENV, Build, shown
 from abstat.project.sameness.changes import INSTALLED, Changes
 from abstat.project.sameness.twins import CACHES, Twins
 from abstat.tools.javascript_imports import SUFFIXES
+from abstat.tools.known import python_tools
 
 _NODE_PACKAGE = re.compile(r"(.*node_modules/(@[^/]+/)?[^/]+).*")
 _NUMBER = re.compile(r"\d+")
@@ -97,7 +98,7 @@ class FilesUsedByBoth:
                     yield self._why_unlike(path)
 
     def _is_only_for_other_tools(self, path: Path) -> bool:
-        """Whether only pytest can have read a file of settings, and pytest's own are alike."""
+        """Whether only the suite's tool can have read a file of settings, and its own are alike."""
         if path.name not in _SETTINGS:
             return False
         files = [build.root / path for build in self._builds]
@@ -110,7 +111,8 @@ class FilesUsedByBoth:
             return False
         old, new = (tomllib.loads(file.read_text()).get("tool", {}) for file in files)
         self.has_changed_code = True
-        return bool(old.get("pytest") == new.get("pytest"))
+        tables = [tool.settings_table for tool in python_tools().values()]
+        return all(old.get(table) == new.get(table) for table in tables)
 
     def _real(self, path: Path) -> Path | None:
         return self._twins.own(os.path.realpath(self._builds[-1].root / path))

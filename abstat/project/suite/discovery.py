@@ -11,11 +11,10 @@ from typing import Any
 from abstat.errors import AbstatError
 from abstat.git.files import Files
 from abstat.git.repository import Repository
-from abstat.tools.known import TOOLS
+from abstat.tools.known import MANIFESTS, TOOLS
 from abstat.tools.protocol import Found
 from abstat.units import plural
 
-_OTHER_MANIFESTS = ("pyproject.toml", "setup.py", "package.json", "CMakeLists.txt")
 _MOST_FOLDERS = 40  # that are searched for the sake of a message
 
 
@@ -92,7 +91,7 @@ def discover(repository: Repository, start: Path, *, has_build: bool = False) ->
 
 
 def _nothing_found(repository: Repository, start: Path) -> str:
-    names = [*_OTHER_MANIFESTS, *(name for tool in TOOLS.values() for name in tool.manifests)]
+    names = [*MANIFESTS, "CMakeLists.txt"]
     manifests = Files(repository, Path()).named("|".join(map(re.escape, names)))
     folders = list(dict.fromkeys(repository.top / path.parent for path in manifests))
     for folder in folders[:_MOST_FOLDERS]:

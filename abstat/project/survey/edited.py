@@ -9,9 +9,9 @@ from abstat.git.files import is_own
 from abstat.model.specs import ToolRow
 from abstat.project.building.builds import Build
 from abstat.tools.benchmark_code import holds_no_product, own_folder, words_in
+from abstat.tools.known import MANIFESTS
 from abstat.tools.protocol import Tool
 
-_MANIFESTS = {"Cargo.toml", "go.mod", "package.json", "pyproject.toml", "setup.py"}
 _SHAPES_A_BUILD = re.compile(
     r"CMakeLists\.txt|.*\.(cmake|mk|bazel|lock)|(GNU)?[Mm]akefile.*|meson\.build|BUILD"
     r"|requirements.*|.*\.(md|rst)|README.*"
@@ -102,7 +102,7 @@ class EditedFiles:
         mentioned = words_in(" ".join(texts))
         files = set()
         for folder in filter(None, set(map(own_folder, sources))):
-            if self._every_file.isdisjoint(folder / name for name in _MANIFESTS):
+            if self._every_file.isdisjoint(folder / name for name in MANIFESTS):
                 files |= {file for file in self._every_file if _goes_with(file, folder, mentioned)}
         if self._tool.interpreter == "python":
             files |= {folder / _FIXTURES for source in sources for folder in source.parents}

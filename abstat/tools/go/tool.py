@@ -30,6 +30,8 @@ class Go(Harness):
     manifests = ("go.mod", "go.work")
     lock = "go.sum"
     source_suffixes = (".go",)
+    version_command = ("go", "version")
+    toolchain_variables = "CGO.*|GO[A-Z0-9]+"
     run_time_variables = ("GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "GOTRACEBACK")
     linker = LINKER
 

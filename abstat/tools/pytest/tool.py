@@ -20,6 +20,7 @@ class Pytest(PythonTool):
     """The key `pytest`: arguments of pytest."""
 
     title = "pytest"
+    settings_table = "pytest"
     fresh_input = "benchmark.pedantic(target, setup=...)"
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:

@@ -12,11 +12,13 @@ from abstat.git.files import is_own, nested, toml_table
 from abstat.model import caveats
 from abstat.model.record import Caveat
 from abstat.project.building.builds import TREE, VENV, Build, files_in
+from abstat.project.building.environments.locks import NODE_LOCKS
 from abstat.project.sameness.twins import Twins
+from abstat.tools.known import LOCKS
 from abstat.tools.python_projects import PYPROJECT
 
 # A build that finds none of these writes one, with the newest versions of that day.
-_LOCKS = ("Cargo.lock", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "uv.lock")
+_LOCKS = (*LOCKS, *NODE_LOCKS, "uv.lock")
 _REQUIREMENTS = re.compile(r"(.*/)?((requirements|constraints)[^/]*|requirements/[^/]*)\.txt")
 _FOR_DOCS = re.compile(r"(?<![a-z])docs?(?![a-z])")
 _MANIFESTS = (PYPROJECT, "setup.cfg", "setup.py")

@@ -89,9 +89,8 @@ class InLog:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         began = time.monotonic()
         while not self._closed.wait(self._interval):
-            news = printable(self._activity)
-            if self._progress:
-                news = f"{_in_words(self._progress)}; {news}"
+            progress = self._progress and _in_words(self._progress)
+            news = "; ".join(filter(None, [progress, printable(self._activity)]))
             mention(f"after {time.monotonic() - began:.0f} s: {news}")
 
     def close(self) -> None:

@@ -1,9 +1,11 @@
 """Screening the rows that should not have changed. The figures may send a row to be measured."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from abstat.analysis.screen import screening_of
+from abstat.measure.progress import Progress
 from abstat.model import caveats
 from abstat.model.record import Record, owner_of
 from abstat.model.specs import BenchmarkSpec
@@ -32,6 +34,8 @@ def screen(rows: Sequence[SurveyedRow], proof: Proof, session: Session) -> Scree
     specs = [_in_whole_runs(spec) for spec in specs_with(screened)]
     session = replace(session, pacing=session.pacing.for_a_screen())
     record = session.with_settings(explain=False).record(specs, only_screen=True)
+    if session.on_progress:  # the screen's own says nothing of the measuring that follows
+        session.on_progress(Progress(rounds=None, fraction=0.0, seconds_left=math.inf))
     if record.ended != "complete":
         return Screened(record=replace(record, benchmarks=()), rest=(), proof=proof)
 

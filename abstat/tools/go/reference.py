@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from abstat.model.specs import ToolRow
 from abstat.tools import toolchains
 from abstat.tools.go.building import GoBuild, TestProgram
+from abstat.tools.go.own_code import using
 from abstat.tools.handover import RUNNER, Handover
 from abstat.tools.harness import BuiltProject, Command, ProgramFailed
 from abstat.tools.protocol import Listing
@@ -168,6 +170,11 @@ class PackageByGo:
         text, variables, broken = self._run_briefly(cpus, unwanted)
         results = _results_in(text)
         left_out = [*unwanted, *map(exactly, broken)]
+        # RunParallel sizes its batches by Go's previous run, which under a count is one iteration.
+        # The batches are then so small that sharing them out costs more than a quick row does.
+        parallel = using(
+            "RunParallel", set(map(_top_level, results)), Path(self._package.directory)
+        )
         rows = []
         unmeasured = {}
         for selector, result in results.items():
@@ -185,7 +192,7 @@ class PackageByGo:
                 variables=variables,
                 cores=result.cores,
                 nearer_ways=self._nearer_ways(selector, results, left_out),
-                length_control="iterations",
+                length_control="seconds" if _top_level(selector) in parallel else "iterations",
             )
             rows.append(row)
         skipped = {}

@@ -50,6 +50,39 @@ def test_a_row_that_needs_its_siblings_data_does_not_pass(check, monkeypatch, is
         )
 
 
+IN_PARALLEL = """b.Run("a", func(b *testing.B) { inParallel(b) }) }
+var previous int
+func inParallel(b *testing.B) {
+    b.RunParallel(func(pb *testing.PB) { for pb.Next() {} })
+    b.ReportMetric(float64(map[bool]int{true: 250, false: 100}[previous == 1 && b.N > 100]), "ns/op")
+    previous = b.N"""
+
+
+@needs_go
+def test_run_parallel_is_not_left_to_size_its_batches_by_one_iteration(check):
+    module()
+    product(1)
+    benchmarks(Shared=IN_PARALLEL)
+    commit()
+    assert check().comparison()["baseline_mean"] == pytest.approx(100e-9)
+
+
+@needs_go
+@needs_two_cores
+def test_a_parallel_row_that_is_only_screened_sends_for_no_run_of_the_suite(as_json, monkeypatch):
+    monkeypatch.delenv("GOMAXPROCS", raising=False)
+    module()
+    product(1000)
+    benchmarks(
+        imports='"runtime";',
+        Shared="if runtime.NumCPU() > 1 { costs(b, 100) } else { costs(b, Cost) }",
+    )
+    commit()
+    write("README.md", "Words.")
+    outcome = as_json("check", "HEAD")
+    assert gates(outcome) == {"Shared": "pass"} and "confirming" not in outcome.json["phases"]
+
+
 @needs_go
 @needs_two_cores
 @pytest.mark.parametrize("is_fixed", [True, False])

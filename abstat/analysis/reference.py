@@ -33,8 +33,11 @@ def first_times(benchmark: Benchmark) -> ToolTimes:
     return times
 
 
-def disagreements(benchmark: Benchmark, times: ToolTimes) -> dict[str, str]:
-    """Each gross gap between abstat and the tool, in words, under a key for the kind of gap."""
+def disagreements(benchmark: Benchmark, times: ToolTimes, *, is_screen: bool) -> dict[str, str]:
+    """Each gross gap between abstat and the tool, in words, under a key for the kind of gap.
+
+    A screen may be slower than the tool: it is cold, and keeps even a parallel row on one core.
+    """
     found = {}
     usual = {}
     for index, theirs in times.items():
@@ -49,7 +52,7 @@ def disagreements(benchmark: Benchmark, times: ToolTimes) -> dict[str, str]:
         )
         if theirs.seconds / theirs.crowding > THRESHOLDS.far_from_tool * usual[index]:
             found[f"{index} is quicker"] = text
-        elif min(ours) > THRESHOLDS.far_from_tool * theirs.seconds:
+        elif not is_screen and min(ours) > THRESHOLDS.far_from_tool * theirs.seconds:
             found[f"{index} is slower"] = text
     if not usual.get(0):
         return found

@@ -1,5 +1,6 @@
 """Running a row apart from its suite is a method. The plain counterpart is the tool's own run."""
 
+import functools
 from collections.abc import Collection
 from typing import Protocol
 
@@ -23,19 +24,20 @@ class ToolRuns(Protocol):
 class ApartFromTool(Method):
     """Holds one row against its tool. The tool's brief run suspects, and longer runs confirm."""
 
-    def __init__(self, runs: ToolRuns, pacing: Pacing) -> None:
+    def __init__(self, runs: ToolRuns, pacing: Pacing, *, is_screen: bool) -> None:
+        self._gaps = functools.partial(disagreements, is_screen=is_screen)
         self._runs = runs
         self._pacing = pacing
         self._cleared: set[str] = set()
 
     def review(self, benchmark: Benchmark, tail: float) -> Review:
-        gaps = disagreements(benchmark, first_times(benchmark))
+        gaps = self._gaps(benchmark, first_times(benchmark))
         suspected = gaps.keys() - self._cleared
         self._cleared |= suspected
         for attempt in range(self._pacing.confirming_runs):
             if not suspected:
                 break
-            gaps = disagreements(benchmark, self._runs.in_suite(attempt))
+            gaps = self._gaps(benchmark, self._runs.in_suite(attempt))
             suspected &= gaps.keys()
         if not suspected or self._come_from_brevity(suspected, benchmark):
             return Review()
@@ -46,7 +48,7 @@ class ApartFromTool(Method):
         """Whether the row alone shows the gaps in a brief run, and not in one of usual length."""
 
         def shows_any(times: ToolTimes) -> bool:
-            return not disagreements(benchmark, times).keys().isdisjoint(suspected)
+            return not self._gaps(benchmark, times).keys().isdisjoint(suspected)
 
         if not shows_any(self._runs.alone(self._pacing.confirming_time)):
             return False

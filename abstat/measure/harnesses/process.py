@@ -56,10 +56,8 @@ class HarnessProcess:
         self._shortcut = Method()  # the tool's quick way to end a run, if the tool has one
         self._short_runs = ShortRuns(context.pacing)
         self._way_given_up: str | None = None  # why the rows now run in a way nearer to the tool's
-        self._apart = {
-            name: ApartFromTool(RowByTool(by_tool, row), context.pacing)
-            for name, row in self.rows.items()
-        }
+        self._by_tool = by_tool
+        self._apart: dict[str, ApartFromTool] = {}  # by row, once the process has started
         self._unmeasured: dict[str, str] = {}  # why, by row
         self._started_without: tuple[str | None, ...] = ()  # the objections at the last start
         self._budget = Budget(None, None)
@@ -108,6 +106,10 @@ class HarnessProcess:
     def start(self, budget: Budget) -> None:
         """Choose the work of a run, and the method. `budget` is that of each row."""
         self._budget = budget
+        pacing = self._context.pacing
+        for name, row in self.rows.items():
+            runs = RowByTool(self._by_tool, row)
+            self._apart.setdefault(name, ApartFromTool(runs, pacing, is_screen=budget.is_screen))
         try:
             _retrying(self._start)
         except (ShortcutFailed, RunFailed) as failure:

@@ -184,7 +184,9 @@ class Kernels(Executor):
         if any(references.values()) and not any(each.wants_refresh for each in trials.values()):
             row_spec = replace(row_spec, references=references)
             runs = RowInPlainLives(self._plain_lives, row_spec)
-            self._apart[name] = ApartFromTool(runs, self._context.pacing)
+            self._apart[name] = ApartFromTool(
+                runs, self._context.pacing, is_screen=budget.is_screen
+            )
         self._rows[name] = TimedRow(row_spec, plan, self.spec, self._workers, budget, self._context)
         return ReadyRow(
             name,

@@ -214,3 +214,17 @@ def test_the_call_that_makes_an_iterator_is_judged_too(as_json, package):  # noq
     outcome = as_json("check", "HEAD", "--blocks", 4, "--no-explain")
     assert outcome.comparison(benchmark="pytest/test_new/call")["change"] > 5
     assert outcome.code in (1, 3) and "(Lexer)" in noted(outcome, "drained")["pytest/test_new"]
+
+
+@needs_go
+@needs_two_cores
+def test_a_screen_leaves_run_parallel_its_cores(as_json, monkeypatch):
+    monkeypatch.delenv("GOMAXPROCS", raising=False)
+    module()
+    product(1)
+    shared = """b.RunParallel(func(pb *testing.PB) { for pb.Next() {} })
+    b.ReportMetric(float64(100 + 100 * min(runtime.NumCPU(), 2)), "ns/op")"""
+    benchmarks(imports='"runtime";', Shared=shared)
+    commit()
+    write("README.md", "Words.")
+    assert as_json("check", "HEAD").comparison()["baseline_mean"] == pytest.approx(300e-9)

@@ -36,7 +36,7 @@ def first_times(benchmark: Benchmark) -> ToolTimes:
 def disagreements(benchmark: Benchmark, times: ToolTimes, *, is_screen: bool) -> dict[str, str]:
     """Each gross gap between abstat and the tool, in words, under a key for the kind of gap.
 
-    A screen may be slower than the tool: it is cold, and keeps even a parallel row on one core.
+    A screen may be slower than the tool: it is cold, and may keep a parallel row on one core.
     """
     found = {}
     usual = {}

@@ -34,6 +34,7 @@ class Runner(ABC):
 
     shell: Sequence[str] | None = None
     warmup_runs: int | None = None  # None leaves the number to the trial
+    seems_parallel = False  # which decides where there is no trial
     usual_work: Work | None = None  # where abstat can choose how much a run does
 
     def __init__(

@@ -81,6 +81,8 @@ def warm_up(runner: Runner, most_runs: int) -> WarmUp:
         for variant, trial in trials.items()
         if _needs_cores(runner, variant, trial, runs_by_variant[variant][-1])
     ]
+    if runner.seems_parallel and not trials:
+        parallel = list(runner.variants)
     names = [runner.variants[variant].label for variant in parallel]
     cpus, notes = cores_for(names, runner.name, context)
     every_run = [run for runs in runs_by_variant.values() for run in runs]

@@ -96,7 +96,7 @@ class HarnessProcess:
         pacing = self._context.pacing
         work = Work(max(pacing.traced_time, self.runner.first_row.least_seconds))
         if 0 < pacing.traced_calls * slowest_iteration < pacing.traced_time:
-            calls = max(pacing.traced_calls, int(pacing.reference_time / slowest_iteration))
+            calls = max(pacing.traced_calls, int(pacing.shortest_life / slowest_iteration))
             work = Work(max(calls * slowest_iteration, self.runner.first_row.least_seconds), calls)
         rows = self.runner.rows
         if self.runner.first_row.nearer_ways:

@@ -46,6 +46,7 @@ class HarnessRunner(Runner, ResultSource):
         self.first_row = rows[max(rows)][0]
         super().__init__(f"{spec.name}/{self.first_row.name}", spec, rows, context)
         self.harness = harnesses()[spec.tool]
+        self.seems_parallel = self.first_row.is_parallel and self.first_row.cores > 1
         pacing = context.pacing
         self._usual_work = usual_work or Work(
             max(pacing.shortest_life, self.first_row.least_seconds)

@@ -192,6 +192,7 @@ class PackageByGo:
                 variables=variables,
                 cores=result.cores,
                 nearer_ways=self._nearer_ways(selector, results, left_out),
+                is_parallel=_top_level(selector) in parallel,
                 length_control="seconds" if _top_level(selector) in parallel else "iterations",
             )
             rows.append(row)

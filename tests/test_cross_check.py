@@ -75,6 +75,17 @@ def test_layouts_are_given_up_when_a_side_is_not_itself(as_built, relinked, gate
     assert "Layouts were given up, since" in text and "only moved" not in text
 
 
+@pytest.mark.parametrize(("as_built", "gate"), [(1.3, "pass"), (1.9, "fail")])
+def test_a_build_may_be_as_unlucky_as_some_layouts_are(as_built, gate):
+    layouts = Relinked((1, as_built), (1, 1))
+    rng = random.Random(1)
+    for four in range(0, 48, 4):
+        layouts.costs[four + rng.randrange(4)] = (1.3, 1.3)
+    report = check(layouts)
+    assert report.gate == gate
+    assert ("only moved" in " ".join(text_of(report).split())) == (gate == "pass")
+
+
 def test_an_objection_that_was_not_acted_on_withholds_the_pass():
     record = check(Relinked((1, 1), (1, 1)), blocks=30).record
     (benchmark,) = record.benchmarks

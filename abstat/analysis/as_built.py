@@ -41,8 +41,6 @@ def _only_moved(as_built: Change, over_layouts: Comparison) -> bool:
         return False
     if not as_built.is_proven or over_layouts.verdict != "inconclusive":
         return False
-    if abs(as_built.estimate) >= THRESHOLDS.largest_layout_effect:
-        return False
     least_as_built = min(map(abs, as_built.interval))
     return max(-over_layouts.low, over_layouts.high) < least_as_built
 

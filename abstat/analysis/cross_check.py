@@ -61,7 +61,11 @@ class _LongTurns(Counterpart):
 
 
 def _luck_as_built(benchmark: Benchmark) -> float:
-    return THRESHOLDS.large_change if benchmark.aligned else THRESHOLDS.largest_layout_effect
+    """The builds are two unpaired layouts, so they may differ as one layout does from the next."""
+    if benchmark.aligned:
+        return THRESHOLDS.large_change
+    between_layouts = _usual_step(benchmark.variants[0].measured, wall_time)
+    return THRESHOLDS.largest_layout_effect + between_layouts
 
 
 WHOLE_RUNS = Counterpart(
@@ -178,8 +182,8 @@ def log_ratios(baseline: Sequence[Block], candidate: Sequence[Block], measure: M
     return np.asarray(np.log(after[usable] / before[usable]))
 
 
-def _drift(blocks: Sequence[Block], measure: Measure) -> float:
-    """The usual step from one sample to the next. Whole runs meet such a step within a round."""
+def _usual_step(blocks: Sequence[Block], measure: Measure) -> float:
+    """The root mean square of the relative steps from each sample to the next."""
     values = series_of(blocks, measure).values
     steps = np.diff(np.log(values[values > 0]))
     return math.sqrt(float(np.square(steps).mean())) if len(steps) else 0.0
@@ -202,7 +206,8 @@ def _reviews_of_ratios(
             if counterpart.objects_to_gains:
                 gap = abs(gap)
             allowed = math.log1p(counterpart.allowed_gap(benchmark))
-            drift = _drift(baseline_usual, measure) if counterpart is WHOLE_RUNS else 0.0
+            # Whole runs meet such a step within a round.
+            drift = _usual_step(baseline_usual, measure) if counterpart is WHOLE_RUNS else 0.0
             now, at_most = _noise_limits(usual, plain, drift, tail / len(measures))
             objection = None
             if gap > math.hypot(allowed, now) and len(plain) >= _FEWEST_PLAIN_RATIOS:

@@ -56,7 +56,7 @@ class Thresholds:
     process_luck: float = 0.03
     """Relative gap that one process can show against the usual one, by where its memory lies."""
     largest_layout_effect: float = 0.25
-    """Smallest relative slowdown that is never put down to the luck of one layout."""
+    """Smallest relative slowdown that is put down to a layout only where others show such luck."""
     far_from_tool: float = 3.0
     """Factor between a side's time and the tool's brief figure that raises a suspicion. Drift and
     the loss of a core for Go's collector can each make a factor of nearly 2."""

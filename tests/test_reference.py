@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from go_projects import FEW_ROUNDS, benchmarks, gates, module, needs_go, noted, product
@@ -67,19 +68,31 @@ def test_run_parallel_is_not_left_to_size_its_batches_by_one_iteration(check):
     assert check().comparison()["baseline_mean"] == pytest.approx(100e-9)
 
 
-@needs_go
-@needs_two_cores
-def test_a_parallel_row_that_is_only_screened_sends_for_no_run_of_the_suite(as_json, monkeypatch):
+def check_words_alone(as_json, monkeypatch, body):
+    """A change to the README of a project with one benchmark, which may use every core."""
     monkeypatch.delenv("GOMAXPROCS", raising=False)
     module()
     product(1000)
-    benchmarks(
-        imports='"runtime";',
-        Shared="if runtime.NumCPU() > 1 { costs(b, 100) } else { costs(b, Cost) }",
-    )
+    benchmarks(imports='"runtime";', Shared=body)
     commit()
     write("README.md", "Words.")
-    outcome = as_json("check", "HEAD")
+    return as_json("check", "HEAD")
+
+
+@needs_go
+@needs_two_cores
+def test_a_screen_leaves_run_parallel_its_cores(as_json, monkeypatch):
+    body = """b.RunParallel(func(pb *testing.PB) { for pb.Next() {} })
+    b.ReportMetric(float64(100 + 100 * min(runtime.NumCPU(), 2)), "ns/op")"""
+    outcome = check_words_alone(as_json, monkeypatch, body)
+    assert outcome.comparison()["baseline_mean"] == pytest.approx(300e-9)
+
+
+@needs_go
+@needs_two_cores
+def test_a_parallel_row_that_is_only_screened_sends_for_no_run_of_the_suite(as_json, monkeypatch):
+    body = "if runtime.NumCPU() > 1 { costs(b, 100) } else { costs(b, Cost) }"
+    outcome = check_words_alone(as_json, monkeypatch, body)
     assert gates(outcome) == {"Shared": "pass"} and "confirming" not in outcome.json["phases"]
 
 
@@ -129,6 +142,15 @@ def crate(body, library=""):
     bench = f"#[bench] fn a(b: &mut test::Bencher) {{ {body} }}"
     write("benches/a.rs", f"#![feature(test)]\nextern crate test;\n{bench}\n")
     write("abstat.toml", '[benchmarks.s]\ncargo = "--bench a"\nenv.RUSTC_BOOTSTRAP = "1"\n')
+
+
+@needs_cargo
+def test_what_cargo_says_about_a_package_is_no_change(as_json):
+    crate("b.iter(|| (0..50).fold(0, |x, i| test::black_box(x + i)))")
+    commit()
+    manifest = Path("Cargo.toml").read_text()
+    write("Cargo.toml", manifest.replace("[package]", '[package]\ndescription = "Words."'))
+    assert as_json("check", "HEAD").comparison()["identical"]
 
 
 @needs_cargo
@@ -214,17 +236,3 @@ def test_the_call_that_makes_an_iterator_is_judged_too(as_json, package):  # noq
     outcome = as_json("check", "HEAD", "--blocks", 4, "--no-explain")
     assert outcome.comparison(benchmark="pytest/test_new/call")["change"] > 5
     assert outcome.code in (1, 3) and "(Lexer)" in noted(outcome, "drained")["pytest/test_new"]
-
-
-@needs_go
-@needs_two_cores
-def test_a_screen_leaves_run_parallel_its_cores(as_json, monkeypatch):
-    monkeypatch.delenv("GOMAXPROCS", raising=False)
-    module()
-    product(1)
-    shared = """b.RunParallel(func(pb *testing.PB) { for pb.Next() {} })
-    b.ReportMetric(float64(100 + 100 * min(runtime.NumCPU(), 2)), "ns/op")"""
-    benchmarks(imports='"runtime";', Shared=shared)
-    commit()
-    write("README.md", "Words.")
-    assert as_json("check", "HEAD").comparison()["baseline_mean"] == pytest.approx(300e-9)

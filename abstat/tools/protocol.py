@@ -110,6 +110,7 @@ class Tool:
     version_command: tuple[str, ...] = ()  # for a compiler that chooses its version as it runs
     toolchain_variables: str | None = None  # a pattern for those that the tool's compiler reads
     run_time_variables: tuple[str, ...] = ()  # these look like a toolchain's, and shape no build
+    describing_variables: tuple[str, ...] = ()  # prefixes of those that only describe a package
     transforms_code = False  # so TypeScript needs no other loader
     linker: Linker | None = None
 

@@ -10,7 +10,14 @@ from abstat.machine.footprint import Footprint, Footprints
 from abstat.measure.kernels import sources
 from abstat.model import caveats
 from abstat.model.record import Reach, Record, owner_of
-from abstat.model.specs import BenchmarkSpec, CommandVariant, KernelSpec, SuiteRow, VariantSpec
+from abstat.model.specs import (
+    BenchmarkSpec,
+    CommandVariant,
+    KernelSpec,
+    SuiteRow,
+    ToolRow,
+    VariantSpec,
+)
 from abstat.project.building.builds import Build, shown
 from abstat.project.building.sides import Sides
 from abstat.project.sameness.changes import Changes
@@ -22,6 +29,7 @@ from abstat.project.survey.rows import specs_with
 from abstat.project.survey.survey import Survey
 from abstat.project.survey.traces import Traces, named_files, programs_of
 from abstat.tools.known import tool_for
+from abstat.tools.protocol import Tool
 
 
 @dataclass(kw_only=True)
@@ -128,12 +136,11 @@ class _Prover:
                 return f"{shown(path)} differs"
         return None if self._compiles_alike(spec) else "it compiles to other code"
 
-    def _is_run_alike(self, row: SuiteRow) -> bool:
+    def _is_run_alike(self, row: SuiteRow, tool: Tool) -> bool:
         old, new = row.sides
         if old is None or new is None:
             return False
-        old_way, new_way = (repr(each.model_dump(exclude={"reference"})) for each in (old, new))
-        return self._twins.as_in_new(old_way) == new_way
+        return self._twins.as_in_new(_way_of(old, tool)) == _way_of(new, tool)
 
     def _compiles_alike(self, spec: BenchmarkSpec) -> bool:
         """abstat compiles a C kernel itself, so its sources are in no trace."""
@@ -154,7 +161,7 @@ class _Prover:
             obstacle = program and self._changes.native.obstacles.get(program)
             if obstacle:
                 self._doubt(f"{spec.name}/{row.name}", f"its program differs, and {obstacle}")
-            elif not self._is_run_alike(row):
+            elif not self._is_run_alike(row, tool_for(spec.tool)):
                 self._doubt(f"{spec.name}/{row.name}", "the sides are not run alike")
             else:
                 rows.append(row)
@@ -280,6 +287,12 @@ class _Prover:
                 left = affected.causes_of(footprint.python.once[keys[name]])
                 for later in names[names.index(name) :]:
                     causes[later].update(left)
+
+
+def _way_of(row: ToolRow, tool: Tool) -> str:
+    """How a revision runs a row, as text."""
+    describing = {name for name in row.variables if name.startswith(tool.describing_variables)}
+    return repr(row.model_dump(exclude={"reference": True, "variables": describing}))
 
 
 def _keys_of(spec: BenchmarkSpec, names: Sequence[str]) -> dict[str, str]:

@@ -37,6 +37,7 @@ class Cargo(Harness):
     version_command = ("rustc", "-vV")
     toolchain_variables = "CARGO.*|RUST.*"
     run_time_variables = ("RUST_BACKTRACE", "RUST_LOG", "RUST_MIN_STACK")
+    describing_variables = ("CARGO_PKG_",)  # what `env!` takes from these is in the code
 
     def find(self, files: Files, *, has_build: bool) -> Found | None:
         return find_benchmarks(files)

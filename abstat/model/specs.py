@@ -188,7 +188,6 @@ class ToolRow(Spec):
     nearer_ways: tuple[tuple[str, ...], ...] = ()
     runner: str = ""  # the library that runs the benchmark, where the tool has several
     length_control: Literal["iterations", "seconds", "none"] = "seconds"  # what a run can be told
-    least_seconds: float = 0.0  # of timed work in a run, whatever the budget
     is_parallel: bool = False  # by its source. A screen has no trial to show that.
     warms_itself: bool = False  # even a short run leaves the cold iterations out
     unfit_for_turns: str | None = None  # the reason, if abstat should not choose turns

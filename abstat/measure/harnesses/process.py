@@ -94,10 +94,10 @@ class HarnessProcess:
     def trace_with_siblings(self, slowest_iteration: float) -> Footprints:
         """What each variant touches in a run of the rows, and of any that share their set-up."""
         pacing = self._context.pacing
-        work = Work(max(pacing.traced_time, self.runner.first_row.least_seconds))
+        work = Work(pacing.traced_time)
         if 0 < pacing.traced_calls * slowest_iteration < pacing.traced_time:
             calls = max(pacing.traced_calls, int(pacing.shortest_life / slowest_iteration))
-            work = Work(max(calls * slowest_iteration, self.runner.first_row.least_seconds), calls)
+            work = Work(calls * slowest_iteration, calls)
         rows = self.runner.rows
         if self.runner.first_row.nearer_ways:
             rows = {variant: [_in_nearer_way(own)] for variant, (own,) in rows.items()}
@@ -123,7 +123,7 @@ class HarnessProcess:
         # If one side cannot take the tool's shortcut, no side does.
         if self._shortcut.objection or not all(plainer(own[0]) for own in rows.values()):
             rows = {variant: self._without_shortcut(own) for variant, own in rows.items()}
-        self._long_seconds = pacing.long_life / 2
+        self._long_seconds = pacing.long_life
         budget = self._budget.seconds
         if budget is not None:
             self._long_seconds = min(self._long_seconds, pacing.trial_share * budget)
@@ -134,9 +134,7 @@ class HarnessProcess:
 
         count = len(self.rows)
         seconds = self._costs.usual_seconds(len(rows), budget and count * budget, pacing)
-        self._usual_seconds = max(
-            seconds / count, pacing.shortest_life, trying.first_row.least_seconds
-        )
+        self._usual_seconds = max(seconds / count, pacing.shortest_life)
         if self._short_runs.objection:
             self._usual_seconds = max(self._usual_seconds, pacing.long_life)
         self.runner = HarnessRunner(

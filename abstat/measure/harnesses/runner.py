@@ -47,10 +47,7 @@ class HarnessRunner(Runner, ResultSource):
         super().__init__(f"{spec.name}/{self.first_row.name}", spec, rows, context)
         self.harness = harnesses()[spec.tool]
         self.seems_parallel = self.first_row.is_parallel and self.first_row.cores > 1
-        pacing = context.pacing
-        self._usual_work = usual_work or Work(
-            max(pacing.shortest_life, self.first_row.least_seconds)
-        )
+        self._usual_work = usual_work or Work(context.pacing.shortest_life)
         if self.first_row.length_control != "none":
             self.usual_work = self._usual_work
 
@@ -103,8 +100,10 @@ class HarnessRunner(Runner, ResultSource):
             return None
         if self.first_row.length_control != "iterations":
             return Costs()
-        by_variant = [sum(row.reference or 0.0 for row in rows) for rows in self.rows.values()]
-        return Costs(iteration=max(by_variant))
+        slowest = 0.0
+        for rows in self.rows.values():
+            slowest = max(slowest, sum(row.reference or 0.0 for row in rows))
+        return Costs(iteration=slowest)
 
     def find_costs(self, longest: float, patience: float | None) -> Costs:
         """Try runs of up to `longest` seconds. No run may take more than `patience` seconds."""

@@ -31,10 +31,7 @@ _FEATURE = re.compile(r'^\s*#!?\[cfg\((?:all\((?:test, *)?)?feature *= *"([^"]+)
 CLOCK_READINGS = "clock-readings"  # a run with a leap leaves this file: an int64 for each reading
 _LEAP_LIBRARY = Path(__file__).with_name("_leap.so")
 _SHORTEST_RUN = 0.1  # seconds: the least that libtest would run a benchmark by itself
-_LEAPING = {
-    "least_seconds": _SHORTEST_RUN,
-    "warms_itself": True,  # only the last samples are judged
-}
+_LEAPING = {"warms_itself": True}  # only the last samples are judged
 _NOT_LEAPING = {
     "length_control": "none",
     "unfit_for_turns": "libtest sizes its run by one reading of a clock that turns would stop",

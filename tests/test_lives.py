@@ -119,6 +119,14 @@ def test_a_gate_that_has_failed_does_not_wait_for_a_row_at_the_margin():
     assert machine.time < 30
 
 
+def test_a_gate_that_has_failed_does_not_wait_to_pass_a_row():
+    old = dict.fromkeys(["failing", "under the margin"], steady(1e-4))
+    new = {"failing": steady(1.3e-4), "under the margin": steady(1.0185e-4)}
+    report, _ = measure_suite(old, new, max_slowdown=0.02, max_time=900)
+    failing, under = on_time(report).values()
+    assert (failing.gate, under.gate) == ("fail", "undecided") and under.n < 30
+
+
 def test_a_row_that_one_side_lacks_gets_only_two_lives():
     old = {"both": steady(1e-4)}
     report, _ = measure_suite(old, {**old, "new": steady(1e-4)}, max_time=2)

@@ -33,6 +33,14 @@ def _is_plainly_slower(comparison: Comparison) -> bool:
     return at_least is None or at_least > THRESHOLDS.large_change  # None is a rise from zero
 
 
+def _may_fail(comparison: Comparison, seen_enough: bool) -> bool:
+    """Whether the estimate lies beyond the margin, or a rare slow run could yet put it there."""
+    if comparison.change is None or not seen_enough:
+        return True
+    slowdown = -comparison.change if comparison.higher_is_better else comparison.change
+    return slowdown > (comparison.max_slowdown or 0)
+
+
 def _is_firm_gain(comparison: Comparison, plan: Plan, seen_enough: bool) -> bool:
     """Whether it proves the gain that was asked for, and a rare slow run would not undo that."""
     if comparison.speedup != "pass":
@@ -90,6 +98,7 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
     """
     plan = record.plan
     names = set()
+    may_fail = set()
     may_prove_gain = set()
     has_gain = False
     has_failed = False
@@ -112,10 +121,12 @@ def unsettled(record: Record, budget_used: Mapping[str, float]) -> set[str]:
                 continue
             if not _is_finding_settled(finding, plan, seen_enough):
                 names.add(benchmark.name)
+                if _may_fail(finding.comparison, seen_enough):
+                    may_fail.add(benchmark.name)
             if _may_prove_gain(finding):
                 may_prove_gain.add(benchmark.name)
             has_gain |= _is_firm_gain(finding.comparison, plan, seen_enough)
     if has_failed and plan.precision is None and len(record.benchmarks) > 1:
-        # The gate has its answer, so the user does not wait long for the other rows'.
-        return {name for name in names if budget_used[name] < THRESHOLDS.enough_budget}
+        # The gate has its answer, so the user waits only a little, to hear of other failures.
+        return {name for name in may_fail if budget_used[name] < THRESHOLDS.enough_budget}
     return names if has_gain else names | may_prove_gain

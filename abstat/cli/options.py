@@ -24,7 +24,7 @@ MaxTime = Annotated[
     option(
         "--max-time",
         "TIME",
-        "The time budget, such as 5s (10s a row, 3s in suite; 30s if it may stop early).",
+        "The time for all the measuring, such as 5s. By default it follows the number of rows.",
     ),
 ]
 Precision = Annotated[

@@ -43,9 +43,11 @@ def _cpus(benchmarks: Sequence[Benchmark]) -> str:
     cpus = sorted({cpu for benchmark in benchmarks for cpu in benchmark.cpus})
     if not cpus:
         return ", unpinned"
-    if len(cpus) == 1:
-        return f" on CPU {cpus[0]}"
-    return f" on CPUs {','.join(map(str, cpus))}"
+    noun = "CPU" if len(cpus) == 1 else "CPUs"
+    place = f" on {noun} {','.join(map(str, cpus))}"
+    if unpinned := sum(not benchmark.cpus for benchmark in benchmarks):
+        place += f" ({plural(unpinned, 'benchmark')} unpinned)"
+    return place
 
 
 def _clocks(amounts: Sequence[AmountMeasured]) -> str:

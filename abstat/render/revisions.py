@@ -3,8 +3,7 @@
 from abstat.model.caveats import SUITE_CHANGED
 from abstat.model.record import Benchmark
 from abstat.model.report import AsBuilt, BenchmarkResult, Report
-from abstat.render.phrases import change_text, estimate_text, title_of
-from abstat.units import plural
+from abstat.render.phrases import change_text, estimate_text, some_of, title_of
 
 _FEW = 10  # benchmarks, beyond which only the remarkable get a line
 _MOST_IN_A_SUMMARY = 3  # lines on failures
@@ -63,14 +62,15 @@ def _judged_as_built(result: BenchmarkResult) -> list[AsBuilt]:
 def layout_summary(report: Report) -> list[str]:
     """The same as `layouts`, in a few lines however many benchmarks there are."""
     lines: list[str] = []
-    only_moved = 0
+    only_moved = []
     for result in report.results:
         for as_built in _judged_as_built(result):
-            only_moved += as_built.only_moved
+            if as_built.only_moved:
+                only_moved.append(result.benchmark.name)
             if as_built.comparison.gate == "fail" and len(lines) < _MOST_IN_A_SUMMARY:
                 lines.append(_as_built_line(result.benchmark, as_built))
     if only_moved:
-        lines.append(f"In {plural(only_moved, 'benchmark')}, the code only moved.")
+        lines.append(f"The code only moved in {some_of(list(dict.fromkeys(only_moved)))}.")
     if any(result.benchmark.aligned for result in report.results):
         lines.append("Functions were aligned to 64 bytes on both sides.")
     return lines + _fixed_layouts(report)[:1]

@@ -21,12 +21,13 @@ def _pooled_variant(parts: Sequence[Variant], metrics: Sequence[str]) -> Variant
     by_file = len(parts) >= ENOUGH_FILES or any(part.summaries for part in parts)
     blocks = []
     for part in parts:
-        samples = ((m, sample_of(part, series_of(part.measured, reading(m)), m)) for m in metrics)
-        readings = {
-            metric: np.array([sample.mean]) if by_file or sample.values is None else sample.values
-            for metric, sample in samples
-            if sample
-        }
+        readings = {}
+        for metric in metrics:
+            sample = sample_of(part, series_of(part.measured, reading(metric)), metric)
+            if sample and (by_file or sample.values is None):
+                readings[metric] = np.array([sample.mean])
+            elif sample and sample.values is not None:
+                readings[metric] = sample.values
         blocks.append(Block(readings, runs=max(map(len, readings.values()), default=1)))
     workload = " and ".join(dict.fromkeys(part.workload for part in parts if part.workload))
     unused = {}

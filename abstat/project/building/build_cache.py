@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import hashlib
 import json
 import os
@@ -14,7 +15,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from abstat import __version__
 from abstat.errors import AbstatError
 from abstat.project.building import inventory
 from abstat.project.building.builds import TREE, files_in
@@ -120,9 +120,17 @@ def forget_manifest(root: Path) -> None:
 
 
 def key_of(*inputs: object) -> str:
-    """A digest of what shapes a build, and of abstat's version."""
-    text = repr((__version__, inputs))
+    """A digest of what shapes a build, and of abstat itself."""
+    text = repr((_own_code(), inputs))
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+
+
+@functools.cache
+def _own_code() -> str:
+    """A digest of abstat's code, which differs between commits that have one version."""
+    package = Path(__file__).parents[2]
+    files = [file for file in package.rglob("*") if file.suffix in (".py", ".cjs", ".mjs")]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files)))).hexdigest()
 
 
 def shapes_builds(variable: str) -> bool:

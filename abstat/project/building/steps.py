@@ -28,13 +28,13 @@ def harness_builds(specs: Sequence[BenchmarkSpec]) -> list[BuildStep]:
         command = tool_for(spec.tool).build_command(variant.text)
         if command is None:
             continue
-        build = BuildStep(command, key_of(spec), variant.env, is_harness=True)
+        build = BuildStep(command, line_of(spec), variant.env, is_harness=True)
         first = builds.setdefault(command, build)
         _check_can_share(spec, first, build)
     return list(builds.values())
 
 
-def key_of(spec: BenchmarkSpec) -> str:
+def line_of(spec: BenchmarkSpec) -> str:
     """The line of a suite that says what this benchmark runs."""
     return f"{spec.tool} = {spec.variants[0].text!r}"
 

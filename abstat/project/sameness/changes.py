@@ -47,9 +47,7 @@ class Changes:
     @functools.cached_property
     def other_lock(self) -> Path | None:
         """A file that gives the sides different dependencies to compile, if there is one."""
-        sources = [path for build in self._builds for path in build.sources]
-        locks = [Path(TREE, path) for path in sources if path.name in LOCKS]
-        return min((path for path in locks if not self._twins.are_alike(path)), default=None)
+        return min((path for path in self._unlike_sources if path.name in LOCKS), default=None)
 
     def compare_linked_files(self, among: set[Path] | None) -> None:
         """Compare the programs and libraries that differ. With None, all that the builds made."""

@@ -46,7 +46,8 @@ class Module:
     def units_at(self, line: int) -> list[Unit]:
         """The innermost units at a line."""
         around = [unit for unit in self.units if line in unit.lines]
-        return [unit for unit in around if all(other.owner is not unit for other in around)]
+        owners = {unit.owner for unit in around}
+        return [unit for unit in around if unit not in owners]
 
     def title_of(self, unit: Unit) -> str:
         """What a report calls a unit."""

@@ -10,7 +10,7 @@ from abstat.model import caveats
 from abstat.model.expansion import expand
 from abstat.model.record import Caveat
 from abstat.model.specs import BenchmarkSpec
-from abstat.project.building.steps import key_of
+from abstat.project.building.steps import line_of
 from abstat.project.project import Project, ProjectFlags
 from abstat.project.suite.benchmarks import SelectedBenchmark
 from abstat.project.suite.definition import Table, define, unchecked_table
@@ -94,7 +94,7 @@ def with_earlier_arguments(
     for benchmark in benchmarks:
         spec = benchmark.in_baseline
         old_text = None
-        if key_of(spec) == failed_key:
+        if line_of(spec) == failed_key:
             old_text = _earlier_text(spec, benchmark.defined_as, old_tables)
         changed.append(_with_baseline_text(benchmark, old_text))
         if changed[-1] is benchmark:

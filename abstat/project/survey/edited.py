@@ -121,9 +121,7 @@ class EditedFiles:
         first, *others = new
         name = f"{first} and {len(others)} more" if others else str(first)
         part = EditedPart(name, (old, new), sources, **kind)
-        self._texts[part] = [
-            [_text(build.tree / source) for source in sources] for build in self._builds
-        ]
+        self._texts[part] = [_texts_in(build.tree, sources) for build in self._builds]
         return part
 
 
@@ -139,6 +137,10 @@ def _goes_with(file: Path, folder: Path, mentioned: Collection[str]) -> bool:
 
 def _contents(file: Path) -> bytes | None:
     return file.read_bytes() if file.is_file() and not file.is_symlink() else None
+
+
+def _texts_in(tree: Path, sources: Sequence[Path]) -> list[str]:
+    return [_text(tree / source) for source in sources]
 
 
 def _text(file: Path) -> str:

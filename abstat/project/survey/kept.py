@@ -1,7 +1,5 @@
 """What the survey has found of a baseline, which is kept with the build under --builds."""
 
-import functools
-import hashlib
 import pickle
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,8 +13,6 @@ from abstat.project.building.build_cache import key_of
 from abstat.project.building.builds import KEPT_SURVEY, Build
 from abstat.session import Session
 from abstat.tools.protocol import Listing
-
-_PACKAGE = Path(__file__).parents[2]
 
 
 def listings_of(spec: BenchmarkSpec, baseline: Build | None, session: Session) -> list[Listing]:
@@ -74,14 +70,7 @@ def _file_for(spec: BenchmarkSpec, baseline: Build | None, *question: object) ->
     if not baseline or not baseline.key or not spec.tool or not others or first.setup:
         return None
     way = spec.name, spec.tool, spec.filter, spec.timeout, first.text, first.env
-    return baseline.root / KEPT_SURVEY / key_of(baseline.key, _own_code(), way, question)
-
-
-@functools.cache
-def _own_code() -> str:
-    """A digest of abstat itself, whose code differs between commits that have one version."""
-    files = [file for file in _PACKAGE.rglob("*") if file.suffix in (".py", ".cjs", ".mjs")]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files)))).hexdigest()
+    return baseline.root / KEPT_SURVEY / key_of(baseline.key, way, question)
 
 
 def _read(file: Path) -> Any:

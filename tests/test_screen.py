@@ -7,9 +7,11 @@ import pytest
 from go_projects import benchmarks, module, needs_go
 from support import commit, write
 
+from abstat.analysis.reports import report_on
 from abstat.analysis.screen import screening_of
+from abstat.model import caveats
 from abstat.model.plan import Plan
-from abstat.model.record import Benchmark, Block, Metric, Variant
+from abstat.model.record import Benchmark, Block, Metric, Record, Variant
 from abstat.project.sameness import files_used
 
 pytestmark = pytest.mark.usefixtures("repository")
@@ -38,6 +40,16 @@ def test_a_screen_is_short_and_seldom_wrong(ratio, noise, outcome, most_samples)
     ends = [screened(ratio * np.exp(rng.normal(0, noise, 16))) for _ in range(200)]
     assert np.mean([each == outcome for each, _ in ends]) >= 0.95
     assert np.mean([count for _, count in ends]) <= most_samples
+
+
+@pytest.mark.parametrize(("untouched", "codes"), [(True, []), (False, ["unsettled"])])
+def test_only_a_measured_row_gets_caveats_about_its_times(untouched, codes):
+    blocks = tuple(Block({"wall": (1.0,)}, round=index) for index in range(2))
+    variants = (Variant("a", blocks), Variant("b", blocks))
+    benchmark = Benchmark("row", variants, {"wall": Metric("s")}, untouched=untouched)
+    note = caveats.UNSETTLED.caveat("row", "b", warmup="0.1 s")
+    report = report_on(Record((benchmark,), notes=(note,), plan=Plan(margin=0.02)))
+    assert [each.code for each in report.caveats if each.benchmark] == codes
 
 
 def test_a_module_that_the_trace_did_not_meet_fails(as_json):

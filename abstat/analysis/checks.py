@@ -21,6 +21,7 @@ _LEAST_CPU_SHARE = 1e-6  # keeps a caveat's size finite for a variant that only 
 
 def find_caveats(record: Record, results: Sequence[BenchmarkResult]) -> tuple[Caveat, ...]:
     """The record's own notes, and what every check finds in the record and its results."""
+    screened = {benchmark.name for benchmark in record.benchmarks if benchmark.is_screened}
     found = list(record.notes)
     for check_record in _CHECKS_OF_A_RECORD:
         found += check_record(record)
@@ -35,7 +36,12 @@ def find_caveats(record: Record, results: Sequence[BenchmarkResult]) -> tuple[Ca
         for variant in benchmark.variants:
             for check_variant in _CHECKS_OF_A_VARIANT:
                 found += check_variant(CheckedVariant(benchmark, variant, record.plan))
-    return tuple(found)
+    # A screen is known to be rough, and its row does not pass by its times.
+    return tuple(each for each in found if each.benchmark not in screened or not _on_times(each))
+
+
+def _on_times(caveat: Caveat) -> bool:
+    return "wall" in caveat.undermines
 
 
 def _ageing(benchmark: Benchmark) -> Iterator[Caveat]:

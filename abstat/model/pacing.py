@@ -259,6 +259,7 @@ class Pacing:
             shortest_life=min(self.shortest_life, self.reference_time),
             shortest_suite_life=min(self.shortest_suite_life, 2 * self.reference_time),
             shortest_kernel_trial=min(self.shortest_kernel_trial, self.reference_time),
+            longest_kernel_trial=min(self.longest_kernel_trial, self.traced_time),
             longest_kernel_block=min(self.longest_kernel_block, 2 * self.reference_time),
             parallel_watch=0.0,
             suite_rounds_in_life=1,

@@ -28,7 +28,11 @@ def list_costs(revision_names: Sequence[str], flags: ProjectFlags, session: Sess
     if len(revision_names) > 1:
         _, candidate = resolve_revisions(project, revision_names)
     found = project.discovery_notes(session.warn)
-    pacing = replace(session.pacing.for_a_screen(), fewest_samples=_ROUNDS)
+    pacing = replace(
+        session.pacing.for_a_screen(),
+        fewest_samples=_ROUNDS,
+        longest_kernel_trial=session.pacing.longest_kernel_trial,  # a cost is that of warm code
+    )
     brief = replace(session, pacing=pacing, warn=lambda overrun: None).with_settings(
         blocks=None, max_time=session.settings.max_time or _SECONDS, precision=None, explain=False
     )

@@ -87,8 +87,14 @@ class Worker:
         """Execute a row once, to learn how it must be measured. `seconds` is for a reference."""
         if keep_value:
             self._require("value", "--same-output")
-        seconds = seconds or self._context.pacing.reference_time
-        self._send("try", row=key, keep_value=keep_value, seconds=seconds)
+        pacing = self._context.pacing
+        self._send(
+            "try",
+            row=key,
+            keep_value=keep_value,
+            seconds=seconds or pacing.reference_time,
+            longest_warmup=pacing.longest_kernel_trial,
+        )
 
     def begin_tracing(self, key: str) -> None:
         """Execute a row for as many calls as a trace needs. `finish_trying` waits for the end."""

@@ -151,11 +151,11 @@ class Player extends Host {
   }
 }
 
-function* tried(row, benchmark, { seconds }) {
+function* tried(row, benchmark, { seconds, longest_warmup: longestWarmup }) {
   const call = row.target.bind(row.owner);
   const shown = yield* row.examine();
   benchmark.check?.(row.firstValue);
-  const reply = { ...shown, ...(yield* row.findWarmup()), drained: row.drained };
+  const reply = { ...shown, ...(yield* row.findWarmup(longestWarmup)), drained: row.drained };
   if (row.isFresh || shown.leaves) {
     return reply;
   }

@@ -103,7 +103,7 @@ function* tried(row, request, load) {
         "cannot be timed. Return a promise that settles when the work is done.",
     );
   }
-  return { ...shown, ...(yield* row.findWarmup()) };
+  return { ...shown, ...(yield* row.findWarmup(request.longest_warmup)) };
 }
 
 function* answer(row, request, load) {

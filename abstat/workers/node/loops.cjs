@@ -16,7 +16,6 @@ const WINDOW_SHARE = 0.25; // of the warm-up so far, since compiling pauses grow
 const STILL_FASTER = 0.75; // times the best window so far. The machine alone drifts by a fifth.
 const STILL_COMPILING = 100e3; // bytes of code a second, which take about 2% of that second
 const LEAST_COMPILED = 12e3; // bytes in a window; the worker's own functions give less
-const LONGEST_WARMUP = 2.0; // seconds
 const TRIAL_PATIENCE = 0.15; // seconds, at least, for which a first worker must not change
 const WARMING_STEPS = 10;
 const WARMING_PATIENCE = 4; // times the seconds that the first worker needed
@@ -99,7 +98,7 @@ function compiledBytes() {
  *
  * Speed alone would mislead: while V8 compiles, a row is slower than it was at first.
  */
-function* findWarmup(row) {
+function* findWarmup(row, mostSeconds) {
   let calls = 1;
   let made = 0;
   let madeAtChange = 0;
@@ -108,7 +107,7 @@ function* findWarmup(row) {
   let fasterAt = 0;
   let changedAt = 0;
   let compiled = compiledBytes();
-  for (let windows = 1; age < LONGEST_WARMUP || windows <= FEWEST_WINDOWS; windows++) {
+  for (let windows = 1; age < mostSeconds || windows <= FEWEST_WINDOWS; windows++) {
     const window = yield* warmFor(row, Math.max(SHORTEST_WINDOW, WINDOW_SHARE * age), calls);
     const compiledBefore = compiled;
     compiled = compiledBytes();

@@ -135,8 +135,8 @@ class Row {
   }
 
   /** Warms a row for the first time, and gives the part of the reply to `try` that says how. */
-  *findWarmup() {
-    return yield* findWarmup(this);
+  *findWarmup(mostSeconds) {
+    return yield* findWarmup(this, mostSeconds);
   }
 
   /** Makes as many calls as a traced `try` asks for, or as fit in its seconds. */

@@ -388,21 +388,22 @@ def test_luck_at_the_margin_is_not_measured_for_the_whole_budget(layouts):
     assert len(in_one_layout) < 30 if layouts else len(in_one_layout) > 300
 
 
-def test_aligning_may_hide_a_small_slowdown():
-    report = over_layouts(1, 0, GoLuck(1, 0.05), max_slowdown=0.02)
+@pytest.mark.parametrize("luck", [0.05, 0.2])
+def test_aligning_may_hide_the_luck_of_a_build(luck):
+    report = over_layouts(1, 0, GoLuck(1, luck), max_slowdown=0.02)
     text = " ".join(text_of(report).split())
     assert report.gate == "pass" and "Functions were aligned" in text
     assert re.search(r"as built \+\d+\.\d% \(.*?\); aligned [-+]0\.\d+%", text)
 
 
-@pytest.mark.parametrize(("margin", "gate"), [(0.02, "undecided"), (0.2, "pass")])
-def test_aligning_may_not_hide_a_large_one_though_it_moves_each_side_little(margin, gate):
+@pytest.mark.parametrize(("margin", "gate"), [(0.02, "fail"), (0.5, "pass")])
+def test_aligning_may_not_hide_a_large_slowdown_though_it_moves_each_side_little(margin, gate):
     luck = GoLuck(1, 0)
-    luck.speeds[None] = (0.93, 1.07)
+    luck.speeds[None] = (0.85, 1.19)
     report = over_layouts(1, 0, luck, max_slowdown=margin)
     assert report.gate == gate
     assert "layouts-given-up" in {caveat.code for caveat in report.caveats}
-    assert report.comparisons[0].change == pytest.approx(0.15, abs=0.01)
+    assert report.comparisons[0].change == pytest.approx(0.4, abs=0.01)
 
 
 def test_code_that_only_moved_passes_and_a_true_slowdown_fails():

@@ -62,8 +62,6 @@ class _LongTurns(Counterpart):
 
 def _luck_as_built(benchmark: Benchmark) -> float:
     """The builds are two unpaired layouts, so they may differ as one layout does from the next."""
-    if benchmark.aligned:
-        return THRESHOLDS.large_change
     between_layouts = _usual_step(benchmark.variants[0].measured, wall_time)
     return THRESHOLDS.largest_layout_effect + between_layouts
 

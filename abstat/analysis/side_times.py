@@ -84,7 +84,14 @@ def _gaps(usual: _Timeline, plain: _Timeline) -> Array:
     return np.asarray(gaps - np.clip(gaps, -usual.excuses[nearest], plain.excuses))
 
 
-def _limit(usual: _Timeline, plain_samples: int, critical: float) -> float:
+def _material_gap(role: Role, benchmark: Benchmark) -> float:
+    """Aligned programs lack the luck that a build has, so their samples cannot show that luck."""
+    if role == "built" and benchmark.aligned:
+        return THRESHOLDS.largest_layout_effect
+    return THRESHOLDS.large_change
+
+
+def _limit(usual: _Timeline, plain_samples: int, critical: float, material: float) -> float:
     """The gap that is both material and outside the prediction interval, of this critical value.
 
     Steps between samples hold the noise of runs and of layouts, and little of the drift. The plain
@@ -93,7 +100,7 @@ def _limit(usual: _Timeline, plain_samples: int, critical: float) -> float:
     steps = np.diff(usual.logarithms)
     variance = float(np.square(steps).mean()) / 2
     predicted = critical * math.sqrt(variance * (1 + 1 / plain_samples))
-    return max(math.log1p(THRESHOLDS.large_change), predicted)
+    return max(math.log1p(material), predicted)
 
 
 def _agree_beyond(gaps: Array, limit: float) -> bool:
@@ -106,7 +113,8 @@ def leans_away(variant: Variant, role: Role, benchmark: Benchmark) -> bool:
     usual, plain = _timelines(variant, role, benchmark)
     if len(usual.starts) < _FEWEST_SAMPLES or not len(plain.starts):
         return False
-    limit = _limit(usual, THRESHOLDS.most_plain_samples, _LEANING_DEVIATIONS)
+    material = _material_gap(role, benchmark)
+    limit = _limit(usual, THRESHOLDS.most_plain_samples, _LEANING_DEVIATIONS, material)
     return _agree_beyond(_gaps(usual, plain), limit)
 
 
@@ -120,7 +128,8 @@ def departure_of(
     if len(plain.starts) < THRESHOLDS.fewest_for_a_median or len(usual.starts) < _FEWEST_SAMPLES:
         return None
     critical = t_quantile(tail, _DEGREES_PER_STEP * (len(usual.starts) - 1))
-    if not _agree_beyond(_gaps(usual, plain), _limit(usual, len(plain.starts), critical)):
+    limit = _limit(usual, len(plain.starts), critical, _material_gap(role, benchmark))
+    if not _agree_beyond(_gaps(usual, plain), limit):
         return None
     main = next(iter(benchmark.metrics.values()))
     return Departure(_usual_figure(usual, main), _usual_figure(plain, main))

@@ -1,6 +1,7 @@
 """The project's own tool is the reference. Each general defence also holds without its fix."""
 
 import shutil
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from simulated_harness import Formulas, HarnessMachine, check_harness, steady
 from support import HURRIED, commit, needs_two_cores, write
 from test_environments import package  # noqa: F401
 
+from abstat.measure.harnesses import executor
 from abstat.tools.cargo.building import CargoBuild
 from abstat.tools.go.reference import PackageByGo
 
@@ -236,3 +238,16 @@ def test_the_call_that_makes_an_iterator_is_judged_too(as_json, package):  # noq
     outcome = as_json("check", "HEAD", "--blocks", 4, "--no-explain")
     assert outcome.comparison(benchmark="pytest/test_new/call")["change"] > 5
     assert outcome.code in (1, 3) and "(Lexer)" in noted(outcome, "drained")["pytest/test_new"]
+
+
+@needs_go
+def test_rows_that_share_a_program_share_its_copying(as_json, monkeypatch):
+    copies = Counter()
+    monkeypatch.setattr(executor, "move_to_fresh_pages", lambda program: copies.update([program]))
+    module()
+    product(1)
+    benchmarks(**dict.fromkeys(["A", "B", "C"], "costs(b, Cost)"))
+    commit()
+    outcome = as_json("check", "HEAD", *FEW_ROUNDS)
+    rounds = max(comparison["n"] for comparison in outcome.json["comparisons"])
+    assert list(copies.values()) == [rounds, rounds]

@@ -11,7 +11,8 @@ from pathlib import Path
 def move_to_fresh_pages(program: Path) -> None:
     """Replace a file by a copy of itself, with the same mode and dates."""
     copy = program.with_name(f".{program.name}.abstat")
-    copy.write_bytes(program.read_bytes())  # a copy made by the file system may stay on the disk
+    with program.open("rb") as old, copy.open("wb") as new:
+        shutil.copyfileobj(old, new)  # a copy made by the file system may stay on the disk
     shutil.copystat(program, copy)
     # ext4 would write the copy to disk at once, during the timed runs, if it replaced a file.
     try:

@@ -1,11 +1,13 @@
 """The executor for a harness's suite, whose rows are run by programs that time themselves."""
 
 import contextlib
+import random
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from abstat.errors import AbstatError
 from abstat.machine.footprint import Footprints
+from abstat.machine.pages import move_to_fresh_pages
 from abstat.machine.sampling import Profile
 from abstat.measure.context import RunContext
 from abstat.measure.executor import (
@@ -82,7 +84,11 @@ class HarnessSuite(Executor):
         """Run one round of each process that has a row which is due."""
         now = self._context.machine.now
         samples: dict[str, RowSample] = {}
-        for process in dict.fromkeys(self._processes[name] for name in request.rows):
+        processes = list(dict.fromkeys(self._processes[name] for name in request.rows))
+        began = now()
+        _move_programs(processes, request.round.draw)
+        moving = (now() - began) / len(processes)
+        for process in processes:
             self._context.activity.begin("measuring", process.runner.name)
             plain = {request.plain[name] for name in process.rows if name in request.plain}
             began = now()
@@ -90,7 +96,7 @@ class HarnessSuite(Executor):
                 own = process.take_sample(request.round, plain)
             except AbstatError as error:
                 own = {name: RowSample(failure=_named(error, name)) for name in process.rows}
-            seconds = (now() - began) / len(process.rows)
+            seconds = (moving + now() - began) / len(process.rows)
             samples |= {name: replace(sample, seconds=seconds) for name, sample in own.items()}
         return samples
 
@@ -131,6 +137,15 @@ class HarnessSuite(Executor):
         if self._processes[row].has_one_benchmark:
             return None
         return "abstat cannot profile a row that shares its process with other benchmarks"
+
+
+def _move_programs(processes: Sequence[HarnessProcess], draw: int) -> None:
+    """Put each program in other memory, so that no round of a row has the last one's luck."""
+    programs = sorted({each for process in processes for each in process.runner.movable_programs()})
+    # Each copy takes the memory that the last one freed, so a fixed order would repeat its places.
+    random.Random(draw).shuffle(programs)
+    for program in programs:
+        move_to_fresh_pages(program)
 
 
 def _named(error: AbstatError, row: str) -> AbstatError:

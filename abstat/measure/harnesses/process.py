@@ -196,7 +196,6 @@ class HarnessProcess:
         seconds = self._usual_seconds * random.Random(round.draw).uniform(1 - spread, 1 + spread)
         is_long = set(plain) == {"old"}
         work = self._work(self._long_seconds if is_long else seconds)
-        self.runner.move_programs(round.draw)
         round = replace(round, order=order)
         try:
             samples = _retrying(lambda: self._rounds.run(round, plain, work))

@@ -1,7 +1,6 @@
 """The runs of a harness's program. A run is a function of its rows and its work."""
 
 import functools
-import random
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +8,6 @@ from pathlib import Path
 
 from abstat.analysis.samples import reported_means
 from abstat.machine.own_clock import preloading
-from abstat.machine.pages import move_to_fresh_pages
 from abstat.machine.processes import Job, Request
 from abstat.measure.commands.results import CapturedOutput, ExpectedResults, ResultSource
 from abstat.measure.commands.runner import Runner
@@ -151,19 +149,17 @@ class HarnessRunner(Runner, ResultSource):
         set_up = max(0.0, run.cpu / 1e9 - (first or 0.0))
         return ColdRun(set_up, first, peak=run.rss)
 
-    def move_programs(self, draw: int) -> None:
-        """Put each variant's program in other memory, so that no round has the last one's luck."""
-        largest = self.context.pacing.largest_moved_program
-        # Each copy takes the memory that the last one freed. In a fixed order, the same few places
-        # would come round in step with the rows.
-        order = random.Random(f"{draw}/{self.name}").sample(list(self.variants), len(self.variants))
-        for variant in order:
+    def movable_programs(self) -> list[Path]:
+        """The programs that may be copied afresh for each round."""
+        programs = []
+        for variant in self.variants:
             program = Path(self.rows[variant][0].program).resolve()
             directory = self.variants[variant].directory
             # Only abstat's own copy of the project may be changed.
             is_own = directory and program.is_relative_to(Path(directory).resolve())
-            if is_own and program.stat().st_size <= largest:
-                move_to_fresh_pages(program)
+            if is_own and program.stat().st_size <= self.context.pacing.largest_moved_program:
+                programs.append(program)
+        return programs
 
 
 def _record_of(results: Results) -> Record:

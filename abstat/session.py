@@ -17,6 +17,7 @@ from abstat.measure.progress import Listeners
 from abstat.model.caveats import FAILED, SKIPPED
 from abstat.model.expansion import expand
 from abstat.model.pacing import Pacing
+from abstat.model.plan import Plan
 from abstat.model.record import Caveat, Record, Revisions
 from abstat.model.report import Report
 from abstat.model.specs import (
@@ -134,6 +135,13 @@ class Session(Listeners):
             return _executor_for(spec, context).trace()
         return {}
 
+    def _overtime(self, plan: Plan) -> float:
+        """A check that nobody has limited is better late than undecided."""
+        is_gated_check = self.revisions is not None and plan.stopping == "looks"
+        if not is_gated_check or self.settings.max_time:
+            return 0.0
+        return min(plan.max_time or 0.0, self.pacing.most_overtime)
+
     def _context(self) -> RunContext:
         return RunContext(self.machine, self.settings, self.pacing, self)
 
@@ -155,7 +163,8 @@ class Session(Listeners):
                 context.footprints = footprints
                 groups = _groups_of(specs, layouts, context, only_screen=only_screen)
                 blank = replace(blank, machine=facts_at(self.machine, context.placement))
-                scheduler = Scheduler(groups, blank, self.machine.now, self.pacing, self)
+                overtime = self._overtime(blank.plan)
+                scheduler = Scheduler(groups, blank, self.machine.now, self.pacing, self, overtime)
                 record = scheduler.run()
                 if record.ended != "complete":
                     self._save(record)  # cleaning up may hang

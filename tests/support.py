@@ -25,6 +25,7 @@ HURRIED = replace(
     SHORT_LIVES,
     fewest_samples=2,
     open_ended_budget=1.0,
+    most_overtime=0.0,
     noticeable_overrun=1e6,
     explaining_time=0.1,
     load_watch=0.0,

@@ -13,7 +13,7 @@ from abstat.measure.kernels.lives import Situation, YoungLives, long_life, young
 from abstat.measure.kernels.scatter import Scatter
 from abstat.measure.observations import Observation
 from abstat.model.pacing import Pacing
-from abstat.model.record import Block
+from abstat.model.record import Block, Revisions
 from abstat.model.specs import Settings, WorkerSuiteSpec, WorkerVariant
 from abstat.project.survey.rows import list_rows, specs_with
 from abstat.session import Session
@@ -23,10 +23,12 @@ def late_cost(first, calls):
     return calls * (1e-5 if first < 10_000 else 2e-5)
 
 
-def measure_suite(old, new, **settings):
+def measure_suite(old, new, revisions=None, pacing=None, **settings):
     machine = SimulatedMachine(kernels=[old, new], layout_noise=0.003, noise=normal_noise(1, 0.01))
     spec = WorkerSuiteSpec(name="s", tool="asv", variants=[WorkerVariant(text=t) for t in "ab"])
-    session = Session(machine, Settings(seed=1, **settings))
+    session = Session(
+        machine, Settings(seed=1, **settings), pacing=pacing or Pacing(), revisions=revisions
+    )
     rows, _ = list_rows([spec], session)
     return session.measure(specs_with(rows)), machine
 
@@ -109,6 +111,19 @@ def test_a_suites_time_goes_to_the_rows_that_are_still_open():
     faster, level, at_the_margin = on_time(report).values()
     assert (faster.gate, level.gate, at_the_margin.gate) == ("pass", "pass", "undecided")
     assert faster.n == 8 and at_the_margin.n > 100 and 18 <= machine.time < 18.5
+
+
+@pytest.mark.parametrize(("max_time", "seconds"), [(None, 4), (2, 2)])
+def test_only_a_check_with_no_limit_outlasts_its_budget(max_time, seconds):
+    report, machine = measure_suite(
+        {"row": steady(1e-4)},
+        {"row": steady(1.02e-4)},
+        Revisions("old", "new"),
+        Pacing(open_ended_budget=2),
+        max_slowdown=0.02,
+        max_time=max_time,
+    )
+    assert report.gate == "undecided" and machine.time == pytest.approx(seconds, abs=0.5)
 
 
 def test_a_gate_that_has_failed_does_not_wait_for_a_row_at_the_margin():

@@ -45,8 +45,12 @@ class Scheduler:
         now: Callable[[], float],
         pacing: Pacing,
         listeners: Listeners,
+        overtime: float = 0.0,
     ) -> None:
-        """`blank` is the record to fill in. It holds the plan, and any rows measured earlier."""
+        """`blank` is the record to fill in. It holds the plan, and any rows measured earlier.
+
+        Rows that are still open when the plan's time is spent share `overtime` seconds more.
+        """
         self._groups = groups
         self._blank = blank
         self._plan = blank.plan
@@ -66,7 +70,7 @@ class Scheduler:
             rng = random.Random(f"{self._plan.seed}/{number}")
             self._rounds[id(group)] = draw_rounds(len(group.executor.spec.variants), rng)
         self._began = now()
-        self._deadline = self._began + budget
+        self._deadline = self._began + budget + overtime
         self._checkpoint_due = self._began + pacing.checkpoint_interval
 
     @property

@@ -18,6 +18,9 @@ class Pacing:
     """Seconds for each row, with no flag. That resolves about 1% on a shared machine."""
     open_ended_budget: float = 30.0
     """Seconds for each row when measuring may stop early. Most rows do stop early."""
+    most_overtime: float = 300.0
+    """Seconds for which an open check outlasts its default budget, if that budget is as long. In a
+    small suite, the decided rows leave too little time for a noisy one."""
     fewest_samples: int = 8
     """Samples that a row gets whatever its budget. Student's t widens quickly with fewer."""
     unjudged_samples: int = 2

@@ -37,6 +37,9 @@ class Relinked:
     def arrange(self, layout):
         self.layout = layout
 
+    def exchange(self, used):
+        return False
+
 
 def drifting(seed, noise):
     """A speed that jumps by up to a fifth every second or so, with noise on top."""

@@ -159,6 +159,20 @@ def test_fewer_layouts_than_were_asked_for_get_one_warning(repository, pacing, w
     assert [benchmark.layouts for benchmark in report.record.benchmarks] == [pairing, pairing]
 
 
+@pytest.mark.parametrize("asked_for", [None, 8])
+def test_new_layouts_take_the_place_of_the_old(repository, scratch, asked_for):
+    write("prog.c", "int main(void) { return 0; }")
+    commit()
+    settings = Settings(max_time=6, seed=1)
+    machine = SimulatedMachine(lambda job: 0.02, noise=normal_noise(1, 0.01))
+    session = Session(machine, settings, pacing=Pacing(linking_time=0))
+    builds = str(scratch / "kept")
+    flags = ProjectFlags(build="cc -o a prog.c", run=["./a"], layouts=asked_for, builds=builds)
+    layouts = check_project(["HEAD", "HEAD"], flags, session).comparisons[0].n
+    assert layouts in ([8] if asked_for else range(17, 99))
+    assert len(list(scratch.glob("kept/new/kept-layouts/*/*"))) <= 8
+
+
 def test_one_layout_is_as_built(check, scratch):
     assert "layouts" not in check("make", "--layouts", 1).json["benchmarks"][0]
     assert len(set(offsets(scratch / "log")[0])) == 1
@@ -330,6 +344,9 @@ class Luck:
     def arrange(self, layout):
         self.layout = layout
 
+    def exchange(self, used):
+        return False
+
 
 class GoLuck(Luck):
     """Aligning removes the luck that the candidate has as built."""
@@ -386,6 +403,15 @@ def test_luck_at_the_margin_is_not_measured_for_the_whole_budget(layouts):
     in_one_layout = benchmark.variants[0].with_role("abandoned" if layouts else "measured")
     assert report.gate == ("pass" if layouts else "undecided")
     assert len(in_one_layout) < 30 if layouts else len(in_one_layout) > 300
+
+
+@pytest.mark.parametrize(("has_more", "gate"), [(True, "pass"), (False, "undecided")])
+def test_a_row_that_its_layouts_leave_open_gets_new_ones(has_more, gate):
+    luck = Luck(1)
+    luck.count = 8
+    luck.speeds = {None: (1, 1)} | {each: (1, 1 + 0.03 * (-1) ** each) for each in range(99)}
+    luck.exchange = lambda used: has_more
+    assert over_layouts(1, 0, luck, max_slowdown=0.02, max_time=200).gate == gate
 
 
 @pytest.mark.parametrize("luck", [0.05, 0.2])

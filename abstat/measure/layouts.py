@@ -14,6 +14,7 @@ from abstat.model.record import Benchmark
 
 ALIGNED = -1
 """The layout that keeps the build's order, and starts each function on a cache line."""
+_CYCLE_IN_LINKING_TIMES = 2  # so that linking takes at most about half of a long run
 
 
 class Layouts(Protocol):
@@ -40,6 +41,9 @@ class Layouts(Protocol):
     def arrange(self, layout: int | None) -> None:
         """Put every variant's programs in this layout, or as they were built if it is None."""
 
+    def exchange(self, used: Sequence[int]) -> bool:
+        """Delete these layouts, to make room for as many more. False if the user set the count."""
+
 
 class LayoutCycle:
     """Gives each sample of a spec the next layout."""
@@ -50,6 +54,7 @@ class LayoutCycle:
         self._context = context
         self._cycle: Sequence[int] = ()  # empty while the programs run only as built
         self._samples = 0  # taken in the layouts of the cycle
+        self._began = 0.0  # when the cycle got those layouts
 
     @property
     def is_relinked(self) -> bool:
@@ -71,9 +76,13 @@ class LayoutCycle:
         self._context.pin_self(())
         count = self.layouts.prepare(seed)
         if count:
-            self._cycle = range(count)
-            self._samples = 0
+            self._begin(range(count))
         return count > 0
+
+    def _begin(self, cycle: Sequence[int]) -> None:
+        self._cycle = cycle
+        self._samples = 0
+        self._began = self._context.machine.now()
 
     def arrange(self, *, as_built: bool) -> int | None:
         """Put the programs as built, or in the next layout. Gives that layout, if it varies."""
@@ -85,8 +94,18 @@ class LayoutCycle:
         return None if layout == ALIGNED else layout
 
     def advance(self) -> None:
-        """Note that the present layout has been measured."""
+        """Note that the present layout has been measured.
+
+        More visits to the same layouts cannot average their luck, so a long run gets new ones.
+        """
         self._samples += 1
+        count = len(self._cycle)
+        if count == 1 or self._samples % count:
+            return
+        age = self._context.machine.now() - self._began
+        is_spent = age > _CYCLE_IN_LINKING_TIMES * self._context.pacing.linking_time
+        if is_spent and self.layouts.exchange(self._cycle):
+            self._begin([layout + count for layout in self._cycle])
 
     def arrange_for_profile(self, round_index: int) -> None:
         """Put the programs as a profiled round needs them: in a layout that has been linked."""

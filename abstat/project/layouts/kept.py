@@ -15,7 +15,7 @@ class KeptLayouts:
 
     def provide(self, plan: object, layout: int, output: Path, link: Callable[[], None]) -> None:
         """Copy a layout to `output`, or else call `link` to make it there, and keep that."""
-        name = hashlib.sha256(repr(plan).encode(errors="replace")).hexdigest()
+        name = _name_of(plan)
         self._plans.add(name)
         kept = self._folder / name / str(layout)
         # Copies, since a benchmark may write over its program.
@@ -28,9 +28,17 @@ class KeptLayouts:
         shutil.copy(output, unfinished)
         unfinished.replace(kept)
 
+    def forget(self, plan: object, layout: int) -> None:
+        """Delete one layout."""
+        (self._folder / _name_of(plan) / str(layout)).unlink(missing_ok=True)
+
     def forget_other_plans(self) -> None:
         """Keep no more than one check made, if this one made any."""
         if self._plans:
             for folder in self._folder.iterdir():
                 if folder.name not in self._plans:
                     shutil.rmtree(folder)
+
+
+def _name_of(plan: object) -> str:
+    return hashlib.sha256(repr(plan).encode(errors="replace")).hexdigest()

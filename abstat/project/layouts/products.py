@@ -159,11 +159,24 @@ class Product:
         if layout in self._linked:
             return
         if self._kept:
-            plan = self.link.contents_digest, self._sections, self._seed, self._flags
-            self._kept.provide(plan, layout, self._file_of(layout), lambda: self._link(layout))
+            output = self._file_of(layout)
+            self._kept.provide(self._plan, layout, output, lambda: self._link(layout))
         else:
             self._link(layout)
         self._linked.add(layout)
+
+    @property
+    def _plan(self) -> object:
+        """All that the product's layouts depend on."""
+        return self.link.contents_digest, self._sections, self._seed, self._flags
+
+    def delete_layout(self, layout: int) -> None:
+        """Free the disk that a layout takes. The layout can be linked again."""
+        self._linked.discard(layout)
+        for file in [self._file_of(layout), *self._folder.glob(f"{layout}.*")]:
+            file.unlink(missing_ok=True)
+        if self._kept:
+            self._kept.forget(self._plan, layout)
 
     def _link(self, layout: int) -> None:
         output = self._file_of(layout)

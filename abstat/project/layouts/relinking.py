@@ -48,6 +48,13 @@ class BenchmarkLayouts:
     def arrange(self, layout: int | None) -> None:
         self.relinker.arrange(self.products, layout)
 
+    def exchange(self, used: Sequence[int]) -> bool:
+        if self.relinker.has_set_count:
+            return False
+        for product, layout in itertools.product(self.products, used):
+            product.delete_layout(layout)
+        return True
+
 
 class Relinker:
     """All the products of a check. Its benchmarks share them, and the time and disk for layouts."""
@@ -59,6 +66,7 @@ class Relinker:
         self._session = session
         self._asked_for = asked_for  # the number of layouts, if the user gave one
         self._blocks = blocks  # the plan's rounds, each of which visits one layout
+        self.has_set_count = bool(asked_for or blocks)
         by_root = {build.root: build for build in builds}  # the sides of a pair share one
         self._by_root = {root: BuildProducts(build) for root, build in by_root.items()}
         self._sides = list(self._by_root.values())

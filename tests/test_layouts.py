@@ -235,10 +235,10 @@ def test_go_is_aligned_and_put_in_many_layouts_only_to_examine_a_small_failure(r
     assert (small.code, small.json["benchmarks"][0]["layouts"]) == (1, "unpaired")
     (benchmark,) = large.json["benchmarks"]
     assert large.code == 1 and "layouts" not in benchmark and benchmark["aligned"]
-    for outcome in (small, large):
+    for outcome, measured in ((small, 221), (large, 220)):  # only aligned functions give 220
         blocks = outcome.json["benchmarks"][0]["variants"][1]["blocks"]
         costs = {(block.get("aside"), *block["readings"]["cost"]) for block in blocks}
-        assert {(None, 220), ("built", 221)} <= costs and (None, 221) not in costs
+        assert {(None, measured), ("built", 221)} <= costs
 
 
 GO_WHERE = """package main

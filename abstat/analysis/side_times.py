@@ -85,8 +85,8 @@ def _gaps(usual: _Timeline, plain: _Timeline) -> Array:
 
 
 def _material_gap(role: Role, benchmark: Benchmark) -> float:
-    """Aligned programs lack the luck that a build has, so their samples cannot show that luck."""
-    if role == "built" and benchmark.aligned:
+    """A row that began in the aligned layout has few samples, or none, that show a build's luck."""
+    if role == "built" and (benchmark.aligned or benchmark.layouts == "unpaired"):
         return THRESHOLDS.largest_layout_effect
     return THRESHOLDS.large_change
 

@@ -33,7 +33,7 @@ class Layouts(Protocol):
         """Why some or all of the code is measured only as built."""
 
     def align(self) -> bool:
-        """Make the layout ALIGNED, and align all later ones. False if that is not to be done."""
+        """Make the layout ALIGNED. False if that is not to be done."""
 
     def prepare(self, seed: int) -> int:
         """Plan the layouts from a seed, and say how many there are: 0 if none can be made."""
@@ -145,13 +145,11 @@ class Relinking(Method):
         if self.objection:
             return replace(benchmark, layouts_given_up=self.objection)
         layouts = self._cycle.layouts
-        benchmark = replace(
-            benchmark, aligned=self._cycle.is_aligned, fixed_layout=layouts.why_fixed
-        )
+        benchmark = replace(benchmark, fixed_layout=layouts.why_fixed)
         for variant in benchmark.variants:
             if variant.measured and variant.measured[0].layout is not None:
                 return replace(benchmark, layouts="paired" if layouts.paired else "unpaired")
-        return benchmark
+        return replace(benchmark, aligned=self._cycle.is_aligned)
 
 
 def in_layout(observations: Sequence[Observation], layout: int) -> list[Observation]:

@@ -46,7 +46,6 @@ class Product:
         self._seed = 0
         self._linker = link.tools_linker
         self._aligning = [self._linker.aligning.format(_CACHE_LINE)] if self._linker else []
-        self._flags: list[str] = []  # for every layout
         self._sections: list[placement.InputSection] = []
         self.seconds_to_link = 0.0  # these two are for one layout, once it is planned
         self.bytes_on_disk = 0
@@ -135,10 +134,6 @@ class Product:
         self._padded(padding, data_shift).repeat(output, *self._aligning, strips=False)
         output.replace(self._file_of(ALIGNED))
 
-    def align_every_layout(self) -> None:
-        """Align the layouts that are still to be linked, too."""
-        self._flags = self._aligning
-
     def plan(self, seed: int, on_both_sides: Collection[str]) -> None:
         """Settle its layouts, and link the first to see what one costs and that the code moves."""
         self._seed = seed
@@ -168,7 +163,7 @@ class Product:
     @property
     def _plan(self) -> object:
         """All that the product's layouts depend on."""
-        return self.link.contents_digest, self._sections, self._seed, self._flags
+        return self.link.contents_digest, self._sections, self._seed
 
     def delete_layout(self, layout: int) -> None:
         """Free the disk that a layout takes. The layout can be linked again."""
@@ -185,7 +180,7 @@ class Product:
             # Each side draws its own shift. With one for both, their luck would stay unequal.
             draw = random.Random(f"{seed}/{self.link.contents_digest}")
             link = self._padded({}, draw.randrange(0, _PAGE, _CACHE_LINE))
-            link.repeat(output, self._linker.shuffling.format(seed), *self._flags)
+            link.repeat(output, self._linker.shuffling.format(seed))
         else:
             script = output.with_suffix(".ld")
             script.write_text(placement.linker_script(self._sections, self._seed, layout))

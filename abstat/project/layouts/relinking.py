@@ -104,8 +104,6 @@ class Relinker:
         with ThreadPoolExecutor(_cores()) as pool:
             if not all(pool.map(Product.can_align, products)):
                 return False
-        for product in products:
-            product.align_every_layout()
         for baseline, candidate in itertools.combinations(products, 2):
             if baseline.paths & candidate.paths:
                 baseline.match_addresses(candidate)

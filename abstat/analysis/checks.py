@@ -41,7 +41,8 @@ def find_caveats(record: Record, results: Sequence[BenchmarkResult]) -> tuple[Ca
 
 
 def _on_times(caveat: Caveat) -> bool:
-    return "wall" in caveat.undermines
+    """Whether a caveat doubts how exact the times are. A row with no time at all is a fault."""
+    return "wall" in caveat.undermines and caveat.code != caveats.NO_TIME.code
 
 
 def _ageing(benchmark: Benchmark) -> Iterator[Caveat]:

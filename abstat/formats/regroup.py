@@ -24,9 +24,11 @@ def _pooled_variant(parts: Sequence[Variant], metrics: Sequence[str]) -> Variant
         readings = {}
         for metric in metrics:
             sample = sample_of(part, series_of(part.measured, reading(metric)), metric)
-            if sample and (by_file or sample.values is None):
+            if not sample:
+                continue
+            if by_file or sample.values is None:
                 readings[metric] = np.array([sample.mean])
-            elif sample and sample.values is not None:
+            else:
                 readings[metric] = sample.values
         blocks.append(Block(readings, runs=max(map(len, readings.values()), default=1)))
     workload = " and ".join(dict.fromkeys(part.workload for part in parts if part.workload))

@@ -66,7 +66,6 @@ class Relinker:
         self._session = session
         self._asked_for = asked_for  # the number of layouts, if the user gave one
         self._blocks = blocks  # the plan's rounds, each of which visits one layout
-        self.has_set_count = bool(asked_for or blocks)
         by_root = {build.root: build for build in builds}  # the sides of a pair share one
         self._by_root = {root: BuildProducts(build) for root, build in by_root.items()}
         self._sides = list(self._by_root.values())
@@ -75,6 +74,11 @@ class Relinker:
         self._planned: list[Product] = []
         self._unmovable: dict[Product, str] = {}  # with the reason
         self._warnings: set[str] = set()
+
+    @property
+    def has_set_count(self) -> bool:
+        """Whether a flag or a key has limited the number of layouts."""
+        return bool(self._asked_for or self._blocks)
 
     def layouts_of(self, files_by_side: Sequence[set[Path]]) -> BenchmarkLayouts:
         """The layouts of a benchmark that uses these files."""

@@ -149,7 +149,8 @@ def read(row: ToolRow, output: Output, scratch: Path) -> Results:
     if samples is not None:
         exact = _exact_median(samples, len(readings))
         if step and abs(exact - median) <= step + _SKEW * median:
-            wall, step = exact, 0.0
+            wall = exact
+            step = 0.0
         # A median would miss a cost that comes in only a few samples.
         wall *= float(np.mean(samples) / np.median(samples))
     builder = RecordBuilder("cargo bench")

@@ -238,7 +238,8 @@ def test_go_is_aligned_and_put_in_many_layouts_only_to_examine_a_small_failure(r
     for outcome, measured in ((small, 221), (large, 220)):  # only aligned functions give 220
         blocks = outcome.json["benchmarks"][0]["variants"][1]["blocks"]
         costs = {(block.get("aside"), *block["readings"]["cost"]) for block in blocks}
-        assert {(None, measured), ("built", 221)} <= costs
+        assert ("built", 221) in costs
+        assert {cost for aside, cost in costs if aside is None} == {measured}
 
 
 GO_WHERE = """package main

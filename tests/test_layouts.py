@@ -1,10 +1,12 @@
 """Builds are relinked into paired layouts, and the layout is the sample."""
 
 import collections
+import itertools
 import random
 import re
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from support import commit, lines, text_of, write
 
 from abstat.machine import elf
 from abstat.machine.symbols import symbols_of
-from abstat.measure.layouts import ALIGNED
+from abstat.measure.layouts import ALIGNED, LayoutCycle
 from abstat.model.pacing import Pacing
 from abstat.model.specs import CommandSpec, CommandVariant, Settings
 from abstat.project.check import check as check_project
@@ -413,6 +415,23 @@ def test_a_row_that_its_layouts_leave_open_gets_new_ones(has_more, gate):
     luck.speeds = {None: (1, 1)} | {each: (1, 1 + 0.03 * (-1) ** each) for each in range(99)}
     luck.exchange = lambda used: has_more
     assert over_layouts(1, 0, luck, max_slowdown=0.02, max_time=200).gate == gate
+
+
+def test_a_row_that_ends_as_its_layouts_are_spent_is_profiled_in_them():
+    luck = Luck(1)
+    luck.count = 2
+    luck.exchange = lambda used: True
+    clock = itertools.count(step=1000)
+    machine = SimpleNamespace(now=lambda: next(clock))
+    context = SimpleNamespace(machine=machine, pacing=Pacing(), pin_self=lambda cores: None)
+    cycle = LayoutCycle(luck, context)
+    cycle.start(seed=1)
+    for _ in range(luck.count):
+        cycle.arrange(as_built=False)
+        cycle.advance()
+    cycle.arrange_for_profile(0)
+    assert luck.layout == 0
+    assert cycle.arrange(as_built=False) == 2
 
 
 @pytest.mark.parametrize("luck", [0.05, 0.2])

@@ -89,18 +89,20 @@ class LayoutCycle:
         if as_built:
             self.layouts.arrange(None)
             return None
+        self._renew_if_spent()
         layout = self._cycle[self._samples % len(self._cycle)]
         self._relink(layout)
         return None if layout == ALIGNED else layout
 
     def advance(self) -> None:
-        """Note that the present layout has been measured.
-
-        More visits to the same layouts cannot average their luck, so a long run gets new ones.
-        """
+        """Note that the present layout has been measured."""
         self._samples += 1
+
+    def _renew_if_spent(self) -> None:
+        """More visits to the same layouts cannot average their luck, so a long run gets others."""
         count = len(self._cycle)
-        if count == 1 or self._samples % count:
+        has_come_round = self._samples > 0 and self._samples % count == 0
+        if count == 1 or not has_come_round:
             return
         age = self._context.machine.now() - self._began
         is_spent = age > _CYCLE_IN_LINKING_TIMES * self._context.pacing.linking_time

@@ -21,6 +21,7 @@ from abstat.machine.python_imports import seconds_by_module
 from abstat.machine.sampling import CannotSample, Profile, add_log
 from abstat.machine.symbols import undecorated
 from abstat.render.documents import as_text, rendering_of
+from abstat.render.explanations import shortest_explanations
 
 SHARES = {f"f{n}": share for n, share in enumerate([0.3, 0.2, 0.1, 0.1] + [0.015] * 20)}
 PROGRAM = r"""
@@ -111,6 +112,8 @@ def test_a_function_on_one_side_only(measured):
         ("f1", None),
     ]
     assert "outlined is only in b" in " ".join(text_of(report).split())
+    _, note = shortest_explanations(report)
+    assert note.text.startswith("outlined is only in b")
     uncalled = explained(measured, {"outlined": 0.1}, idle=("outlined",))
     assert uncalled.explanations[0].only_in is None
 
@@ -265,6 +268,17 @@ def test_a_spread_cost_is_put_to_the_innermost_caller_or_else_the_changed_one(me
     assert caller.function == "edited" and caller.low < 0.4 < caller.high
     assert "edited, with its calls" in text_of(report)
     assert with_callers(explained(measured, {"f3": 0.4}), callees).breakdowns[0].caller is None
+
+
+def test_a_caller_that_is_no_longer_inlined_is_not_blamed_for_the_time_that_it_took_over(measured):
+    report = with_callers(explained(measured, {"f0": 0.06}, rounds=200), {"wrapper": list(SHARES)})
+    (benchmark,) = report.record.benchmarks
+    baseline, candidate = benchmark.variants
+    inlined = replace(baseline, callers=({},) * len(baseline.callers))
+    benchmark = replace(benchmark, variants=(inlined, candidate), touched_by=("wrapper",))
+    (breakdown,) = report_on(replace(report.record, benchmarks=(benchmark,))).breakdowns
+    assert breakdown.caller is None
+    assert breakdown.proven[0].function == "f0"
 
 
 def test_an_import_has_the_time_of_what_it_brings_from_outside_its_package():

@@ -88,7 +88,8 @@ def _breakdown(benchmark: Benchmark, candidate: Variant, alpha: float) -> Breakd
     shown = {explanation.function for explanation in proven[: THRESHOLDS.functions_shown]}
     modules = proven_in(imports)
     whole = change_in(own, everything).estimate
-    telling = [each for each in proven_in(callers) if each.change * whole > whole * whole / 2]
+    # A caller that gains far more than the whole took its time from another, as inlining does.
+    telling = [each for each in proven_in(callers) if abs(whole - each.change) < abs(whole) / 2]
     caller = None if modules else _best_caller(telling, proven, benchmark, candidate)
     return Breakdown(
         candidate=candidate.name,
@@ -109,8 +110,8 @@ def _best_caller(
 ) -> Explanation | None:
     """The innermost function whose calls hold most of the difference, and a changed one if any.
 
-    None if one function's own time says as much. Each of the `callers` holds over half of the
-    difference. Both lists have the largest change first.
+    None if one function's own time says as much. Each of the `callers` leaves under half of the
+    difference unexplained. Both lists have the largest change first.
     """
     if not callers or (own and abs(own[0].change) >= _MOST_OF * abs(callers[0].change)):
         return None

@@ -1,5 +1,7 @@
 """Where a difference lies."""
 
+from collections.abc import Sequence
+
 from abstat.model.report import BenchmarkResult, Breakdown, Explanation, Report
 from abstat.render.page import Paragraph, Part, Table
 from abstat.render.phrases import estimate_text
@@ -33,6 +35,15 @@ def _wider_rows(breakdown: Breakdown, most: int, *, brief: bool) -> list[list[st
     return rows
 
 
+def _one_sided_note(shown: Sequence[Explanation]) -> list[Part]:
+    """A warning about the functions that only one side has, if any is shown."""
+    clauses = [f"{each.function} is only in {each.only_in}" for each in shown if each.only_in]
+    if not clauses:
+        return []
+    text = "; ".join(dict.fromkeys(clauses))
+    return [Paragraph(f"{text}. Inlining or renaming moves time between functions.")]
+
+
 def _breakdown_parts(
     result: BenchmarkResult, breakdown: Breakdown, report: Report, *, brief: bool
 ) -> list[Part]:
@@ -47,12 +58,8 @@ def _breakdown_parts(
     wider = _wider_rows(breakdown, _MOST_IMPORTS, brief=brief)
     if not breakdown.proven and not wider:
         return [Paragraph(f"{name}: no function is proven to differ, in {rounds}.")]
-    rows = []
-    one_sided = []
-    for explanation in breakdown.proven[: breakdown.shown]:
-        rows.append(_row(explanation, brief=brief))
-        if explanation.only_in:
-            one_sided.append(f"{explanation.function} is only in {explanation.only_in}")
+    shown = breakdown.proven[: breakdown.shown]
+    rows = [_row(explanation, brief=brief) for explanation in shown]
     rows.append(["everything else", estimate_text(breakdown.rest)])
     intro = (
         f"{name}: where the difference lies, as shares of the baseline's time, from {rounds}. "
@@ -63,11 +70,7 @@ def _breakdown_parts(
         parts.append(Table(["taken together", "change"], wider))
     if breakdown.proven:
         parts.append(Table(["function", "change"], rows))
-    if one_sided:
-        parts.append(
-            Paragraph(f"{'; '.join(one_sided)}. Inlining or renaming moves time between functions.")
-        )
-    return parts
+    return [*parts, *_one_sided_note(shown)]
 
 
 def explanation_parts(report: Report, *, brief: bool) -> list[Part]:
@@ -92,15 +95,19 @@ def shortest_explanations(report: Report) -> list[Part]:
     """One table, of the functions that changed most in each of a few sampled benchmarks."""
     sampled = [result for result in report.results if result.details.breakdowns]
     rows = []
+    shown: list[Explanation] = []
     for result in sampled[:_MOST_IN_A_SUMMARY]:
         breakdown = result.details.breakdowns[0]
         own = _wider_rows(breakdown, _MOST_IN_A_SUMMARY, brief=True)
         if not own:
-            own = [_row(each, brief=True) for each in breakdown.proven[:_MOST_IN_A_SUMMARY]]
+            largest = breakdown.proven[:_MOST_IN_A_SUMMARY]
+            shown += largest
+            own = [_row(each, brief=True) for each in largest]
             if _is_mostly_elsewhere(breakdown):
                 own.append(["everything else", estimate_text(breakdown.rest)])
         rows.append([f"{result.benchmark.name}:", "" if own else "none is proven"])
         rows += [[f"- {function}", change] for function, change in own]
     if not rows:
         return []
-    return [Table(["where the time went, by function", "of the baseline's time"], rows)]
+    table = Table(["where the time went, by function", "of the baseline's time"], rows)
+    return [table, *_one_sided_note(shown)]

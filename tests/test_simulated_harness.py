@@ -1,6 +1,7 @@
 """A harness's rows on the simulated machine: their length, their turns and their shared process."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy import stats
 from simulated import codes, normal_noise
 from simulated_harness import Formulas, HarnessMachine, check_harness, steady
 
+from abstat.analysis.reports import report_on
 from abstat.tools.harness import ShortcutFailed
 
 
@@ -98,6 +100,21 @@ def test_unlike_peaks_get_the_caveat_of_turns_until_the_controls_clear_it():
     assert brief.record.benchmarks[0].takes_turns
     assert codes(brief) == ["slice-cache"] and brief.gate == "undecided"
     assert checked().gate == "pass"
+
+
+@pytest.mark.parametrize(("share", "gate"), [(0.003, "pass"), (0.3, "undecided")])
+def test_other_work_beside_one_side_is_weighed_against_a_run_and_not_an_iteration(share, gate):
+    record = check(steady(1e-4), max_slowdown=0.02).record
+    (benchmark,) = record.benchmarks
+    baseline, candidate = benchmark.variants
+    blocks = []
+    for block in candidate.blocks:
+        conditions = replace(block.conditions, excluded=share * block.conditions.span)
+        blocks.append(replace(block, conditions=conditions))
+    variants = (baseline, replace(candidate, blocks=tuple(blocks)))
+    report = report_on(replace(record, benchmarks=(replace(benchmark, variants=variants),)))
+    assert report.gate == gate
+    assert ("provoked" in codes(report)) == (gate == "undecided")
 
 
 def test_rows_that_share_a_process_are_each_judged_and_stop_when_they_are_decided():

@@ -92,6 +92,11 @@ def _excluded_per_run(block: Block) -> Sequence[float]:
     return (block.conditions.excluded / block.runs,)
 
 
+def _span_per_run(block: Block) -> Sequence[float]:
+    """The time of a whole run. A harness's own figure is for one of the run's many iterations."""
+    return (block.conditions.span / block.runs,)
+
+
 def provoked(checked: CheckedVariant) -> Iterator[Caveat]:
     """Check whether the other work that was taken out is work that a candidate set off.
 
@@ -101,7 +106,7 @@ def provoked(checked: CheckedVariant) -> Iterator[Caveat]:
     candidate = checked.variant.measured
     if checked.is_baseline or not any(block.conditions.excluded for block in candidate):
         return
-    times = paired_contrast(baseline, candidate, wall_time)
+    times = paired_contrast(baseline, candidate, _span_per_run)
     taken = paired_contrast(baseline, candidate, _excluded_per_run)
     if times is None or taken is None or min(times.baseline, times.candidate) <= 0:
         return

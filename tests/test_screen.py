@@ -11,7 +11,7 @@ from abstat.analysis.reports import report_on
 from abstat.analysis.screen import screening_of
 from abstat.model import caveats
 from abstat.model.plan import Plan
-from abstat.model.record import Benchmark, Block, Metric, Record, Variant
+from abstat.model.record import Benchmark, Block, Conditions, Metric, Record, Variant
 from abstat.project.sameness import files_used
 
 pytestmark = pytest.mark.usefixtures("repository")
@@ -42,11 +42,15 @@ def test_a_screen_is_short_and_seldom_wrong(ratio, noise, outcome, most_samples)
     assert np.mean([count for _, count in ends]) <= most_samples
 
 
-@pytest.mark.parametrize(("untouched", "codes"), [(True, []), (False, ["unsettled"])])
+@pytest.mark.parametrize(("untouched", "codes"), [(True, []), (False, ["unsettled", "disturbed"])])
 def test_only_a_measured_row_gets_caveats_about_its_times(untouched, codes):
-    blocks = tuple(Block({"wall": (1.0,)}, round=index) for index in range(2))
+    shared = Conditions(span=1.0, excluded=0.1)
+    readings = {"wall": (1.0,), "cpu": (1.0,)}
+    blocks = tuple(Block(readings, round=index, conditions=shared) for index in range(2))
     variants = (Variant("a", blocks), Variant("b", blocks))
-    benchmark = Benchmark("row", variants, {"wall": Metric("s")}, untouched=untouched)
+    benchmark = Benchmark(
+        "row", variants, {"wall": Metric("s")}, mode="commands", untouched=untouched
+    )
     note = caveats.UNSETTLED.caveat("row", "b", warmup="0.1 s")
     report = report_on(Record((benchmark,), notes=(note,), plan=Plan(margin=0.02)))
     assert [each.code for each in report.caveats if each.benchmark] == codes

@@ -42,6 +42,8 @@ def find_caveats(record: Record, results: Sequence[BenchmarkResult]) -> tuple[Ca
 
 def _on_times(caveat: Caveat) -> bool:
     """Whether a caveat doubts how exact the times are. A row with no time at all is a fault."""
+    if caveat.code in (caveats.DISTURBED.code, caveats.FIRST_CALL.code):
+        return True
     return "wall" in caveat.undermines and caveat.code != caveats.NO_TIME.code
 
 

@@ -121,6 +121,19 @@ def test_progress_names_the_judged_metric(capsys):
     assert re.search(r"CPU time [-+]0\.\d+% so far", capsys.readouterr().err)
 
 
+@pytest.mark.parametrize(
+    ("settings", "words"), [({"blocks": 8}, "about"), ({"max_slowdown": 0.02}, "up to")]
+)
+def test_the_time_left_is_only_a_limit_if_the_run_may_stop_early(capsys, settings, words):
+    machine = SimulatedMachine(Work(0.01), Work(0.01))
+    variants = [CommandVariant(text=text, base_env={}) for text in machine.programs]
+    shown = []
+    session = Session(machine, Settings(**settings), on_progress=shown.append)
+    session.measure([CommandSpec(name="c", variants=variants)])
+    OnTerminal().show(shown[-1]._replace(estimate=None))
+    assert re.search(rf"{words} \d+ s left", capsys.readouterr().err)
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_the_gates_lines_agree_with_the_table(seed):
     rng = random.Random(seed)

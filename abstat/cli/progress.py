@@ -28,7 +28,8 @@ def _in_words(progress: Progress) -> str:
             f"{printable(progress.estimate.metric)} {percent(progress.estimate.change)} so far"
         )
     if math.isfinite(progress.seconds_left):
-        parts.append(f"about {max(0, progress.seconds_left):.0f} s left")
+        roughly = "up to" if progress.may_stop_early else "about"
+        parts.append(f"{roughly} {max(0, progress.seconds_left):.0f} s left")
     return ", ".join(parts)
 
 

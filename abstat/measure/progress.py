@@ -64,6 +64,7 @@ class Progress(NamedTuple):
     fraction: float
     seconds_left: float
     estimate: Estimate | None = None  # for the benchmark at hand
+    may_stop_early: bool = False  # so `seconds_left` is only what the budget allows
 
 
 def _ignore(news: object) -> None:

@@ -408,7 +408,8 @@ class Scheduler:
             fraction = max(fraction, by_rounds)
         left = elapsed * (1 - fraction) / fraction if fraction else math.inf
         rounds = sum(row.rounds for row in rows)
-        self._listeners.on_progress(Progress(rounds, fraction, left, latest.estimate))
+        progress = Progress(rounds, fraction, left, latest.estimate, self._plan.sequential)
+        self._listeners.on_progress(progress)
 
 
 def _plain_in(

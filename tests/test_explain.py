@@ -20,8 +20,10 @@ from abstat.machine.linux import Linux
 from abstat.machine.python_imports import seconds_by_module
 from abstat.machine.sampling import CannotSample, Profile, add_log
 from abstat.machine.symbols import undecorated
+from abstat.measure.explain import plan_explanations
 from abstat.render.documents import as_text, rendering_of
 from abstat.render.explanations import shortest_explanations
+from abstat.render.phrases import short_function
 
 SHARES = {f"f{n}": share for n, share in enumerate([0.3, 0.2, 0.1, 0.1] + [0.015] * 20)}
 PROGRAM = r"""
@@ -268,6 +270,37 @@ def test_a_spread_cost_is_put_to_the_innermost_caller_or_else_the_changed_one(me
     assert caller.function == "edited" and caller.low < 0.4 < caller.high
     assert "edited, with its calls" in text_of(report)
     assert with_callers(explained(measured, {"f3": 0.4}), callees).breakdowns[0].caller is None
+
+
+def test_a_function_around_all_the_work_is_named_only_if_it_has_changed(measured):
+    spread = explained(measured, dict.fromkeys(SHARES, 0.01))
+    callees = {"main": list(SHARES)}
+    assert with_callers(spread, callees).breakdowns[0].caller is None
+    assert with_callers(spread, callees, ("main",)).breakdowns[0].caller.function == "main"
+
+
+def test_failures_that_run_the_same_changes_are_explained_once(measured):
+    (benchmark,) = measured.benchmarks
+    changes = {"a": ("f",), "b": ("f",), "c": ("f", "g"), "d": (), "e": ()}
+    rows = [replace(benchmark, name=name, touched_by=own) for name, own in changes.items()]
+    record = replace(measured, benchmarks=tuple(rows), plan=replace(measured.plan, margin=0.02))
+    pacing = replace(HURRIED, most_failures_explained=9)
+    plan = plan_explanations(record, [], pacing, only_failures=True)
+    assert plan.benchmarks == ["a", "c", "d", "e"]
+
+
+@pytest.mark.parametrize(
+    ("name", "short"),
+    [
+        ("example.com/user/words.Longest", "words.Longest"),
+        ("example.com/user/words/v2.parse", "words/v2.parse"),
+        ("example.com/user/words/v2_test.BenchmarkParse", "words/v2_test.BenchmarkParse"),
+        ("example.com/user/words/v2/inner.parse", "inner.parse"),
+        ("operator/(A, B)", "operator/(A, B)"),
+    ],
+)
+def test_a_short_name_keeps_its_package(name, short):
+    assert short_function(name) == short
 
 
 def test_a_caller_that_is_no_longer_inlined_is_not_blamed_for_the_time_that_it_took_over(measured):

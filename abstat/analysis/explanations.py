@@ -13,7 +13,7 @@ from abstat.stats.student import t_quantile
 _Rounds = Sequence[Mapping[str, float]]
 """One variant's seconds by name, in each sampled round."""
 
-_MOST_OF = 0.8  # the share of a change that counts as all of the change
+_MOST_OF = 0.8  # the share of a change, or of the time, that counts as all
 
 
 def _names_in(*sides: _Rounds) -> set[str]:
@@ -118,12 +118,16 @@ def _best_caller(
     holding = [each for each in callers if each.change / callers[0].change >= _MOST_OF]
     named = [each for each in holding if not each.function.startswith("[")]
     changed = [each for each in named if each.function in benchmark.touched_by]
+    sides = (benchmark.variants[0], candidate)
+    total = sum(_seconds(side.profile, _names_in(side.profile)).sum() for side in sides)
 
-    def seconds_in(caller: Explanation) -> float:
-        sides = (benchmark.variants[0].callers, candidate.callers)
-        return sum(_seconds(rounds, [caller.function]).sum() for rounds in sides)
+    def share_of(caller: Explanation) -> float:
+        seconds = sum(_seconds(side.callers, [caller.function]).sum() for side in sides)
+        return float(seconds / total)
 
-    return min(changed or named, key=seconds_in, default=None)
+    # A function around all the work, such as main, holds any difference and points at none.
+    inner = [each for each in named if share_of(each) < _MOST_OF]
+    return min(changed or inner, key=share_of, default=None)
 
 
 def breakdowns_of(benchmark: Benchmark, confidence: float) -> tuple[Breakdown, ...]:

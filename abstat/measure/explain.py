@@ -40,7 +40,8 @@ def plan_explanations(
     seconds = (plan.max_time or 0.0) / max(1, len(record.benchmarks))
     rounds = pacing.fewest_samples
     if only_failures:
-        names = _failed_on_time(record, groups)[: pacing.most_failures_explained]
+        failed = _failed_on_time(record, groups)
+        names = _one_for_each_change(failed, record)[: pacing.most_failures_explained]
         seconds = min(max(seconds, pacing.explaining_time / 2), pacing.explaining_time)
         rounds = 0
     else:
@@ -78,6 +79,15 @@ def _failed_on_time(record: Record, groups: Sequence[RowGroup]) -> list[str]:
     ]
     failures.sort(key=lambda comparison: comparison.change or 0, reverse=True)
     return list(dict.fromkeys(comparison.benchmark for comparison in failures))
+
+
+def _one_for_each_change(failed: Sequence[str], record: Record) -> list[str]:
+    """Of the failed benchmarks that run the same changed functions, only the first."""
+    changes = {benchmark.name: benchmark.touched_by for benchmark in record.benchmarks}
+    firsts: dict[object, str] = {}
+    for name in failed:
+        firsts.setdefault(changes[name] or name, name)
+    return list(firsts.values())
 
 
 def with_profiles(

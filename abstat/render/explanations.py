@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from abstat.model.report import BenchmarkResult, Breakdown, Explanation, Report
 from abstat.render.page import Paragraph, Part, Table
-from abstat.render.phrases import estimate_text
+from abstat.render.phrases import estimate_text, short_function
 from abstat.units import percent, percent_range
 
 _LONGEST_NAME = 44  # in a terminal
@@ -13,9 +13,12 @@ _MOST_IN_A_SUMMARY = 3  # benchmarks, and functions of each
 
 
 def _name(function: str, *, brief: bool) -> str:
-    if brief and len(function) > _LONGEST_NAME:
-        return f"{function[: _LONGEST_NAME // 2 - 1]}…{function[-_LONGEST_NAME // 2 :]}"
-    return function
+    if not brief or len(function) <= _LONGEST_NAME:
+        return function
+    name = short_function(function)
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[: _LONGEST_NAME // 2 - 1]}…{name[-_LONGEST_NAME // 2 :]}"
 
 
 def _row(explanation: Explanation, *, brief: bool) -> list[str]:

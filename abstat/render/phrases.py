@@ -1,5 +1,6 @@
 """Figures and names in words: the pieces from which sentences and table cells are made."""
 
+import re
 from collections.abc import Sequence
 
 from abstat.model.metrics import title
@@ -7,6 +8,14 @@ from abstat.model.report import Change, Comparison, Report
 from abstat.units import AS_A_FACTOR, percent, percent_within, quantity
 
 _ROOM_FOR_NAMES = 80  # characters
+
+# A last folder such as v2 is only a version, so the folder before a version stays.
+_FOLDERS = re.compile(r"^([\w.~-]+/)+(?=\w)(?!v\d+[._])")
+
+
+def short_function(name: str) -> str:
+    """A function's name, without the folders of its package."""
+    return _FOLDERS.sub("", name)
 
 
 def title_of(comparison: Comparison) -> str:

@@ -1,16 +1,14 @@
 """What a change reaches, and what no benchmark runs, in words."""
 
-import re
 from collections.abc import Sequence
 from statistics import median_high
 
 from abstat.model.report import Comparison, Report
-from abstat.render.phrases import some_of
+from abstat.render.phrases import short_function, some_of
 from abstat.units import percent
 
 _MOST_FAILURES = 3  # that are told of
 _MOST_FUNCTIONS = 4
-_FOLDERS = re.compile(r"^([\w.~-]+/)+")
 
 
 def screened_out(comparisons: Sequence[Comparison]) -> str:
@@ -53,7 +51,7 @@ def not_run_lines(report: Report) -> list[str]:
 
 def functions_text(names: Sequence[str]) -> str:
     """The first few functions, without the folders of their packages."""
-    text = ", ".join(_FOLDERS.sub("", name) for name in names[:_MOST_FUNCTIONS])
+    text = ", ".join(map(short_function, names[:_MOST_FUNCTIONS]))
     if len(names) > _MOST_FUNCTIONS:
         text += f" and {len(names) - _MOST_FUNCTIONS:,} more"
     return text

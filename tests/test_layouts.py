@@ -24,6 +24,7 @@ from abstat.project.check import check as check_project
 from abstat.project.layouts.count import LayoutCost, count_layouts
 from abstat.project.layouts.matching import padding_to_match
 from abstat.project.project import ProjectFlags
+from abstat.render.documents import as_text, rendering_of
 from abstat.session import Session
 
 MAIN = """
@@ -389,6 +390,19 @@ def test_only_a_small_verdict_is_tried_over_layouts(change, is_reexamined):
     report = over_layouts(1, change, GoLuck(1, 0), min_speedup=0.03)
     assert report.gate == ("pass" if change < 0 else "fail")
     assert bool(report.record.benchmarks[0].layouts) == is_reexamined
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "heading"),
+    [
+        (-0.08, {}, "Faster in one layout"),
+        (-0.5, {}, "Improvements"),
+        (-0.08, {"min_speedup": 0.03}, "Improvements"),
+    ],
+)
+def test_a_gain_that_one_layout_could_give_is_not_called_an_improvement(change, settings, heading):
+    report = over_layouts(1, change, GoLuck(1, 0), max_slowdown=0.02, **settings)
+    assert f"# {heading}" in as_text(rendering_of(report), "markdown")
 
 
 @pytest.mark.parametrize("layouts", [48, 0])

@@ -45,6 +45,21 @@ def _only_moved(as_built: Change, over_layouts: Comparison) -> bool:
     return max(-over_layouts.low, over_layouts.high) < least_as_built
 
 
+def gains_within_luck(result: BenchmarkResult) -> frozenset[tuple[str, str]]:
+    """The gains that were measured in one layout, and are no more than its luck could give."""
+    benchmark = result.benchmark
+    is_compiled = benchmark.aligned or benchmark.fixed_layout or benchmark.layouts_given_up
+    if benchmark.layouts or not is_compiled:
+        return frozenset()
+    gains = set()
+    for name in result.metrics.keys() & MOVED_BY_CODE:
+        for comparison in result.metrics[name].comparisons:
+            least = min(abs(comparison.low or 0), abs(comparison.high or 0))
+            if comparison.verdict == "better" and least < THRESHOLDS.largest_layout_effect:
+                gains.add((comparison.candidate, name))
+    return frozenset(gains)
+
+
 def awaits_layouts(finding: Finding, benchmark: Benchmark) -> bool:
     """Whether a slowdown in the aligned layout is small, real and far from being decided.
 

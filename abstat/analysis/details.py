@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from statistics import fmean
 
-from abstat.analysis.as_built import as_built_of
+from abstat.analysis.as_built import as_built_of, gains_within_luck
 from abstat.analysis.explanations import breakdowns_of
 from abstat.analysis.lone_mean import lone_mean_of
 from abstat.analysis.samples import (
@@ -125,6 +125,7 @@ def details_of(result: BenchmarkResult, plan: Plan) -> Details:
         cpu_use=_cpu_use(result),
         controls=_controls(benchmark, confidence),
         as_built=as_built_of(result, plan),
+        gains_within_luck=gains_within_luck(result),
         items_per_cycle=_items_per_cycle(result),
         work_per_cycle=_work_per_cycle(result),
         timeline=_lead_timeline(result),

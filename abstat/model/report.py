@@ -228,6 +228,7 @@ class Details:
     cpu_use: Mapping[str, Sample] = field(default_factory=dict)  # in percent
     controls: Mapping[str, Control] = field(default_factory=dict)
     as_built: tuple[AsBuilt, ...] = ()
+    gains_within_luck: frozenset[tuple[str, str]] = frozenset()  # each a candidate and a metric
     items_per_cycle: Mapping[str, float] = field(default_factory=dict)
     work_per_cycle: Mapping[str, Change] = field(default_factory=dict)
     timeline: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # the lead metric

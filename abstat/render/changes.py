@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from abstat.model.report import Comparison, Report
+from abstat.model.report import Comparison, Details, Report
 from abstat.render.explanations import explanation_parts
 from abstat.render.gate import gate_word, margin_text
 from abstat.render.page import Folded, Heading, Part, Table
@@ -11,6 +11,7 @@ from abstat.render.phrases import change_text, full_name, title_of
 from abstat.render.tables import shown_metrics
 from abstat.units import plural, quantity
 
+IN_ONE_LAYOUT = "faster in one layout"
 # Each kind of news, the worst first, with its heading in a document.
 _HEADINGS = {
     "failed": "Regressions",
@@ -18,13 +19,14 @@ _HEADINGS = {
     "undecided": "Undecided",
     "accepted": "Accepted",
     "improved": "Improvements",
+    IN_ONE_LAYOUT: "Faster in one layout, which may be its luck",
     "changed": "Changed",
 }
 _NO_NEWS = "passed"
 _MOST_IN_VIEW = 20  # rows of a gate's table. The others are folded away.
 
 
-def _heading(comparison: Comparison) -> str:
+def _heading(comparison: Comparison, details: Details) -> str:
     if comparison.accepted:
         return "accepted"
     if comparison.gate == "undecided":
@@ -33,6 +35,9 @@ def _heading(comparison: Comparison) -> str:
         return "failed"
     if comparison.verdict == "worse" and comparison.gate is None:
         return "worse"
+    is_within_luck = (comparison.candidate, comparison.metric) in details.gains_within_luck
+    if comparison.verdict == "better" and is_within_luck:
+        return IN_ONE_LAYOUT
     return {"better": "improved", "changed": "changed"}.get(comparison.verdict, _NO_NEWS)
 
 
@@ -44,12 +49,14 @@ def worsening(comparison: Comparison) -> float:
     return -change if comparison.higher_is_better else change
 
 
-def by_heading(comparisons: Iterable[Comparison]) -> dict[str, list[Comparison]]:
+def by_heading(comparisons: Iterable[Comparison], report: Report) -> dict[str, list[Comparison]]:
     """The comparisons by their kind of news, the worst kind first, and in each the largest."""
     sorted_out: dict[str, list[Comparison]] = {heading: [] for heading in (*_HEADINGS, _NO_NEWS)}
+    details = {result.benchmark.name: result.details for result in report.results}
     for comparison in sorted(comparisons, key=worsening, reverse=True):
-        sorted_out[_heading(comparison)].append(comparison)
-    sorted_out["improved"].reverse()
+        sorted_out[_heading(comparison, details[comparison.benchmark])].append(comparison)
+    for gains in ("improved", IN_ONE_LAYOUT):
+        sorted_out[gains].reverse()
     return {heading: listed for heading, listed in sorted_out.items() if listed}
 
 
@@ -95,7 +102,7 @@ def listed_comparisons(report: Report) -> list[Comparison]:
 
 def change_tables(report: Report) -> list[Part]:
     """A table for each kind of news, the worst first, with the rest folded away."""
-    sorted_out = by_heading(listed_comparisons(report))
+    sorted_out = by_heading(listed_comparisons(report), report)
     rest = sorted_out.pop(_NO_NEWS, None)
     parts: list[Part] = []
     explanations = explanation_parts(report, brief=False)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from abstat.model.report import Comparison, Report
 from abstat.render import revisions
 from abstat.render.caveats import caveat_kinds
-from abstat.render.changes import by_heading
+from abstat.render.changes import IN_ONE_LAYOUT, by_heading
 from abstat.render.conditions import condition_lines
 from abstat.render.explanations import shortest_explanations
 from abstat.render.gate import blind_spot_lines, margin_size, outcome_lines
@@ -19,7 +19,7 @@ from abstat.render.sweeps import order_lines
 from abstat.units import percent, plural, quantity
 
 _FEW = 6  # comparisons, up to which all are listed
-_MOST_ROWS = {"failed": 10, "undecided": 5, "accepted": 2, "improved": 2}
+_MOST_ROWS = {"failed": 10, "undecided": 5, "accepted": 2, "improved": 2, IN_ONE_LAYOUT: 2}
 _ROOM_FOR_NOTES = 450  # characters, in a report of a pass
 _ROOM_FOR_CHANGES = 200  # characters
 
@@ -105,7 +105,7 @@ def _table(heading: str, comparisons: Sequence[Comparison], report: Report) -> T
 def _tables(report: Report) -> list[Table]:
     """The worst news comes last, where a terminal leaves it in view."""
     tables = []
-    for heading, comparisons in by_heading(_gated(report)).items():
+    for heading, comparisons in by_heading(_gated(report), report).items():
         if heading in _MOST_ROWS or len(_gated(report)) <= _FEW:
             tables.append(_table(heading, comparisons, report))
     return tables[::-1]

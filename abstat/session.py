@@ -2,7 +2,7 @@
 
 import contextlib
 import datetime
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -78,13 +78,15 @@ class Session(Listeners):
         *,
         layouts: "Mapping[str, Layouts] | None" = None,
         footprints: Mapping[str, Footprints] | None = None,
+        touched_by: Mapping[str, Set[str]] | None = None,
         earlier: Record | None = None,
         only_screen: bool = False,
     ) -> Record:
         """Measure. After an interrupt or an error, the record holds the finished samples.
 
         `layouts` holds, by name, the specs whose programs have several. `footprints` are the
-        survey's, by row. The rows and notes of an `earlier` record are kept in the new one.
+        survey's, by row, and `touched_by` holds the changes that each row meets. The rows and
+        notes of an `earlier` record are kept in the new one.
         """
         specs = [expanded for spec in specs for expanded in expand(spec)]
         if earlier and not specs:
@@ -97,7 +99,9 @@ class Session(Listeners):
             return blank
         date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         blank = replace(blank, date=date)
-        return self._filled_in(blank, specs, layouts or {}, footprints or {}, only_screen)
+        return self._filled_in(
+            blank, specs, layouts or {}, footprints or {}, touched_by or {}, only_screen
+        )
 
     def judge(self, record: Record) -> Report:
         """The report on a new record. No reading is lost, even if the record cannot be judged."""
@@ -151,6 +155,7 @@ class Session(Listeners):
         specs: Sequence[BenchmarkSpec],
         layouts: Mapping[str, "Layouts"],
         footprints: Mapping[str, Footprints],
+        touched_by: Mapping[str, Set[str]],
         only_screen: bool,
     ) -> Record:
         """Measure. Whatever goes wrong afterwards, the readings are kept."""
@@ -169,7 +174,7 @@ class Session(Listeners):
                 if record.ended != "complete":
                     self._save(record)  # cleaning up may hang
                 elif self.settings.explain:
-                    record = self._explained(record, groups, context)
+                    record = self._explained(record, groups, touched_by, context)
         except KeyboardInterrupt:
             if scheduler is None:
                 raise
@@ -188,12 +193,18 @@ class Session(Listeners):
             self.on_checkpoint(record)
 
     def _explained(
-        self, record: Record, groups: Sequence["RowGroup"], context: RunContext
+        self,
+        record: Record,
+        groups: Sequence["RowGroup"],
+        touched_by: Mapping[str, Set[str]],
+        context: RunContext,
     ) -> Record:
         from abstat.measure.explain import plan_explanations, with_profiles
 
         only_failures = self.settings.explain == "failures"
-        plan = plan_explanations(record, groups, self.pacing, only_failures=only_failures)
+        plan = plan_explanations(
+            record, groups, touched_by, self.pacing, only_failures=only_failures
+        )
         if not plan.benchmarks:
             return record
         self.announce("sampling, to explain the difference")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from go_projects import benchmarks, gates, module, needs_go, product
 from repositories import change
 from scipy import stats
 from simulated import SimulatedMachine, Work, simulate
@@ -20,7 +21,6 @@ from abstat.machine.linux import Linux
 from abstat.machine.python_imports import seconds_by_module
 from abstat.machine.sampling import CannotSample, Profile, add_log
 from abstat.machine.symbols import undecorated
-from abstat.measure.explain import plan_explanations
 from abstat.render.documents import as_text, rendering_of
 from abstat.render.explanations import shortest_explanations
 from abstat.render.phrases import short_function
@@ -279,14 +279,22 @@ def test_a_function_around_all_the_work_is_named_only_if_it_has_changed(measured
     assert with_callers(spread, callees, ("main",)).breakdowns[0].caller.function == "main"
 
 
-def test_failures_that_run_the_same_changes_are_explained_once(measured):
-    (benchmark,) = measured.benchmarks
-    changes = {"a": ("f",), "b": ("f",), "c": ("f", "g"), "d": (), "e": ()}
-    rows = [replace(benchmark, name=name, touched_by=own) for name, own in changes.items()]
-    record = replace(measured, benchmarks=tuple(rows), plan=replace(measured.plan, margin=0.02))
-    pacing = replace(HURRIED, most_failures_explained=9)
-    plan = plan_explanations(record, [], pacing, only_failures=True)
-    assert plan.benchmarks == ["a", "c", "d", "e"]
+@needs_go
+def test_a_check_explains_one_failure_for_each_change(as_json, repository):
+    functions = "//go:noinline\nfunc Shared() int {{ return {} }}\n"
+    functions += "//go:noinline\nfunc Own() int {{ return {} }}"
+    module()
+    product(0, more=functions.format(100, 100))
+    benchmarks(A="costs(b, Shared())", B="costs(b, Shared() + 100)", C="costs(b, Own())")
+    commit()
+    product(0, more=functions.format(400, 300))
+    outcome = as_json("check", "HEAD", "--max-time", "0.01s", "--layouts", 1, "--no-slice")
+    assert gates(outcome) == dict.fromkeys("ABC", "fail")
+    rows = outcome.json["benchmarks"]
+    tried = [
+        row["name"] for row in rows if row.get("unexplained") or "profile" in row["variants"][0]
+    ]
+    assert tried == ["go/A", "go/C"]
 
 
 @pytest.mark.parametrize(

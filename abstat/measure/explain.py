@@ -3,7 +3,7 @@
 import contextlib
 import random
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from abstat.analysis.reports import report_on
@@ -33,7 +33,12 @@ class ExplanationPlan:
 
 
 def plan_explanations(
-    record: Record, groups: Sequence[RowGroup], pacing: Pacing, *, only_failures: bool
+    record: Record,
+    groups: Sequence[RowGroup],
+    touched_by: Mapping[str, Set[str]],
+    pacing: Pacing,
+    *,
+    only_failures: bool,
 ) -> ExplanationPlan:
     """Explaining takes as long as the measuring, or a bounded time if nobody asked for it."""
     plan = record.plan
@@ -41,7 +46,7 @@ def plan_explanations(
     rounds = pacing.fewest_samples
     if only_failures:
         failed = _failed_on_time(record, groups)
-        names = _one_for_each_change(failed, record)[: pacing.most_failures_explained]
+        names = _one_for_each_change(failed, touched_by)[: pacing.most_failures_explained]
         seconds = min(max(seconds, pacing.explaining_time / 2), pacing.explaining_time)
         rounds = 0
     else:
@@ -81,12 +86,12 @@ def _failed_on_time(record: Record, groups: Sequence[RowGroup]) -> list[str]:
     return list(dict.fromkeys(comparison.benchmark for comparison in failures))
 
 
-def _one_for_each_change(failed: Sequence[str], record: Record) -> list[str]:
+def _one_for_each_change(failed: Sequence[str], touched_by: Mapping[str, Set[str]]) -> list[str]:
     """Of the failed benchmarks that run the same changed functions, only the first."""
-    changes = {benchmark.name: benchmark.touched_by for benchmark in record.benchmarks}
     firsts: dict[object, str] = {}
     for name in failed:
-        firsts.setdefault(changes[name] or name, name)
+        changes = frozenset(touched_by.get(name, ()))
+        firsts.setdefault(changes or name, name)
     return list(firsts.values())
 
 

@@ -119,6 +119,7 @@ def _measure(
             layouts=layouts,
             earlier=selection.screened,
             footprints=survey.traces.so_far(),
+            touched_by=selection.proof.touched_by,
         )
     places = {row.name: place for place, row in enumerate(survey.rows)}
     benchmarks = sorted(

@@ -122,14 +122,21 @@ def test_progress_names_the_judged_metric(capsys):
 
 
 @pytest.mark.parametrize(
-    ("settings", "words"), [({"blocks": 8}, "about"), ({"max_slowdown": 0.02}, "up to")]
+    ("settings", "only_screen", "words"),
+    [
+        ({"blocks": 8}, False, "about"),
+        ({"max_slowdown": 0.02}, False, "up to"),
+        ({"max_slowdown": 0.02}, True, "about"),
+    ],
 )
-def test_the_time_left_is_only_a_limit_if_the_run_may_stop_early(capsys, settings, words):
+def test_the_time_left_is_only_a_limit_if_the_run_may_stop_early(
+    capsys, settings, only_screen, words
+):
     machine = SimulatedMachine(Work(0.01), Work(0.01))
     variants = [CommandVariant(text=text, base_env={}) for text in machine.programs]
     shown = []
     session = Session(machine, Settings(**settings), on_progress=shown.append)
-    session.measure([CommandSpec(name="c", variants=variants)])
+    session.record([CommandSpec(name="c", variants=variants)], only_screen=only_screen)
     OnTerminal().show(shown[-1]._replace(estimate=None))
     assert re.search(rf"{words} \d+ s left", capsys.readouterr().err)
 

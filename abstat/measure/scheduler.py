@@ -408,7 +408,9 @@ class Scheduler:
             fraction = max(fraction, by_rounds)
         left = elapsed * (1 - fraction) / fraction if fraction else math.inf
         rounds = sum(row.rounds for row in rows)
-        progress = Progress(rounds, fraction, left, latest.estimate, self._plan.sequential)
+        # A screen's time left is a forecast from its samples, and not a limit.
+        may_stop_early = self._plan.sequential and not self._is_screen
+        progress = Progress(rounds, fraction, left, latest.estimate, may_stop_early)
         self._listeners.on_progress(progress)
 
 

@@ -48,8 +48,8 @@ def _only_moved(as_built: Change, over_layouts: Comparison) -> bool:
 def gains_within_luck(result: BenchmarkResult) -> frozenset[tuple[str, str]]:
     """The gains that were measured in one layout, and are no more than its luck could give."""
     benchmark = result.benchmark
-    is_compiled = benchmark.aligned or benchmark.fixed_layout or benchmark.layouts_given_up
-    if benchmark.layouts or not is_compiled:
+    has_a_fixed_layout = benchmark.aligned or benchmark.fixed_layout or benchmark.layouts_given_up
+    if benchmark.layouts or not has_a_fixed_layout:
         return frozenset()
     gains = set()
     for name in result.metrics.keys() & MOVED_BY_CODE:

@@ -35,11 +35,11 @@ def _gated(report: Report) -> list[Comparison]:
 
 def _counts(report: Report) -> str:
     gated = _gated(report)
-    outcomes = Counter("accepted" if each.accepted else each.gate for each in gated)
+    outcomes = Counter(each.gate for each in gated if not each.accepted)
     counts = {
         "failed": outcomes["fail"],
         "undecided": outcomes["undecided"],
-        "accepted": outcomes["accepted"],
+        "accepted": sum(each.accepted for each in gated),
         "passed": outcomes["pass"],
     }
     benchmarks = len({comparison.benchmark for comparison in gated})

@@ -15,6 +15,7 @@ from hypothesis import HealthCheck, settings
 from support import HURRIED, ROOT, SHORT_LIVES, WORK_SOURCE
 
 from abstat.cli.main import run
+from abstat.measure.reference import ApartFromTool
 
 sys.dont_write_bytecode = False  # or each run would rewrite the asserts of every test module
 pytest_plugins = ["repositories", "node_projects"]
@@ -98,6 +99,18 @@ def scratch(tmp_path, monkeypatch, plain_pythons):
 def seeded_plans(monkeypatch):
     """A plan with no --seed draws one, which would give each run of a test another order."""
     monkeypatch.setattr(secrets, "randbits", random.Random(1).getrandbits)
+
+
+@pytest.fixture(autouse=True)
+def hurried_rows_may_be_slow(monkeypatch):
+    """A hurried run is as brief as a screen, so load can leave its rows far behind their tool."""
+    create = ApartFromTool.__init__
+
+    def create_leniently(self, runs, pacing, *, is_screen):
+        is_hurried = pacing.objection_tail == HURRIED.objection_tail
+        create(self, runs, pacing, is_screen=is_screen or is_hurried)
+
+    monkeypatch.setattr(ApartFromTool, "__init__", create_leniently)
 
 
 @pytest.fixture

@@ -12,9 +12,7 @@ from simulated_harness import Formulas, HarnessMachine, check_harness, steady
 from support import HURRIED, commit, needs_two_cores, write
 from test_environments import package  # noqa: F401
 
-from abstat.analysis.cross_check import Review
 from abstat.measure.harnesses import executor
-from abstat.measure.reference import ApartFromTool
 from abstat.tools.cargo.building import CargoBuild
 from abstat.tools.go.reference import PackageByGo
 
@@ -177,9 +175,7 @@ def test_a_variable_that_cargo_gives_reaches_the_program(as_json, monkeypatch, i
 
 
 @needs_cargo
-def test_a_library_that_a_build_script_makes_is_found(check, monkeypatch):
-    # A busy machine raises the mean of three brief runs far above the median that libtest prints.
-    monkeypatch.setattr(ApartFromTool, "review", lambda *_: Review())
+def test_a_library_that_a_build_script_makes_is_found(check):
     crate("b.iter(|| unsafe { m::one() })", library='extern "C" { pub fn one() -> i32; }')
     write("one.c", "int one(void) { return 1; }")
     write(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import itertools
+import math
 import operator
 import pickle
 import types
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .loops import clocks
+from .saved_arrays import SavedArrays
 
 TRIAL = 1.0  # seconds
 _LARGEST_CHUNK = 4096
@@ -22,6 +24,9 @@ _NOT_STATE = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionT
 _SAME_SIZE = 16  # bytes by which a flag or a position may grow. A cache grows by more.
 _USED_UP_RATIO = 3  # of the first call's time to a later one's
 _COLD_START = 200e-6  # seconds that any first call may lose to cold code and caches
+_MOST_LATER_CALLS = 10
+_LATER_TIME = 0.1  # seconds after which two later calls are enough
+_CROWDED = 1.2  # a call's time over its CPU time, beyond which the call lost its core
 
 
 def ends(iterator: Iterator[object]) -> bool:
@@ -52,7 +57,11 @@ class _Digest:
 class _Pickler(pickle.Pickler):
     """It also takes what a benchmark defines within a function, and generators."""
 
+    arrays: SavedArrays | None = None  # where to keep the arrays that are met
+
     def reducer_override(self, value: Any) -> Any:
+        if self.arrays:
+            self.arrays.save(value)
         if isinstance(value, (type, types.FunctionType)) and "<" in value.__qualname__:
             return str, (value.__qualname__,)
         if isinstance(value, types.GeneratorType):
@@ -60,9 +69,10 @@ class _Pickler(pickle.Pickler):
         return NotImplemented
 
 
-def _digest_of(value: object) -> _Digest:
+def _digest_of(value: object, arrays: SavedArrays | None = None) -> _Digest:
     digest = _Digest()
     pickler = _Pickler(digest, 4)
+    pickler.arrays = arrays
     pickler.fast = True  # the memo would tell equal objects from identical ones
     try:  # noqa: SIM105
         pickler.dump(value)
@@ -113,31 +123,43 @@ def _reached_by(function: Any) -> dict[str, object]:
     return reached
 
 
+def _quickest_call(time_a_call: Callable[[], float]) -> float:
+    """The least seconds of two calls, or of more while other work slows them."""
+    seconds = [time_a_call()]
+    while True:
+        cpu_start = clocks.cpu()
+        seconds.append(time_a_call())
+        kept_its_core = seconds[-1] <= _CROWDED * (clocks.cpu() - cpu_start)
+        if kept_its_core or len(seconds) == _MOST_LATER_CALLS or sum(seconds) > _LATER_TIME:
+            return min(seconds)
+
+
 class InputWatch:
     """Watches all that a statement can reach, from before its first call.
 
-    Input is used up if the first call changes it and the second does not, it has not grown as a
+    Input is used up if the first call changes it and later ones do not, it has not grown as a
     cache would, and later calls are far quicker.
     """
 
     def __init__(self, names: Iterable[str], scope: dict[str, Any]) -> None:
         self._names = [name for name in names if name in scope]
         self._scope = scope
-        self._before = self._digests()
+        self._arrays = SavedArrays()
+        self._before = self._digests(self._arrays)
 
-    def _digests(self) -> dict[str, _Digest]:
+    def _digests(self, arrays: SavedArrays | None = None) -> dict[str, _Digest]:
         reached = {name: self._scope[name] for name in self._names}
         for value in list(reached.values()):
             if callable(value):
                 reached.update(_reached_by(value))
         return {
-            name: _digest_of(value)
+            name: _digest_of(value, arrays)
             for name, value in reached.items()
             if not isinstance(value, _NOT_STATE)
         }
 
     def used_up(self, first_seconds: float, time_a_call: Callable[[], float]) -> list[str]:
-        """The inputs that the first call used up. It may make two more calls to find out."""
+        """The inputs that the first call used up. It may make more calls to find out."""
         after = self._digests()
         growth = {}
         for name in self._before.keys() & after.keys():
@@ -146,7 +168,10 @@ class InputWatch:
                 growth[name] = after[name].size - before.size
         if not growth:
             return []
-        later_seconds = min(time_a_call(), time_a_call())
+        later_seconds = _quickest_call(time_a_call)
+        # The first write to an array for results is slow too, but only because its memory is new.
+        if first_seconds >= _USED_UP_RATIO * later_seconds:
+            first_seconds = min(first_seconds, self._time_first_call_again(time_a_call, after))
         if first_seconds < _USED_UP_RATIO * later_seconds:
             return []
         later = self._digests()
@@ -156,3 +181,19 @@ class InputWatch:
             if is_plain and later[name].value == after[name].value:
                 names.append(name)
         return names
+
+    def _time_first_call_again(
+        self, time_a_call: Callable[[], float], after: dict[str, _Digest]
+    ) -> float:
+        """Seconds for a call on the arrays as they first were. Infinity if that is another call."""
+        self._arrays.swap()
+        if self._input_matches(self._before):
+            seconds = time_a_call()
+            if self._input_matches(after):
+                return seconds
+        self._arrays.swap()
+        return math.inf
+
+    def _input_matches(self, digests: dict[str, _Digest]) -> bool:
+        present = {name: digest.value for name, digest in self._digests().items()}
+        return present == {name: digest.value for name, digest in digests.items()}

@@ -1,12 +1,16 @@
 """Small Go projects whose benchmarks report a figure of their own, so that no noise decides."""
 
+import os
 import shutil
 
 import pytest
 from support import write
 
 needs_go = pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
-FEW_ROUNDS = ("--blocks", 3, "--no-slice", "--no-explain", "--layouts", 1, "--max-time", "1s")
+# Under load, Go's start-up can make a hurried run seem parallel, and then the load blocks a pass.
+_ONE_CORE = ("--cpu", min(os.sched_getaffinity(0)))
+_BRIEF = ("--blocks", 3, "--max-time", "1s")
+FEW_ROUNDS = (*_BRIEF, *_ONE_CORE, "--no-slice", "--no-explain", "--layouts", 1)
 _TESTS = """package m
 
 import ({imports} "testing")

@@ -3,11 +3,12 @@
 import os
 import shutil
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from support import commit, git, lines, write
+from support import HURRIED, commit, git, lines, write
 
 from abstat.errors import AbstatError
 from abstat.formats.builder import RecordBuilder
@@ -170,7 +171,8 @@ def test_each_row_has_its_own_method_and_a_failure_names_its_function(as_json):
         "--benchmarks-from",
         "own",
     )
-    outcome = as_json("check", "HEAD", *flags)
+    # A hurried profile is hardly longer than the set-up that must be taken out of it.
+    outcome = as_json("check", "HEAD", *flags, pacing=replace(HURRIED, profiled_time=0.5))
     mix, sleep = outcome.json["benchmarks"]
     assert mix["method"] == "sliced, each on a clock of its own"
     assert "sleeps or waits" in sleep["unsliced"]

@@ -115,7 +115,7 @@ def test_rows_that_depend_on_the_cores_do_not_pass(check, monkeypatch, is_fixed)
     product(4000)
     if not is_fixed:
         without_nearer_ways(monkeypatch)
-    outcome = check("--cpu", "0")
+    outcome = check()
     if is_fixed:
         assert gates(outcome) == {"Scale/one": "pass", "Scale/many": "fail", "NeedsTwo": "fail"}
     else:

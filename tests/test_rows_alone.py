@@ -13,7 +13,8 @@ from abstat.measure.progress import Activity
 from abstat.model.specs import Settings, SuiteRow, ToolRow, WorkerSuiteSpec, WorkerVariant
 from abstat.session import Session
 
-IMPATIENT = replace(HURRIED, least_patience=3.0, listing_timeout=1.0)
+# A listing also links its program, which takes seconds on a busy machine.
+IMPATIENT = replace(HURRIED, least_patience=3.0, listing_timeout=10.0)
 PYTEST = """
 import os, time
 def test_first(benchmark): benchmark(sum, range(999))

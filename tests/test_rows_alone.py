@@ -12,6 +12,7 @@ from test_environments import package  # noqa: F401
 from abstat.measure.progress import Activity
 from abstat.model.specs import Settings, SuiteRow, ToolRow, WorkerSuiteSpec, WorkerVariant
 from abstat.session import Session
+from abstat.tools.go.reference import _culprit_in
 
 # A listing also links its program, which takes seconds on a busy machine.
 IMPATIENT = replace(HURRIED, least_patience=3.0, listing_timeout=10.0)
@@ -66,6 +67,13 @@ def test_in_a_go_suite(as_json, repository):
     assert outcome.refused("s/Broken", "no input", "s/Sleeps", "timed out")
     assert set(outcome.json["crashed"]) == {"s/Broken", "s/Sleeps", "s/Later", "s/Sub/panics"}
     assert measured(outcome) == ["s/First", "s/Sub/last"]
+
+
+@pytest.mark.parametrize("after", ["", "BenchmarkSub\n", "BenchmarkSub\nBenchmarkSub/last\n"])
+def test_a_panic_is_not_blamed_on_a_benchmark_that_go_begins_meanwhile(after):
+    first = "BenchmarkFirst\nBenchmarkFirst-2   \t     100\t        50.0 ns/op\n"
+    later = "BenchmarkLater\nBenchmarkLater-2   \t       0\t               NaN ns/op\n"
+    assert _culprit_in(f"{first}{later}{after}panic: later\n") == "BenchmarkLater"
 
 
 def test_a_crash_is_an_error_until_it_is_accepted(as_json, abstat, project):

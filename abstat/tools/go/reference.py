@@ -21,6 +21,7 @@ _RESULT = re.compile(r"(Benchmark(?![a-z])\S*) *\t *\d+(\t.*)?$", re.M)
 _SKIPPED = re.compile(r"(?:\.go:\d+: (.*)\n)?--- SKIP: (Benchmark\S*)")
 _FAILED = re.compile(r"--- FAIL: (Benchmark\S*)")
 _ANNOUNCED = re.compile(r"^Benchmark\S*$", re.M)
+_NO_ITERATIONS = re.compile(r"\b0\t *NaN ns/op")
 _WITH_CORES = re.compile(r"(.*)-(\d+)")
 _NANOSECONDS = re.compile(r"([\d.]+) ns/op")
 _FIGURES = re.compile(r"(?<!\d)[1-9]\d*\t *[\d.]+ ns/op.*")
@@ -254,6 +255,8 @@ def _results_in(text: str) -> dict[str, _GoResult]:
 
 def _culprit_in(text: str) -> str | None:
     """The first benchmark that Go says has failed, or else the last that it began."""
+    # While a benchmark panics, Go may have time to print its empty result and begin the next.
+    text = _NO_ITERATIONS.split(text, maxsplit=1)[0]
     announced: list[str] = _ANNOUNCED.findall(text)
     failed = []
     for name in _FAILED.findall(text):

@@ -89,3 +89,15 @@ def test_an_array_that_hidden_state_fills_only_once_is_used_up():
     cells[:] = 1
     assert watch.used_up(0.030, lambda: 0.001) == ["cells"]
     assert cells.all()
+
+
+def test_an_array_that_every_call_changes_is_not_used_up():
+    counts = np.zeros(1000)
+
+    def call():
+        seconds = 0.001 if counts.any() else 0.030
+        counts[:] += 1
+        return seconds
+
+    watch = InputWatch(["counts"], {"counts": counts})
+    assert watch.used_up(call(), call) == []

@@ -169,18 +169,19 @@ class InputWatch:
         if not growth:
             return []
         later_seconds = _quickest_call(time_a_call)
-        # The first write to an array for results is slow too, but only because its memory is new.
-        if first_seconds >= _USED_UP_RATIO * later_seconds:
-            first_seconds = min(first_seconds, self._time_first_call_again(time_a_call, after))
         if first_seconds < _USED_UP_RATIO * later_seconds:
             return []
         later = self._digests()
-        names = []
-        for name in sorted(growth.keys() & later.keys()):
-            is_plain = growth[name] < 0 or first_seconds - later_seconds > _COLD_START
-            if is_plain and later[name].value == after[name].value:
-                names.append(name)
-        return names
+        names = sorted(growth.keys() & later.keys())
+        settled = [name for name in names if later[name].value == after[name].value]
+        if not settled:
+            return []
+        # The first write to an array for results is slow too, but only because its memory is new.
+        first_seconds = min(first_seconds, self._time_first_call_again(time_a_call, after))
+        if first_seconds < _USED_UP_RATIO * later_seconds:
+            return []
+        is_beyond_cold_start = first_seconds - later_seconds > _COLD_START
+        return [name for name in settled if growth[name] < 0 or is_beyond_cold_start]
 
     def _time_first_call_again(
         self, time_a_call: Callable[[], float], after: dict[str, _Digest]

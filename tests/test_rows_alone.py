@@ -73,7 +73,16 @@ def test_in_a_go_suite(as_json, repository):
 def test_a_panic_is_not_blamed_on_a_benchmark_that_go_begins_meanwhile(after):
     first = "BenchmarkFirst\nBenchmarkFirst-2   \t     100\t        50.0 ns/op\n"
     later = "BenchmarkLater\nBenchmarkLater-2   \t       0\t               NaN ns/op\n"
-    assert _culprit_in(f"{first}{later}{after}panic: later\n") == "BenchmarkLater"
+    panic = "panic: later\n\ngoroutine 5 [running]:\nm.BenchmarkLater(0x18ef29b6c608?)\n"
+    assert _culprit_in(f"{first}{later}{after}{panic}") == "BenchmarkLater"
+
+
+@pytest.mark.parametrize(
+    "ending", ["", "--- FAIL: BenchmarkBroken\n", "panic: oh\n\nm.BenchmarkBroken(0x1)\n"]
+)
+def test_a_benchmark_that_skips_late_is_not_blamed_for_the_next(ending):
+    skips = "BenchmarkSkips\nBenchmarkSkips-2    \t       0\t               NaN ns/op\n"
+    assert _culprit_in(f"{skips}BenchmarkBroken\n{ending}") == "BenchmarkBroken"
 
 
 def test_a_crash_is_an_error_until_it_is_accepted(as_json, abstat, project):

@@ -253,10 +253,21 @@ def _results_in(text: str) -> dict[str, _GoResult]:
     return results
 
 
+def _panicked_in(text: str) -> str | None:
+    """The benchmark that panicked, if Go had time to print its empty result and begin the next."""
+    results = list(_RESULT.finditer(text))
+    if not results or not _NO_ITERATIONS.search(results[-1][0]):
+        return None
+    announced: list[str] = _ANNOUNCED.findall(text[: results[-1].start()])
+    if not announced:
+        return None
+    # A benchmark that skips late has an empty result too, but no frame in the panic's trace.
+    frame = rf"\.{re.escape(_top_level(announced[-1]))}[.(]"
+    return announced[-1] if re.search(frame, text[results[-1].end() :]) else None
+
+
 def _culprit_in(text: str) -> str | None:
-    """The first benchmark that Go says has failed, or else the last that it began."""
-    # While a benchmark panics, Go may have time to print its empty result and begin the next.
-    text = _NO_ITERATIONS.split(text, maxsplit=1)[0]
+    """The first benchmark that Go says has failed, or that panicked, or else the last begun."""
     announced: list[str] = _ANNOUNCED.findall(text)
     failed = []
     for name in _FAILED.findall(text):
@@ -265,4 +276,4 @@ def _culprit_in(text: str) -> str | None:
     for name in failed:
         if not any(other.startswith(f"{name}/") for other in failed):
             return str(name)
-    return announced[-1] if announced else None
+    return _panicked_in(text) or (announced[-1] if announced else None)
